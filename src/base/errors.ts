@@ -1,0 +1,96 @@
+const STATUS_BY_CODE = {
+  invalid_input: 400,
+  invalid_cursor: 400,
+  role_not_allowed: 400,
+  tool_not_allowed: 400,
+  invalid_state: 400,
+  invalid_resume: 400,
+  unauthenticated: 401,
+  token_expired: 401,
+  step_up_required: 401,
+  forbidden: 403,
+  not_found: 404,
+  run_in_progress: 409,
+  run_id_reused: 409,
+  interrupt_pending: 409,
+  interrupt_spent: 409,
+  interrupt_expired: 409,
+  cursor_expired: 410,
+  too_large: 413,
+  rate_limited: 429,
+  misconfigured: 500,
+  unavailable: 503,
+} as const;
+
+export type ErrorCode = keyof typeof STATUS_BY_CODE;
+
+export type RunErrorCode =
+  | "upstream_unavailable"
+  | "upstream_truncated"
+  | "upstream_invalid"
+  | "upstream_timeout"
+  | "limit_exceeded"
+  | "policy_violation"
+  | "relay_restarted";
+
+export type AlertKind =
+  | "untrusted_input"
+  | "schema_failure"
+  | "oversized_state"
+  | "thread_not_found"
+  | "ungated_tool"
+  | "tool_in_flight";
+
+interface RefusalExtras {
+  details?: Record<string, unknown>;
+  headers?: Record<string, string>;
+  /** Raised beside the refusal's own audit record. */
+  alert?: AlertKind;
+}
+
+/** A refusal, answered with an HTTP status before any stream begins. */
+export class RelayError extends Error {
+  override readonly name = "RelayError";
+  readonly code: ErrorCode;
+  readonly extras: RefusalExtras;
+
+  constructor(code: ErrorCode, message: string, extras: RefusalExtras = {}) {
+    super(message);
+    this.code = code;
+    this.extras = extras;
+  }
+
+  toResponse(): Response {
+    const error = { code: this.code, message: this.message, ...this.extras.details };
+    const headers = { "Cache-Control": "no-store", ...this.extras.headers };
+    return Response.json({ error }, { status: STATUS_BY_CODE[this.code], headers });
+  }
+}
+
+/** Ends a run that has already started, as a `RUN_ERROR`. */
+export class RunFailure extends Error {
+  override readonly name = "RunFailure";
+  readonly code: RunErrorCode;
+  readonly alert: AlertKind | undefined;
+
+  constructor(code: RunErrorCode, message: string, alert?: AlertKind) {
+    super(message);
+    this.code = code;
+    this.alert = alert;
+  }
+}
+
+export function unavailable(message: string): RelayError {
+  return new RelayError("unavailable", message, { headers: { "Retry-After": "1" } });
+}
+
+export function threadNotFound(): RelayError {
+  return new RelayError("not_found", "You have no such thread. Post a run to start it.", {
+    alert: "thread_not_found",
+  });
+}
+
+/** Quotes another party's text for an error message, at a length that stays readable. */
+export function quote(text: string): string {
+  return JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}…` : text);
+}

@@ -1,0 +1,32 @@
+export interface JsonBounds {
+  jsonDepth: number;
+  jsonValues: number;
+}
+
+/**
+ * Names the bound that JSON text breaks, without parsing it: a few megabytes of `[` or `{},` would
+ * fill the isolate's memory before any check of the parsed value could run.
+ */
+export function brokenJsonBound(text: string, bounds: JsonBounds): keyof JsonBounds | undefined {
+  let depth = 0;
+  let values = 0;
+  for (let index = 0; index < text.length; index++) {
+    const char = text[index];
+    if (char === '"') index = closingQuote(text, index);
+    else if (char === "}" || char === "]") depth--;
+    else if (char === "{" || char === "[" || char === ",") {
+      if (char !== "," && ++depth > bounds.jsonDepth) return "jsonDepth";
+      if (++values > bounds.jsonValues) return "jsonValues";
+    }
+  }
+  return undefined;
+}
+
+function closingQuote(text: string, opening: number): number {
+  for (let quote = text.indexOf('"', opening + 1); quote !== -1; quote = text.indexOf('"', quote + 1)) {
+    let backslashes = 0;
+    while (text[quote - 1 - backslashes] === "\\") backslashes++;
+    if (backslashes % 2 === 0) return quote;
+  }
+  return text.length;
+}

@@ -1,0 +1,63 @@
+export type JsonObject = Record<string, unknown>;
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Reads a member without reaching the prototype, for keys that others choose. */
+export function member(value: unknown, key: string): unknown {
+  return isObject(value) && Object.hasOwn(value, key) ? value[key] : undefined;
+}
+
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+export function jsonEqual(left: unknown, right: unknown): boolean {
+  if (left === right) return true;
+  if (Array.isArray(left) && Array.isArray(right)) {
+    return left.length === right.length && left.every((item, index) => jsonEqual(item, right[index]));
+  }
+  if (!isObject(left) || !isObject(right)) return false;
+  const keys = Object.keys(left);
+  return (
+    keys.length === Object.keys(right).length && keys.every((key) => jsonEqual(left[key], member(right, key)))
+  );
+}
+
+/** The JSON Canonicalization Scheme of RFC 8785, whose strings and numbers are those of `JSON.stringify`. */
+export function canonicalJson(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(canonicalJson).join(",")}]`;
+  if (!isObject(value)) return JSON.stringify(value ?? null);
+  const keys = Object.keys(value).filter((key) => value[key] !== undefined);
+  const members = keys.sort().map((key) => `${JSON.stringify(key)}:${canonicalJson(value[key])}`);
+  return `{${members.join(",")}}`;
+}
+
+export interface JsonExtent {
+  chars: number;
+  depth: number;
+}
+
+const extents = new WeakMap<object, JsonExtent>();
+
+/** A value's serialised length and nesting. Remembered per object, so pass only values that never change. */
+export function measureJson(value: unknown): JsonExtent {
+  if (typeof value !== "object" || value === null) {
+    return { chars: JSON.stringify(value ?? null).length, depth: 0 };
+  }
+  let extent = extents.get(value);
+  if (extent) return extent;
+  extent = { chars: 2, depth: 1 };
+  for (const [key, child] of Object.entries(value)) {
+    const { chars, depth } = measureJson(child);
+    extent.chars += chars + 1 + (Array.isArray(value) ? 0 : JSON.stringify(key).length + 1);
+    extent.depth = Math.max(extent.depth, depth + 1);
+  }
+  extents.set(value, extent);
+  return extent;
+}

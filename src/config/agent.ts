@@ -1,0 +1,114 @@
+import type { Context } from "@ag-ui/core";
+import { z } from "zod";
+import { isObject, type JsonObject } from "../base/json.ts";
+import type { Caller } from "./caller.ts";
+import { headerName, hook, httpUrl, jsonObject, name, names } from "./fields.ts";
+import { hostList, mediaTypeList } from "./hosts.ts";
+import { type Limits, runLimitsSchema } from "./limits.ts";
+
+/** A service binding, or anything else that answers a request. */
+export interface AgentService {
+  fetch(request: Request): Promise<Response>;
+}
+
+type FromCaller<Value> = (caller: Caller) => Value | Promise<Value>;
+
+/** Where LangGraph keeps its prompt and its copy of the conversation. */
+const HIDDEN_STATE_KEYS = ["messages", "tools", "copilotkit", "ag-ui"];
+
+/** These steer the relay or go round the agent's checks, so no allowlist may pass them on. */
+const RESERVED_PROPS = ["relay", "command", "a2uiAction", "__proxiedMCPRequest"];
+
+export const contextSchema = z.array(z.object({ description: z.string(), value: z.string() }));
+export const headersSchema = z.record(
+  headerName,
+  z.string().regex(/^[\t\x20-\x7e]*$/, "expected printable ASCII on one line"),
+);
+
+export const agentService = z.custom<AgentService>(
+  (value) => isObject(value) && typeof value.fetch === "function",
+  "expected a service binding",
+);
+
+const toolSchema = z.strictObject({
+  name,
+  description: z.string(),
+  parameters: jsonObject.optional(),
+  scopes: names.default([]),
+});
+
+const approvalRuleSchema = z
+  .strictObject({
+    tool: name.optional(),
+    reason: name.optional(),
+    scopes: names.default([]),
+    maxAuthAgeSeconds: z.int().positive().optional(),
+    allowEdits: z.boolean().default(true),
+    denied: hook<(payload: unknown) => boolean>().optional(),
+  })
+  .refine((rule) => rule.tool ?? rule.reason, { path: ["tool"], error: "give tool or reason" });
+
+const stateSchema = z
+  .strictObject({
+    writable: names.default([]),
+    schema: jsonObject.optional(),
+    hidden: names.default(HIDDEN_STATE_KEYS),
+  })
+  .refine((state) => !state.writable.some((key) => state.hidden.includes(key)), {
+    path: ["writable"],
+    error: "a key cannot be both writable and hidden",
+  });
+
+const attachmentsSchema = z.strictObject({
+  types: mediaTypeList.default([]),
+  hosts: hostList.default([]),
+  maxBytes: z
+    .int()
+    .positive()
+    .default(4 * 1024 * 1024),
+});
+
+export const agentSchema = z
+  .strictObject({
+    url: httpUrl.optional(),
+    service: agentService.optional(),
+    name: name.optional(),
+    description: z.string().optional(),
+    icon: httpUrl.optional(),
+    scopes: names.default([]),
+    audience: name.optional(),
+    headers: z.union([headersSchema, hook<FromCaller<Record<string, string>>>()]).default({}),
+    tools: z.union([z.array(toolSchema), z.literal("client")]).default([]),
+    state: stateSchema.prefault({}),
+    context: z.union([contextSchema, z.literal("client"), hook<FromCaller<Context[]>>()]).default([]),
+    clientContext: names.default([]),
+    forwardedProps: z
+      .array(name.refine((key) => !RESERVED_PROPS.includes(key), "this key is reserved"))
+      .default([]),
+    serverProps: z.union([jsonObject, hook<FromCaller<JsonObject>>()]).default({}),
+    attachments: attachmentsSchema.prefault({}),
+    untrusted: z.enum(["drop", "reject"]).default("drop"),
+    history: z.enum(["full", "new"]).default("full"),
+    approvals: z.array(approvalRuleSchema).default([]),
+    keepOriginals: z.boolean().default(true),
+    keepRaw: z.boolean().default(false),
+    strict: z.boolean().default(false),
+    limits: runLimitsSchema.optional(),
+  })
+  .refine((agent) => agent.url ?? agent.service, { path: ["url"], error: "give url or service" });
+
+export type ApprovalRule = z.output<typeof approvalRuleSchema>;
+export type DeclaredTool = z.output<typeof toolSchema>;
+
+export interface Agent extends Omit<z.output<typeof agentSchema>, "limits"> {
+  key: string;
+  limits: Limits;
+}
+
+export function declaredTools(agent: Agent): DeclaredTool[] {
+  return agent.tools === "client" ? [] : agent.tools;
+}
+
+export function isGated(agent: Agent, tool: string): boolean {
+  return agent.approvals.some((rule) => rule.tool === tool);
+}

@@ -1,0 +1,43 @@
+import type { TokenUsage } from "@ag-ui/core";
+import type { AlertKind, ErrorCode } from "../base/errors.ts";
+import type { OwnerId } from "./caller.ts";
+
+/** Who and where, as far as they are known when the record is written. */
+export interface AuditScope extends Partial<OwnerId> {
+  agent?: string | undefined;
+  threadId?: string | undefined;
+  runId?: string | undefined;
+  traceId?: string | undefined;
+}
+
+type Counts = Record<string, number>;
+
+export type AuditEntry =
+  | {
+      type: "run";
+      status: string;
+      code?: string | undefined;
+      durationMs: number;
+      upstreamThreadId: string;
+      upstreamRunId: string;
+      tools: string[];
+      usage: TokenUsage[];
+      events?: Counts;
+      repairs?: Counts;
+      drops?: Counts;
+      redactions?: Counts;
+    }
+  | {
+      type: "approval";
+      interruptId: string;
+      decision: "approved" | "denied" | "cancelled";
+      tool?: string | undefined;
+      edited: boolean;
+    }
+  | { type: "refusal"; code: ErrorCode }
+  | { type: "alert"; alert: AlertKind; tools?: string[]; dropped?: Counts }
+  | { type: "erasure"; cause: "owner" | "operator" | "retention"; upstreamThreadId: string }
+  | { type: "fault"; where: string; error: string };
+
+/** Never holds a payload or a token. */
+export type AuditRecord = { audit: "agui-relay"; time: string } & AuditScope & AuditEntry;

@@ -1,0 +1,81 @@
+import { z } from "zod";
+import { RelayError } from "../base/errors.ts";
+import { describeIssues } from "../base/issues.ts";
+import { parseJson } from "../base/json.ts";
+import { type Agent, agentSchema } from "./agent.ts";
+import type { AuditRecord } from "./audit-record.ts";
+import { authEntrySchema } from "./auth.ts";
+import type { Caller } from "./caller.ts";
+import { hook, name } from "./fields.ts";
+import { DEFAULT_LIMITS, type Limits, limitsSchema, overrideLimits } from "./limits.ts";
+
+export interface RunRequest {
+  agent: string;
+  threadId: string;
+  runId: string;
+}
+
+/** `false` or a message refuses the run. */
+type Verdict = boolean | string | undefined;
+
+const signingJwk = z.object(
+  {
+    kty: z.literal("EC"),
+    crv: z.literal("P-256"),
+    x: name,
+    y: name,
+    d: name.optional(),
+    kid: name.optional(),
+  },
+  "expected a private ES256 JWK as JSON, or a list of them",
+);
+
+const signingKeys = z.preprocess(
+  (given: string | object | (string | object)[]) =>
+    [given].flat().flatMap((key) => (typeof key === "string" ? parseJson(key) : key)),
+  z
+    .tuple([signingJwk], signingJwk)
+    .refine(([first]) => first.d, "the first key signs, so it needs its private part"),
+);
+
+const origin = z.string().refine((text) => {
+  const url = URL.parse(text);
+  return url !== null && `${url.protocol}//${url.host}` === text && !text.includes("*");
+}, 'expected an exact origin such as "https://app.example", with no path or wildcard');
+
+const agentKey = z.string().regex(/^[\w-]{1,64}$/, "an agent's key takes up to 64 letters, digits, _ and -");
+
+const configSchema = z.strictObject({
+  auth: z.array(authEntrySchema).min(1),
+  signingKey: signingKeys,
+  issuer: name.default("agui-relay"),
+  origins: z.array(origin).default([]),
+  agents: z.record(agentKey, agentSchema).refine((agents) => Object.keys(agents).length > 0, "give an agent"),
+  limits: limitsSchema.optional(),
+  jurisdiction: z.enum(["eu", "us", "fedramp", "fedramp-high"]).optional(),
+  beforeRun: hook<(caller: Caller, run: RunRequest) => Verdict | Promise<Verdict>>().optional(),
+  onAudit: hook<(record: AuditRecord) => unknown>().optional(),
+});
+
+/** What the function given to `createRelay` returns. */
+export type RelayConfig = z.input<typeof configSchema>;
+
+export interface Config extends Omit<z.output<typeof configSchema>, "agents" | "limits"> {
+  agents: ReadonlyMap<string, Agent>;
+  limits: Limits;
+}
+
+export function misconfigured(problem: string): RelayError {
+  return new RelayError("misconfigured", `The relay's configuration is invalid. ${problem}`);
+}
+
+export function parseConfig(given: unknown): Config {
+  const parsed = configSchema.safeParse(given);
+  if (!parsed.success) throw misconfigured(describeIssues(parsed.error));
+  const limits = overrideLimits(DEFAULT_LIMITS, parsed.data.limits);
+  const agents = new Map<string, Agent>();
+  for (const [key, agent] of Object.entries(parsed.data.agents)) {
+    agents.set(key, { ...agent, key, limits: overrideLimits(limits, agent.limits) });
+  }
+  return { ...parsed.data, agents, limits };
+}

@@ -1,0 +1,16 @@
+import { z } from "zod";
+import { isObject, type JsonObject } from "../base/json.ts";
+
+export const name = z.string().min(1);
+export const names = z.array(name);
+export const jsonObject = z.custom<JsonObject>(isObject, "expected an object");
+export const headerName = z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, "expected a header or cookie name");
+
+export const httpUrl = z.string().refine((text) => {
+  const url = URL.parse(text);
+  return url !== null && /^https?:$/.test(url.protocol) && !url.username && !url.password;
+}, "expected an http(s) URL without a user name or password");
+
+export function hook<Hook extends (...args: never[]) => unknown>(): z.ZodType<Hook, Hook> {
+  return z.custom<Hook>((value) => typeof value === "function", "expected a function");
+}

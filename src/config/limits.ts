@@ -1,0 +1,111 @@
+import { z } from "zod";
+
+const KI = 1024;
+const MI = KI * KI;
+const SECOND = 1000;
+const MINUTE = 60 * SECOND;
+const HOUR = 60 * MINUTE;
+const DAY = 24 * HOUR;
+
+/** The official client refuses an SSE frame above 10 Mi characters; this leaves room for its envelope. */
+export const MAX_FRAME_CHARS = 10 * MI - 64 * KI;
+export const MAX_ID_CHARS = 256;
+
+const count = z.int().positive();
+const wait = count.max(DAY);
+const frameSized = count.max(9 * MI);
+
+const runLimits = z.strictObject({
+  flushMs: z.int().min(0).max(SECOND),
+  alarmMs: count.max(MINUTE),
+  connectMs: wait,
+  silenceMs: wait,
+  finishGraceMs: wait,
+  runMs: wait,
+  runBytes: count,
+  eventChars: frameSized,
+  stateChars: frameSized,
+  transcriptChars: frameSized,
+  newMessages: count.max(1000),
+  openItems: count,
+  interrupts: count,
+  heldChars: count.min(256),
+});
+
+const allLimits = runLimits.extend({
+  requestBytes: count,
+  requestMs: wait,
+  jsonDepth: count.min(8).max(512),
+  jsonValues: count,
+  tokenChars: count,
+  clockSkewSeconds: z.int().min(0).max(300),
+  jwksTimeoutMs: wait,
+  jwksCacheMs: wait,
+  jwksCooldownMs: z.int().min(0).max(DAY),
+  hookMs: wait,
+  subscribers: count,
+  heartbeatMs: wait,
+  stallMs: wait,
+  followMs: wait,
+  logBytes: count,
+  retentionMs: count.max(3650 * DAY),
+  runsPerMinute: count.max(10_000),
+  concurrentRuns: count,
+  threads: count,
+  tokensPerDay: count.nullable(),
+  reservationMs: wait,
+});
+
+export type Limits = z.output<typeof allLimits>;
+
+/** docs/configuration.md says what each one bounds. */
+export const DEFAULT_LIMITS: Readonly<Limits> = {
+  flushMs: 50,
+  alarmMs: 30 * SECOND,
+  connectMs: 2 * MINUTE,
+  silenceMs: 10 * MINUTE,
+  finishGraceMs: 2 * SECOND,
+  runMs: HOUR,
+  runBytes: 128 * MI,
+  eventChars: 6 * MI,
+  stateChars: 4 * MI,
+  transcriptChars: 8 * MI,
+  newMessages: 200,
+  openItems: 1000,
+  interrupts: 100,
+  heldChars: 4 * KI,
+  requestBytes: 16 * MI,
+  requestMs: 2 * MINUTE,
+  jsonDepth: 64,
+  jsonValues: 500_000,
+  tokenChars: 16 * KI,
+  clockSkewSeconds: 5,
+  jwksTimeoutMs: 5 * SECOND,
+  jwksCacheMs: 10 * MINUTE,
+  jwksCooldownMs: 30 * SECOND,
+  hookMs: 5 * SECOND,
+  subscribers: 128,
+  heartbeatMs: 15 * SECOND,
+  stallMs: MINUTE,
+  followMs: HOUR,
+  logBytes: 64 * MI,
+  retentionMs: 90 * DAY,
+  runsPerMinute: 120,
+  concurrentRuns: 20,
+  threads: 10_000,
+  tokensPerDay: null,
+  reservationMs: MINUTE,
+};
+
+export const limitsSchema = allLimits.partial();
+export const runLimitsSchema = runLimits.partial();
+
+export function overrideLimits(base: Limits, overrides: Partial<Limits> = {}): Limits {
+  const given = Object.entries(overrides).filter(([, value]) => value !== undefined);
+  return { ...base, ...Object.fromEntries(given) };
+}
+
+/** How messages cite a limit, so that the reader knows which setting to raise. */
+export function citeLimit(limits: Limits, name: keyof Limits): string {
+  return `limits.${name} (${limits[name]})`;
+}

@@ -1,0 +1,75 @@
+import { z } from "zod";
+import { describeIssues } from "../base/issues.ts";
+import { parseJson } from "../base/json.ts";
+import { agentService } from "./agent.ts";
+import { misconfigured, type RelayConfig } from "./config.ts";
+import { httpUrl, jsonObject } from "./fields.ts";
+
+/** Dashboards and `wrangler.toml` leave unused variables blank, and secrets often end in a newline. */
+function tidy(value: unknown): unknown {
+  return typeof value === "string" ? value.trim() || undefined : value;
+}
+
+const required = z.preprocess(tidy, z.string("set this variable"));
+const optional = z.preprocess(tidy, z.string().optional());
+const url = z.preprocess(tidy, httpUrl.optional());
+const options = z.preprocess((given) => {
+  const value = tidy(given) ?? {};
+  return typeof value === "string" ? parseJson(value) : value;
+}, jsonObject);
+
+const variablesSchema = z
+  .object({
+    AGENT_URL: url,
+    AGENT: agentService.optional(),
+    AGENT_NAME: optional,
+    AGENT_AUTHORIZATION: optional,
+    AGENT_OPTIONS: options,
+    AUTH_ISSUER: required,
+    AUTH_AUDIENCE: optional,
+    AUTH_JWKS_URL: url,
+    AUTH_SECRET: optional,
+    AUTH_TENANT_CLAIM: optional,
+    AUTH_OPTIONS: options,
+    RELAY_SIGNING_KEY: required,
+    ALLOWED_ORIGINS: optional,
+    JURISDICTION: z.preprocess(tidy, z.enum(["eu", "us", "fedramp", "fedramp-high"]).optional()),
+    LIMITS: options,
+  })
+  .refine((env) => env.AGENT_URL ?? env.AGENT, {
+    path: ["AGENT_URL"],
+    error: "set it, or bind a service as AGENT",
+  });
+
+/** The configuration of the ready-made Worker: one identity provider and one agent. */
+export function configFromVariables(given: object): RelayConfig {
+  const parsed = variablesSchema.safeParse(given);
+  if (!parsed.success) throw misconfigured(describeIssues(parsed.error));
+  const env = parsed.data;
+  const authorization = env.AGENT_AUTHORIZATION && { Authorization: env.AGENT_AUTHORIZATION };
+  const headers = authorization ? { headers: { ...Object(env.AGENT_OPTIONS.headers), ...authorization } } : {};
+  return {
+    auth: [
+      {
+        issuer: env.AUTH_ISSUER,
+        audience: env.AUTH_AUDIENCE,
+        jwksUrl: env.AUTH_JWKS_URL,
+        secret: env.AUTH_SECRET,
+        tenantClaim: env.AUTH_TENANT_CLAIM,
+        ...env.AUTH_OPTIONS,
+      },
+    ],
+    signingKey: env.RELAY_SIGNING_KEY,
+    origins: env.ALLOWED_ORIGINS?.split(/[\s,]+/).filter(Boolean),
+    agents: {
+      [env.AGENT_NAME ?? "default"]: {
+        url: env.AGENT_URL,
+        service: env.AGENT,
+        ...env.AGENT_OPTIONS,
+        ...headers,
+      },
+    },
+    jurisdiction: env.JURISDICTION,
+    limits: env.LIMITS,
+  };
+}
