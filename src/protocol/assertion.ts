@@ -1,0 +1,41 @@
+import { z } from "zod";
+import { parseJson } from "../base/json.ts";
+
+export const ASSERTION_HEADER = "Relay-Assertion";
+export const ASSERTION_TYPE = "relay-assertion+jwt";
+export const ASSERTION_SECONDS = 120;
+
+const approvalClaimSchema = z.object({
+  interrupt: z.string(),
+  tool: z.string().optional(),
+  tool_call: z.string().optional(),
+  arguments_sha256: z.string().optional(),
+  payload_sha256: z.string(),
+});
+
+/** The claims of the JWT that the relay sends with each run. docs/service-identity.md specifies them. */
+export const assertionClaimsSchema = z.object({
+  jti: z.string(),
+  sub: z.string(),
+  idp: z.string(),
+  tenant: z.string().optional(),
+  scopes: z.array(z.string()),
+  auth_time: z.number().optional(),
+  thread: z.string(),
+  run: z.string(),
+  body_sha256: z.string(),
+  approvals: z.array(approvalClaimSchema),
+});
+
+export type ApprovalClaim = z.output<typeof approvalClaimSchema>;
+export type AssertionClaims = z.output<typeof assertionClaimsSchema>;
+
+export function defaultAudience(agentKey: string): string {
+  return `agui-relay:agent:${agentKey}`;
+}
+
+/** The value that streamed arguments stand for. None are an empty object; what is not JSON stays a string. */
+export function parseArguments(text: string): unknown {
+  const parsed = text.trim() === "" ? {} : parseJson(text);
+  return parsed === undefined ? text : parsed;
+}

@@ -1,0 +1,85 @@
+import { type Event, EventType, type ToolCall } from "@ag-ui/core";
+import { conformAttribution } from "./attribution.ts";
+import { itemEdge, OpenItems } from "./open-items.ts";
+import { unansweredCalls } from "./tool-results.ts";
+import { Transcript } from "./transcript.ts";
+
+/** One fold, run twice: over what clients were shown, and over what the agent really said. */
+export class Conversation {
+  readonly shown: Transcript;
+  #original: Transcript;
+  /** Ids of messages that a snapshot removed, which stale clients still send. */
+  readonly retired: Set<string>;
+
+  // These three describe the latest run alone.
+  #open = new OpenItems();
+  #subagentEvents: Event[] = [];
+  readonly #callsInFlight = new Set<string>();
+
+  constructor(shown = new Transcript(), original = new Transcript(), retired: Iterable<string> = []) {
+    this.shown = shown;
+    this.#original = original;
+    this.retired = new Set(retired);
+  }
+
+  get original(): Transcript {
+    return this.#original;
+  }
+
+  /** What is open in the stream that clients see. */
+  get open(): OpenItems {
+    return this.#open;
+  }
+
+  /** Finished subagents count too: a later one may name them as its parent. */
+  get subagentEvents(): readonly Event[] {
+    return this.#subagentEvents;
+  }
+
+  /** Calls that this run streamed and has not answered. */
+  get callsInFlight(): ToolCall[] {
+    return [...this.#callsInFlight].flatMap((id) => this.#original.call(id)?.call ?? []);
+  }
+
+  /** Those, and any that earlier runs or a snapshot left without a result. */
+  get unansweredCalls(): ToolCall[] {
+    const earlier = unansweredCalls(this.#original.messages).filter(({ id }) => !this.#callsInFlight.has(id));
+    return [...earlier, ...this.callsInFlight];
+  }
+
+  hasHeld(messageId: string): boolean {
+    return (
+      this.retired.has(messageId) ||
+      (this.shown.message(messageId) ?? this.#original.message(messageId)) !== undefined
+    );
+  }
+
+  remember(event: Event): void {
+    if (event.type === EventType.RUN_STARTED) this.#callsInFlight.clear();
+    if (event.type === EventType.TOOL_CALL_START) this.#callsInFlight.add(event.toolCallId);
+    if (event.type === EventType.TOOL_CALL_RESULT) this.#callsInFlight.delete(event.toolCallId);
+    this.#original.apply(event);
+  }
+
+  /** Folds an event that clients will see, and returns it in the form they must get. */
+  show(proposed: Event): Event {
+    const event = conformAttribution(proposed, this.shown);
+    if (event.type === EventType.RUN_STARTED) {
+      this.#open = new OpenItems();
+      this.#subagentEvents = [];
+    }
+    if (itemEdge(event)?.key.startsWith("subagent:")) this.#subagentEvents.push(event);
+    this.#open.apply(event);
+    const before = this.shown.messages;
+    this.shown.apply(event);
+    if (event.type === EventType.MESSAGES_SNAPSHOT) {
+      for (const { id } of before) if (!this.shown.message(id)) this.retired.add(id);
+    }
+    return event;
+  }
+
+  /** Leaves the agent no more than clients saw. */
+  forgetOriginals(): void {
+    this.#original = new Transcript(this.shown.messages, this.shown.state);
+  }
+}

@@ -1,0 +1,33 @@
+import { RelayError } from "../base/errors.ts";
+
+/** A place in one life of a thread. Erasing the thread ends that life, and its cursors with it. */
+export interface Cursor {
+  incarnation: string;
+  position: number;
+}
+
+const CURSOR = /^([0-9a-f]{16})-(0|[1-9]\d{0,11})$/;
+
+export function formatCursor({ incarnation, position }: Cursor): string {
+  return `${incarnation}-${position}`;
+}
+
+export function parseCursor(text: string): Cursor {
+  const [, incarnation, position] = CURSOR.exec(text) ?? [];
+  if (!incarnation) throw invalidCursor();
+  return { incarnation, position: Number(position) };
+}
+
+export function invalidCursor(): RelayError {
+  return new RelayError(
+    "invalid_cursor",
+    "This thread never issued that cursor. Send the last SSE id unchanged.",
+  );
+}
+
+export function cursorExpired(): RelayError {
+  return new RelayError(
+    "cursor_expired",
+    "Those events are no longer stored. Ask for a catch-up, without a cursor.",
+  );
+}

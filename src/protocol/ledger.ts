@@ -1,0 +1,62 @@
+import type { Interrupt } from "@ag-ui/core";
+
+/** An interrupt that waits for its answer. It holds nothing that clients were not shown. */
+export interface Lock {
+  interrupt: Interrupt;
+  /** Who raised it, which decides the form in which the agent gets the answer, if at all. */
+  origin: "agent" | "legacy" | "relay";
+  /** The id by which the agent knows it. */
+  upstreamId: string;
+  toolCallId?: string | undefined;
+  /** The call it is tied to, if the thread has seen that call. */
+  tool?: { name: string; arguments: string } | undefined;
+  /** Whether that call is a gated frontend call, hidden until it is approved. */
+  withheld: boolean;
+}
+
+export interface SpentLock {
+  id: string;
+  runId: string;
+  origin: Lock["origin"];
+  toolCallId?: string | undefined;
+}
+
+/** What a thread must know about its past beyond the messages. It changes only as runs start and end. */
+export interface Ledger {
+  locks: Lock[];
+  spent: SpentLock[];
+  /** The upstream id of the last run that ended in the agent's interrupts. */
+  interruptedRun: string | null;
+  /** Calls whose gated result may pass, because an interrupt came first. Null clears any one call. */
+  clearances: (string | null)[];
+  /** Upstream ids of interrupts whose answers the agent has not been heard to act on. */
+  unacknowledged: string[];
+  /** The run that spent an approval since the last user message. */
+  approvedInTurn: string | null;
+  /** Ids of messages that admission or the relay wrote, which the agent cannot change. */
+  accepted: string[];
+  /** Ids of messages that a rewind removed, which the agent cannot restore. */
+  rewound: string[];
+  /** Ids of frontend calls that wait for the client's result. */
+  pendingCalls: string[];
+  /** The frontend tools offered in the latest run. */
+  offeredTools: string[];
+  /** Every gated frontend tool that the thread has known. */
+  withheldTools: string[];
+}
+
+export function emptyLedger(): Ledger {
+  return {
+    locks: [],
+    spent: [],
+    interruptedRun: null,
+    clearances: [],
+    unacknowledged: [],
+    approvedInTurn: null,
+    accepted: [],
+    rewound: [],
+    pendingCalls: [],
+    offeredTools: [],
+    withheldTools: [],
+  };
+}

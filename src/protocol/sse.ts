@@ -1,0 +1,30 @@
+import type { Event } from "@ag-ui/core";
+import { type Cursor, formatCursor } from "./cursor.ts";
+
+export const SSE_HEADERS = {
+  "Content-Type": "text/event-stream",
+  "Cache-Control": "no-cache, no-store, no-transform",
+  "X-Content-Type-Options": "nosniff",
+};
+
+export const HEARTBEAT = ":\n\n";
+
+/** Frames serialised events whose positions count up from `first`. */
+export function logFrames(lines: readonly string[], first: Cursor): string {
+  let frames = "";
+  for (const [offset, line] of lines.entries()) {
+    frames += frame(line, { incarnation: first.incarnation, position: first.position + offset });
+  }
+  return frames;
+}
+
+/** Only the last frame has an id: a catch-up that was cut short leaves no place to resume from. */
+export function catchUpFrames(events: readonly Event[], head: Cursor): string {
+  return events
+    .map((event, index) => frame(JSON.stringify(event), index === events.length - 1 ? head : undefined))
+    .join("");
+}
+
+function frame(json: string, cursor: Cursor | undefined): string {
+  return cursor ? `id: ${formatCursor(cursor)}\ndata: ${json}\n\n` : `data: ${json}\n\n`;
+}
