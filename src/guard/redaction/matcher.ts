@@ -1,0 +1,152 @@
+import type { Coverage } from "./coverage.ts";
+import type { DfaState } from "./dfa.ts";
+import type { Rule } from "./rule.ts";
+import type { RuleSet } from "./rule-set.ts";
+
+const LINE_BREAK = 10;
+
+interface Candidate {
+  state: DfaState<Rule>;
+  start: number;
+  /** Where its last match ended, or its start: it holds back everything from here. */
+  decidedTo: number;
+  /** What it has read, kept only while a rule that validates is in play. */
+  text: string | undefined;
+}
+
+/**
+ * Finds the union of all matches, one character at a time. Chunk boundaries never reach it, which is
+ * why every chunking gives the same result. Each character comes with its place in the raw text, so
+ * that a caller may feed it decoded JSON escapes.
+ */
+export class Matcher {
+  readonly #rules: RuleSet;
+  readonly #coverage: Coverage;
+  readonly #heldChars: number;
+  #context: DfaState<Rule[]>;
+  #opening: DfaState<Rule>;
+  readonly #candidates: Candidate[] = [];
+  #end = 0;
+  #highSurrogate: { unit: number; start: number; end: number } | undefined;
+
+  constructor(rules: RuleSet, coverage: Coverage, heldChars: number) {
+    this.#rules = rules;
+    this.#coverage = coverage;
+    this.#heldChars = heldChars;
+    this.#context = rules.start;
+    this.#opening = rules.opening(this.#context);
+  }
+
+  /** The earliest place that a future match could cover. */
+  get undecidedFrom(): number {
+    return this.#candidates[0]?.start ?? this.#highSurrogate?.start ?? Number.POSITIVE_INFINITY;
+  }
+
+  read(unit: number, start: number, end: number): void {
+    const high = this.#highSurrogate;
+    if (high && unit >= 0xdc00 && unit <= 0xdfff) {
+      this.#highSurrogate = undefined;
+      this.#advance(0x10000 + ((high.unit - 0xd800) << 10) + (unit - 0xdc00), high.start, end);
+      return;
+    }
+    if (high) this.#readLoneSurrogate();
+    if (unit >= 0xd800 && unit <= 0xdbff) this.#highSurrogate = { unit, start, end };
+    else if (unit < 128) this.#advance(unit, start, end);
+    else if (!isInvisible(unit)) this.#advance(foldWidth(unit), start, end);
+  }
+
+  /** Reads a character that may lead up to a match but that no match may include, such as JSON's own syntax. */
+  pass(unit: number): void {
+    this.settle(unit);
+    this.#updateContext(unit);
+  }
+
+  /** Ends every candidate, as if `next` followed. */
+  settle(next = LINE_BREAK): void {
+    this.#readLoneSurrogate();
+    for (const candidate of this.#candidates) this.#accept(candidate, next);
+    this.#candidates.length = 0;
+  }
+
+  #readLoneSurrogate(): void {
+    const high = this.#highSurrogate;
+    this.#highSurrogate = undefined;
+    if (high) this.#advance(high.unit, high.start, high.end);
+  }
+
+  #advance(rune: number, start: number, end: number): void {
+    const candidates = this.#candidates;
+    if (this.#rules.bodies.step(this.#opening, rune).nodes.length > 0) {
+      candidates.push({ state: this.#opening, start, decidedTo: start, text: "" });
+    }
+    if (candidates.length > 0) this.#advanceCandidates(rune, end);
+    this.#end = end;
+    this.#updateContext(rune);
+  }
+
+  #advanceCandidates(rune: number, end: number): void {
+    const candidates = this.#candidates;
+    for (const candidate of candidates) this.#accept(candidate, rune);
+    this.#end = end;
+    let live = 0;
+    for (const candidate of candidates) {
+      const state = this.#rules.bodies.step(candidate.state, rune);
+      candidate.state = state;
+      const validating = candidate.text !== undefined && validates(state);
+      candidate.text = validating ? candidate.text + String.fromCodePoint(rune) : undefined;
+      this.#accept(candidate, undefined);
+      if (!canContinue(state)) continue;
+      // An earlier candidate in the same state will cover all that this one could.
+      if (!validating && hasState(candidates, live, state)) continue;
+      if (end - candidate.decidedTo > this.#heldChars)
+        this.#cover(candidate, state.nodes[0]?.label.kind ?? "text");
+      candidates[live++] = candidate;
+    }
+    candidates.length = live;
+  }
+
+  /** With `next`, tries the rules that ask what follows; without it, the rest. */
+  #accept(candidate: Candidate, next: number | undefined): void {
+    for (const rule of candidate.state.accepts) {
+      const fits = next === undefined ? !rule.followedBy : rule.followedBy?.test(String.fromCodePoint(next));
+      if (fits && (rule.validate?.(candidate.text ?? "") ?? true)) {
+        this.#cover(candidate, rule.kind);
+        return;
+      }
+    }
+  }
+
+  #cover(candidate: Candidate, kind: string): void {
+    this.#coverage.cover(candidate.start, this.#end, kind);
+    candidate.decidedTo = this.#end;
+  }
+
+  #updateContext(rune: number): void {
+    const context = this.#rules.leads.step(this.#context, rune);
+    if (context === this.#context) return;
+    this.#context = context;
+    this.#opening = this.#rules.opening(context);
+  }
+}
+
+function hasState(candidates: Candidate[], count: number, state: DfaState<Rule>): boolean {
+  for (let index = 0; index < count; index++) if (candidates[index]?.state === state) return true;
+  return false;
+}
+
+function validates(state: DfaState<Rule>): boolean {
+  return state.nodes.some((node) => node.label.validate);
+}
+
+function canContinue(state: DfaState<Rule>): boolean {
+  return state.nodes.some((node) => node.reads ?? node.label.followedBy);
+}
+
+function isInvisible(unit: number): boolean {
+  return (unit >= 0x200b && unit <= 0x200f) || unit === 0x2060 || unit === 0xfeff || unit === 0xad;
+}
+
+/** Full-width letters, digits and signs read as their ASCII twins. */
+function foldWidth(unit: number): number {
+  return unit >= 0xff01 && unit <= 0xff5e ? unit - 0xfee0 : unit;
+}

@@ -1,0 +1,12 @@
+/** One thing to redact. Patterns are RE2 syntax without assertions, so matching is linear. */
+export interface Rule {
+  /** Named in the placeholder and counted in the audit record. */
+  kind: string;
+  /** What must come just before a match. It is neither hidden nor held back. */
+  lead?: string;
+  body: string;
+  /** What the next character must be. The end of the text counts as a line break. */
+  followedBy?: RegExp;
+  /** A last check of a match, for a body whose length is bounded. */
+  validate?: (match: string) => boolean;
+}

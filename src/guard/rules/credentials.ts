@@ -1,0 +1,77 @@
+import type { Rule } from "../redaction/rule.ts";
+
+const A = "[A-Za-z0-9]";
+const U = "[A-Za-z0-9_-]";
+const H = "[0-9a-fA-F]";
+const B = "[A-Za-z0-9+/=]";
+
+/** Not inside an ASCII word. An escape such as `\n` or `%20` ends in a letter or digit, yet separates. */
+export const WORD_START = String.raw`[^A-Za-z0-9]|\\[nrt]|%${H}{2}|\\u${H}{4}`;
+
+interface Format {
+  kind: string;
+  prefix: string;
+  /** The shortest known length, open-ended, since formats grow. */
+  rest: string;
+  /** The prefix also occurs inside ordinary words or base64, so it counts only at a word's start. */
+  common?: true;
+}
+
+const FORMATS: Format[] = [
+  { kind: "aws-key", prefix: "AKIA|ASIA|ABIA|ACCA", rest: "[A-Z0-9]{16,}" },
+  { kind: "bedrock-key", prefix: "ABSK", rest: `${B}{109,}`, common: true },
+  { kind: "google-key", prefix: "AIza", rest: `${U}{35,}`, common: true },
+  { kind: "google-token", prefix: String.raw`ya29\.`, rest: String.raw`(?:\w\.)?${U}{20,}(?:\.${U}+)*` },
+  { kind: "cloudflare-token", prefix: "cf(?:k|ut|at)_", rest: `${A}{48,}` },
+  { kind: "openai-key", prefix: "sk-(?:proj|svcacct|admin)-", rest: `${U}{20,}`, common: true },
+  { kind: "openai-key", prefix: "sk-(?:proj|svcacct|admin)-", rest: `${U}{58,}` },
+  { kind: "openai-key", prefix: "sk-", rest: `${A}{32,}`, common: true },
+  { kind: "openai-key", prefix: "sk-", rest: `${A}{48,}` },
+  { kind: "anthropic-key", prefix: String.raw`sk-ant-[a-z]+\d\d-`, rest: `${U}{20,}` },
+  { kind: "huggingface-token", prefix: "hf_", rest: `${A}{34,}` },
+  { kind: "groq-key", prefix: "gsk_", rest: `${A}{52,}` },
+  { kind: "perplexity-key", prefix: "pplx-", rest: `${A}{48,}` },
+  { kind: "github-token", prefix: "gh[pour]_", rest: `${A}{36,}` },
+  { kind: "github-token", prefix: "github_pat_", rest: String.raw`\w{82,}` },
+  { kind: "github-token", prefix: "ghs_", rest: String.raw`[\w.-]{35,}${U}` },
+  { kind: "gitlab-token", prefix: "glpat-", rest: String.raw`${U}{20,}(?:\.${U}+)*` },
+  { kind: "npm-token", prefix: "npm_", rest: `${A}{36,}` },
+  { kind: "pypi-token", prefix: "pypi-AgE", rest: `${U}{50,}` },
+  { kind: "docker-token", prefix: "dckr_pat_", rest: `${U}{27,}` },
+  { kind: "slack-token", prefix: "xox[abeoprs]-|xapp-", rest: String.raw`\d[A-Za-z0-9-]{9,}` },
+  { kind: "stripe-key", prefix: "[sr]k_(?:live|test)_", rest: `${A}{10,}`, common: true },
+  { kind: "stripe-key", prefix: "[sr]k_(?:live|test)_", rest: `${A}{24,}` },
+  { kind: "sendgrid-key", prefix: String.raw`SG\.`, rest: String.raw`[\w.=-]{66}(?:[\w.=-]*[\w=-])?` },
+  { kind: "twilio-key", prefix: "SK", rest: `${H}{32,}` },
+  { kind: "databricks-token", prefix: "dapi", rest: String.raw`${H}{32,}(?:-\d)?` },
+  { kind: "vault-token", prefix: String.raw`hv[sb]\.`, rest: `${U}{24,}` },
+  { kind: "vercel-token", prefix: "vc[piark]_", rest: `${A}{20,}` },
+  { kind: "jwt", prefix: "eyJ", rest: String.raw`${U}{6,}\.${U}*(?:\.${U}+)+` },
+];
+
+/** Glued to a word, a prefix is only context: holding every word-final "s" or "g" would stall prose. */
+function rulesFor({ kind, prefix, rest, common }: Format): Rule[] {
+  const atWordStart = { kind, lead: WORD_START, body: `(?:${prefix})${rest}` };
+  return common ? [atWordStart] : [atWordStart, { kind, lead: `${A}(?:${prefix})`, body: rest }];
+}
+
+export const CREDENTIAL_RULES: readonly Rule[] = [
+  ...FORMATS.flatMap(rulesFor),
+  {
+    kind: "slack-webhook",
+    lead: String.raw`hooks\.slack\.com/(?:services|workflows|triggers)/`,
+    body: `${B}{43,}`,
+  },
+  // The whole format would hold the first three letters of every word, so the marker is the context.
+  { kind: "azure-secret", lead: String.raw`[\w~.-]{3}\dQ~`, body: String.raw`[\w~.-]{31,}` },
+  {
+    kind: "aws-secret",
+    lead: String.raw`(?i)(?:aws.{0,20}secret|secret[ _-]?access)[ _-]?(?:access)?[ _-]?(?:key)?(?: is)?[\s"'\\:=*\x60]{1,8}`,
+    body: `${B}{40,}`,
+  },
+  {
+    kind: "private-key",
+    // Every prefix past the header matches, so nothing is held. The match runs through the END line.
+    body: "-----BEGIN[ A-Z0-9]{0,40}PRIVATE KEY(?: BLOCK)?-----(?:-{0,4}[^-])*(?:-{0,5}|-----(?:E|EN|END[ A-Z0-9]*-{0,5}))",
+  },
+];
