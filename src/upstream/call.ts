@@ -1,0 +1,121 @@
+import { RunFailure } from "../base/errors.ts";
+import type { Agent } from "../config/agent.ts";
+import { citeLimit } from "../config/limits.ts";
+
+export interface CallListener {
+  /** Returns a promise if reading should pause until it settles. */
+  onBytes(bytes: Uint8Array): Promise<void> | undefined;
+  /** The body ended cleanly, or the caller's own deadline came. */
+  onEnd(end: "body" | "deadline", isEventStream: boolean): void;
+  onFailure(failure: unknown): void;
+  /** When to stop waiting for more, if sooner than the limits say. */
+  deadline(): number | undefined;
+}
+
+/**
+ * One request to an agent, read to its end within the run's time limits. It is never retried: a
+ * request that failed cannot be told from one that was delivered.
+ */
+export class AgentCall {
+  readonly #agent: Agent;
+  readonly #listener: CallListener;
+  readonly #abort = new AbortController();
+  readonly #startedAt = Date.now();
+  #heardAt: number | undefined;
+  #reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
+  #timer: { id: ReturnType<typeof setTimeout>; at: number } | undefined;
+
+  constructor(agent: Agent, listener: CallListener) {
+    this.#agent = agent;
+    this.#listener = listener;
+  }
+
+  async run(prepare: () => Promise<RequestInit>): Promise<void> {
+    this.#watch();
+    try {
+      const init = await prepare();
+      if (!this.#stopped) await this.#read(await this.#send(init));
+    } catch (failure) {
+      this.#conclude(() => this.#listener.onFailure(failure));
+    }
+  }
+
+  /** Hangs up. The listener hears nothing more. */
+  stop(): void {
+    if (this.#timer) clearTimeout(this.#timer.id);
+    this.#reader?.cancel().catch(() => {});
+    this.#abort.abort();
+  }
+
+  get #stopped(): boolean {
+    return this.#abort.signal.aborted;
+  }
+
+  async #send(init: RequestInit): Promise<Response> {
+    const { url = "https://agent.invalid/", service } = this.#agent;
+    // Following a redirect would hand the agent's credentials to whoever it names.
+    const request = new Request(url, { ...init, redirect: "manual", signal: this.#abort.signal });
+    try {
+      return await (service ? service.fetch(request) : fetch(request));
+    } catch {
+      throw new RunFailure("upstream_unavailable", "The agent could not be reached.");
+    }
+  }
+
+  async #read(response: Response): Promise<void> {
+    const reader = response.body?.getReader();
+    this.#reader = reader;
+    if (this.#stopped) return this.stop();
+    if (!response.ok)
+      throw new RunFailure("upstream_unavailable", `The agent answered with HTTP ${response.status}.`);
+    while (reader) {
+      this.#heardAt = Date.now();
+      this.#watch();
+      const chunk = await reader.read().catch(() => {
+        throw new RunFailure(
+          "upstream_truncated",
+          "The connection to the agent was lost before the run finished.",
+        );
+      });
+      if (chunk.done || this.#stopped) break;
+      this.#heardAt = Date.now();
+      const pause = this.#listener.onBytes(chunk.value);
+      if (pause) await pause;
+    }
+    const isEventStream = /^text\/event-stream/i.test(response.headers.get("Content-Type") ?? "");
+    this.#conclude(() => this.#listener.onEnd("body", isEventStream));
+  }
+
+  #conclude(tell: () => void): void {
+    if (this.#stopped) return;
+    this.stop();
+    tell();
+  }
+
+  /** Keeps one timer, moved only when a deadline comes closer, so that a token costs no timer of its own. */
+  #watch(): void {
+    if (this.#stopped) return;
+    const { limits } = this.#agent;
+    const quiet = this.#heardAt === undefined ? "connectMs" : "silenceMs";
+    const quietUntil = (this.#heardAt ?? this.#startedAt) + limits[quiet];
+    const own = this.#listener.deadline() ?? Number.POSITIVE_INFINITY;
+    const at = Math.min(own, quietUntil, this.#startedAt + limits.runMs);
+    if (at <= Date.now()) {
+      const cause =
+        at === quietUntil
+          ? `was silent for ${citeLimit(limits, quiet)}`
+          : `ran past ${citeLimit(limits, "runMs")}`;
+      const timeout = new RunFailure("upstream_timeout", `The agent ${cause}.`);
+      this.#conclude(() =>
+        at === own ? this.#listener.onEnd("deadline", true) : this.#listener.onFailure(timeout),
+      );
+    } else if (!this.#timer || at < this.#timer.at) {
+      if (this.#timer) clearTimeout(this.#timer.id);
+      const wake = (): void => {
+        this.#timer = undefined;
+        this.#watch();
+      };
+      this.#timer = { id: setTimeout(wake, at - Date.now()), at };
+    }
+  }
+}

@@ -1,0 +1,141 @@
+import { transformChunks, verifyEvents } from "@ag-ui/client";
+import {
+  aggregateTokenUsage,
+  type Event,
+  EventType,
+  type RunErrorEvent,
+  type RunFinishedEvent,
+  type TokenUsage,
+} from "@ag-ui/core";
+import type { Limits } from "../config/limits.ts";
+import { isDelta, statusAfter } from "../protocol/events.ts";
+import { itemEdge, OpenItems } from "../protocol/open-items.ts";
+import { tagOf } from "../protocol/transcript.ts";
+import { type DecodeSettings, EventDecoder } from "./decode.ts";
+import { FrameReader, overLimit } from "./frames.ts";
+import type { Repairs } from "./repairs.ts";
+import { sdkStage } from "./sdk-stage.ts";
+
+/**
+ * Turns an agent's bytes into a valid sequence of events for the inside of one run. The agent's own
+ * start and end are not passed on: `finish` and `error` tell the caller how the run stands.
+ */
+export class Normaliser {
+  /** The latest RUN_FINISHED, unless something came after it. Some agents send one per model call. */
+  finish: RunFinishedEvent | undefined;
+  /** The agent's RUN_ERROR. Nothing after it is read. */
+  error: RunErrorEvent | undefined;
+  usage: TokenUsage[] = [];
+  /** Values of LangGraph's CUSTOM `on_interrupt` events. */
+  readonly legacyInterrupts: unknown[] = [];
+  /** Valid events read so far, of any kind. */
+  received = 0;
+
+  readonly #limits: Limits;
+  readonly #repairs: Repairs;
+  readonly #emit: (event: Event) => void;
+  readonly #frames: FrameReader;
+  readonly #decoder: EventDecoder;
+  readonly #expandChunks = sdkStage(transformChunks());
+  readonly #verify = sdkStage(verifyEvents());
+  readonly #open = new OpenItems();
+
+  constructor(settings: DecodeSettings, limits: Limits, repairs: Repairs, emit: (event: Event) => void) {
+    this.#limits = limits;
+    this.#repairs = repairs;
+    this.#emit = emit;
+    this.#decoder = new EventDecoder(settings, repairs);
+    this.#frames = new FrameReader(limits, repairs, (value) => this.#read(value));
+    this.#verify({ type: EventType.RUN_STARTED, threadId: settings.threadId, runId: settings.runId });
+  }
+
+  feed(bytes: Uint8Array): void {
+    this.#frames.feed(bytes);
+  }
+
+  end(): void {
+    this.#frames.end();
+  }
+
+  /** The held RUN_FINISHED stands: ends whatever the agent left open. */
+  closeOpenItems(finish: RunFinishedEvent): void {
+    if (this.#open.size === 0) return;
+    this.#repairs.mend("left_open");
+    const status = statusAfter(finish);
+    for (const closer of this.#open.closers(
+      status === "interrupted" || status === "cancelled" ? status : "completed",
+    )) {
+      this.#pass(closer);
+    }
+  }
+
+  #read(value: unknown): void {
+    if (this.error) return;
+    const event = this.#decoder.decode(value);
+    if (!event) return;
+    if (
+      (event.type === EventType.RUN_STARTED) !== (this.received++ === 0) &&
+      event.type !== EventType.RUN_ERROR
+    ) {
+      this.#repairs.mend("run_started");
+    }
+    if ("usage" in event && event.usage) this.usage = aggregateTokenUsage([...this.usage, ...event.usage]);
+    // An error skips chunk expansion, which would end the open message as though it were complete.
+    if (event.type === EventType.RUN_ERROR) this.error = event;
+    else for (const expanded of this.#expandChunks(event)) this.#sequence(expanded);
+  }
+
+  #sequence(event: Event): void {
+    if (event.type === EventType.RUN_STARTED || event.type === EventType.RUN_FINISHED) {
+      this.#voidFinish();
+      if (event.type === EventType.RUN_FINISHED) this.finish = event;
+      return;
+    }
+    if (event.type === EventType.CUSTOM && event.name === "on_interrupt") {
+      if (this.legacyInterrupts.push(event.value) > this.#limits.interrupts) {
+        throw overLimit("The number of interrupts", this.#limits, "interrupts");
+      }
+    }
+    for (const repaired of this.#repairOrder(event)) {
+      this.#voidFinish();
+      this.#pass(repaired);
+    }
+  }
+
+  #voidFinish(): void {
+    if (this.finish) this.#repairs.mend("run_finished");
+    this.finish = undefined;
+  }
+
+  #repairOrder(event: Event): Event[] {
+    const item = itemEdge(event);
+    if (!item) return [event];
+    const isOpen = this.#open.has(item.key);
+    if (item.edge === "content") {
+      if (!isDelta(event) || event.delta !== "" || event.metadata)
+        return isOpen ? [event] : this.#opened(event);
+      this.#repairs.mend("empty_delta");
+    } else if (isOpen === (item.edge === "end")) return [event];
+    else this.#repairs.mend(isOpen ? "repeated_start" : "stray_end");
+    return [];
+  }
+
+  /** Arguments for a call that is not open have no repair, since a start needs the tool's name. */
+  #opened(event: Event): Event[] {
+    if (event.type !== EventType.TEXT_MESSAGE_CONTENT && event.type !== EventType.REASONING_MESSAGE_CONTENT)
+      return [event];
+    this.#repairs.mend("unopened_content");
+    const start = { messageId: event.messageId, ...tagOf(event) };
+    return event.type === EventType.TEXT_MESSAGE_CONTENT
+      ? [{ type: EventType.TEXT_MESSAGE_START, role: "assistant", ...start }, event]
+      : [{ type: EventType.REASONING_MESSAGE_START, role: "reasoning", ...start }, event];
+  }
+
+  #pass(event: Event): void {
+    this.#verify(event);
+    this.#open.apply(event);
+    if (this.#open.size > this.#limits.openItems)
+      throw overLimit("The number of open items", this.#limits, "openItems");
+    this.#emit(event);
+  }
+}

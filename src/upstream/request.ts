@@ -1,0 +1,79 @@
+import type { RunAgentInput } from "@ag-ui/core";
+import { SignJWT } from "jose";
+import { digest, digestJson } from "../base/digest.ts";
+import type { Agent } from "../config/agent.ts";
+import type { Caller } from "../config/caller.ts";
+import {
+  type ApprovalClaim,
+  ASSERTION_HEADER,
+  ASSERTION_SECONDS,
+  ASSERTION_TYPE,
+  type AssertionClaims,
+  defaultAudience,
+} from "../protocol/assertion.ts";
+import type { SigningKeys } from "./signing-keys.ts";
+import { childTraceparent, type Trace } from "./trace.ts";
+
+export interface Approval {
+  /** The interrupt's id as the agent knows it. */
+  interruptId: string;
+  toolCallId?: string | undefined;
+  tool?: { name: string; arguments: unknown } | undefined;
+  payload: unknown;
+}
+
+export interface AgentRequest {
+  agent: Agent;
+  caller: Caller;
+  input: RunAgentInput;
+  approvals: Approval[];
+  headers: Record<string, string>;
+  trace: Trace;
+  issuer: string;
+  keys: SigningKeys;
+}
+
+/** The request for one run. Nothing in it is copied from the client's. */
+export async function agentRequestInit(request: AgentRequest): Promise<RequestInit> {
+  const body = JSON.stringify(request.input);
+  const headers = new Headers(request.headers);
+  headers.set("Content-Type", "application/json");
+  headers.set("Accept", "text/event-stream");
+  headers.set("traceparent", childTraceparent(request.trace));
+  headers.set(ASSERTION_HEADER, await signAssertion(request, body));
+  return { method: "POST", headers, body };
+}
+
+async function signAssertion(request: AgentRequest, body: string): Promise<string> {
+  const { agent, caller, input, keys } = request;
+  const claims: AssertionClaims = {
+    jti: crypto.randomUUID(),
+    sub: caller.subject,
+    idp: caller.issuer,
+    tenant: caller.tenant,
+    scopes: caller.scopes,
+    auth_time: caller.authTime,
+    thread: input.threadId,
+    run: input.runId,
+    body_sha256: await digest(body),
+    approvals: await Promise.all(request.approvals.map(approvalClaim)),
+  };
+  const now = Math.floor(Date.now() / 1000);
+  return new SignJWT(claims)
+    .setProtectedHeader({ alg: "ES256", typ: ASSERTION_TYPE, kid: keys.kid })
+    .setIssuer(request.issuer)
+    .setAudience(agent.audience ?? defaultAudience(agent.key))
+    .setIssuedAt(now)
+    .setExpirationTime(now + ASSERTION_SECONDS)
+    .sign(keys.privateKey);
+}
+
+async function approvalClaim({ interruptId, toolCallId, tool, payload }: Approval): Promise<ApprovalClaim> {
+  return {
+    interrupt: interruptId,
+    tool: tool?.name,
+    tool_call: toolCallId,
+    arguments_sha256: tool && (await digestJson(tool.arguments)),
+    payload_sha256: await digestJson(payload),
+  };
+}
