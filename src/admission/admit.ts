@@ -1,0 +1,130 @@
+import type { Context, Message, RunAgentInput, Tool } from "@ag-ui/core";
+import { quote, RelayError } from "../base/errors.ts";
+import type { JsonObject } from "../base/json.ts";
+import type { Agent } from "../config/agent.ts";
+import type { Caller } from "../config/caller.ts";
+import { citeLimit } from "../config/limits.ts";
+import type { Answer } from "./approvals.ts";
+import { admitContext, admitProps, type ServerInput } from "./context.ts";
+import { Dropped } from "./dropped.ts";
+import { admitMessages, isStale, type NewMessages, type ThreadView } from "./messages.ts";
+import { answerLocks, liveAnswers } from "./resume.ts";
+import { admitRegenerate, admitRewind, type Rewind, requestedRewind } from "./rewind.ts";
+import { admitState } from "./state.ts";
+import { admitTools } from "./tools.ts";
+
+export interface RunApplication {
+  input: RunAgentInput;
+  agent: Agent;
+  caller: Caller;
+  server: ServerInput;
+  now: number;
+}
+
+/** All that a run takes from the client. */
+export interface Admission extends NewMessages {
+  answers: Answer[];
+  rewind: Rewind | undefined;
+  /** The client's transcript, if it is behind the thread's. */
+  staleTranscript: readonly Message[] | undefined;
+  /** The agent's whole state, if the client changed it. */
+  state: JsonObject | undefined;
+  tools: Tool[];
+  context: Context[];
+  forwardedProps: JsonObject;
+  /** False when the run only releases approved frontend calls. */
+  needsAgent: boolean;
+  dropped: Dropped;
+}
+
+/** A repeated answer is told so first, even while the run that spent it goes on. */
+export function refuseWhileLive(input: RunAgentInput, thread: ThreadView, runId: string): never {
+  liveAnswers(input, thread);
+  throw runInProgress(runId);
+}
+
+export function runInProgress(runId: string): RelayError {
+  return new RelayError(
+    "run_in_progress",
+    `Run ${quote(runId)} is in progress. Follow it or cancel it first.`,
+    {
+      details: { runId },
+    },
+  );
+}
+
+/** Decides what of a request the agent may see, or refuses it. It changes nothing. */
+export function admit({ input, agent, caller, server, now }: RunApplication, thread: ThreadView): Admission {
+  const dropped = new Dropped(agent.untrusted);
+  const entries = liveAnswers(input, thread);
+  const fresh = admitMessages(input.messages, thread, agent, dropped);
+  const answers = answerLocks(entries, thread.ledger, {
+    agent,
+    caller,
+    now,
+    hasNewUserMessage: fresh.users.length > 0,
+  });
+
+  const nothingNew = fresh.users.length + fresh.results.length + answers.length === 0 && !input.resume?.length;
+  const rewind =
+    requestedRewind(input) === undefined
+      ? nothingNew
+        ? admitRegenerate(input, thread)
+        : undefined
+      : admitRewind(input, fresh, thread, agent, dropped);
+  if (rewind && answers.some(({ decision }) => decision === "approved")) {
+    throw new RelayError(
+      "invalid_resume",
+      "A run cannot both approve and rewind. Cancel the interrupt to rewind.",
+    );
+  }
+
+  const releases = answers.some(({ lock, decision }) => lock.withheld && decision === "approved");
+  if (releases && fresh.users.length > 0) {
+    throw new RelayError(
+      "invalid_resume",
+      "The approved frontend call needs its result first. Send the new message after it.",
+    );
+  }
+  const consumed = entries.length > 0 ? ["relay", "command"] : ["relay"];
+  const admission: Admission = {
+    users: fresh.users,
+    // A rewind removes the calls that these would answer.
+    results: rewind ? [] : fresh.results,
+    answers,
+    rewind,
+    staleTranscript: isStale(input.messages, thread.conversation) ? input.messages : undefined,
+    state: admitState(input.state, thread.conversation, agent, dropped),
+    tools: admitTools(input.tools, agent, caller, dropped),
+    context: admitContext(input.context, server, agent, dropped),
+    forwardedProps: admitProps(input.forwardedProps, consumed, server, agent, dropped),
+    needsAgent: !releases || answers.some(({ lock }) => lock.origin !== "relay"),
+    dropped,
+  };
+  requireRoom(admission, thread, agent);
+  return admission;
+}
+
+/** Answers alone always fit, so that a full thread can still be unlocked. */
+function requireRoom(
+  { users, results, rewind }: Admission,
+  { conversation, ledger }: ThreadView,
+  { limits }: Agent,
+): void {
+  const added = [...results, ...users, ...(rewind?.kept ? [rewind.kept] : [])];
+  if (added.length === 0) return;
+  const { messages } = conversation.shown;
+  const kept = rewind
+    ? messages.slice(
+        0,
+        messages.findIndex(({ id }) => id === rewind.messageId),
+      )
+    : messages;
+  const rememberedIds = [ledger.spent, ledger.rewound, [...conversation.retired]];
+  if (JSON.stringify([kept, added, rememberedIds]).length > limits.transcriptChars) {
+    throw new RelayError(
+      "too_large",
+      `The thread would exceed ${citeLimit(limits, "transcriptChars")}. Send less, or start a new thread.`,
+    );
+  }
+}

@@ -1,0 +1,41 @@
+import { type ErrorCode, RelayError } from "../base/errors.ts";
+import { Tally } from "../base/tally.ts";
+import type { Agent } from "../config/agent.ts";
+
+const NAMED_DROPS = 50;
+const NAME_CHARS = 128;
+
+export interface Drop {
+  kind: "message" | "attachment" | "tool" | "state" | "context" | "forwardedProps";
+  /** A message's id, a tool's name, a context entry's description or a key. */
+  name: string;
+  reason: string;
+}
+
+/** What admission kept from the agent, to be named to the client. */
+export class Dropped {
+  readonly named: Drop[] = [];
+  /** Counts only what no honest client sends. */
+  readonly untrusted = new Tally();
+  readonly #mode: Agent["untrusted"];
+
+  constructor(mode: Agent["untrusted"]) {
+    this.#mode = mode;
+  }
+
+  /** Stock clients send state, context and properties unasked, so these are never an offence. */
+  ignore(kind: Drop["kind"], name: string, reason: string): void {
+    if (this.named.length < NAMED_DROPS) this.named.push({ kind, name: name.slice(0, NAME_CHARS), reason });
+  }
+
+  distrust(kind: Drop["kind"], name: string, reason: string, code: ErrorCode): void {
+    if (this.#mode === "reject") {
+      const subject = JSON.stringify(name.slice(0, NAME_CHARS));
+      throw new RelayError(code, `The ${kind} ${subject} is not allowed: ${reason}. Leave it out.`, {
+        alert: "untrusted_input",
+      });
+    }
+    this.untrusted.add(kind);
+    this.ignore(kind, name, reason);
+  }
+}

@@ -1,0 +1,111 @@
+import { isInterruptExpired } from "@ag-ui/client";
+import type { ResumeEntry, RunAgentInput } from "@ag-ui/core";
+import { quote, RelayError } from "../base/errors.ts";
+import { jsonEqual, member, parseJson } from "../base/json.ts";
+import type { Agent } from "../config/agent.ts";
+import type { Caller } from "../config/caller.ts";
+import type { Ledger, Lock, SpentLock } from "../protocol/ledger.ts";
+import { type Answer, judgeAnswer } from "./approvals.ts";
+import { isStale, type ThreadView, trailingUserMessages } from "./messages.ts";
+
+/** LangGraph's older way to answer: a payload with no interrupt id. */
+export function legacyAnswer(input: RunAgentInput): unknown {
+  return member(member(input.forwardedProps, "command"), "resume") ?? undefined;
+}
+
+/** The request's answers in one form, less those that are moot. Refuses a second answer to any interrupt. */
+export function liveAnswers(input: RunAgentInput, thread: ThreadView): ResumeEntry[] {
+  if (!input.resume?.length) return fromLegacyForm(input, thread);
+  const spentById = new Map(thread.ledger.spent.map((lock) => [lock.id, lock]));
+  return input.resume.filter((entry) => {
+    const spent = spentById.get(entry.interruptId);
+    // A stock client still holds the interrupt after a failed run, and can only cancel it.
+    if (spent && entry.status === "resolved") throw alreadySpent(spent);
+    return !spent;
+  });
+}
+
+function fromLegacyForm(input: RunAgentInput, { ledger, conversation }: ThreadView): ResumeEntry[] {
+  const payload = legacyAnswer(input);
+  if (payload === undefined) return [];
+  const lock = ledger.locks.find(({ origin }) => origin === "legacy");
+  const spent = ledger.spent.findLast(({ origin }) => origin === "legacy");
+  if (lock && !(spent && answersAnother(input, lock, isStale(input.messages, conversation)))) {
+    return [{ interruptId: lock.interrupt.id, status: "resolved", payload }];
+  }
+  // Some clients repeat their properties on later turns. With something new beside it, it is no answer.
+  const bringsNews =
+    trailingUserMessages(input.messages, conversation).length > 0 ||
+    input.messages.some(
+      (message) => message.role === "tool" && ledger.pendingCalls.includes(message.toolCallId),
+    );
+  if (spent && (lock || !bringsNews)) throw alreadySpent(spent);
+  return [];
+}
+
+/** With no id to go by, an old transcript or the echo of another question gives a stale device away. */
+function answersAnother(input: RunAgentInput, lock: Lock, stale: boolean): boolean {
+  const decoded = (value: unknown): unknown =>
+    typeof value === "string" ? (parseJson(value) ?? value) : value;
+  const question = member(member(input.forwardedProps, "command"), "interruptEvent");
+  return (
+    stale || (question !== undefined && !jsonEqual(decoded(question), decoded(lock.interrupt.metadata?.value)))
+  );
+}
+
+function alreadySpent({ id, runId }: SpentLock): RelayError {
+  return new RelayError(
+    "interrupt_spent",
+    `The interrupt ${quote(id)} was already answered, in run ${quote(runId)}.`,
+    {
+      details: { interruptId: id, runId },
+    },
+  );
+}
+
+export interface Answering {
+  agent: Agent;
+  caller: Caller;
+  now: number;
+  hasNewUserMessage: boolean;
+}
+
+/** One answer for every open lock, or a refusal. */
+export function answerLocks(entries: ResumeEntry[], { locks }: Ledger, answering: Answering): Answer[] {
+  const { agent, caller, now, hasNewUserMessage } = answering;
+  const details = { interrupts: locks.map((lock) => lock.interrupt) };
+  const byId = new Map<string, ResumeEntry>();
+  for (const entry of entries) {
+    const id = entry.interruptId;
+    const problem = byId.has(id)
+      ? "twice"
+      : !locks.some((lock) => lock.interrupt.id === id) && "but it is not open";
+    if (problem)
+      throw new RelayError("invalid_resume", `resume answers the interrupt ${quote(id)} ${problem}.`, {
+        details,
+      });
+    byId.set(id, entry);
+  }
+  const answered = locks.map((lock) => {
+    const interruptId = lock.interrupt.id;
+    const expired = isInterruptExpired(lock.interrupt, new Date(now));
+    const entry =
+      byId.get(interruptId) ?? (expired && hasNewUserMessage && { interruptId, status: "cancelled" as const });
+    if (!entry) {
+      throw new RelayError(
+        "interrupt_pending",
+        `Answer or cancel the interrupt ${quote(interruptId)} in resume first.`,
+        { details },
+      );
+    }
+    if (expired && entry.status === "resolved") {
+      throw new RelayError(
+        "interrupt_expired",
+        `The interrupt ${quote(interruptId)} has expired. Cancel it, or send a new message.`,
+        { details },
+      );
+    }
+    return { lock, entry };
+  });
+  return answered.map(({ lock, entry }) => judgeAnswer(lock, entry, agent, caller, now));
+}

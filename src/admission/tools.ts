@@ -1,0 +1,34 @@
+import type { Tool } from "@ag-ui/core";
+import type { Agent } from "../config/agent.ts";
+import { type Caller, missingScopes } from "../config/caller.ts";
+import type { Dropped } from "./dropped.ts";
+
+/** The declared frontend tools that this caller may use, as the agent is told of them. */
+export function toolsFor(agent: Agent, caller: Caller): Tool[] {
+  if (agent.tools === "client") return [];
+  return agent.tools
+    .filter((tool) => missingScopes(caller, tool.scopes).length === 0)
+    .map(({ name, description, parameters = { type: "object", properties: {} } }) => ({
+      name,
+      description,
+      parameters,
+    }));
+}
+
+/** The client says which tools it can run, by name. What the model reads about them is the server's. */
+export function admitTools(sent: readonly Tool[], agent: Agent, caller: Caller, dropped: Dropped): Tool[] {
+  if (agent.tools === "client") return [...sent];
+  const allowed = toolsFor(agent, caller);
+  const names = new Set(sent.map((tool) => tool.name));
+  for (const name of names) {
+    if (!allowed.some((tool) => tool.name === name)) {
+      dropped.distrust(
+        "tool",
+        name,
+        "it is not among the agent's tools that this user may use",
+        "tool_not_allowed",
+      );
+    }
+  }
+  return allowed.filter((tool) => names.has(tool.name));
+}

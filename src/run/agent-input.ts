@@ -1,0 +1,80 @@
+import { type Message, PROTOCOL_VERSION, type ResumeEntry, type RunAgentInput } from "@ag-ui/core";
+import type { Admission } from "../admission/admit.ts";
+import type { Answer } from "../admission/approvals.ts";
+import { member } from "../base/json.ts";
+import type { Agent } from "../config/agent.ts";
+import { parseArguments } from "../protocol/assertion.ts";
+import type { Ledger } from "../protocol/ledger.ts";
+import { keepResultsWithCalls } from "../protocol/tool-results.ts";
+import { Transcript } from "../protocol/transcript.ts";
+import type { Approval } from "../upstream/request.ts";
+
+export interface AgentInputSources {
+  threadId: string;
+  runId: string;
+  agent: Agent;
+  admission: Admission;
+  /** The agent's transcript, with this run's opening in it. */
+  original: Transcript;
+  before: Ledger;
+  after: Ledger;
+}
+
+/** What the agent is sent: the relay's own history, and only what admission took from the client. */
+export function agentInput(sources: AgentInputSources): RunAgentInput {
+  const { threadId, runId, admission, original, before } = sources;
+  const answers = admission.answers.filter(({ lock }) => lock.origin !== "relay");
+  const legacy = answers.find(({ lock, decision }) => lock.origin === "legacy" && decision !== "cancelled");
+  const resume: ResumeEntry[] = [
+    ...before.unacknowledged.map((interruptId) => ({ interruptId, status: "cancelled" as const })),
+    ...answers.filter((answer) => answer !== legacy).map(resumeEntry),
+  ];
+  const resumes = resume.length > 0 || legacy !== undefined;
+  return {
+    threadId,
+    runId,
+    ...(resumes && before.interruptedRun ? { parentRunId: before.interruptedRun } : {}),
+    protocolVersion: PROTOCOL_VERSION,
+    state: original.state,
+    messages: historyFor(sources),
+    tools: admission.tools,
+    context: admission.context,
+    forwardedProps: {
+      ...admission.forwardedProps,
+      ...(legacy ? { command: { resume: legacy.payload ?? true } } : {}),
+    },
+    ...(resume.length > 0 ? { resume } : {}),
+  };
+}
+
+function resumeEntry({ lock, decision, payload }: Answer): ResumeEntry {
+  const interruptId = lock.upstreamId;
+  return decision === "cancelled"
+    ? { interruptId, status: "cancelled" }
+    : { interruptId, status: "resolved", payload };
+}
+
+function historyFor({ agent, admission, original, before, after }: AgentInputSources): Message[] {
+  const all = keepResultsWithCalls(original.messages.filter(({ role }) => role !== "activity"));
+  const earlier = new Set(before.accepted);
+  const turn = new Set([admission.rewind?.messageId, ...after.accepted.filter((id) => !earlier.has(id))]);
+  const chosen = agent.history === "new" ? all.filter(({ id }) => turn.has(id)) : all;
+  // Copied, since the transcript changes its messages in place.
+  return new Transcript(chosen).messages.map(withErrorField);
+}
+
+function withErrorField(message: Message): Message {
+  const error = member(message.metadata?.relay, "error");
+  return message.role === "tool" && typeof error === "string" ? { ...message, error } : message;
+}
+
+/** The approvals that the assertion vouches for, with the arguments that the agent is about to use. */
+export function approvalsFor(answers: Answer[], original: Transcript): Approval[] {
+  return answers
+    .filter(({ lock, decision }) => decision === "approved" && lock.origin !== "relay")
+    .map(({ lock, payload, editedArgs }) => {
+      const call = lock.tool && original.call(lock.toolCallId ?? "")?.call.function;
+      const tool = call && { name: call.name, arguments: editedArgs ?? parseArguments(call.arguments) };
+      return { interruptId: lock.upstreamId, toolCallId: lock.toolCallId, tool, payload };
+    });
+}

@@ -1,0 +1,51 @@
+import { type Event, EventType } from "@ag-ui/core";
+import { quote, RunFailure } from "../base/errors.ts";
+import { type Agent, isGated } from "../config/agent.ts";
+import type { Conversation } from "../protocol/conversation.ts";
+import { answeredCallIds } from "../protocol/tool-results.ts";
+
+/** Notices a gated tool that ran with no interrupt before it. The relay cannot stop it, only say so. */
+export class Gate {
+  readonly clearances: (string | null)[];
+  readonly #agent: Agent;
+  readonly #conversation: Conversation;
+
+  constructor(agent: Agent, conversation: Conversation, clearances: readonly (string | null)[]) {
+    this.#agent = agent;
+    this.#conversation = conversation;
+    this.clearances = [...clearances];
+  }
+
+  /** The calls that `event` answers for the first time. Ask before it is folded. */
+  newlyAnswered(event: Event): string[] {
+    if (this.#agent.approvals.length === 0) return [];
+    if (event.type === EventType.TOOL_CALL_RESULT) {
+      return this.#conversation.unansweredCalls.some(({ id }) => id === event.toolCallId)
+        ? [event.toolCallId]
+        : [];
+    }
+    if (event.type !== EventType.MESSAGES_SNAPSHOT) return [];
+    const known = answeredCallIds(this.#conversation.original.messages);
+    return [...answeredCallIds(event.messages)].filter((id) => !known.has(id));
+  }
+
+  /** Call it after the fold, since a snapshot may bring the call along with its result. */
+  check(callIds: readonly string[]): void {
+    for (const id of callIds) {
+      const tool = this.#conversation.original.call(id)?.call.function.name;
+      if (tool === undefined || !isGated(this.#agent, tool)) continue;
+      const clearance = this.clearances.indexOf(this.clearances.includes(id) ? id : null);
+      if (clearance !== -1) {
+        this.clearances.splice(clearance, 1);
+        continue;
+      }
+      // An agent with its own memory will restate this result, and once is enough to report it.
+      this.clearances.push(id);
+      throw new RunFailure(
+        "policy_violation",
+        `The agent ran ${quote(tool)} without asking for approval.`,
+        "ungated_tool",
+      );
+    }
+  }
+}

@@ -1,0 +1,141 @@
+import { type Event, EventType, type RunErrorEvent, type RunFinishedEvent } from "@ag-ui/core";
+import { randomHex } from "../base/digest.ts";
+import { RunFailure } from "../base/errors.ts";
+import type { Agent } from "../config/agent.ts";
+import { MAX_FRAME_CHARS } from "../config/limits.ts";
+import { guardPayloads } from "../guard/payloads.ts";
+import type { Redactor } from "../guard/redactor.ts";
+import type { RunLabel } from "../protocol/catch-up.ts";
+import type { TerminalEvent } from "../protocol/events.ts";
+import type { Ledger } from "../protocol/ledger.ts";
+import { overLimit } from "../upstream/frames.ts";
+import { Normaliser } from "../upstream/normaliser.ts";
+import { invalidUpstream, Repairs } from "../upstream/repairs.ts";
+import { abandonRun, type Closing, completeRun, serverCallsInFlight } from "./closing.ts";
+import { Intake } from "./intake.ts";
+import { publicInterruptId } from "./locks.ts";
+import type { Recorder } from "./recorder.ts";
+
+const ERROR_CHARS = 16 * 1024;
+
+export interface RunParts {
+  recorder: Recorder;
+  /** As the run's opening left it. */
+  ledger: Ledger;
+  label: RunLabel;
+  upstream: { threadId: string; runId: string };
+  agent: Agent;
+  redactor: Redactor;
+}
+
+/** One opened run, from the agent's bytes to its terminal event. It does no I/O and keeps no time. */
+export class Run {
+  readonly repairs: Repairs;
+  readonly intake: Intake;
+  readonly normaliser: Normaliser;
+  readonly #parts: RunParts;
+
+  constructor(parts: RunParts) {
+    const { agent, upstream } = parts;
+    this.#parts = parts;
+    this.repairs = new Repairs(agent.strict);
+    this.intake = new Intake({ ...parts, repairs: this.repairs });
+    const settings = { ...upstream, idPrefix: `relay-${randomHex(8)}`, keepRaw: agent.keepRaw };
+    this.normaliser = new Normaliser(settings, agent.limits, this.repairs, (event) =>
+      this.intake.take(this.#withPublicIds(event)),
+    );
+  }
+
+  /** Whether the agent has said that it is done, and nothing suggests that more will come. */
+  get looksFinished(): boolean {
+    const { finish, legacyInterrupts } = this.normaliser;
+    if (!finish) return false;
+    if (legacyInterrupts.length > 0 || finish.outcome?.type === "cancelled") return true;
+    return serverCallsInFlight(this.#parts.recorder.conversation, this.#parts.ledger, finish).length === 0;
+  }
+
+  /** Ends the run as the agent left it. Throws a RunFailure if the agent did not end it. */
+  conclude(isEventStream: boolean): Closing {
+    const { finish, error, received } = this.normaliser;
+    if (error) return this.#abandon(this.#guardError(error));
+    if (finish) return this.#complete(finish);
+    if (received === 0 && !isEventStream)
+      throw invalidUpstream("an answer that is not a text/event-stream of AG-UI events");
+    throw new RunFailure("upstream_truncated", "The agent's answer ended before RUN_FINISHED.");
+  }
+
+  /** Ends a run that only released approved calls. */
+  release(): Closing {
+    return this.#complete({ type: EventType.RUN_FINISHED, ...this.#parts.upstream });
+  }
+
+  fail({ code, message }: RunFailure): Closing {
+    return this.#abandon(this.#guardError({ type: EventType.RUN_ERROR, code, message }));
+  }
+
+  cancel(): Closing {
+    const { threadId, runId } = this.#parts.label;
+    return this.#abandon({ type: EventType.RUN_FINISHED, threadId, runId, outcome: { type: "cancelled" } });
+  }
+
+  #complete(agentFinish: RunFinishedEvent): Closing {
+    const { recorder, label, upstream, agent, redactor } = this.#parts;
+    const { legacyInterrupts } = this.normaliser;
+    const finish = { ...guardPayloads(agentFinish, redactor), threadId: label.threadId, runId: label.runId };
+    if (finish.outcome?.type === "cancelled") return this.#abandon(finish);
+
+    if (legacyInterrupts.length > 0 && finish.outcome?.type !== "interrupt")
+      this.repairs.mend("legacy_interrupt");
+    this.normaliser.closeOpenItems(agentFinish);
+    this.intake.finish();
+    const completion = {
+      finish: this.#withUsage(finish),
+      legacyInterrupts,
+      upstreamRunId: upstream.runId,
+      agent,
+      redactor,
+    };
+    const closing = completeRun(recorder, this.#ledger(), completion);
+    if (JSON.stringify(closing.terminal).length > MAX_FRAME_CHARS)
+      throw overLimit("The run's outcome", agent.limits, "eventChars");
+    return closing;
+  }
+
+  #abandon(terminal: TerminalEvent): Closing {
+    this.intake.finish();
+    const heard = Object.keys(this.intake.counts.toJSON()).length > 0;
+    return abandonRun(this.#parts.recorder, this.#ledger(), this.#withUsage(terminal), heard);
+  }
+
+  #ledger(): Ledger {
+    return { ...this.#parts.ledger, clearances: this.intake.gate.clearances };
+  }
+
+  #withUsage<Terminal extends TerminalEvent>(terminal: Terminal): Terminal {
+    const { usage } = this.normaliser;
+    return usage.length > 0 ? { ...terminal, usage } : terminal;
+  }
+
+  /** Some agents put the ids they were given into their error text. */
+  #guardError(error: RunErrorEvent): RunErrorEvent {
+    const { upstream, label, redactor } = this.#parts;
+    const guarded = guardPayloads(error, redactor);
+    const message = guarded.message
+      .slice(0, ERROR_CHARS)
+      .replaceAll(upstream.threadId, () => label.threadId)
+      .replaceAll(upstream.runId, () => label.runId);
+    return { ...guarded, message };
+  }
+
+  #withPublicIds(event: Event): Event {
+    if (
+      event.type !== EventType.SUBAGENT_FINISHED ||
+      event.outcome?.type !== "suspended" ||
+      !event.outcome.interruptIds
+    ) {
+      return event;
+    }
+    const interruptIds = event.outcome.interruptIds.map((id) => publicInterruptId(id, this.#parts.ledger));
+    return { ...event, outcome: { ...event.outcome, interruptIds } };
+  }
+}

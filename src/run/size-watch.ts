@@ -1,0 +1,80 @@
+import { type Event, EventType } from "@ag-ui/core";
+import { measureJson } from "../base/json.ts";
+import { type Limits, MAX_FRAME_CHARS } from "../config/limits.ts";
+import { isDelta } from "../protocol/events.ts";
+import { applyPatch } from "../protocol/patch.ts";
+import { foldSnapshot } from "../protocol/snapshots.ts";
+import type { Transcript } from "../protocol/transcript.ts";
+import { overLimit } from "../upstream/frames.ts";
+
+/** A snapshot holds an activity this deep, and a request holds state less deep than that. */
+const ENVELOPE_DEPTH = 3;
+
+/** Refuses an event before it can make a transcript too large to send as a snapshot. */
+export class SizeWatch {
+  readonly #transcript: Transcript;
+  readonly #limits: Limits;
+  /** Never below the truth, and measured again only when it passes the limit. */
+  #chars = Number.POSITIVE_INFINITY;
+
+  constructor(transcript: Transcript, limits: Limits) {
+    this.#transcript = transcript;
+    this.#limits = limits;
+  }
+
+  /** False if the event is a patch that does not apply. */
+  admit(event: Event): boolean {
+    if (isDelta(event) && !event.metadata) return this.#grow(JSON.stringify(event.delta).length - 2);
+    const chars = JSON.stringify(event).length;
+    if (chars > MAX_FRAME_CHARS) throw overLimit("An event from the agent", this.#limits, "eventChars");
+    switch (event.type) {
+      case EventType.STATE_SNAPSHOT:
+        this.#checkState(event.snapshot);
+        return true;
+      case EventType.STATE_DELTA:
+        return applyPatch(this.#transcript.state, event.delta, (step) => this.#checkState(step)) !== undefined;
+      case EventType.ACTIVITY_SNAPSHOT:
+        return this.#grow(chars - this.#activityChars(event.messageId, event.replace));
+      case EventType.ACTIVITY_DELTA: {
+        const activity = this.#transcript.message(event.messageId);
+        const content = activity?.role === "activity" ? activity.content : undefined;
+        const patched = content && applyPatch(content, event.patch, (step) => this.#checkState(step));
+        if (typeof patched !== "object" || patched === null || Array.isArray(patched)) return false;
+        return this.#grow(chars + measureJson(patched).chars - measureJson(content).chars);
+      }
+      case EventType.MESSAGES_SNAPSHOT:
+        this.#chars = JSON.stringify(foldSnapshot(this.#transcript.messages, event)).length;
+        if (this.#chars > this.#limits.transcriptChars) throw this.#full();
+        return true;
+      default:
+        // Twice, since a tool call may also create the message that holds it.
+        if (event.type === EventType.TOOL_CALL_START) return this.#grow(2 * chars);
+        return "messageId" in event || "toolCallId" in event || "entityId" in event ? this.#grow(chars) : true;
+    }
+  }
+
+  #activityChars(id: string, replace = true): number {
+    const activity = this.#transcript.message(id);
+    return replace && activity?.role === "activity" ? measureJson(activity.content).chars : 0;
+  }
+
+  /** Checked after every operation: a patch that copies a value into itself doubles it each time. */
+  #checkState(state: unknown): void {
+    const { chars, depth } = measureJson(state);
+    if (chars > this.#limits.stateChars) throw overLimit("The agent's state", this.#limits, "stateChars");
+    if (depth + ENVELOPE_DEPTH > this.#limits.jsonDepth)
+      throw overLimit("The agent's state", this.#limits, "jsonDepth");
+  }
+
+  #grow(chars: number): true {
+    const { transcriptChars } = this.#limits;
+    if (this.#chars + chars > transcriptChars) this.#chars = JSON.stringify(this.#transcript.messages).length;
+    if (this.#chars + chars > transcriptChars) throw this.#full();
+    this.#chars += chars;
+    return true;
+  }
+
+  #full(): Error {
+    return overLimit("The thread", this.#limits, "transcriptChars");
+  }
+}
