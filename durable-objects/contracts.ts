@@ -1,0 +1,105 @@
+import type { Caller, OwnerId } from "../src/config/caller.ts";
+
+/** Which thread. `name` is its object's: a hash of the other three. */
+export interface ThreadAddress {
+  name: string;
+  owner: OwnerId;
+  agent: string;
+  threadId: string;
+}
+
+export type ThreadAction =
+  | { action: "run"; cursor: string | null; traceparent: string | null }
+  | { action: "events"; cursor: string | null; follow: boolean }
+  | { action: "cancel"; runId: string }
+  | { action: "read" }
+  | { action: "erase" };
+
+/** What the edge asks of a Thread. During a deploy it may reach an older object, so only ever add to it. */
+export type ThreadCommand = ThreadAction & { address: ThreadAddress; caller: Caller };
+
+export const COMMAND_HEADER = "Relay-Command";
+
+export type ErasureCause = "owner" | "operator" | "retention";
+
+export interface Erasure {
+  agent: string;
+  threadId: string;
+  /** The id under which the agent may keep its own copy. */
+  upstreamThreadId: string;
+}
+
+/** How a thread's latest run stands. */
+export interface RunReport {
+  /** Its upstream id, which is unique across the lives of a thread. */
+  run: string;
+  running: boolean;
+  tokens: number;
+}
+
+export interface ThreadSummary {
+  agent: string;
+  threadId: string;
+  name: string | null;
+  archived: boolean;
+  createdAt: string;
+  updatedAt: string;
+}
+
+export interface ThreadQuery {
+  agent?: string | undefined;
+  archived?: boolean | undefined;
+  limit: number;
+  after?: ListPlace | undefined;
+}
+
+export interface ListPlace {
+  updatedAt: number;
+  objectName: string;
+}
+
+export interface ThreadPage {
+  threads: ThreadSummary[];
+  next: ListPlace | null;
+}
+
+export interface ThreadChange {
+  name?: string | null | undefined;
+  archived?: boolean | undefined;
+}
+
+export interface Usage {
+  threads: number;
+  runsInProgress: number;
+  runsLastMinute: number;
+  tokensToday: number;
+}
+
+export interface QuotaRefusal {
+  limit: "runsPerMinute" | "concurrentRuns" | "threads" | "tokensPerDay" | "erasing";
+  retryAfterSeconds: number;
+}
+
+export interface ThreadRpc extends Rpc.DurableObjectBranded {
+  /** Null if the thread stores nothing. */
+  report(): Promise<RunReport | null>;
+  /** Carries out an erasure that the Owner has noted. */
+  finishErasure(): Promise<Erasure | null>;
+  /** The body of `GET T`, or null. */
+  export(): Promise<string | null>;
+}
+
+export interface OwnerRpc extends Rpc.DurableObjectBranded {
+  /** Lists the thread and counts the run, or says why not. `previous` settles a run whose release was lost. */
+  reserve(address: ThreadAddress, run: string, previous: RunReport | null): Promise<QuotaRefusal | null>;
+  release(objectName: string, report: RunReport): Promise<void>;
+  list(query: ThreadQuery): Promise<ThreadPage>;
+  update(objectName: string, change: ThreadChange): Promise<ThreadSummary | null>;
+  usage(): Promise<Usage>;
+  /** Notes that the thread is to be erased, so that the Owner sees it through after a crash. */
+  noteErasure(objectName: string, cause: ErasureCause): Promise<void>;
+  notedErasure(objectName: string): Promise<ErasureCause | null>;
+  unlist(objectName: string): Promise<void>;
+  /** Erases a batch of threads at once and leaves the rest to the alarm. */
+  eraseAll(cause: ErasureCause): Promise<{ erased: Erasure[]; pending: number }>;
+}

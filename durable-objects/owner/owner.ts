@@ -1,0 +1,197 @@
+import { DurableObject } from "cloudflare:workers";
+import { Auditor } from "../../src/audit/auditor.ts";
+import { DEFAULT_LIMITS } from "../../src/config/limits.ts";
+import type {
+  Erasure,
+  ErasureCause,
+  OwnerRpc,
+  QuotaRefusal,
+  RunReport,
+  ThreadAddress,
+  ThreadChange,
+  ThreadPage,
+  ThreadQuery,
+  ThreadSummary,
+  Usage,
+} from "../contracts.ts";
+import { Format } from "../format.ts";
+import type { Runtime } from "../runtime.ts";
+import { Directory, OWNER_MIGRATIONS, summaryOf, type ThreadRow } from "./directory.ts";
+import { countersAt, countersMatterUntil, refusalOf } from "./quota.ts";
+
+/** Threads asked in one go, well inside a request's subrequest limit. */
+const BATCH = 40;
+
+/**
+ * One object per user: their thread list and quotas. It and a Thread cannot share a transaction, so each
+ * reservation and erasure is noted here first, with a time at which the alarm asks the thread how it went.
+ */
+export class OwnerObject extends DurableObject<object> implements OwnerRpc {
+  readonly #loadRuntime: () => Runtime;
+  readonly #format = new Format(this.ctx.storage, OWNER_MIGRATIONS);
+  #opened: Directory | undefined;
+
+  constructor(ctx: DurableObjectState, env: object, loadRuntime: () => Runtime) {
+    super(ctx, env);
+    this.#loadRuntime = loadRuntime;
+  }
+
+  async reserve(address: ThreadAddress, run: string, previous: RunReport | null): Promise<QuotaRefusal | null> {
+    const { limits } = this.#loadRuntime().config;
+    const now = Date.now();
+    const directory = this.#directory ?? this.#create();
+    const row = directory.row(address.name);
+    if (row?.erasure) return { limit: "erasing", retryAfterSeconds: 1 };
+    if (previous) this.#settle(address.name, previous);
+
+    const counters = countersAt(directory.counters, now);
+    const demand = {
+      counters,
+      otherRuns: directory.runsBesides(address.name),
+      threadsBeforeNew: row ? undefined : directory.threadCount,
+    };
+    const refusal = refusalOf(demand, limits, now);
+    if (refusal) return refusal;
+    directory.counters = { ...counters, starts: [...counters.starts, now] };
+    directory.reserve(address, run, now, now + limits.reservationMs);
+    await this.#armAlarm();
+    return null;
+  }
+
+  async release(objectName: string, report: RunReport): Promise<void> {
+    this.#settle(objectName, report);
+  }
+
+  async list(query: ThreadQuery): Promise<ThreadPage> {
+    return this.#directory?.page(query) ?? { threads: [], next: null };
+  }
+
+  async update(objectName: string, change: ThreadChange): Promise<ThreadSummary | null> {
+    const row = this.#directory?.row(objectName);
+    if (!row || row.erasure) return null;
+    const { name = row.title, archived = row.archived === 1 } = change;
+    this.#directory?.relabel(objectName, name, archived);
+    return { ...summaryOf(row), name, archived };
+  }
+
+  async usage(): Promise<Usage> {
+    const directory = this.#directory;
+    const { starts, tokens } = countersAt(directory?.counters, Date.now());
+    return {
+      threads: directory?.threadCount ?? 0,
+      runsInProgress: directory?.runsBesides("") ?? 0,
+      runsLastMinute: starts.length,
+      tokensToday: tokens,
+    };
+  }
+
+  async noteErasure(objectName: string, cause: ErasureCause): Promise<void> {
+    this.#directory?.noteErasure(
+      objectName,
+      cause,
+      Date.now() + this.#loadRuntime().config.limits.reservationMs,
+    );
+    await this.#armAlarm();
+  }
+
+  async notedErasure(objectName: string): Promise<ErasureCause | null> {
+    return this.#directory?.row(objectName)?.erasure ?? null;
+  }
+
+  async unlist(objectName: string): Promise<void> {
+    // A thread that has begun a new life since is listed without an erasure, and stays.
+    if (this.#directory?.row(objectName)?.erasure) this.#directory.remove(objectName);
+    await this.#armAlarm();
+  }
+
+  async eraseAll(cause: ErasureCause): Promise<{ erased: Erasure[]; pending: number }> {
+    this.#directory?.noteErasureOfAll(cause, Date.now());
+    const erased = await this.#checkDue();
+    return { erased, pending: this.#directory?.erasureCount ?? 0 };
+  }
+
+  override async alarm(): Promise<void> {
+    try {
+      const { limits } = this.#loadRuntime().config;
+      await this.#checkDue();
+      const directory = this.#directory;
+      if (
+        directory?.isEmpty &&
+        countersMatterUntil(countersAt(directory.counters, Date.now()), limits) <= Date.now()
+      ) {
+        this.#opened = undefined;
+        await Promise.all([this.ctx.storage.deleteAlarm(), this.ctx.storage.deleteAll()]);
+      }
+    } catch (error) {
+      // The platform gives up after six tries, and a broken configuration can last longer than that.
+      new Auditor(undefined, this.ctx).fault("alarm", error);
+      await this.ctx.storage.setAlarm(Date.now() + DEFAULT_LIMITS.reservationMs);
+    }
+  }
+
+  get #directory(): Directory | undefined {
+    this.#opened ??= this.#format.open() ? new Directory(this.ctx.storage.sql) : undefined;
+    return this.#opened;
+  }
+
+  #create(): Directory {
+    this.#format.create();
+    return new Directory(this.ctx.storage.sql);
+  }
+
+  /** Frees a run's reservation and counts its tokens, once however often it is reported. */
+  #settle(objectName: string, { run, running, tokens }: RunReport): void {
+    const directory = this.#directory;
+    if (running || directory?.row(objectName)?.run !== run) return;
+    directory.release(objectName);
+    const counters = countersAt(directory.counters, Date.now());
+    if (tokens > 0) directory.counters = { ...counters, tokens: counters.tokens + tokens };
+  }
+
+  async #checkDue(): Promise<Erasure[]> {
+    const runtime = this.#loadRuntime();
+    const due = this.#directory?.due(Date.now(), BATCH) ?? [];
+    // Postponed first, so that a failure or a crash below means another try later.
+    for (const row of due)
+      this.#directory?.postpone(row.object_name, Date.now() + runtime.config.limits.reservationMs);
+    await this.#armAlarm();
+    const checks = due.map((row) =>
+      this.#check(runtime, row).catch((error) => new Auditor(runtime.config, this.ctx).fault("check", error)),
+    );
+    const erasures = await Promise.all(checks);
+    await this.#armAlarm();
+    return erasures.flatMap((erasure) => erasure ?? []);
+  }
+
+  async #check(runtime: Runtime, { object_name: name, run, erasure }: ThreadRow): Promise<Erasure | null> {
+    if (erasure) {
+      const erased = await runtime.thread(name).finishErasure();
+      await this.unlist(name);
+      return (
+        erased && { agent: erased.agent, threadId: erased.threadId, upstreamThreadId: erased.upstreamThreadId }
+      );
+    }
+    const report = await runtime.thread(name).report();
+    const directory = this.#directory;
+    if (directory?.row(name)?.run !== run) return null;
+    // The thread crashed between its reservation and its write: it has no such run, or nothing at all.
+    if (!report) directory.remove(name);
+    else if (report.run !== run) directory.release(name);
+    else this.#settle(name, report);
+    return null;
+  }
+
+  /** Only ever brings the alarm closer, since each change is a billed write and an early alarm is harmless. */
+  async #armAlarm(): Promise<void> {
+    const directory = this.#directory;
+    if (!directory) return;
+    const now = Date.now();
+    const { limits } = this.#loadRuntime().config;
+    const at = directory.isEmpty
+      ? countersMatterUntil(countersAt(directory.counters, now), limits)
+      : directory.nextCheckAt;
+    if (at === null) return;
+    const armed = await this.ctx.storage.getAlarm();
+    if (armed === null || armed > at || armed <= now) await this.ctx.storage.setAlarm(Math.max(at, now + 1));
+  }
+}

@@ -1,0 +1,59 @@
+import type { Limits } from "../../src/config/limits.ts";
+import type { QuotaRefusal } from "../contracts.ts";
+
+const MINUTE = 60_000;
+const DAY = 86_400_000;
+/** Neither frees up at a known time, so these are only hints. */
+const RETRY_SECONDS = { concurrentRuns: 5, threads: 3600 };
+
+/** What an owner has used lately. */
+export interface Counters {
+  /** When each run of the last minute started. */
+  starts: number[];
+  /** Days since the epoch, in UTC. */
+  day: number;
+  tokens: number;
+}
+
+export function countersAt(stored: Counters | undefined, now: number): Counters {
+  const day = Math.floor(now / DAY);
+  return {
+    starts: stored?.starts.filter((start) => start > now - MINUTE) ?? [],
+    day,
+    tokens: stored?.day === day ? stored.tokens : 0,
+  };
+}
+
+/** Erasing threads must not reset a quota, so counters stay until they no longer limit anything. */
+export function countersMatterUntil({ starts, day, tokens }: Counters, limits: Limits): number {
+  return Math.max(
+    (starts.at(-1) ?? 0) + MINUTE,
+    tokens > 0 && limits.tokensPerDay !== null ? (day + 1) * DAY : 0,
+  );
+}
+
+export interface Demand {
+  counters: Counters;
+  otherRuns: number;
+  /** How many threads the owner has, if this run would add one. */
+  threadsBeforeNew: number | undefined;
+}
+
+export function refusalOf(
+  { counters, otherRuns, threadsBeforeNew }: Demand,
+  limits: Limits,
+  now: number,
+): QuotaRefusal | null {
+  const secondsUntil = (time: number): number => Math.max(1, Math.ceil((time - now) / 1000));
+  if (limits.tokensPerDay !== null && counters.tokens >= limits.tokensPerDay) {
+    return { limit: "tokensPerDay", retryAfterSeconds: secondsUntil((counters.day + 1) * DAY) };
+  }
+  if ((threadsBeforeNew ?? 0) >= limits.threads)
+    return { limit: "threads", retryAfterSeconds: RETRY_SECONDS.threads };
+  const blocking = counters.starts.at(-limits.runsPerMinute);
+  if (blocking !== undefined)
+    return { limit: "runsPerMinute", retryAfterSeconds: secondsUntil(blocking + MINUTE) };
+  if (otherRuns >= limits.concurrentRuns)
+    return { limit: "concurrentRuns", retryAfterSeconds: RETRY_SECONDS.concurrentRuns };
+  return null;
+}

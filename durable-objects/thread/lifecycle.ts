@@ -1,0 +1,156 @@
+import { EventType } from "@ag-ui/core";
+import { Auditor } from "../../src/audit/auditor.ts";
+import { abandonRun, type Closing } from "../../src/run/closing.ts";
+import type { Erasure, ErasureCause } from "../contracts.ts";
+import type { Runtime } from "../runtime.ts";
+import { Journal } from "./journal.ts";
+import { LiveRun, type RunHost } from "./live-run.ts";
+import { type PreparedRun, reportOf } from "./prepare.ts";
+import type { Header, RunRecord } from "./records.ts";
+import { auditClosing, type RunCounts } from "./run-audit.ts";
+import { Subscribers } from "./subscribers.ts";
+
+/** A thread's changes of state: a run begins, a run ends, the thread is erased. */
+export class Lifecycle implements RunHost {
+  readonly subscribers: Subscribers;
+  readonly #ctx: DurableObjectState;
+  readonly #runtime: Runtime;
+  #journal: Journal | undefined;
+  #live: LiveRun | undefined;
+
+  constructor(ctx: DurableObjectState, runtime: Runtime) {
+    this.#ctx = ctx;
+    this.#runtime = runtime;
+    this.subscribers = new Subscribers({
+      head: () => this.#journal?.log.head ?? 0,
+      isLive: () => this.#live !== undefined,
+      confirmed: () => this.confirmed(),
+      framesAfter: (after, until) => this.#stored().log.framesAfter(after, until),
+    });
+    this.#journal = Journal.open(ctx.storage);
+    const run = this.#journal?.latestRun;
+    if (run?.status === "running") this.#endOrphan(run);
+  }
+
+  /** Undefined while the thread stores nothing. */
+  get journal(): Journal | undefined {
+    return this.#journal;
+  }
+
+  get live(): LiveRun | undefined {
+    return this.#live;
+  }
+
+  begin(prepared: PreparedRun): LiveRun {
+    const { storage } = this.#ctx;
+    const { header, input, trace } = prepared;
+    this.subscribers.betweenRuns();
+    const live = this.#write(() => {
+      this.#journal ??= Journal.create(storage, header);
+      const auditor = this.#auditor(header, { runId: input.runId, traceId: trace.traceId });
+      return new LiveRun(this, this.#journal, prepared, this.#runtime.config, auditor);
+    });
+    this.#live = live;
+    this.armAlarm();
+    this.subscribers.notify();
+    return live;
+  }
+
+  isWatched(): boolean {
+    return this.subscribers.count > 0;
+  }
+
+  confirmed(): Promise<void> {
+    return this.#ctx.storage.sync();
+  }
+
+  flush(): void {
+    this.#write(() => this.#stored().flush());
+    this.subscribers.notify();
+  }
+
+  end(run: RunRecord, closing: Closing, counts: RunCounts): void {
+    const journal = this.#stored();
+    const { header } = journal;
+    const ended = this.#write(() => journal.end(run, closing, this.#runtime.config.limits.logBytes));
+    this.#live = undefined;
+    this.armAlarm();
+    this.subscribers.betweenRuns();
+    const auditor = this.#auditor(header, run);
+    auditClosing(auditor, header, ended, closing, counts);
+    // If this is lost, the Owner asks when the reservation is due.
+    this.#ctx.waitUntil(this.#release(header, ended).catch((error) => auditor.fault("release", error)));
+  }
+
+  /** While a run is live the alarm keeps the object in memory, or wakes it after a crash. After that it erases. */
+  armAlarm(): void {
+    const at = this.#live ? Date.now() + this.#live.alarmMs : this.expiresAt;
+    if (at !== undefined) this.#ctx.storage.setAlarm(at);
+  }
+
+  get expiresAt(): number | undefined {
+    return this.#journal && this.#journal.activeAt + this.#runtime.config.limits.retentionMs;
+  }
+
+  /** With no cause, it erases only if the Owner has noted one. */
+  async erase(requested?: ErasureCause): Promise<Erasure | null> {
+    const header = this.#journal?.header;
+    if (!header) return null;
+    const owner = await this.#runtime.owner(header.owner);
+    if (requested) await owner.noteErasure(header.name, requested);
+    const cause = requested ?? (await owner.notedErasure(header.name));
+    if (!cause) return null;
+
+    this.#live?.cancel();
+    await this.subscribers.close();
+    const { agent, threadId, upstreamThreadId } = header;
+    // Before the deletion: after it, a crash would lose the only trace of the agent's copy.
+    this.#auditor(header).record({ type: "erasure", cause, upstreamThreadId });
+    this.#journal = undefined;
+    await this.#ctx.storage.deleteAlarm();
+    await this.#ctx.storage.deleteAll();
+    await owner.unlist(header.name);
+    return { agent, threadId, upstreamThreadId };
+  }
+
+  /** The object was reset in mid-run. What the agent did since is unknown, so the run is never sent again. */
+  #endOrphan(run: RunRecord): void {
+    const journal = this.#stored();
+    const message = "The relay restarted during this run. The agent may have gone on; it was not called again.";
+    const terminal = { type: EventType.RUN_ERROR, code: "relay_restarted", message } as const;
+    this.end(run, abandonRun(journal, journal.ledger, terminal, journal.log.head > run.openedAt), {
+      tools: [],
+    });
+  }
+
+  async #release(header: Header, run: RunRecord): Promise<void> {
+    const report = reportOf(run);
+    if (report) await (await this.#runtime.owner(header.owner)).release(header.name, report);
+  }
+
+  /** After a failed write, memory is ahead of storage. Only a reset brings them together again. */
+  #write<Result>(write: () => Result): Result {
+    try {
+      return this.#ctx.storage.transactionSync(write);
+    } catch (error) {
+      new Auditor(this.#runtime.config, this.#ctx).fault("storage", error);
+      this.#ctx.abort("A write to the thread's storage failed.");
+      throw error;
+    }
+  }
+
+  #stored(): Journal {
+    if (!this.#journal) throw new Error("The thread stores nothing.");
+    return this.#journal;
+  }
+
+  #auditor({ owner, agent, threadId }: Header, run?: { runId: string; traceId: string }): Auditor {
+    return new Auditor(this.#runtime.config, this.#ctx, {
+      ...owner,
+      agent,
+      threadId,
+      runId: run?.runId,
+      traceId: run?.traceId,
+    });
+  }
+}

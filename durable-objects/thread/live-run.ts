@@ -1,0 +1,188 @@
+import type { Auditor } from "../../src/audit/auditor.ts";
+import { RunFailure } from "../../src/base/errors.ts";
+import { Tally } from "../../src/base/tally.ts";
+import type { Config } from "../../src/config/config.ts";
+import { rulesFor } from "../../src/guard/policy.ts";
+import { Redactor } from "../../src/guard/redactor.ts";
+import { agentInput, approvalsFor } from "../../src/run/agent-input.ts";
+import type { Closing } from "../../src/run/closing.ts";
+import { openRun } from "../../src/run/opening.ts";
+import type { Recorder } from "../../src/run/recorder.ts";
+import { Run } from "../../src/run/run.ts";
+import { AgentCall } from "../../src/upstream/call.ts";
+import { type AgentRequest, agentRequestInit } from "../../src/upstream/request.ts";
+import type { Journal } from "./journal.ts";
+import { Pacer } from "./pacer.ts";
+import type { PreparedRun } from "./prepare.ts";
+import type { RunRecord } from "./records.ts";
+import { auditOpening, type RunCounts } from "./run-audit.ts";
+
+/** A batch this large is written at once, and the agent is not read again until it is durable. */
+const FULL_BATCH_CHARS = 256 * 1024;
+
+/** What a run needs of the Thread object. */
+export interface RunHost {
+  isWatched(): boolean;
+  confirmed(): Promise<void>;
+  /** Writes the queued batch and tells subscribers. */
+  flush(): void;
+  end(run: RunRecord, closing: Closing, counts: RunCounts): void;
+}
+
+/** Gives a `Run` its agent, its clock and its storage. It outlives the request that began it. */
+export class LiveRun {
+  readonly record: RunRecord;
+  readonly alarmMs: number;
+  readonly #host: RunHost;
+  readonly #journal: Journal;
+  readonly #prepared: PreparedRun;
+  readonly #auditor: Auditor;
+  readonly #redactions = new Tally();
+  readonly #pacer: Pacer;
+  readonly #run: Run;
+  readonly #call: AgentCall;
+  #request: AgentRequest | undefined;
+  #lastEventAt = 0;
+  #wroteFullBatch = false;
+  #ended = false;
+
+  /** Writes the run's opening and spends its locks. Construct it inside a transaction. */
+  constructor(host: RunHost, journal: Journal, prepared: PreparedRun, config: Config, auditor: Auditor) {
+    const { agent, admission, input, header, trace } = prepared;
+    this.#host = host;
+    this.#journal = journal;
+    this.#prepared = prepared;
+    this.#auditor = auditor;
+    this.alarmMs = agent.limits.alarmMs;
+    this.#pacer = new Pacer(agent.limits.flushMs, () => host.flush());
+
+    const redactor = new Redactor({
+      rules: rulesFor(config, prepared.headers),
+      heldChars: agent.limits.heldChars,
+      onRedaction: (kind) => this.#redactions.add(kind),
+    });
+    const label = { threadId: input.threadId, runId: input.runId, traceId: trace.traceId };
+    const upstream = { threadId: header.upstreamThreadId, runId: prepared.upstreamRunId };
+    const before = journal.ledger;
+    this.record = journal.begin(
+      {
+        runId: label.runId,
+        traceId: label.traceId,
+        upstreamRunId: upstream.runId,
+        startedAt: Date.now(),
+        messageIds: [...admission.results, ...admission.users].map(({ id }) => id),
+        directivesDigest: prepared.directivesDigest,
+      },
+      agent.keepOriginals,
+      () => openRun(journal, before, { label, admission, agent, redactor, clientState: input.state }),
+    );
+
+    const { ledger, conversation } = journal;
+    const { original } = conversation;
+    this.#request = {
+      ...prepared,
+      issuer: config.issuer,
+      input: agentInput({ ...upstream, agent, admission, original, before, after: ledger }),
+      approvals: approvalsFor(admission.answers, original),
+    };
+    this.#run = new Run({ recorder: this.#pacedRecorder(), ledger, label, upstream, agent, redactor });
+    this.#call = new AgentCall(agent, {
+      onBytes: (bytes) => this.#onBytes(bytes),
+      onEnd: (end, isEventStream) =>
+        this.#end(() => {
+          if (end === "body") this.#run.normaliser.end();
+          return this.#run.conclude(isEventStream);
+        }),
+      onFailure: (failure) => this.#end(() => this.#fail(failure)),
+      deadline: () => (this.#run.looksFinished ? this.#lastEventAt + agent.limits.finishGraceMs : undefined),
+    });
+  }
+
+  /** Calls the agent, once the spent locks are durable. Resolves when the agent is no longer being read. */
+  async start(): Promise<void> {
+    const request = this.#request;
+    this.#request = undefined;
+    auditOpening(this.#auditor, this.#prepared.admission);
+    if (!request || !this.#prepared.admission.needsAgent) return this.#end(() => this.#run.release());
+    await this.#call.run(async () => {
+      const [init] = await Promise.all([agentRequestInit(request), this.#host.confirmed()]);
+      return init;
+    });
+  }
+
+  /** Gives everything folded so far its place in the log. */
+  flush(): void {
+    if (this.#journal.queuedChars > 0) this.#pacer.flushNow();
+  }
+
+  cancel(): void {
+    this.#end(() => this.#run.cancel());
+  }
+
+  #pacedRecorder(): Recorder {
+    const journal = this.#journal;
+    return {
+      conversation: journal.conversation,
+      remember: (event) => {
+        // Between two of the agent's events, so that a batch holds both forms of each.
+        if (!this.#ended && journal.queuedChars > FULL_BATCH_CHARS) this.#flushFullBatch();
+        journal.remember(event);
+      },
+      show: (event) => {
+        this.#pacer.observe(event);
+        journal.show(event);
+      },
+    };
+  }
+
+  #flushFullBatch(): void {
+    this.#wroteFullBatch = true;
+    this.#pacer.flushNow();
+  }
+
+  #onBytes(bytes: Uint8Array): Promise<void> | undefined {
+    const { normaliser } = this.#run;
+    const received = normaliser.received;
+    this.#wroteFullBatch = false;
+    normaliser.feed(bytes);
+    if (normaliser.received > received) this.#lastEventAt = Date.now();
+    if (normaliser.error) this.#end(() => this.#run.conclude(true));
+    else if (this.#journal.queuedChars > FULL_BATCH_CHARS) this.#flushFullBatch();
+    else if (this.#journal.queuedChars > 0) this.#pacer.schedule(this.#host.isWatched());
+    return this.#wroteFullBatch ? this.#host.confirmed() : undefined;
+  }
+
+  #end(close: () => Closing): void {
+    if (this.#ended) return;
+    this.#ended = true;
+    this.#call.stop();
+    this.#pacer.stop();
+    let closing: Closing;
+    try {
+      closing = close();
+    } catch (failure) {
+      closing = this.#fail(failure);
+    }
+    const { intake, repairs } = this.#run;
+    this.#host.end(this.record, closing, {
+      tools: [...intake.tools],
+      events: intake.counts.toJSON(),
+      repairs: repairs.repairs.toJSON(),
+      drops: repairs.drops.toJSON(),
+      redactions: this.#redactions.toJSON(),
+    });
+  }
+
+  #fail(failure: unknown): Closing {
+    // Whatever came after the agent's own error, in the same chunk, does not replace it.
+    if (this.#run.normaliser.error) return this.#run.conclude(true);
+    if (failure instanceof RunFailure) {
+      if (failure.alert) this.#auditor.record({ type: "alert", alert: failure.alert });
+      return this.#run.fail(failure);
+    }
+    this.#auditor.fault("run", failure);
+    return this.#run.fail(
+      new RunFailure("relay_restarted", "The relay hit an internal error and stopped this run."),
+    );
+  }
+}

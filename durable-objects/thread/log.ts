@@ -1,0 +1,144 @@
+import { cursorExpired } from "../../src/protocol/cursor.ts";
+import { logFrames } from "../../src/protocol/sse.ts";
+import { joinParts, PARTS, splitIntoParts } from "./parts.ts";
+import { decodeShownLines, decodeTwinLines, encodeTwinLines, type TwinLines } from "./twin-lines.ts";
+
+/** A subscriber that has fallen behind reads about this much at a time. */
+const REPLAY_CHARS = 64 * 1024;
+/** Trimming goes this far below the limit, so that it is not needed again after every run. */
+const TRIM_TO = 0.75;
+
+export interface Frames {
+  bytes: Uint8Array;
+  /** The position that a subscriber has reached once it has these. */
+  through: number;
+}
+
+interface Entry {
+  first: number;
+  last: number;
+  text: string;
+}
+
+/**
+ * The thread's events in order, one batch to a row. Positions count shown events from 1; a batch of
+ * originals alone takes one position too, which no frame names.
+ */
+export class Log {
+  readonly #sql: SqlStorage;
+  readonly #incarnation: string;
+  #head: number;
+  #bytes: number;
+  /** The latest batch, framed once for all who are keeping up. */
+  #latest: { after: number; lines: string[]; frames?: Frames } | undefined;
+
+  constructor(sql: SqlStorage, incarnation: string) {
+    this.#sql = sql;
+    this.#incarnation = incarnation;
+    const [last] = sql
+      .exec<{ head: number; bytes: number }>(
+        "SELECT last_position AS head, bytes_through AS bytes FROM log ORDER BY key DESC LIMIT 1",
+      )
+      .toArray();
+    this.#head = last?.head ?? 0;
+    this.#bytes = last?.bytes ?? 0;
+  }
+
+  get head(): number {
+    return this.#head;
+  }
+
+  /** The earliest position from which the log can still be read. */
+  get floor(): number {
+    const { key } = this.#sql.exec<{ key: number | null }>("SELECT min(key) AS key FROM log").one();
+    return key === null ? this.#head : Math.floor(key / PARTS) - 1;
+  }
+
+  append(lines: TwinLines): void {
+    const after = this.#head;
+    const last = after + Math.max(1, lines.shown.length);
+    const parts = splitIntoParts(encodeTwinLines(lines));
+    const bytes = parts.reduce((sum, part) => sum + part.byteLength, this.#bytes);
+    for (const [index, part] of parts.entries()) {
+      this.#sql.exec("INSERT INTO log VALUES (?, ?, ?, ?)", (after + 1) * PARTS + index, last, bytes, part);
+    }
+    this.#head = last;
+    this.#bytes = bytes;
+    this.#latest = { after, lines: lines.shown };
+  }
+
+  /** Some of what lies after `after`. No batch spans two runs, so stopping at `until` is exact. */
+  framesAfter(after: number, until: number): Frames {
+    const latest = this.#latest;
+    if (latest?.after === after) {
+      latest.frames ??= {
+        bytes: new TextEncoder().encode(this.#frame(latest.lines, after)),
+        through: this.#head,
+      };
+      return latest.frames;
+    }
+    let text = "";
+    let through = after;
+    while (through < Math.min(until, this.#head) && text.length < REPLAY_CHARS) {
+      const entry = this.#entryAt(through + 1);
+      text += this.#frame(decodeShownLines(entry.text).slice(through + 1 - entry.first), through);
+      through = entry.last;
+    }
+    return { bytes: new TextEncoder().encode(text), through };
+  }
+
+  /** The JSON of the event at a position. */
+  lineAt(position: number): string {
+    const { first, text } = this.#entryAt(position);
+    return decodeShownLines(text)[position - first] ?? "";
+  }
+
+  /** Every batch after a position at which one ended. */
+  *batchesAfter(position: number): Generator<TwinLines> {
+    for (let through = position; through < this.#head; ) {
+      const entry = this.#entryAt(through + 1);
+      yield decodeTwinLines(entry.text);
+      through = entry.last;
+    }
+  }
+
+  /** Drops the oldest batches once the log is past `limit`, but none after `keepAfter`. */
+  trim(limit: number, keepAfter: number): void {
+    const oldest = this.#sql
+      .exec<{ bytes: number }>("SELECT bytes_through - length(body) AS bytes FROM log ORDER BY key LIMIT 1")
+      .one();
+    if (this.#bytes - oldest.bytes <= limit) return;
+    const { key } = this.#sql
+      .exec<{ key: number }>(
+        "SELECT key FROM log WHERE bytes_through > ? OR last_position > ? ORDER BY key LIMIT 1",
+        this.#bytes - limit * TRIM_TO,
+        keepAfter,
+      )
+      .one();
+    this.#sql.exec("DELETE FROM log WHERE key < ?", key);
+  }
+
+  #frame(lines: string[], after: number): string {
+    return logFrames(lines, { incarnation: this.#incarnation, position: after + 1 });
+  }
+
+  #entryAt(position: number): Entry {
+    const [tail] = this.#sql
+      .exec<{ key: number; last: number; body: ArrayBuffer }>(
+        "SELECT key, last_position AS last, body FROM log WHERE key < ? ORDER BY key DESC LIMIT 1",
+        (position + 1) * PARTS,
+      )
+      .toArray();
+    if (!tail) throw cursorExpired();
+    const first = Math.floor(tail.key / PARTS);
+    const earlier =
+      tail.key % PARTS === 0
+        ? []
+        : this.#sql.exec<{ body: ArrayBuffer }>(
+            "SELECT body FROM log WHERE key >= ? AND key < ? ORDER BY key",
+            first * PARTS,
+            tail.key,
+          );
+    return { first, last: tail.last, text: joinParts([...earlier, tail]) };
+  }
+}

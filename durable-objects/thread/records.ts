@@ -1,0 +1,111 @@
+import type { FirstPost } from "../../src/admission/repost.ts";
+import { Conversation } from "../../src/protocol/conversation.ts";
+import type { RunStatus } from "../../src/protocol/events.ts";
+import type { Ledger } from "../../src/protocol/ledger.ts";
+import { Transcript } from "../../src/protocol/transcript.ts";
+import type { ThreadAddress } from "../contracts.ts";
+import { joinParts, PARTS, revive, splitIntoParts } from "./parts.ts";
+import { decodeTwinLines, encodeTwinLines } from "./twin-lines.ts";
+
+/** Written once, with the thread's first run. */
+export interface Header extends ThreadAddress {
+  incarnation: string;
+  upstreamThreadId: string;
+}
+
+/** Written as each run starts and ends. */
+export interface Standing {
+  ledger: Ledger;
+  latestRunId: string;
+  activeAt: number;
+}
+
+export interface RunRecord extends FirstPost {
+  runId: string;
+  upstreamRunId: string;
+  traceId: string;
+  status: RunStatus;
+  startedAt: number;
+  /** The log positions just before the run, after the relay's opening, and of the terminal event. */
+  startsAfter: number;
+  openedAt: number;
+  endsAt: number | null;
+  tokens: number;
+}
+
+/** The conversation as of a log position, written as each run ends so that no reader replays the log. */
+export interface Checkpoint {
+  conversation: Conversation;
+  position: number;
+}
+
+const Document = { header: 0, standing: 1, checkpoint: 2 };
+
+/** Everything that a thread stores but its log. */
+export class Records {
+  readonly #sql: SqlStorage;
+
+  constructor(sql: SqlStorage) {
+    this.#sql = sql;
+  }
+
+  readHeader(): Header {
+    return revive(this.#read(Document.header));
+  }
+
+  writeHeader(header: Header): void {
+    this.#write(Document.header, JSON.stringify(header));
+  }
+
+  readStanding(): Standing {
+    return revive(this.#read(Document.standing));
+  }
+
+  writeStanding(standing: Standing): void {
+    this.#write(Document.standing, JSON.stringify(standing));
+  }
+
+  readRun(runId: string): RunRecord | undefined {
+    const [row] = this.#sql
+      .exec<{ record: string }>("SELECT record FROM runs WHERE run_id = ?", runId)
+      .toArray();
+    return row && revive(row.record);
+  }
+
+  writeRun(run: RunRecord): void {
+    this.#sql.exec("INSERT OR REPLACE INTO runs VALUES (?, ?)", run.runId, JSON.stringify(run));
+  }
+
+  /** Each side's lines are the bookkeeping, the state, then one per message. */
+  readCheckpoint(): Checkpoint {
+    const text = this.#read(Document.checkpoint);
+    if (text === "") return { conversation: new Conversation(), position: 0 };
+    const { shown, original } = decodeTwinLines(text);
+    const { position, retired } = revive<{ position: number; retired: string[] }>(shown[0] ?? "");
+    const transcript = ([, state = "{}", ...messages]: string[]): Transcript =>
+      new Transcript(revive(`[${messages.join()}]`), revive(state));
+    return { conversation: new Conversation(transcript(shown), transcript(original), retired), position };
+  }
+
+  writeCheckpoint({ conversation, position }: Checkpoint): void {
+    const bookkeeping = { position, retired: [...conversation.retired] };
+    const lines = ({ state, messages }: Transcript): string[] =>
+      [bookkeeping, state, ...messages].map((value) => JSON.stringify(value));
+    this.#write(
+      Document.checkpoint,
+      encodeTwinLines({ shown: lines(conversation.shown), original: lines(conversation.original) }),
+    );
+  }
+
+  #read(document: number): string {
+    const query = "SELECT body FROM documents WHERE key >= ? AND key < ? ORDER BY key";
+    return joinParts(this.#sql.exec<{ body: ArrayBuffer }>(query, document * PARTS, (document + 1) * PARTS));
+  }
+
+  #write(document: number, text: string): void {
+    let key = document * PARTS;
+    for (const part of splitIntoParts(text))
+      this.#sql.exec("INSERT OR REPLACE INTO documents VALUES (?, ?)", key++, part);
+    this.#sql.exec("DELETE FROM documents WHERE key >= ? AND key < ?", key, (document + 1) * PARTS);
+  }
+}

@@ -1,0 +1,94 @@
+import { withDeadline } from "../../src/base/deadline.ts";
+import type { Limits } from "../../src/config/limits.ts";
+import { type Feed, Subscriber, type Subscription } from "./subscriber.ts";
+
+/** What all of a thread's subscribers together may hold unsent. Shared frames count once. */
+const UNSENT_BYTES = 32 * 1024 * 1024;
+const DRAIN_MS = 1000;
+
+export interface ThreadFeed extends Feed {
+  isLive(): boolean;
+}
+
+/** A thread's open connections, oldest first. */
+export class Subscribers {
+  readonly #feed: ThreadFeed;
+  readonly #all = new Set<Subscriber>();
+  #ticker: ReturnType<typeof setInterval> | undefined;
+
+  constructor(feed: ThreadFeed) {
+    this.#feed = feed;
+  }
+
+  get count(): number {
+    return this.#all.size;
+  }
+
+  add(subscription: Subscription, limits: Limits): Response {
+    // Dead connections linger unnoticed, so the newcomer is the likeliest to be alive.
+    for (const oldest of this.#all) if (this.#all.size >= limits.subscribers) this.#drop(oldest);
+    const subscriber = new Subscriber(this.#feed, subscription, () => this.#boundMemory());
+    this.#all.add(subscriber);
+    this.#boundMemory();
+    subscriber.ended.then(() => this.#forget(subscriber));
+    this.#ticker ??= setInterval(() => this.#tick(limits), limits.heartbeatMs);
+    if (!this.#feed.isLive()) this.betweenRuns();
+    return subscriber.response;
+  }
+
+  /** The log has grown. */
+  notify(): void {
+    for (const subscriber of this.#all) subscriber.wake();
+  }
+
+  /** No run is in progress: every stream that may not go on to the next one ends at the log's head. */
+  betweenRuns(): void {
+    for (const subscriber of this.#all) {
+      if (subscriber.followUntil <= Date.now()) subscriber.until ??= this.#feed.head();
+    }
+    this.notify();
+  }
+
+  /** Ends every stream at the log's head, and drops those that do not get there soon. */
+  async close(): Promise<void> {
+    for (const subscriber of this.#all) subscriber.until ??= this.#feed.head();
+    this.notify();
+    const drained = Promise.all([...this.#all].map((subscriber) => subscriber.ended));
+    await withDeadline(drained, DRAIN_MS, () => new Error("late")).catch(() => {});
+    for (const subscriber of this.#all) this.#drop(subscriber);
+  }
+
+  #tick({ stallMs }: Limits): void {
+    if (!this.#feed.isLive()) this.betweenRuns();
+    for (const subscriber of this.#all) {
+      if (!subscriber.sending) subscriber.heartbeat();
+      else if (Date.now() - subscriber.sending.since >= stallMs) this.#drop(subscriber);
+    }
+  }
+
+  #boundMemory(): void {
+    const counted = new Set<Uint8Array>();
+    let bytes = 0;
+    for (const subscriber of [...this.#all].reverse()) {
+      const unsent = subscriber.sending?.bytes;
+      if (!unsent || counted.has(unsent)) continue;
+      if (bytes > 0 && bytes + unsent.length > UNSENT_BYTES) this.#drop(subscriber);
+      else {
+        counted.add(unsent);
+        bytes += unsent.length;
+      }
+    }
+  }
+
+  #drop(subscriber: Subscriber): void {
+    subscriber.drop();
+    this.#forget(subscriber);
+  }
+
+  #forget(subscriber: Subscriber): void {
+    this.#all.delete(subscriber);
+    if (this.#all.size > 0 || this.#ticker === undefined) return;
+    clearInterval(this.#ticker);
+    this.#ticker = undefined;
+  }
+}

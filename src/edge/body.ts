@@ -1,0 +1,52 @@
+import { withDeadline } from "../base/deadline.ts";
+import { RelayError } from "../base/errors.ts";
+import { parseJson } from "../base/json.ts";
+import { brokenJsonBound } from "../base/json-bounds.ts";
+import { citeLimit, type Limits } from "../config/limits.ts";
+
+/** Reads a JSON body, refusing it as soon as it is known to be too large. */
+export async function readJson(request: Request, limits: Limits): Promise<unknown> {
+  if (Number(request.headers.get("Content-Length")) > limits.requestBytes)
+    throw tooLarge(limits, "requestBytes");
+  const text = await withDeadline(
+    readText(request, limits),
+    limits.requestMs,
+    () => new RelayError("invalid_input", `The body did not arrive within ${citeLimit(limits, "requestMs")}.`),
+  );
+  const broken = brokenJsonBound(text, limits);
+  if (broken === "jsonValues") throw tooLarge(limits, broken);
+  if (broken)
+    throw new RelayError("invalid_input", `The body is nested deeper than ${citeLimit(limits, broken)}.`);
+  const value = parseJson(text);
+  if (value === undefined)
+    throw new RelayError(
+      "invalid_input",
+      text === "" ? "The body is empty. Send JSON." : "The body is not valid JSON.",
+    );
+  return value;
+}
+
+async function readText(request: Request, limits: Limits): Promise<string> {
+  const decoder = new TextDecoder("utf-8", { fatal: true, ignoreBOM: false });
+  let text = "";
+  let bytes = 0;
+  try {
+    for await (const chunk of request.body ?? []) {
+      bytes += chunk.length;
+      if (bytes > limits.requestBytes) throw tooLarge(limits, "requestBytes");
+      text += decoder.decode(chunk, { stream: true });
+    }
+    return text + decoder.decode();
+  } catch (error) {
+    throw error instanceof RelayError
+      ? error
+      : new RelayError("invalid_input", "The body is cut short or is not UTF-8.");
+  }
+}
+
+function tooLarge(limits: Limits, name: keyof Limits): RelayError {
+  return new RelayError(
+    "too_large",
+    `The body exceeds ${citeLimit(limits, name)}. Send only the new messages.`,
+  );
+}

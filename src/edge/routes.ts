@@ -1,0 +1,47 @@
+import type { Runtime } from "../../durable-objects/runtime.ts";
+import { signingKeys } from "../upstream/signing-keys.ts";
+import type { Exchange } from "./exchange.ts";
+import { eraseMe, getMe, listAgents, listThreads, updateThread } from "./owner-routes.ts";
+import { cancelRun, eraseThread, getEvents, getThread, postRun } from "./thread-routes.ts";
+
+export interface Route<Input> {
+  method: "get" | "post" | "patch" | "delete";
+  path: string;
+  handle(input: Input): Response | Promise<Response>;
+}
+
+const AGENT = "/v1/agents/:agent";
+const THREAD = `${AGENT}/threads/:thread`;
+const KEY_SET_SECONDS = 300;
+
+/** A handler here cannot run without a verified caller: its `Exchange` is made from one. */
+export const ROUTES: readonly Route<Exchange>[] = [
+  { method: "post", path: AGENT, handle: postRun },
+  { method: "get", path: `${THREAD}/events`, handle: getEvents },
+  { method: "post", path: `${THREAD}/runs/:run/cancel`, handle: cancelRun },
+  { method: "get", path: THREAD, handle: getThread },
+  { method: "patch", path: THREAD, handle: updateThread },
+  { method: "delete", path: THREAD, handle: eraseThread },
+  { method: "get", path: `${AGENT}/threads`, handle: listThreads },
+  { method: "get", path: "/v1/agents", handle: listAgents },
+  { method: "get", path: "/v1/me", handle: getMe },
+  { method: "delete", path: "/v1/me", handle: eraseMe },
+];
+
+export const PUBLIC_ROUTES: readonly Route<Runtime>[] = [
+  { method: "get", path: "/health", handle: health },
+  { method: "get", path: "/.well-known/jwks.json", handle: keySet },
+];
+
+async function health({ config }: Runtime): Promise<Response> {
+  await signingKeys(config);
+  return Response.json({ status: "ok" });
+}
+
+async function keySet({ config }: Runtime): Promise<Response> {
+  const { publicKeys } = await signingKeys(config);
+  return Response.json(
+    { keys: publicKeys },
+    { headers: { "Cache-Control": `public, max-age=${KEY_SET_SECONDS}` } },
+  );
+}

@@ -1,0 +1,59 @@
+import { OwnerObject } from "../durable-objects/owner/owner.ts";
+import { Runtime } from "../durable-objects/runtime.ts";
+import { ThreadObject } from "../durable-objects/thread/thread.ts";
+import type { OwnerId } from "./config/caller.ts";
+import type { RelayConfig } from "./config/config.ts";
+import { OwnerData } from "./edge/operator.ts";
+import { serve } from "./edge/serve.ts";
+
+export type { Erasure, ThreadSummary } from "../durable-objects/contracts.ts";
+export type { ErrorCode, RunErrorCode } from "./base/errors.ts";
+export type { AuditRecord } from "./config/audit-record.ts";
+export type { Identity } from "./config/auth.ts";
+export type { Caller, OwnerId } from "./config/caller.ts";
+export type { RelayConfig, RunRequest } from "./config/config.ts";
+export { DEFAULT_LIMITS, type Limits } from "./config/limits.ts";
+export type { OwnerData, ThreadExport } from "./edge/operator.ts";
+
+export interface Relay<Env extends object> {
+  worker: { fetch(request: Request, env: Env, ctx: ExecutionContext): Promise<Response> };
+  /** Export it, and bind it as `THREADS`. */
+  Thread: new (
+    ctx: DurableObjectState,
+    env: Env,
+  ) => ThreadObject;
+  /** Export it, and bind it as `OWNERS`. */
+  Owner: new (
+    ctx: DurableObjectState,
+    env: Env,
+  ) => OwnerObject;
+  /** Lists, exports or erases one owner's threads. It checks no token: that is up to the code calling it. */
+  owner(env: Env, owner: OwnerId): OwnerData;
+}
+
+/**
+ * Builds a relay. `configure` runs once per isolate, on first use; if its result is not valid, every
+ * request is answered `misconfigured`, naming the key.
+ */
+export function createRelay<Env extends object>(configure: (env: Env) => RelayConfig): Relay<Env> {
+  const runtimes = new WeakMap<Env, Runtime>();
+  const runtimeOf = (env: Env): Runtime => {
+    const runtime = runtimes.get(env) ?? new Runtime(env, () => configure(env));
+    runtimes.set(env, runtime);
+    return runtime;
+  };
+  return {
+    worker: { fetch: (request, env, ctx) => serve(request, () => runtimeOf(env), ctx) },
+    Thread: class Thread extends ThreadObject {
+      constructor(ctx: DurableObjectState, env: Env) {
+        super(ctx, env, () => runtimeOf(env));
+      }
+    },
+    Owner: class Owner extends OwnerObject {
+      constructor(ctx: DurableObjectState, env: Env) {
+        super(ctx, env, () => runtimeOf(env));
+      }
+    },
+    owner: (env, owner) => new OwnerData(runtimeOf(env), owner),
+  };
+}
