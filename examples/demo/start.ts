@@ -1,0 +1,78 @@
+import { exportJWK, generateKeyPair } from "jose";
+import { startDemoAgent } from "./agent.ts";
+import { APPROVER_SCOPE, DEMO_AUDIENCE, startIdentityProvider } from "./identity-provider.ts";
+import { freePort } from "./listen.ts";
+import { startWrangler, untilHealthy } from "./wrangler.ts";
+
+const USUAL_PORT = 8787;
+const PASSED_ON = ["AGENT_OPTIONS", "AGENT_AUTHORIZATION", "ALLOWED_ORIGINS", "LIMITS"];
+const DEMO_AGENT_OPTIONS = {
+  name: "Demo bank",
+  approvals: [{ tool: "send_payment", scopes: [APPROVER_SCOPE] }],
+};
+
+function fail(message: string): never {
+  console.error(message);
+  process.exit(1);
+}
+
+const { PORT, AGENT_URL } = process.env;
+const port = PORT ? await freePort(Number(PORT)) : ((await freePort(USUAL_PORT)) ?? (await freePort()));
+if (port === undefined) fail(`PORT=${PORT} is in use or is not a port. Choose another.`);
+const relayUrl = `http://127.0.0.1:${port}`;
+
+const identity = await startIdentityProvider();
+const agentUrl = AGENT_URL || (await startDemoAgent(relayUrl)).url;
+const { privateKey } = await generateKeyPair("ES256", { extractable: true });
+
+const wrangler = startWrangler(port, {
+  AGENT_URL: agentUrl,
+  AGENT_OPTIONS: JSON.stringify(AGENT_URL ? {} : DEMO_AGENT_OPTIONS),
+  AUTH_ISSUER: identity.url,
+  AUTH_AUDIENCE: DEMO_AUDIENCE,
+  AUTH_JWKS_URL: identity.jwksUrl,
+  AUTH_TENANT_CLAIM: "org",
+  RELAY_SIGNING_KEY: JSON.stringify(await exportJWK(privateKey)),
+  ...Object.fromEntries(PASSED_ON.flatMap((name) => (process.env[name] ? [[name, process.env[name]]] : []))),
+});
+
+let exitCode: number | undefined;
+function stop(code: number): void {
+  exitCode ??= code;
+  wrangler.kill("SIGTERM");
+}
+for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => stop(0));
+wrangler.once("exit", (code) => process.exit(exitCode ?? code ?? 1));
+
+function instructions(): string {
+  const authorization = `-H "Authorization: Bearer $(curl -s ${identity.url}/token)"`;
+  const input = {
+    threadId: "demo",
+    runId: "run-1",
+    messages: [{ id: "m1", role: "user", content: "What is my balance?" }],
+  };
+  return `
+agui-relay is running at ${relayUrl}
+  agent   ${AGENT_URL ? new URL(agentUrl).origin : "the scripted demo (set AGENT_URL to front your own)"}
+  tokens  ${identity.url}/token?user=demo
+
+Stream a run:
+
+  curl -sSN ${relayUrl}/v1/agents/default ${authorization} -H 'Content-Type: application/json' -d '${JSON.stringify(input)}'
+
+Reconnect, during the run or after it. Add -H 'Last-Event-ID: <an id you saw>' to get only what follows it:
+
+  curl -sSN ${relayUrl}/v1/agents/default/threads/demo/events ${authorization}
+
+For another turn, change runId and the message's id${AGENT_URL ? "" : '. Say "pay it" to be asked for an approval'}.
+Ctrl-C stops everything.
+`;
+}
+
+try {
+  await untilHealthy(relayUrl);
+  console.log(instructions());
+} catch (error) {
+  console.error(error instanceof Error ? error.message : error);
+  stop(1);
+}

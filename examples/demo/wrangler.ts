@@ -1,0 +1,37 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+
+const START_MS = 60_000;
+
+/** Runs `wrangler dev` on the project's own Worker. Nothing it stores or is given outlasts it. */
+export function startWrangler(port: number, variables: Record<string, string>): ChildProcess {
+  const folder = mkdtempSync(join(tmpdir(), "agui-relay-"));
+  const envFile = join(folder, "variables.env");
+  const lines = Object.entries(variables).map(([name, value]) => `${name}=\`${value}\`\n`);
+  writeFileSync(envFile, lines.join(""), { mode: 0o600 });
+
+  const options = ["--ip", "127.0.0.1", "--port", String(port), "--inspector-port", "0", "--log-level", "warn"];
+  const files = ["--env-file", envFile, "--persist-to", join(folder, "state")];
+  const wrangler = spawn(
+    process.execPath,
+    ["node_modules/wrangler/bin/wrangler.js", "dev", ...options, ...files],
+    {
+      stdio: ["ignore", "inherit", "inherit"],
+    },
+  );
+  wrangler.once("exit", () => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
+  return wrangler;
+}
+
+/** Waits for the Worker, and throws its own words if its configuration is wrong. */
+export async function untilHealthy(url: string): Promise<void> {
+  for (const deadline = Date.now() + START_MS; Date.now() < deadline; await sleep(100)) {
+    const response = await fetch(`${url}/health`, { signal: AbortSignal.timeout(5000) }).catch(() => undefined);
+    if (response?.ok) return;
+    if (response?.status === 500) throw new Error(await response.text());
+  }
+  throw new Error(`The Worker did not answer within ${START_MS / 1000} seconds.`);
+}

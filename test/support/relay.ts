@@ -1,0 +1,87 @@
+import { runDurableObjectAlarm, runInDurableObject } from "cloudflare:test";
+import { env, exports } from "cloudflare:workers";
+import { decodeJwt } from "jose";
+import { threadAddress } from "../../durable-objects/runtime.ts";
+import { sha256, toHex } from "../../src/base/digest.ts";
+import { ownerKey } from "../../src/config/caller.ts";
+import { Client } from "./client.ts";
+import { ScriptedAgent } from "./scripted-agent.ts";
+import { AUDIENCE, ISSUER, keyPair, sign } from "./tokens.ts";
+import { current, relay } from "./worker.ts";
+
+export const identityKey = await keyPair();
+export const signingKey = await keyPair();
+export const authEntry = { issuer: ISSUER, audience: AUDIENCE, jwks: { keys: [identityKey.publicJwk] } };
+
+export const fetchRelay = (path, init) =>
+  exports.default.fetch(new Request(new URL(path, "https://relay.example"), init));
+
+/** Configures the relay for one test, in front of a scripted agent, and logs a new user in. */
+export async function startRelay({ agent: agentOptions = {}, claims = {}, bindings = {}, ...config } = {}) {
+  const agent = new ScriptedAgent();
+  const audit = [];
+  current.env = {
+    ...env,
+    ...bindings,
+    configure: () => ({
+      auth: [authEntry],
+      signingKey: JSON.stringify(signingKey.privateJwk),
+      agents: { default: { service: agent, ...agentOptions } },
+      onAudit: (record) => audit.push(record),
+      ...config,
+    }),
+  };
+  const login = async (extra = {}, key = identityKey) => new Client(fetchRelay, await sign(key, extra));
+  const client = await login(claims);
+  return {
+    agent,
+    audit,
+    client,
+    login,
+    /** The same user with other claims. */
+    relogin: (extra) => login({ ...claims, sub: ownerOf(client).subject, ...extra }),
+    alerts: () => audit.filter((record) => record.type === "alert").map((record) => record.alert),
+    operator: (owner = ownerOf(client)) => relay.owner(current.env, owner),
+  };
+}
+
+export function ownerOf(client) {
+  const { iss, sub, org } = decodeJwt(client.token);
+  return { issuer: iss, tenant: org, subject: sub };
+}
+
+/** A look inside an object, for what no route can show: its tables, its alarm, and a crash. */
+function inspector(stub) {
+  const inside = (work) => runInDurableObject(stub(), (_instance, state) => work(state));
+  return {
+    sql: (query) => inside(({ storage }) => storage.sql.exec(query).toArray()),
+    alarm: () => inside(({ storage }) => storage.getAlarm()),
+    fireAlarm: () => runDurableObjectAlarm(stub()),
+    crash: () => inside((state) => state.abort("crash")).catch(() => {}),
+    tables: () =>
+      inside(({ storage }) =>
+        storage.sql
+          .exec("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB '_cf_*'")
+          .toArray(),
+      ),
+    /** Everything a thread has stored, as text. */
+    dump: () =>
+      inside(({ storage }) =>
+        storage.sql
+          .exec("SELECT body FROM log UNION ALL SELECT body FROM documents")
+          .toArray()
+          .map(({ body }) => new TextDecoder().decode(body))
+          .join("\n"),
+      ),
+  };
+}
+
+export async function threadObject(client, threadId = "t") {
+  const { name } = await threadAddress(ownerOf(client), "default", threadId);
+  return inspector(() => env.THREADS.getByName(name));
+}
+
+export async function ownerObject(client) {
+  const name = toHex(await sha256(ownerKey(ownerOf(client))));
+  return inspector(() => env.OWNERS.getByName(name));
+}

@@ -1,0 +1,24 @@
+import { cloudflareTest } from "@cloudflare/vitest-plugin";
+import { defineConfig } from "vitest/config";
+import { loadOutsideData } from "./test/support/outside-data.ts";
+
+export default defineConfig({
+  test: {
+    testTimeout: 60_000,
+    hookTimeout: 90_000,
+    silent: "passed-only",
+    projects: [
+      {
+        extends: true,
+        plugins: [
+          cloudflareTest({ main: "./test/support/worker.ts", wrangler: { configPath: "./wrangler.toml" } }),
+        ],
+        test: { name: "workerd", include: ["test/workerd/**/*.test.ts"], provide: loadOutsideData() },
+      },
+      {
+        extends: true,
+        test: { name: "e2e", include: ["test/e2e/**/*.test.ts"], globalSetup: "./test/support/bundle.ts" },
+      },
+    ],
+  },
+});
