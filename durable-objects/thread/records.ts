@@ -1,3 +1,4 @@
+import type { Role } from "@ag-ui/core";
 import type { FirstPost } from "../../src/admission/repost.ts";
 import { Conversation } from "../../src/protocol/conversation.ts";
 import type { RunStatus } from "../../src/protocol/events.ts";
@@ -81,14 +82,14 @@ export class Records {
     const text = this.#read(Document.checkpoint);
     if (text === "") return { conversation: new Conversation(), position: 0 };
     const { shown, original } = decodeTwinLines(text);
-    const { position, retired } = revive<{ position: number; retired: string[] }>(shown[0] ?? "");
+    const { position, displaced } = revive<{ position: number; displaced: [string, Role][] }>(shown[0] ?? "");
     const transcript = ([, state = "{}", ...messages]: string[]): Transcript =>
       new Transcript(revive(`[${messages.join()}]`), revive(state));
-    return { conversation: new Conversation(transcript(shown), transcript(original), retired), position };
+    return { conversation: new Conversation(transcript(shown), transcript(original), displaced), position };
   }
 
   writeCheckpoint({ conversation, position }: Checkpoint): void {
-    const bookkeeping = { position, retired: [...conversation.retired] };
+    const bookkeeping = { position, displaced: [...conversation.displaced] };
     const lines = ({ state, messages }: Transcript): string[] =>
       [bookkeeping, state, ...messages].map((value) => JSON.stringify(value));
     this.#write(

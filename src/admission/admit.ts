@@ -120,7 +120,7 @@ function requireRoom(
         messages.findIndex(({ id }) => id === rewind.messageId),
       )
     : messages;
-  const rememberedIds = [ledger.spent, ledger.rewound, [...conversation.retired]];
+  const rememberedIds = [ledger.spent, ledger.rewound, [...conversation.displaced]];
   if (JSON.stringify([kept, added, rememberedIds]).length > limits.transcriptChars) {
     throw new RelayError(
       "too_large",

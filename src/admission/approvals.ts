@@ -27,7 +27,7 @@ export function judgeAnswer(lock: Lock, entry: ResumeEntry, agent: Agent, caller
   const objecting = rules.filter((rule) => !isDenial(payload, rule));
   if (rules.length > 0 ? objecting.length === 0 : isDenial(payload))
     return { lock, decision: "denied", payload };
-  requireRights(lock, rules, caller, now);
+  requireRights(lock, rules, agent, caller, now);
   return { lock, decision: "approved", payload, editedArgs: editedArguments(lock, payload, rules, agent) };
 }
 
@@ -48,7 +48,7 @@ function isDenial(payload: unknown, rule?: ApprovalRule): boolean {
   }
 }
 
-function requireRights(lock: Lock, rules: ApprovalRule[], caller: Caller, now: number): void {
+function requireRights(lock: Lock, rules: ApprovalRule[], agent: Agent, caller: Caller, now: number): void {
   const interruptId = lock.interrupt.id;
   const scopes = missingScopes(caller, [...new Set(rules.flatMap((rule) => rule.scopes))]);
   if (scopes.length > 0) {
@@ -61,12 +61,14 @@ function requireRights(lock: Lock, rules: ApprovalRule[], caller: Caller, now: n
     );
   }
   const maxAge = Math.min(...rules.flatMap((rule) => rule.maxAuthAgeSeconds ?? []));
-  const { authTime } = caller;
+  // A login in the future, as from a claim in milliseconds, would count as fresh for ever.
+  const authTime =
+    (caller.authTime ?? 0) > now / 1000 + agent.limits.clockSkewSeconds ? undefined : caller.authTime;
   if (maxAge === Number.POSITIVE_INFINITY || (authTime !== undefined && now / 1000 - authTime <= maxAge))
     return;
   const message =
     authTime === undefined
-      ? "Approving needs a recent login, but the token has no login time, so logging in again will not help. Have the identity provider add auth_time, or map it with identify()."
+      ? "Approving needs a recent login, but the token has no login time in past seconds, so logging in again will not help. Have the identity provider add auth_time, or map it with identify()."
       : `Approving needs a login within the last ${maxAge} seconds. Log in again, then repeat the request.`;
   throw new RelayError("step_up_required", message, {
     details: { interruptId, maxAuthAgeSeconds: maxAge, retryable: authTime !== undefined },

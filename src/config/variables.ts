@@ -39,6 +39,14 @@ const variablesSchema = z
   .refine((env) => env.AGENT_URL ?? env.AGENT, {
     path: ["AGENT_URL"],
     error: "set it, or bind a service as AGENT",
+  })
+  .refine((env) => env.AUTH_AUDIENCE ?? env.AUTH_OPTIONS.require ?? env.AUTH_OPTIONS.audience, {
+    path: ["AUTH_AUDIENCE"],
+    error: "set this variable",
+  })
+  .refine((env) => env.AUTH_JWKS_URL ?? env.AUTH_SECRET ?? env.AUTH_OPTIONS.jwks, {
+    path: ["AUTH_JWKS_URL"],
+    error: "set it, or AUTH_SECRET",
   });
 
 /** The configuration of the ready-made Worker: one identity provider and one agent. */

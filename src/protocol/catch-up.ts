@@ -32,7 +32,7 @@ export function catchUp(
 ): Event[] {
   const { shown } = conversation;
   const state: Event = { type: EventType.STATE_SNAPSHOT, snapshot: shown.state };
-  if (terminal) return [runStarted(run), ...restate(shown.messages, shown.messages), state, terminal];
+  if (terminal) return [runStarted(run), ...restateForAnyone(shown.messages, conversation), state, terminal];
 
   const starts = conversation.open.starts.filter((start) => start.type !== EventType.SUBAGENT_STARTED);
   const streamingArguments = starts.flatMap((start) => argumentsSoFar(start, shown));
@@ -40,13 +40,21 @@ export function catchUp(
   const reopenings = starts.map((start) => conformAttribution(start, shown));
   return [
     runStarted(run),
-    ...restate(messages, messages),
+    ...restateForAnyone(messages, conversation),
     state,
     ...conversation.subagentEvents,
     ...reopenings,
     ...removeOrphans(messages, reopenings),
     ...streamingArguments,
   ];
+}
+
+/** A client that has been away may still hold removed reasoning, or a restored message in its old place. */
+function restateForAnyone(messages: readonly Message[], { displaced, shown }: Conversation): Event[] {
+  const lingering = [...displaced].flatMap(([id, role]): Message[] =>
+    role === "reasoning" && !shown.message(id) ? [{ id, role, content: "" }] : [],
+  );
+  return restate([...messages, ...lingering], messages, (id) => displaced.has(id));
 }
 
 function argumentsSoFar(start: Event, shown: Transcript): Event[] {

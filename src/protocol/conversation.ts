@@ -1,4 +1,4 @@
-import { type Event, EventType, type ToolCall } from "@ag-ui/core";
+import { type Event, EventType, type Role, type ToolCall } from "@ag-ui/core";
 import { conformAttribution } from "./attribution.ts";
 import { itemEdge, OpenItems } from "./open-items.ts";
 import { unansweredCalls } from "./tool-results.ts";
@@ -8,18 +8,18 @@ import { Transcript } from "./transcript.ts";
 export class Conversation {
   readonly shown: Transcript;
   #original: Transcript;
-  /** Ids of messages that a snapshot removed, which stale clients still send. */
-  readonly retired: Set<string>;
+  /** The role, by id, of each message that was removed or put out of turn. Stale clients may differ on these. */
+  readonly displaced: Map<string, Role>;
 
   // These three describe the latest run alone.
   #open = new OpenItems();
   #subagentEvents: Event[] = [];
   readonly #callsInFlight = new Set<string>();
 
-  constructor(shown = new Transcript(), original = new Transcript(), retired: Iterable<string> = []) {
+  constructor(shown = new Transcript(), original = new Transcript(), displaced: Iterable<[string, Role]> = []) {
     this.shown = shown;
     this.#original = original;
-    this.retired = new Set(retired);
+    this.displaced = new Map(displaced);
   }
 
   get original(): Transcript {
@@ -49,7 +49,7 @@ export class Conversation {
 
   hasHeld(messageId: string): boolean {
     return (
-      this.retired.has(messageId) ||
+      this.displaced.has(messageId) ||
       (this.shown.message(messageId) ?? this.#original.message(messageId)) !== undefined
     );
   }
@@ -71,11 +71,22 @@ export class Conversation {
     if (itemEdge(event)?.key.startsWith("subagent:")) this.#subagentEvents.push(event);
     this.#open.apply(event);
     const before = this.shown.messages;
+    const count = before.length;
     this.shown.apply(event);
     if (event.type === EventType.MESSAGES_SNAPSHOT) {
-      for (const { id } of before) if (!this.shown.message(id)) this.retired.add(id);
+      for (const message of before)
+        if (this.shown.message(message.id)?.role !== message.role) this.#displace(message);
+    } else if (event.type === EventType.TOOL_CALL_RESULT && this.shown.messages.length > count) {
+      // A client that learns of this result from a snapshot would leave it behind the reasoning.
+      const { messages } = this.shown;
+      const index = messages.findLastIndex(({ id, role }) => id === event.messageId && role === "tool");
+      if (messages[index + 1]?.role === "reasoning") this.#displace({ id: event.messageId, role: "tool" });
     }
     return event;
+  }
+
+  #displace({ id, role }: { id: string; role: Role }): void {
+    if (!this.displaced.has(id)) this.displaced.set(id, role);
   }
 
   /** Leaves the agent no more than clients saw. */

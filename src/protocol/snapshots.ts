@@ -22,14 +22,23 @@ export function foldSnapshot(held: readonly Message[], event: MessagesSnapshotEv
  * But a snapshot cannot reorder, cannot remove the last reasoning message and confuses messages that
  * share an id, so in those cases the client is first cut back to the part both lists agree on.
  */
-export function restate(held: readonly Message[], target: readonly Message[]): MessagesSnapshotEvent[] {
+export function restate(
+  held: readonly Message[],
+  target: readonly Message[],
+  mayHaveMoved: (id: string) => boolean = () => false,
+): MessagesSnapshotEvent[] {
   const wanted = keepResultsWithCalls(target);
   const whole = snapshotOf(wanted);
   const folded = foldSnapshot(held, whole);
-  if (folded.length === wanted.length && folded.every((message, index) => message === wanted[index])) {
+  const moved = wanted.findIndex(({ id }) => mayHaveMoved(id));
+  if (
+    moved === -1 &&
+    folded.length === wanted.length &&
+    folded.every((message, index) => message === wanted[index])
+  ) {
     return [whole];
   }
-  const agreed = agreedPrefix(held, wanted);
+  const agreed = agreedPrefix(held, wanted).slice(0, moved === -1 ? undefined : moved);
   const agreedIds = new Set(agreed.map((message) => message.id));
   // A message can be replaced under its id by one of another role, which the next snapshot then drops.
   const standIns = held

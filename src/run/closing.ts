@@ -83,8 +83,9 @@ export function completeRun(recorder: Recorder, ledger: Ledger, completion: Comp
   const frontend = unanswered.filter((call) => isFrontend(call, ledger) || named.includes(call.id));
   const miscalled = frontend.filter((call) => breaksSchema(call, agent));
   const sound = frontend.filter((call) => !miscalled.includes(call));
+  // A released call that the agent makes again under the same id needs an approval of its own.
   const withheld = sound.filter(
-    ({ id, function: { name } }) => ledger.withheldTools.includes(name) && !conversation.shown.call(id),
+    (call) => ledger.withheldTools.includes(call.function.name) && !ledger.pendingCalls.includes(call.id),
   );
 
   const locks = raiseLocks({

@@ -6,7 +6,7 @@ import type { Redactor } from "../guard/redactor.ts";
 import type { Ledger } from "../protocol/ledger.ts";
 import type { Repairs } from "../upstream/repairs.ts";
 import { Gate } from "./gate.ts";
-import type { Recorder } from "./recorder.ts";
+import { alignResults, type Recorder } from "./recorder.ts";
 import { SizeWatch } from "./size-watch.ts";
 
 export interface IntakeParts {
@@ -59,6 +59,7 @@ export class Intake {
       this.#shownSize.admit(guarded);
       this.#recorder.show(guarded);
     }
+    if (event.type === EventType.TOOL_CALL_START) alignResults(this.#recorder);
   }
 
   /** Shows what the guard was keeping until the run's end. */

@@ -9,8 +9,7 @@ import { guardState } from "../guard/state.ts";
 import { type RunLabel, runStarted } from "../protocol/catch-up.ts";
 import type { Ledger } from "../protocol/ledger.ts";
 import { restate } from "../protocol/snapshots.ts";
-import { keepResultsWithCalls } from "../protocol/tool-results.ts";
-import { failCalls, type Recorder } from "./recorder.ts";
+import { alignResults, failCalls, type Recorder } from "./recorder.ts";
 
 export interface Opening {
   label: RunLabel;
@@ -42,7 +41,8 @@ export function openRun(recorder: Recorder, ledger: Ledger, opening: Opening): L
       "The user did not approve this call.",
     ),
   ];
-  alignClients(recorder, admission.staleTranscript);
+  alignResults(recorder);
+  if (admission.staleTranscript) updateStaleDevice(recorder, admission.staleTranscript);
   recordState(recorder, opening);
   const released = answers.flatMap((answer) => releaseCall(recorder, answer));
 
@@ -106,14 +106,12 @@ function recordRewind(recorder: Recorder, { messageId, kept }: Rewind, users: Me
   return before.map(({ id }) => id).filter((id) => !original.message(id));
 }
 
-/** Brings a stale device up to date, and puts a late result beside its call, where a catch-up would. */
-function alignClients(recorder: Recorder, stale: readonly Message[] | undefined): void {
+/** The same snapshots reach every device, so they must suit the stale one and the current ones alike. */
+function updateStaleDevice(recorder: Recorder, stale: readonly Message[]): void {
   const { messages } = recorder.conversation.shown;
-  if (!stale && keepResultsWithCalls(messages) === messages) return;
-  // The same snapshots reach every device, so they must suit the stale one and the current ones alike.
-  const staleIds = new Set(stale?.map(({ id }) => id));
-  const held = [...(stale ?? []), ...messages.filter(({ id }) => !staleIds.has(id))];
-  if (stale && jsonEqual(held, messages) && stale.length === messages.length) return;
+  if (jsonEqual(stale, messages)) return;
+  const staleIds = new Set(stale.map(({ id }) => id));
+  const held = [...stale, ...messages.filter(({ id }) => !staleIds.has(id))];
   for (const snapshot of restate(held, messages)) recorder.show(snapshot);
 }
 

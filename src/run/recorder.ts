@@ -1,7 +1,8 @@
 import type { Event, ToolCall } from "@ag-ui/core";
 import { randomHex } from "../base/digest.ts";
 import type { Conversation } from "../protocol/conversation.ts";
-import { errorResult } from "../protocol/tool-results.ts";
+import { restate } from "../protocol/snapshots.ts";
+import { errorResult, keepResultsWithCalls } from "../protocol/tool-results.ts";
 
 /** Where a run's events go: each is folded into the conversation at once, and queued for the log. */
 export interface Recorder {
@@ -20,4 +21,11 @@ export function failCalls(recorder: Recorder, calls: readonly Pick<ToolCall, "id
     if (recorder.conversation.shown.call(id)) recorder.show(result);
     return result.messageId;
   });
+}
+
+/** A result can come apart from its call. A catch-up would move it, so live clients must be told to as well. */
+export function alignResults(recorder: Recorder): void {
+  const { messages } = recorder.conversation.shown;
+  if (keepResultsWithCalls(messages) === messages) return;
+  for (const snapshot of restate(messages, messages)) recorder.show(snapshot);
 }
