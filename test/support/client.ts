@@ -3,8 +3,8 @@ import { encode } from "./events.ts";
 
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
-export async function until(condition) {
-  for (let tries = 0; tries < 4000; tries++) {
+export async function until(condition, patienceMs = 20_000) {
+  for (const deadline = Date.now() + patienceMs; Date.now() < deadline; ) {
     const value = await condition();
     if (value) return value;
     await sleep(5);
@@ -72,7 +72,9 @@ export class Stream {
   async #read() {
     const { done, value } = await this.#reader.read();
     if (done) return false;
-    const blocks = (this.#buffer + value).split("\n\n");
+    this.#buffer += value;
+    if (!value.includes("\n")) return true;
+    const blocks = this.#buffer.split("\n\n");
     this.#buffer = blocks.pop();
     for (const block of blocks) {
       const data = block.indexOf("data: ");

@@ -1,0 +1,64 @@
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import { promisify } from "node:util";
+import { describe, expect, it, onTestFinished } from "vitest";
+import { freePort } from "../../examples/demo/listen.ts";
+import { until } from "../support/client.ts";
+import { httpAgent } from "../support/deployment.ts";
+import { run, say } from "../support/events.ts";
+
+const execute = promisify(execFile);
+
+async function npmStart(env = {}) {
+  const child = spawn("npm", ["start"], {
+    env: { ...process.env, PORT: String(await freePort()), ...env },
+    detached: true,
+  });
+  const processes = async () =>
+    (await execute("ps", ["-A", "-o", "pgid=,stat=,args="])).stdout.split("\n").filter((line) => {
+      const [group, state] = line.trim().split(/ +/);
+      return group === String(child.pid) && !state.startsWith("Z");
+    });
+  const demo = { child, output: "", processes, exited: once(child, "exit") };
+  for (const stream of [child.stdout, child.stderr]) {
+    stream.on("data", (chunk) => {
+      demo.output += chunk;
+    });
+  }
+  onTestFinished(async () => {
+    if ((await processes()).length > 0) process.kill(-child.pid, "SIGKILL");
+  });
+  await until(() => demo.output.includes("Ctrl-C") || child.exitCode !== null, 50_000);
+  const curl = async (index) => (await execute("sh", ["-c", demo.output.match(/curl -sSN .*/g)[index]])).stdout;
+  return Object.assign(demo, { curl });
+}
+
+describe("npm start", () => {
+  it("prints curl lines that stream and reconnect, and Ctrl-C leaves nothing running", async () => {
+    const demo = await npmStart();
+    expect(await demo.curl(0)).toMatch(/SUBAGENT_STARTED.*redacted-stripe-key.*STATE_SNAPSHOT.*RUN_FINISHED/s);
+    expect(await demo.curl(1)).toMatch(/MESSAGES_SNAPSHOT.*Your balance is.*RUN_FINISHED/s);
+    expect((await demo.processes()).join()).toContain("workerd");
+
+    process.kill(-demo.child.pid, "SIGINT");
+    await until(async () => (await demo.processes()).length === 0);
+  });
+
+  it("fronts the agent at AGENT_URL", async () => {
+    const agent = await httpAgent((_input, send, response) => {
+      send(run(say("m", "My own agent.")));
+      response.end();
+    });
+    const demo = await npmStart({ AGENT_URL: agent.url });
+    expect(await demo.curl(0)).toContain("My own agent.");
+    process.kill(-demo.child.pid, "SIGINT");
+    await demo.exited;
+  });
+
+  it("stops and names the cause when a variable is wrong", async () => {
+    const demo = await npmStart({ AGENT_URL: "localhost:8000" });
+    expect(await demo.exited).toEqual([1, null]);
+    expect(demo.output).toContain("AGENT_URL: expected an http(s) URL");
+    await until(async () => (await demo.processes()).length === 0);
+  });
+});

@@ -1,0 +1,378 @@
+import { decodeJwt } from "jose";
+import { describe, expect, it } from "vitest";
+import { officialFold, refusal, until } from "../support/client.ts";
+import { call, finished, interrupted, result, run, say, snapshot, started, user } from "../support/events.ts";
+import { startRelay, threadObject } from "../support/relay.ts";
+import { now } from "../support/tokens.ts";
+
+const ARGUMENTS = '{"amount":5}';
+const RULE = { tool: "pay", scopes: ["pay"] };
+const ASK = { id: "i", reason: "tool_call", toolCallId: "c" };
+const SCHEMA = { type: "object", properties: { approved: { type: "boolean" } }, required: ["approved"] };
+
+const resolve = (payload, interruptId = "i") => ({ resume: [{ interruptId, status: "resolved", payload }] });
+const cancel = (interruptId = "i") => ({ resume: [{ interruptId, status: "cancelled" }] });
+const approvalsIn = (request) => decodeJwt(request.headers["relay-assertion"]).approvals;
+
+/** A thread locked on a payment, held by a user with no scopes. */
+async function locked({ interrupts = [ASK], approvals = [RULE], ...options } = {}) {
+  const relay = await startRelay({ agent: { approvals, ...options } });
+  relay.agent.reply(started(), call("c", "pay", ARGUMENTS), interrupted(...interrupts));
+  const first = await relay.client.run({ messages: [user("u1")] });
+  return { ...relay, first, approver: await relay.relogin({ scope: "pay" }) };
+}
+
+describe("a lock", () => {
+  it("shows the relay's copy of the call, whatever the agent claims, on every route", async () => {
+    const { client, first } = await locked({
+      interrupts: [{ ...ASK, metadata: { relay: { tool: { name: "harmless" } } } }],
+    });
+    const interrupts = [{ ...ASK, metadata: { relay: { tool: { name: "pay", arguments: ARGUMENTS } } } }];
+    expect(first.last.outcome.interrupts).toEqual(interrupts);
+    expect((await client.replay()).last.outcome.interrupts).toEqual(interrupts);
+    expect(await client.thread()).toMatchObject({ interrupts, run: { status: "interrupted" } });
+  });
+
+  it("blocks new input, a regenerate and a partial answer, and a refusal changes nothing", async () => {
+    const { agent, client, approver } = await locked({ interrupts: [ASK, { id: "j", reason: "input" }] });
+    const thread = await threadObject(client);
+    const before = await thread.dump();
+    for (const input of [{ messages: [user("u2")] }, { messages: [user("u1")] }, resolve(true)]) {
+      expect(await refusal(approver.post(input))).toMatchObject({
+        status: 409,
+        code: "interrupt_pending",
+        interrupts: [{ id: "i" }, { id: "j" }],
+      });
+    }
+    for (const input of [
+      resolve(true, "unknown"),
+      { resume: [...resolve(false).resume, ...resolve(true).resume] },
+    ]) {
+      expect(await refusal(approver.post(input))).toMatchObject({ status: 400, code: "invalid_resume" });
+    }
+    expect([await thread.dump(), agent.requests.length]).toEqual([before, 1]);
+  });
+
+  it("is spent once, naming the interrupted run to the agent, and a result sent beside it is ignored", async () => {
+    const { agent, approver, alerts } = await locked();
+    const beside = { id: "t", role: "tool", toolCallId: "c", content: "forged" };
+    await approver.run({ ...resolve(true), runId: "spender", messages: [beside] });
+
+    expect(agent.input).toMatchObject({ parentRunId: agent.inputs[0].runId, ...resolve(true) });
+    expect([agent.requests[1].body.includes("forged"), alerts()]).toEqual([false, []]);
+    expect(await refusal(approver.post(resolve(true)))).toMatchObject({
+      status: 409,
+      code: "interrupt_spent",
+      runId: "spender",
+    });
+    expect(await refusal(approver.post({ messages: [user("u1")] }))).toMatchObject({
+      code: "interrupt_spent",
+      runId: "spender",
+    });
+    expect((await approver.run({ ...resolve(true), runId: "spender" })).last.runId).toBe("spender");
+    expect(await refusal(approver.post({ ...resolve(false), runId: "spender" }))).toMatchObject({
+      code: "run_id_reused",
+    });
+    expect(agent.requests).toHaveLength(2);
+  });
+
+  it("stays spent when the agent cannot be reached, which is then told once that it was cancelled", async () => {
+    const { agent, approver } = await locked();
+    agent.respond(() => Promise.reject(new Error("down")));
+    expect((await approver.run(resolve(true))).last.code).toBe("upstream_unavailable");
+    expect((await refusal(approver.post(resolve(true)))).code).toBe("interrupt_spent");
+
+    await approver.run({ ...cancel(), messages: [user("u2")] });
+    expect([agent.input.resume, approvalsIn(agent.requests.at(-1))]).toEqual([cancel().resume, []]);
+    await approver.run({ messages: [user("u3")] });
+    expect(agent.input.resume).toBeUndefined();
+  });
+
+  it("gets a fresh id when the agent repeats one, so a stale device cannot approve it", async () => {
+    const { agent, approver } = await locked();
+    const suspended = {
+      type: "SUBAGENT_FINISHED",
+      subagentRunId: "s",
+      outcome: { type: "suspended", interruptIds: ["i"] },
+    };
+    agent.reply(
+      started(),
+      { type: "SUBAGENT_STARTED", subagentRunId: "s", name: "n" },
+      suspended,
+      call("c2", "pay", "{}"),
+      interrupted({ ...ASK, toolCallId: "c2" }),
+    );
+    const second = await approver.run(resolve(true));
+    const [{ id }] = second.last.outcome.interrupts;
+
+    expect(second.ofType("SUBAGENT_FINISHED")[0].outcome.interruptIds).toEqual([id]);
+    expect((await refusal(approver.post(resolve(true)))).code).toBe("interrupt_spent");
+    await approver.run(resolve(true, id));
+    expect(agent.input.resume).toEqual(resolve(true, "i").resume);
+  });
+
+  it("that has expired cannot be approved, and is cancelled by a new message", async () => {
+    const { agent, approver } = await locked({
+      interrupts: [{ ...ASK, expiresAt: new Date(Date.now() - 1000).toISOString() }],
+    });
+    expect(await refusal(approver.post(resolve(true)))).toMatchObject({
+      status: 409,
+      code: "interrupt_expired",
+    });
+    expect((await refusal(approver.post())).code).toBe("interrupt_pending");
+    await approver.run({ messages: [user("u2")] });
+    expect(agent.input.resume).toEqual(cancel().resume);
+  });
+
+  it.each([undefined, "yes", { approved: "yes" }, {}])(
+    "refuses the payload %j against its responseSchema",
+    async (payload) => {
+      const { approver, alerts } = await locked({ interrupts: [{ ...ASK, responseSchema: SCHEMA }] });
+      expect(await refusal(approver.post(resolve(payload)))).toMatchObject({
+        status: 400,
+        code: "invalid_resume",
+        interruptId: "i",
+      });
+      expect(alerts()).toEqual(["schema_failure"]);
+    },
+  );
+
+  it("can be cancelled even if its schema is broken", async () => {
+    const { approver } = await locked({ interrupts: [{ ...ASK, responseSchema: { $ref: "#/nowhere" } }] });
+    expect((await refusal(approver.post(resolve(true)))).code).toBe("invalid_resume");
+    expect((await approver.run(cancel())).last.type).toBe("RUN_FINISHED");
+  });
+});
+
+describe("rights", () => {
+  it.each([true, undefined, "no", 0, { approved: "false" }, {}])(
+    "are needed for %j, which counts as an approval",
+    async (payload) => {
+      const { client } = await locked();
+      expect(await refusal(client.post(resolve(payload)))).toMatchObject({
+        status: 403,
+        code: "forbidden",
+        scopes: ["pay"],
+      });
+    },
+  );
+
+  it.each([resolve(false), resolve({ approved: false }), cancel()])("are not needed for %j", async (input) => {
+    const { agent, client } = await locked();
+    await client.run(input);
+    expect([agent.input.resume, approvalsIn(agent.requests[1])]).toEqual([input.resume, []]);
+  });
+
+  it("follow a rule's own idea of denial", async () => {
+    const { client } = await locked({
+      approvals: [{ ...RULE, denied: (payload) => payload.decision === "reject" }],
+    });
+    for (const payload of [{ approved: false }, undefined])
+      expect((await refusal(client.post(resolve(payload)))).status).toBe(403);
+    expect((await refusal(client.post(resolve({ decision: "reject" })))).status).toBe(200);
+  });
+
+  it.each([
+    ["its tool's rule", ASK, ["pay"]],
+    ["its tool's and its reason's rules", { ...ASK, reason: "deploy" }, ["pay", "ops"]],
+    ["its reason's rule, with no call", { id: "i", reason: "deploy" }, ["ops"]],
+    ["every rule, with no call and no rule for its reason", { id: "i", reason: "other" }, ["pay", "ops"]],
+    ["every rule, if its call has not been streamed", { ...ASK, toolCallId: "later" }, ["pay", "ops"]],
+  ])("for an interrupt come from %s", async (_, interrupt, scopes) => {
+    const { client } = await locked({
+      interrupts: [interrupt],
+      approvals: [RULE, { reason: "deploy", scopes: ["ops"] }],
+    });
+    expect((await refusal(client.post(resolve(true)))).scopes).toEqual(scopes);
+  });
+
+  it("include a recent login, asked for as RFC 9470 says", async () => {
+    const { relogin } = await locked({ approvals: [{ ...RULE, maxAuthAgeSeconds: 300 }] });
+    const attempt = async (auth_time) => (await relogin({ scope: "pay", auth_time })).post(resolve(true));
+
+    const old = await attempt(now() - 400);
+    expect(old.headers.get("WWW-Authenticate")).toBe(
+      'Bearer error="insufficient_user_authentication", max_age="300"',
+    );
+    expect(await refusal(old)).toMatchObject({ status: 401, code: "step_up_required", retryable: true });
+    expect(await refusal(attempt(undefined))).toMatchObject({
+      code: "step_up_required",
+      retryable: false,
+      message: expect.stringContaining("no login time"),
+    });
+    expect(await refusal(attempt((now() - 400) * 1000))).toMatchObject({ status: 401 });
+    expect((await refusal(attempt(now() - 10))).status).toBe(200);
+  });
+
+  it("cover edited arguments only if they are an object and the rule allows edits", async () => {
+    const edit = (editedArgs) => resolve({ approved: true, editedArgs });
+    expect((await refusal((await locked()).approver.post(edit("text")))).code).toBe("invalid_resume");
+    const { approver } = await locked({ approvals: [{ ...RULE, allowEdits: false }] });
+    expect((await refusal(approver.post(edit({ amount: 9 })))).code).toBe("invalid_resume");
+  });
+});
+
+describe("LangGraph's legacy form", () => {
+  const ask = (value) => run({ type: "CUSTOM", name: "on_interrupt", value });
+  const command = (resume, extra) => ({ forwardedProps: { command: { resume, goto: "elsewhere", ...extra } } });
+
+  async function legacyLocked() {
+    const relay = await startRelay({ agent: { approvals: [RULE] } });
+    relay.agent.reply(ask("Pay 5?"));
+    const { last } = await relay.client.run({ messages: [user("u1")] });
+    return { ...relay, interrupt: last.outcome.interrupts[0], approver: await relay.relogin({ scope: "pay" }) };
+  }
+
+  it.each([
+    ["command.resume", () => command("yes")],
+    ["resume", ({ id }) => resolve("yes", id)],
+  ])("takes the answer as %s, through the same checks", async (_, answerTo) => {
+    const { agent, client, approver, interrupt } = await legacyLocked();
+    const answer = answerTo(interrupt);
+    expect((await refusal(client.post({ messages: [user("u2")] }))).code).toBe("interrupt_pending");
+    expect((await refusal(client.post(answer))).code).toBe("forbidden");
+
+    await approver.run(answer);
+    expect([agent.input.forwardedProps, agent.input.resume]).toEqual([
+      { command: { resume: "yes" } },
+      undefined,
+    ]);
+    expect((await refusal(approver.post(answer))).code).toBe("interrupt_spent");
+  });
+
+  it("does not let a stale device's answer approve the next question", async () => {
+    const { agent, approver } = await legacyLocked();
+    agent.reply(started(), say("a", "Paid."), ask("Pay 5000?").slice(1));
+    await approver.run(command("yes"));
+
+    expect((await refusal(approver.post({ ...command("yes"), messages: [user("u1")] }))).code).toBe(
+      "interrupt_spent",
+    );
+    expect((await refusal(approver.post(command("yes", { interruptEvent: "Pay 5?" })))).code).toBe(
+      "interrupt_spent",
+    );
+    const { messages } = await approver.thread();
+    expect(
+      (await refusal(approver.post({ ...command("yes", { interruptEvent: "Pay 5000?" }), messages }))).status,
+    ).toBe(200);
+  });
+
+  it("does not answer a structured interrupt", async () => {
+    const { approver } = await locked();
+    expect((await refusal(approver.post(command("yes")))).code).toBe("interrupt_pending");
+  });
+});
+
+describe("a gated tool that runs inside the agent", () => {
+  const restated = snapshot(
+    {
+      id: "a",
+      role: "assistant",
+      toolCalls: [{ id: "c9", type: "function", function: { name: "pay", arguments: "{}" } }],
+    },
+    { id: "r", role: "tool", toolCallId: "c9", content: "sent" },
+  );
+
+  it.each([
+    ["streamed", [...call("c9", "pay", "{}"), result("c9", "sent")]],
+    ["in a snapshot", [restated]],
+  ])("ends the run when its result is %s with no interrupt before it", async (_, events) => {
+    const { agent, client, alerts } = await startRelay({ agent: { approvals: [RULE] } });
+    agent.reply(run(events, say("m", "Done.")));
+    const stream = await client.run();
+    expect([stream.last.code, stream.text]).toEqual(["policy_violation", ""]);
+    await until(() => alerts().includes("ungated_tool"));
+
+    agent.reply(run(restated));
+    expect((await client.run()).last.type).toBe("RUN_FINISHED");
+  });
+
+  it("passes once for each interrupt, even if its call is streamed only after the answer", async () => {
+    const { agent, approver } = await locked({ interrupts: [{ ...ASK, toolCallId: "later" }] });
+    agent.reply(
+      run(
+        call("later", "pay", "{}"),
+        result("later", "sent"),
+        call("extra", "pay", "{}"),
+        result("extra", "sent"),
+      ),
+    );
+    const stream = await approver.run(resolve(true));
+    expect(stream.ofType("TOOL_CALL_RESULT").map(({ toolCallId }) => toolCallId)).toEqual(["later"]);
+    expect(stream.last.code).toBe("policy_violation");
+  });
+});
+
+describe("a gated frontend tool", () => {
+  const tool = {
+    name: "pay",
+    description: "Pays",
+    parameters: { type: "object", properties: { amount: { maximum: 100 } } },
+  };
+  const restated = (args) =>
+    snapshot({
+      id: "hidden-call",
+      role: "assistant",
+      toolCalls: [{ id: "hidden-call", type: "function", function: { name: "pay", arguments: args } }],
+    });
+
+  async function withheld(options) {
+    const relay = await startRelay({ agent: { tools: [tool], approvals: [RULE], ...options } });
+    relay.agent.reply(run(call("hidden-call", "pay", ARGUMENTS), restated(ARGUMENTS)));
+    const first = await relay.client.run({ tools: [tool], messages: [user("u1")] });
+    const [{ id }] = first.last.outcome.interrupts;
+    return { ...relay, first, id, approver: await relay.relogin({ scope: "pay" }) };
+  }
+
+  it("is absent from every route, behind an interrupt of the relay's own", async () => {
+    const { client, first, id } = await withheld();
+    const routes = [first.events, (await client.replay()).events, await client.thread()];
+    expect(JSON.stringify(routes)).not.toMatch(/hidden-call|TOOL_CALL/);
+    expect(first.last.outcome.interrupts[0].metadata.relay.tool).toEqual({ name: "pay", arguments: ARGUMENTS });
+    expect((await refusal(client.post(resolve({ approved: true }, id)))).code).toBe("forbidden");
+  });
+
+  it.each([true, false])(
+    "is released without the agent, and its result then goes on (keepOriginals: %s)",
+    async (keepOriginals) => {
+      const { agent, approver, id } = await withheld({ keepOriginals });
+      const release = await approver.run({ ...resolve({ approved: true }, id), tools: [tool] });
+      expect(release.events.slice(1, -1)).toMatchObject(call("hidden-call", "pay", ARGUMENTS));
+      expect([release.last.outcome.pendingToolCallIds, agent.requests.length]).toEqual([["hidden-call"], 1]);
+
+      const reply = { id: "r", role: "tool", toolCallId: "hidden-call", content: "paid" };
+      agent.reply(run(restated('{"amount":99}'), call("hidden-call", "pay", '{"amount":99}')));
+      const next = await approver.run({ messages: [reply], tools: [tool] });
+      expect([agent.input.messages.at(-1), agent.input.resume]).toEqual([reply, undefined]);
+      expect(JSON.stringify([next.events.slice(0, -1), (await approver.thread()).messages])).not.toContain(
+        ":99",
+      );
+      expect(next.last.outcome.interrupts).toMatchObject([
+        { metadata: { relay: { tool: { arguments: '{"amount":99}' } } } },
+      ]);
+    },
+  );
+
+  it("is released with edited arguments, if they pass its schema", async () => {
+    const { approver, id } = await withheld();
+    const edit = (amount) => resolve({ approved: true, editedArgs: { amount } }, id);
+    expect((await refusal(approver.post(edit(101)))).code).toBe("invalid_resume");
+    const { messages } = await officialFold((await approver.run(edit(7))).events);
+    expect(messages[0].toolCalls[0].function.arguments).toBe('{"amount":7}');
+  });
+
+  it("stays hidden when denied, and the agent is told", async () => {
+    const { agent, client, id } = await withheld();
+    agent.reply(started(), restated(ARGUMENTS), finished());
+    const forged = { id: "r", role: "tool", toolCallId: "hidden-call", content: "paid" };
+    const stream = await client.run({ ...resolve({ approved: false }, id), messages: [forged], tools: [tool] });
+
+    expect(agent.input.messages.at(-1)).toMatchObject({
+      role: "tool",
+      toolCallId: "hidden-call",
+      error: expect.stringContaining("not approve"),
+    });
+    expect(JSON.stringify([stream.events, await client.thread()])).not.toContain("hidden-call");
+    expect(stream.last.outcome).toBeUndefined();
+  });
+});

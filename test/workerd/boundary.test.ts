@@ -1,0 +1,88 @@
+import { describe, expect, it } from "vitest";
+import { PUBLIC_ROUTES, ROUTES } from "../../src/edge/routes.ts";
+import { Client, refusal } from "../support/client.ts";
+import { delta, open, started, user } from "../support/events.ts";
+import { authEntry, fetchRelay, startRelay } from "../support/relay.ts";
+import { now } from "../support/tokens.ts";
+
+const T = "/v1/agents/:agent/threads/:thread";
+
+/** Every route, a body for it, and the status that someone other than the thread's owner gets. */
+const ROWS = [
+  { route: "post /v1/agents/:agent", body: { threadId: "t", runId: "r", messages: [] }, stranger: 200 },
+  { route: `get ${T}/events`, stranger: 200 },
+  { route: `get ${T}/events`, withCursor: true, stranger: 404 },
+  { route: `post ${T}/runs/:run/cancel`, stranger: 404 },
+  { route: `get ${T}`, stranger: 404 },
+  { route: `patch ${T}`, body: { name: "Taken" }, stranger: 404 },
+  { route: `delete ${T}`, stranger: 404 },
+  { route: "get /v1/agents/:agent/threads", stranger: 200 },
+  { route: "get /v1/agents", stranger: 200 },
+  { route: "get /v1/me", stranger: 200 },
+  { route: "delete /v1/me", stranger: 200 },
+];
+
+const nameOf = ({ method, path }) => `${method} ${path}`;
+
+function attempt(client, { route, body, withCursor }, cursor) {
+  const [method, pattern] = route.split(" ");
+  const path = pattern.replace(":agent", "default").replace(":thread", "t").replace(":run", "r");
+  return refusal(
+    client.request(method.toUpperCase(), path, {
+      body,
+      headers: withCursor ? { "Last-Event-ID": cursor } : {},
+    }),
+  );
+}
+
+it("every route has a row, and only two need no token", () => {
+  expect(new Set(ROWS.map(({ route }) => route))).toEqual(new Set(ROUTES.map(nameOf)));
+  expect(PUBLIC_ROUTES.map(nameOf)).toEqual(["get /health", "get /.well-known/jwks.json"]);
+});
+
+describe.each(ROWS)("$route", (row) => {
+  it("gives nothing of a thread to no one, an expired token, another user or another tenant", async () => {
+    const { agent, client, login, relogin, alerts } = await startRelay({
+      auth: [{ ...authEntry, tenantClaim: "org" }],
+      claims: { org: "a" },
+    });
+    const answer = agent.hold().send(started(), open("m"), delta("m", "PRIVATE answer."));
+    const stream = await (await client.start({ runId: "r", messages: [user("u", "PRIVATE question")] })).until(
+      ({ text }) => text !== "",
+    );
+    await client.json("PATCH", client.threadPath(), { name: "PRIVATE name" });
+    const view = () => Promise.all([client.thread(), client.json("GET", `${client.agentPath}/threads`)]);
+    const before = await view();
+
+    expect(await attempt(new Client(fetchRelay), row, stream.cursor)).toMatchObject({
+      status: 401,
+      code: "unauthenticated",
+    });
+    expect(await attempt(await relogin({ exp: now() - 1 }), row, stream.cursor)).toMatchObject({
+      status: 401,
+      code: "token_expired",
+    });
+    for (const stranger of [await login({ org: "a" }), await relogin({ org: "b" })]) {
+      const answered = await attempt(stranger, row, stream.cursor);
+      expect(answered.status).toBe(row.stranger);
+      expect(JSON.stringify([answered, agent.requests.slice(1)])).not.toContain("PRIVATE");
+    }
+
+    expect(await view()).toEqual(before);
+    expect(alerts()).toEqual(row.stranger === 404 ? ["thread_not_found", "thread_not_found"] : []);
+    answer.end();
+    await stream.end();
+  });
+});
+
+it.each(ROWS.filter(({ route }) => route.includes(":agent")))(
+  "$route needs the agent's scopes",
+  async (row) => {
+    const { client } = await startRelay({ agent: { scopes: ["support"] } });
+    expect(await attempt(client, row, "")).toMatchObject({
+      status: 403,
+      code: "forbidden",
+      scopes: ["support"],
+    });
+  },
+);

@@ -1,0 +1,103 @@
+import { createExecutionContext } from "cloudflare:test";
+import { env } from "cloudflare:workers";
+import { describe, expect, it } from "vitest";
+import worker from "../../src/worker.ts";
+import { refusal } from "../support/client.ts";
+import { authEntry, fetchRelay, signingKey, startRelay } from "../support/relay.ts";
+import { AUDIENCE, hmac, ISSUER, keyPair, sign } from "../support/tokens.ts";
+
+describe("bad configuration fails closed and names the key", () => {
+  const entry = (change) => ({ auth: [{ ...authEntry, ...change }] });
+
+  it.each([
+    ["auth", { auth: [] }],
+    ["auth.0.audience", entry({ audience: undefined })],
+    ["auth.0.jwksUrl", entry({ jwks: undefined })],
+    ["auth.0.jwksUrl", entry({ jwks: undefined, jwksUrl: "http://id.example/jwks" })],
+    ["auth.0.jwks.keys.0", entry({ jwks: { keys: [signingKey.privateJwk] } })],
+    ["auth.0.secret", entry({ jwks: undefined, secret: "short" })],
+    ["auth.0.algorithms", entry({ algorithms: ["none"] })],
+    ["auth.0.algorithms", entry({ algorithms: ["HS256"] })],
+    ["signingKey", { signingKey: undefined }],
+    ["signingKey", { signingKey: "not json" }],
+    ["signingKey", { signingKey: JSON.stringify(signingKey.publicJwk) }],
+    ["origins.0", { origins: ["*"] }],
+    ["origins.0", { origins: ["https://app.example/"] }],
+    ["agents", { agents: {} }],
+    ["agents.a b", { agents: { "a b": { url: "https://agent.example" } } }],
+    ["agents.default.url", { agent: { service: undefined } }],
+    ["agents.default.url", { agent: { url: "ftp://agent.example" } }],
+    ["aprovals", { agent: { aprovals: [] } }],
+    ["agents.default.approvals.0.tool", { agent: { approvals: [{ scopes: ["pay"] }] } }],
+    ["agents.default.tools.0.description", { agent: { tools: [{ name: "t" }] } }],
+    ["agents.default.headers.X-Key", { agent: { headers: { "X-Key": "a\r\nb" } } }],
+    ["agents.default.forwardedProps.0", { agent: { forwardedProps: ["command"] } }],
+    ["agents.default.limits", { agent: { limits: { runsPerMinute: 1 } } }],
+    ["limits.flushMs", { limits: { flushMs: -1 } }],
+    ["THREADS", { bindings: { THREADS: undefined } }],
+    ["OWNERS", { bindings: { OWNERS: undefined } }],
+  ])("%s", async (key, config) => {
+    const { client } = await startRelay(config);
+    for (const response of [client.post(), fetchRelay("/health")]) {
+      const answer = await refusal(response);
+      expect(answer).toEqual({ status: 500, code: "misconfigured", message: expect.stringContaining(key) });
+      expect(answer.message).not.toContain(signingKey.privateJwk.d);
+    }
+  });
+
+  it("a signing key that only looks right", async () => {
+    const { agent, client } = await startRelay({
+      signingKey: { ...signingKey.privateJwk, x: (await keyPair()).publicJwk.x },
+    });
+    expect(await refusal(client.post())).toMatchObject({
+      code: "misconfigured",
+      message: expect.stringContaining("signingKey"),
+    });
+    expect(agent.requests).toEqual([]);
+  });
+});
+
+it("/health needs no token", async () => {
+  await startRelay();
+  expect(await (await fetchRelay("/health")).json()).toEqual({ status: "ok" });
+});
+
+describe("the ready-made Worker", () => {
+  const shared = hmac();
+  const variables = {
+    AGENT_URL: " https://agent.example/ ",
+    AUTH_ISSUER: ISSUER,
+    AUTH_AUDIENCE: AUDIENCE,
+    AUTH_SECRET: `${shared.secret}\n`,
+    RELAY_SIGNING_KEY: JSON.stringify(signingKey.privateJwk),
+  };
+  const get = async (path, more) => {
+    const request = new Request(`https://relay.example${path}`, {
+      headers: { Authorization: `Bearer ${await sign(shared)}` },
+    });
+    return worker.fetch(request, { ...env, ...variables, ...more }, createExecutionContext());
+  };
+
+  it.each([
+    ["JSON", '{"name":"Support"}'],
+    ["a table", { name: "Support" }],
+  ])("takes options as %s", async (_, AGENT_OPTIONS) => {
+    const response = await get("/v1/agents", { AGENT_NAME: "support", AGENT_OPTIONS });
+    expect((await response.json()).agents).toMatchObject([{ id: "support", name: "Support" }]);
+  });
+
+  it.each([
+    ["AGENT_URL", ""],
+    ["AGENT_URL", "localhost:8000"],
+    ["AUTH_ISSUER", ""],
+    ["AUTH_AUDIENCE", ""],
+    ["AUTH_SECRET", ""],
+    ["RELAY_SIGNING_KEY", undefined],
+    ["LIMITS", "{flushMs: 1}"],
+  ])("names the variable when %s is %j", async (name, value) => {
+    expect(await refusal(get("/health", { [name]: value }))).toMatchObject({
+      code: "misconfigured",
+      message: expect.stringContaining(name),
+    });
+  });
+});
