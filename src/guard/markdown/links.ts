@@ -1,0 +1,69 @@
+import { isAllowedAutolink } from "./autolinks.ts";
+import { findOpenerEnd, readBareUrl, URL_OPENER } from "./bare-urls.ts";
+import { readTail } from "./link-tail.ts";
+import { isAllowedAsWritten } from "./literal-url.ts";
+import type { Lookahead, Reading } from "./lookahead.ts";
+import { keep, remove, rewrite, type Scene, type Verdict } from "./verdict.ts";
+
+// Both display as they were written. `\(` would too, but many chat clients take it for mathematics.
+const BROKEN_TAIL = rewrite(2, "]&#40;");
+const BROKEN_DEFINITION = rewrite(2, "]\\:");
+
+/** Markup that is judged on the understanding that no link begins or ends inside it. */
+const NESTED_MARKUP = /<|!\[|\]:/;
+const INLINE_SYNTAX = /[`<[\]!\\&@]/;
+const ABSOLUTE = /^<?(?:[a-z][a-z0-9+.-]*:.|\/\/|www\.)/i;
+const MAY_BE_ABSOLUTE = /^(?:[^!-\uffff]|[/<]|[a-z0-9+.-]*[:&\\])/i;
+
+/** Judges a `](`, whether or not a `[` came before. Images never get here. */
+export function* readInlineLink(scene: Scene): Reading<Verdict> {
+  const { input, context, policy } = scene;
+  const tail = yield* readTail(input, 1);
+  if (!tail) return yield* readNonLink(input);
+  const { url, urlStart, title, end } = tail;
+  if (!isAllowedAsWritten(url, "link", policy)) {
+    // "handlers[i](event)" is a link to a parser, and to nobody else.
+    return /[:/\\]|www\./i.test(url) ? remove(end, "link", "] ") : BROKEN_TAIL;
+  }
+  if (NESTED_MARKUP.test(url + title)) return BROKEN_TAIL;
+  if (tail.isAngled && !isAllowedAutolink(url, scene)) return BROKEN_TAIL;
+  if (`${url}${title}`.includes("`")) context.doubtCodeSpans();
+  return tail.isAngled ? keep(2) : yield* keepDestination(scene, urlStart);
+}
+
+/** Judges the `]:` of what may be a definition. Reference images are disarmed, so only links can use it. */
+export function* readDefinition(scene: Scene): Reading<Verdict> {
+  const { input, context, policy } = scene;
+  const lineEnd = yield* input.find(/[^ \t]/, 2);
+  const start = yield* input.find(/[^ \t]/, yield* input.skipLineEnding(lineEnd));
+  const end = yield* input.find(/[ \t\r\n]/, start);
+  const word = input.slice(start, end);
+  if (word === "") return keep(start);
+  // It may be the marker of a block quote, with the destination after it.
+  if (word.startsWith(">")) return BROKEN_DEFINITION;
+  if (context.isInFootnoteLabel && !MAY_BE_ABSOLUTE.test(word)) return keep(2);
+  if (isAllowedAsWritten(word, "link", policy)) return yield* keepDestination(scene, start);
+  if (/^<.*>$/.test(word) && isAllowedAutolink(word.slice(1, -1), scene)) return keep(2);
+
+  const next = yield* input.find(/[^ \t]/, end);
+  const isSentence = /[^\s"'(]/.test(yield* input.at(next));
+  if (!isSentence) return ABSOLUTE.test(word) ? remove(end, "link", "]\\: ") : BROKEN_DEFINITION;
+  // One word alone would be a destination, so the second must begin in the same release.
+  const lead = input.slice(start, next + 1);
+  const isPlain = !INLINE_SYNTAX.test(lead) && !URL_OPENER.test(lead) && !lead.includes("|");
+  return isPlain && (yield* findOpenerEnd(input, next)) === undefined ? keep(next + 1) : BROKEN_DEFINITION;
+}
+
+/** What looks like a destination may be parsed as prose after all, so it must also pass as a bare URL. */
+function* keepDestination(scene: Scene, start: number): Reading<Verdict> {
+  const hostStart = yield* findOpenerEnd(scene.input, start);
+  return hostStart === undefined ? keep(2) : yield* readBareUrl(scene, start, hostStart);
+}
+
+/** Spares "calls[i](a, b)", which no parser takes for a link. */
+function* readNonLink(input: Lookahead): Reading<Verdict> {
+  const end = yield* input.find(/[^\w .,+*=-]/, 2);
+  const inside = input.slice(2, end);
+  const isPlain = (yield* input.at(end)) === ")" && inside.trim().includes(" ") && !URL_OPENER.test(inside);
+  return isPlain ? keep(end + 1) : BROKEN_TAIL;
+}
