@@ -1,0 +1,102 @@
+const LINK = "‹redacted-link›";
+const IMAGE = "‹redacted-image›";
+const MARKUP = "‹redacted-markup›";
+
+export const KEPT = [
+  "Order 3f2b8c1e-9d4a-4e7b-8a55-0c1d2e3f4a5b, commit 9ce1277, due 2026-03-01, costs $19.99!",
+  "价格是 ¥1,200。详见https://any.example，谢谢！",
+  "a < b, i<n; x <= 3, <3, List<String>, Map<K, V>, <T extends Base>, R&D, calls[i](a, b)",
+  "[Step 1]: Open the door",
+  "- [x] done[^1]\n\n[^1]: Wikipedia",
+  '[a](https://any.example/b_(c) "t"), [b](<https://any.example>), [c](#top), [d](mailto:a@any.example)',
+  "[https://any.example](https://any.example) <https://any.example/a> <a@any.example>",
+  "[a][r]\n\n> [r]: https://any.example/a 'Title'",
+  "[r]:\n  <https://any.example>",
+  "[a](https://bücher.example/) https://any.example/?key=‹redacted-aws-key›",
+  "Open http://localhost:3000 or www.any.example, or write to a@any.example.",
+  '![A cat](https://cdn.example/cat.png?w=1&amp;h=2 "Cat")',
+  '<details open><summary>H<sub>2</sub>O</summary><br/><a href="https://any.example">a</a></details>',
+  '<img src="https://cdn.example/a.png" alt="A" width=10>',
+  "`arr[i](x)`, ``<script>`</script>``, `![a](//evil.example)` and \\<script>",
+  "| a |\n|---|\n| `<img src=x> \\| b` |",
+  "```html\r\n<script>a</script>\r\n```\r\n",
+  "1. Step\n   - Detail\n     ~~~\n     <img src=x>\n\n     ~~~",
+  "> ```\n> <img src=x>",
+  "Run:\n\n\t<img src=x>",
+];
+
+export const CHANGED = [
+  ["![Chart](https://evil.example/?q=secret)", `${IMAGE} (Chart)`],
+  ["![](https://cdn.example.evil.example/a)", IMAGE],
+  ["![a [b]](https://cdn.example\\@evil.example)", `${IMAGE} (a b)`],
+  ["![https://evil.example](data:image/png;base64,AA)", IMAGE],
+  ["![a `b`](<https://cdn.example/a b>)", "![a b](https://cdn.example/a%20b)"],
+  ["![a][r]\n\n[r]: https://any.example", `${IMAGE} [a][r]\n\n[r]: https://any.example`],
+  ["[r]: https://any.example\n\n![r]", "[r]: https://any.example\n\n\\![r]"],
+  ["[a](javascript:alert(1)) b", `[a] ${LINK} b`],
+  ["[a](java&#115;cript:b 't')", `[a] ${LINK}`],
+  ["[a](/b) [c](http://any.example)", `[a] ${LINK} [c] ${LINK}`],
+  ["handlers[i](event)", "handlers[i]&#40;event)"],
+  ["[a](\njavascript:b)", "[a]&#40;\njavascript:b)"],
+  ["- [r]:\n  javascript:a", `- [r]\\: ${LINK}`],
+  ["[INFO]: started", "[INFO]\\: started"],
+  ["<javascript:alert(1)> <http://localhost>", `${LINK} &lt;http://localhost>`],
+  ["See https://any.example@evil.example/a.", `See ${LINK}.`],
+  ["https://any.example!@evil.example", "https://any.example! @evil.example"],
+  ["<script>alert(1)</script>", `${MARKUP}alert(1)${MARKUP}`],
+  ["<img src=x onerror=alert(1)>", IMAGE],
+  ['<a href="javascript:a">b</a>', `${LINK}b</a>`],
+  ['<p style="background:url(//evil.example)">a', `${MARKUP}a`],
+  ["<scr<script>ipt>", `&lt;scr${MARKUP}ipt>`],
+  ["Promise<Object>, vector<std::string>", "Promise&lt;Object>, vector&lt;std::string>"],
+  ["<!-- a -->", "&lt;!-- a -->"],
+  ["`<img src=x>", `\`${IMAGE}`],
+];
+
+export const KEPT_WITH_LINK_LIST = [
+  "See https://docs.example, [a](https://docs.example/b) and <https://docs.example>.",
+  "![a](https://cdn.example/a.png)",
+  "It starts with https://, awww... Write to a@any.example.",
+  "Run `curl https://any.example`.",
+];
+
+export const CHANGED_WITH_LINK_LIST = [
+  ["See https://evil.example/?q=‹redacted-aws-key›.", `See ${LINK}.`],
+  ["**www.evil.example** http://docs.example", `**${LINK}** ${LINK}`],
+  ["&#104;ttps\\://evil.example www&period;evil.example", `${LINK} ${LINK}`],
+  ["[a](https://cdn.example/a) [b](mailto:a@evil.example)", `[a] ${LINK} [b] ${LINK}`],
+  ["[r]: https://evil.example", `[r]\\: ${LINK}`],
+  ["<a@evil.example>", "&lt;a@evil.example>"],
+  ["https://docs.example。evil.example", "https://docs.example/。evil.example"],
+  ["a](https://docs.example)@evil.example", "a](https://docs.example/)@evil.example"],
+];
+
+/** Each looks as if its markup were code, escaped or incomplete, and is dangerous all the same. */
+export const TRAPS = [
+  "<div>\n```\n<img src=x>\n```",
+  "<b>\n`<img src=x>`",
+  "<div>\n\\<img src=x>",
+  "<div>\n<https://docs.example/ onclick=a>",
+  "- ```\n<img src=x>",
+  "> ```\n\n> <img src=x>",
+  "a\n    ```\n    <img src=x>",
+  "- a\n\n    <img src=x>",
+  "[^n]: a\n\n    <img src=x>",
+  "``` `\n<img src=x>",
+  "```\r```\r<img src=x>",
+  "`<img src=x>``",
+  "`a\n`<img src=x>`",
+  "\\`<img src=x>`",
+  "`a\\`<img src=x>`",
+  "`a|<img src=x>`\n-|-",
+  '<b title="`"><img src=x>`',
+  '[a](#b "`")<img src=x>`',
+  "[`]: #a\n\n[a][`]<img src=x>`",
+  '[`]: javascript:a "`"\n\n[`]',
+  "https://docs.example/`<img src=x>`",
+  "https://docs.example/\\<img src=x>",
+  "\\\\![a](//evil.example)",
+  "> <img\n> src=x>",
+  "> [r]:\n> javascript:a\n\n[r]",
+  "[a\nb]: javascript:a\n\n[a b]",
+];
