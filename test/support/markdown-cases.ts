@@ -81,6 +81,7 @@ export const TRAPS = [
   "> ```\n\n> <img src=x>",
   "a\n    ```\n    <img src=x>",
   "- a\n\n    <img src=x>",
+  "a\n01. b\n\n    <img src=x>",
   "[^n]: a\n\n    <img src=x>",
   "``` `\n<img src=x>",
   "```\r```\r<img src=x>",

@@ -14,6 +14,9 @@ const FOOTNOTE = /^ {0,3}\[\^[^\]]*\]:/;
 const TAG = /^ {0,3}<\/?([a-z][a-z0-9-]*)(?=[ />])[^>]*>/i;
 const TABLE_RULE = /^[ |:]*-[ |:-]*$/;
 
+/** Some parsers count such a tab's columns from the container, and not from the start of the line. */
+const TAB_AFTER_NESTED_MARKER = /^[\s>*+\d.)-]*[\s>](?:[-+*]|\d+[.)]) *\t/;
+
 /** A block quote, or a list item by the indent of its content. */
 type Container = ">" | number;
 
@@ -63,6 +66,8 @@ export class Blocks {
     // Clients may trim the text, and some parsers drop a byte order mark.
     if (!this.#hasBegun && !isBlank && /^(?:\s{4}| *[^\S ])/.test(line)) this.#footing = "unsure";
     this.#hasBegun ||= !isBlank;
+    const isDisputed = this.#leaf !== "fence" && TAB_AFTER_NESTED_MARKER.test(line);
+    if (isDisputed && this.#footing === "sure") this.#footing = "unsure";
 
     if (this.#footing === "sure") this.#parse(expandTabs(line));
     if (this.#footing === "sure") return;
@@ -121,7 +126,8 @@ export class Blocks {
       // Only "1." interrupts a paragraph, but a number after an item's text is the next item.
       const isNextItem = typeof this.#containers[matched] === "number" && containers.length === matched;
       if (isOddItem || (interrupts && number !== "1" && !isNextItem) || containers.length >= MAX_CONTAINERS) {
-        if (number !== "1" && this.#leaf === "text" && !isOutside && containers.length === matched) break;
+        const isProse = Number(number) !== 1 && this.#leaf === "text" && !isOutside;
+        if (isProse && containers.length === matched) break;
         this.#footing = "unsure";
         return;
       }
