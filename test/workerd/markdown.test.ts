@@ -101,7 +101,7 @@ describe("holding", () => {
 
     expect(output).toBe(expected);
     expect(removals).toEqual(placeholderKinds(expected));
-    const heldFrom = releases.indexOf("");
+    const heldFrom = text.search(/[!\]<]/);
     expect(releases.findIndex((release) => release.includes("‹"))).toBe(heldFrom + 31);
   });
 
