@@ -12,7 +12,7 @@ export class Runtime {
   readonly #owners: DurableObjectNamespace<OwnerRpc>;
 
   constructor(env: object, configure: () => unknown) {
-    this.config = parseConfig(callConfigure(configure));
+    this.config = parseConfig(callConfigure(configure), Reflect.get(env, "PLAIN_TEXT"));
     this.#threads = namespaceOf<ThreadRpc>(env, "THREADS", this.config);
     this.#owners = namespaceOf<OwnerRpc>(env, "OWNERS", this.config);
   }

@@ -38,7 +38,9 @@ export async function execute(
   switch (command.action) {
     case "read":
       thread.live?.flush();
-      return new Response(threadView(journal), { headers: { "Content-Type": "application/json" } });
+      return new Response(threadView(journal, context.runtime.config.agents.get(command.address.agent)), {
+        headers: { "Content-Type": "application/json" },
+      });
     case "cancel":
       if (thread.live?.record.runId === command.runId) thread.live.cancel();
       return Response.json({ runId: command.runId, status: knownRun(journal, command.runId).status });
@@ -68,7 +70,7 @@ async function postRun(
   if (journal && known) {
     requireSameRun(input, directivesDigest, known, journal, agent);
     live?.flush();
-    const start = cursor ? startAtCursor(journal, cursor) : startWithCatchUp(journal, known);
+    const start = cursor ? startAtCursor(journal, cursor) : startWithCatchUp(journal, known, agent);
     const after = Math.max(start.after, known.startsAfter);
     return thread.subscribers.add(
       { ...start, after, until: known.endsAt ?? undefined, followUntil: 0 },
@@ -101,7 +103,7 @@ function events({ thread, runtime }: ThreadContext, { cursor, follow, caller }: 
     ? { after: 0 }
     : from
       ? startAtCursor(journal, from)
-      : startWithCatchUp(journal, journal.latestRun);
+      : startWithCatchUp(journal, journal.latestRun, runtime.config.agents.get(journal.header.agent));
   const followUntil = follow ? Math.min(caller.expiresAt * 1000, Date.now() + limits.followMs) : 0;
   return thread.subscribers.add({ ...start, until: undefined, followUntil }, limits);
 }

@@ -1,9 +1,10 @@
+import { PROXIED_REQUEST } from "../../src/admission/generative-ui.ts";
 import type { Auditor } from "../../src/audit/auditor.ts";
 import { RunFailure } from "../../src/base/errors.ts";
 import { Tally } from "../../src/base/tally.ts";
 import type { Config } from "../../src/config/config.ts";
-import { rulesFor } from "../../src/guard/policy.ts";
-import { Redactor } from "../../src/guard/redactor.ts";
+import { Filters } from "../../src/guard/filters.ts";
+import { ownSecrets } from "../../src/guard/policy.ts";
 import { agentInput, approvalsFor } from "../../src/run/agent-input.ts";
 import type { Closing } from "../../src/run/closing.ts";
 import { openRun } from "../../src/run/opening.ts";
@@ -56,10 +57,12 @@ export class LiveRun {
     this.alarmMs = agent.limits.alarmMs;
     this.#pacer = new Pacer(agent.limits.flushMs, () => host.flush());
 
-    const redactor = new Redactor({
-      rules: rulesFor(config, prepared.headers),
-      heldChars: agent.limits.heldChars,
+    const filters = new Filters({
+      agent,
+      secrets: ownSecrets(config, prepared.headers),
+      shown: () => journal.conversation.shown.messages,
       onRedaction: (kind) => this.#redactions.add(kind),
+      onSurfaceRefusal: (reason) => auditor.record({ type: "alert", alert: "surface_refused", reason }),
     });
     const label = { threadId: input.threadId, runId: input.runId, traceId: trace.traceId };
     const upstream = { threadId: header.upstreamThreadId, runId: prepared.upstreamRunId };
@@ -74,7 +77,7 @@ export class LiveRun {
         directivesDigest: prepared.directivesDigest,
       },
       agent.keepOriginals,
-      () => openRun(journal, before, { label, admission, agent, redactor, clientState: input.state }),
+      () => openRun(journal, before, { label, admission, agent, filters, clientState: input.state }),
     );
 
     const { ledger, conversation } = journal;
@@ -85,7 +88,16 @@ export class LiveRun {
       input: agentInput({ ...upstream, agent, admission, original, before, after: ledger }),
       approvals: approvalsFor(admission.answers, original),
     };
-    this.#run = new Run({ recorder: this.#pacedRecorder(), ledger, label, upstream, agent, redactor });
+    this.#run = new Run({
+      recorder: this.#pacedRecorder(),
+      ledger,
+      label,
+      upstream,
+      agent,
+      filters,
+      forbiddenTools: admission.forbiddenTools,
+      servesMcpApp: PROXIED_REQUEST in admission.forwardedProps,
+    });
     this.#call = new AgentCall(agent, {
       onBytes: (bytes) => this.#onBytes(bytes),
       onEnd: (end, isEventStream) =>

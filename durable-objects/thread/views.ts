@@ -1,4 +1,7 @@
+import { EventType, type Message } from "@ag-ui/core";
 import { runInProgress } from "../../src/admission/admit.ts";
+import type { Agent } from "../../src/config/agent.ts";
+import { asPlainText } from "../../src/guard/plain-text.ts";
 import { catchUp } from "../../src/protocol/catch-up.ts";
 import { type Cursor, cursorExpired, formatCursor, invalidCursor } from "../../src/protocol/cursor.ts";
 import type { TerminalEvent } from "../../src/protocol/events.ts";
@@ -18,11 +21,11 @@ export interface StreamStart {
 const catchUps = new WeakMap<Journal, { key: string; bytes: WeakRef<Uint8Array> }>();
 
 /** The body of `GET T`. */
-export function threadView(journal: Journal): string {
+export function threadView(journal: Journal, agent?: Agent): string {
   const { header, conversation, latestRun, ledger, log } = journal;
   return JSON.stringify({
     threadId: header.threadId,
-    messages: conversation.shown.messages,
+    messages: presented(conversation.shown.messages, journal, agent),
     state: conversation.shown.state,
     run: latestRun && { runId: latestRun.runId, status: latestRun.status },
     interrupts: ledger.locks.map((lock) => lock.interrupt),
@@ -37,7 +40,7 @@ export function startAtCursor({ header, log }: Journal, cursor: Cursor): StreamS
 }
 
 /** The thread as it is now, framed as `run`. */
-export function startWithCatchUp(journal: Journal, run: RunRecord): StreamStart {
+export function startWithCatchUp(journal: Journal, run: RunRecord, agent: Agent | undefined): StreamStart {
   const { header, log, latestRun } = journal;
   // An ended run cannot frame a transcript that another is still writing.
   if (latestRun?.status === "running" && latestRun.runId !== run.runId) throw runInProgress(latestRun.runId);
@@ -46,11 +49,20 @@ export function startWithCatchUp(journal: Journal, run: RunRecord): StreamStart 
   let preamble = known?.key === key ? known.bytes.deref() : undefined;
   if (!preamble) {
     const terminal = run.endsAt === null ? undefined : revive<TerminalEvent>(log.lineAt(run.endsAt));
-    const events = catchUp(journal.conversation, { ...run, threadId: header.threadId }, terminal);
+    const events = catchUp(journal.conversation, { ...run, threadId: header.threadId }, terminal).map(
+      (event) =>
+        event.type === EventType.MESSAGES_SNAPSHOT
+          ? { ...event, messages: presented(event.messages, journal, agent) }
+          : event,
+    );
     preamble = new TextEncoder().encode(
       catchUpFrames(events, { incarnation: header.incarnation, position: log.head }),
     );
     catchUps.set(journal, { key, bytes: new WeakRef(preamble) });
   }
   return { after: log.head, preamble };
+}
+
+function presented(messages: readonly Message[], { ledger }: Journal, agent: Agent | undefined): Message[] {
+  return agent?.plainText ? asPlainText(messages, ledger.accepted, agent) : [...messages];
 }

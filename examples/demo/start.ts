@@ -5,7 +5,7 @@ import { freePort } from "./listen.ts";
 import { startWrangler, untilHealthy } from "./wrangler.ts";
 
 const USUAL_PORT = 8787;
-const PASSED_ON = ["AGENT_OPTIONS", "AGENT_AUTHORIZATION", "ALLOWED_ORIGINS", "LIMITS"];
+const PASSED_ON = ["AGENT_OPTIONS", "AGENT_AUTHORIZATION", "ALLOWED_ORIGINS", "LIMITS", "PLAIN_TEXT"];
 const DEMO_AGENT_OPTIONS = {
   name: "Demo bank",
   approvals: [{ tool: "send_payment", scopes: [APPROVER_SCOPE] }],

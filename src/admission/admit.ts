@@ -7,11 +7,12 @@ import { citeLimit } from "../config/limits.ts";
 import type { Answer } from "./approvals.ts";
 import { admitContext, admitProps, type ServerInput } from "./context.ts";
 import { Dropped } from "./dropped.ts";
+import { admitUiProps, sentUiProps, UI_PROPS } from "./generative-ui.ts";
 import { admitMessages, isStale, type NewMessages, type ThreadView } from "./messages.ts";
 import { answerLocks, liveAnswers } from "./resume.ts";
 import { admitRegenerate, admitRewind, type Rewind, requestedRewind } from "./rewind.ts";
 import { admitState } from "./state.ts";
-import { admitTools } from "./tools.ts";
+import { admitTools, forbiddenTools } from "./tools.ts";
 
 export interface RunApplication {
   input: RunAgentInput;
@@ -30,6 +31,7 @@ export interface Admission extends NewMessages {
   /** The agent's whole state, if the client changed it. */
   state: JsonObject | undefined;
   tools: Tool[];
+  forbiddenTools: string[];
   context: Context[];
   forwardedProps: JsonObject;
   /** False when the run only releases approved frontend calls. */
@@ -65,7 +67,9 @@ export function admit({ input, agent, caller, server, now }: RunApplication, thr
     hasNewUserMessage: fresh.users.length > 0,
   });
 
-  const nothingNew = fresh.users.length + fresh.results.length + answers.length === 0 && !input.resume?.length;
+  const nothingNew =
+    fresh.users.length + fresh.results.length + answers.length + sentUiProps(input.forwardedProps).length ===
+      0 && !input.resume?.length;
   const rewind =
     requestedRewind(input) === undefined
       ? nothingNew
@@ -86,7 +90,7 @@ export function admit({ input, agent, caller, server, now }: RunApplication, thr
       "The approved frontend call needs its result first. Send the new message after it.",
     );
   }
-  const consumed = entries.length > 0 ? ["relay", "command"] : ["relay"];
+  const consumed = ["relay", ...UI_PROPS, ...(entries.length > 0 ? ["command"] : [])];
   const admission: Admission = {
     users: fresh.users,
     // A rewind removes the calls that these would answer.
@@ -96,8 +100,12 @@ export function admit({ input, agent, caller, server, now }: RunApplication, thr
     staleTranscript: isStale(input.messages, thread.conversation) ? input.messages : undefined,
     state: admitState(input.state, thread.conversation, agent, dropped),
     tools: admitTools(input.tools, agent, caller, dropped),
+    forbiddenTools: forbiddenTools(input.tools, agent, caller),
     context: admitContext(input.context, server, agent, dropped),
-    forwardedProps: admitProps(input.forwardedProps, consumed, server, agent, dropped),
+    forwardedProps: {
+      ...admitUiProps(input.forwardedProps, thread, agent, dropped),
+      ...admitProps(input.forwardedProps, consumed, server, agent, dropped),
+    },
     needsAgent: !releases || answers.some(({ lock }) => lock.origin !== "relay"),
     dropped,
   };

@@ -4,6 +4,7 @@ import { jsonEqual } from "../base/json.ts";
 import type { Agent } from "../config/agent.ts";
 import { admitContent } from "./attachments.ts";
 import { Dropped } from "./dropped.ts";
+import { sentUiProps } from "./generative-ui.ts";
 import { admitMessages, type ThreadView } from "./messages.ts";
 import { legacyAnswer } from "./resume.ts";
 import { requestedRewind } from "./rewind.ts";
@@ -11,7 +12,12 @@ import { requestedRewind } from "./rewind.ts";
 /** What a request asks for besides its messages, to be hashed; undefined if nothing. */
 export function directivesOf(input: RunAgentInput): unknown {
   const answers = input.resume?.map(({ interruptId, status, payload }) => [interruptId, status, payload]);
-  const directives = [answers?.length ? answers : undefined, legacyAnswer(input), requestedRewind(input)];
+  const directives = [
+    answers?.length ? answers : undefined,
+    legacyAnswer(input),
+    requestedRewind(input),
+    ...sentUiProps(input.forwardedProps),
+  ];
   return directives.some((directive) => directive !== undefined) ? directives : undefined;
 }
 

@@ -1,11 +1,11 @@
 import type { Tool } from "@ag-ui/core";
-import type { Agent } from "../config/agent.ts";
+import { type Agent, declaredTools } from "../config/agent.ts";
 import { type Caller, missingScopes } from "../config/caller.ts";
 import type { Dropped } from "./dropped.ts";
 
 /** The declared frontend tools that this caller may use, as the agent is told of them. */
 export function toolsFor(agent: Agent, caller: Caller): Tool[] {
-  if (agent.tools === "client") return [];
+  if (agent.tools === "client" || agent.plainText) return [];
   return agent.tools
     .filter((tool) => missingScopes(caller, tool.scopes).length === 0)
     .map(({ name, description, parameters = { type: "object", properties: {} } }) => ({
@@ -17,6 +17,10 @@ export function toolsFor(agent: Agent, caller: Caller): Tool[] {
 
 /** The client says which tools it can run, by name. What the model reads about them is the server's. */
 export function admitTools(sent: readonly Tool[], agent: Agent, caller: Caller, dropped: Dropped): Tool[] {
+  if (agent.plainText) {
+    for (const { name } of sent) dropped.ignore("tool", name, "plainText is on");
+    return [];
+  }
   if (agent.tools === "client") return [...sent];
   const allowed = toolsFor(agent, caller);
   const names = new Set(sent.map((tool) => tool.name));
@@ -31,4 +35,11 @@ export function admitTools(sent: readonly Tool[], agent: Agent, caller: Caller, 
     }
   }
   return allowed.filter((tool) => names.has(tool.name));
+}
+
+/** Frontend tools that this run may not use. An app that has a handler would run a call to one all the same. */
+export function forbiddenTools(sent: readonly Tool[], agent: Agent, caller: Caller): string[] {
+  const allowed = toolsFor(agent, caller);
+  const known = agent.tools === "client" && agent.plainText ? sent : declaredTools(agent);
+  return known.map(({ name }) => name).filter((name) => !allowed.some((tool) => tool.name === name));
 }

@@ -39,6 +39,7 @@ export type AlertKind =
   | "oversized_state"
   | "thread_not_found"
   | "ungated_tool"
+  | "surface_refused"
   | "tool_in_flight";
 
 interface RefusalExtras {

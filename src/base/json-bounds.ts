@@ -22,7 +22,8 @@ export function brokenJsonBound(text: string, bounds: JsonBounds): keyof JsonBou
   return undefined;
 }
 
-function closingQuote(text: string, opening: number): number {
+/** Where the JSON string that opens at `opening` closes, or the text's length if it does not. */
+export function closingQuote(text: string, opening: number): number {
   for (let quote = text.indexOf('"', opening + 1); quote !== -1; quote = text.indexOf('"', quote + 1)) {
     let backslashes = 0;
     while (text[quote - 1 - backslashes] === "\\") backslashes++;

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { isObject, type JsonObject } from "../base/json.ts";
 import type { Caller } from "./caller.ts";
 import { headerName, hook, httpUrl, jsonObject, name, names } from "./fields.ts";
+import { guardSchema } from "./guard.ts";
 import { hostList, mediaTypeList } from "./hosts.ts";
 import { type Limits, runLimitsSchema } from "./limits.ts";
 
@@ -90,6 +91,8 @@ export const agentSchema = z
     untrusted: z.enum(["drop", "reject"]).default("drop"),
     history: z.enum(["full", "new"]).default("full"),
     approvals: z.array(approvalRuleSchema).default([]),
+    guard: guardSchema.prefault({}),
+    plainText: z.boolean().default(false),
     keepOriginals: z.boolean().default(true),
     keepRaw: z.boolean().default(false),
     strict: z.boolean().default(false),

@@ -52,6 +52,7 @@ const configSchema = z.strictObject({
   origins: z.array(origin).default([]),
   agents: z.record(agentKey, agentSchema).refine((agents) => Object.keys(agents).length > 0, "give an agent"),
   limits: limitsSchema.optional(),
+  plainText: z.boolean().default(false),
   jurisdiction: z.enum(["eu", "us", "fedramp", "fedramp-high"]).optional(),
   beforeRun: hook<(caller: Caller, run: RunRequest) => Verdict | Promise<Verdict>>().optional(),
   onAudit: hook<(record: AuditRecord) => unknown>().optional(),
@@ -69,13 +70,17 @@ export function misconfigured(problem: string): RelayError {
   return new RelayError("misconfigured", `The relay's configuration is invalid. ${problem}`);
 }
 
-export function parseConfig(given: unknown): Config {
+/** `PLAIN_TEXT` is the value of that variable, which every relay obeys so that it needs no code change. */
+export function parseConfig(given: unknown, PLAIN_TEXT?: unknown): Config {
   const parsed = configSchema.safeParse(given);
   if (!parsed.success) throw misconfigured(describeIssues(parsed.error));
+  const forced = z.stringbool().safeParse(String(PLAIN_TEXT ?? "").trim() || "false");
+  if (!forced.success) throw misconfigured("PLAIN_TEXT: expected true or false");
   const limits = overrideLimits(DEFAULT_LIMITS, parsed.data.limits);
   const agents = new Map<string, Agent>();
   for (const [key, agent] of Object.entries(parsed.data.agents)) {
-    agents.set(key, { ...agent, key, limits: overrideLimits(limits, agent.limits) });
+    const plainText = forced.data || parsed.data.plainText || agent.plainText;
+    agents.set(key, { ...agent, key, plainText, limits: overrideLimits(limits, agent.limits) });
   }
   return { ...parsed.data, agents, limits };
 }

@@ -6,37 +6,54 @@ import {
   type ToolCallEndEvent,
   type ToolCallStartEvent,
 } from "@ag-ui/core";
+import { isGated } from "../config/agent.ts";
 import type { Conversation } from "../protocol/conversation.ts";
 import { isInstruction } from "../protocol/events.ts";
+import type { Filters } from "./filters.ts";
 import { withGuardedMetadata } from "./payloads.ts";
-import type { RedactionStream } from "./redaction/stream.ts";
-import type { Redactor } from "./redactor.ts";
+import { isRenderTool, NO_SURFACE } from "./plain-text.ts";
 
-/** Guards tool calls, and keeps gated frontend calls from clients, which would run them on sight. */
+export interface ToolRoles {
+  /** Tools that run in the app, on exactly the arguments that it is shown. */
+  frontend: readonly string[];
+  /** Those whose calls must not reach it, since it would run them on sight. */
+  withheld: readonly string[];
+}
+
+interface ArgumentStream {
+  push(text: string): string;
+  finish(): string;
+}
+
+/** Guards tool calls as they stream, and as snapshots restate them. */
 export class CallStreams {
   readonly #conversation: Conversation;
-  readonly #redactor: Redactor;
-  readonly #withheldTools: readonly string[];
-  readonly #streams = new Map<string, RedactionStream>();
+  readonly #filters: Filters;
+  readonly #tools: ToolRoles;
+  readonly #streams = new Map<string, ArgumentStream>();
 
-  constructor(conversation: Conversation, redactor: Redactor, withheldTools: readonly string[]) {
+  constructor(conversation: Conversation, filters: Filters, tools: ToolRoles) {
     this.#conversation = conversation;
-    this.#redactor = redactor;
-    this.#withheldTools = withheldTools;
+    this.#filters = filters;
+    this.#tools = tools;
   }
 
   /** Whether the agent made this call and clients have not been shown it. */
   isHidden(callId: string): boolean {
     const { original, shown } = this.#conversation;
-    return this.#isGated(original.call(callId)?.call) && !shown.call(callId);
+    return this.#isWithheld(original.call(callId)?.call) && !shown.call(callId);
   }
 
   start(event: ToolCallStartEvent): Event[] {
     const { original, shown } = this.#conversation;
+    const { toolCallId, toolCallName } = event;
+    const earlier = shown.call(toolCallId)?.call;
     // A call that was released stays as approved, whatever the agent streams under its id.
-    if (this.#withheldTools.includes(event.toolCallName) || this.#isGated(shown.call(event.toolCallId)?.call))
+    if (this.#tools.withheld.includes(toolCallName) || this.#isWithheld(earlier)) return [];
+    // Renamed, its old arguments would be drawn without having been judged.
+    if (earlier && earlier.function.name !== toolCallName && isRenderTool(this.#filters.agent, toolCallName))
       return [];
-    this.#streams.set(event.toolCallId, this.#redactor.stream("data"));
+    this.#streams.set(toolCallId, this.#streamFor(toolCallId, toolCallName));
     const { parentMessageId, ...orphan } = event;
     return [isInstruction(original.message(parentMessageId ?? "")) ? orphan : event];
   }
@@ -44,7 +61,7 @@ export class CallStreams {
   arguments(event: ToolCallArgsEvent): Event[] {
     const call = this.#conversation.original.call(event.toolCallId)?.call;
     const stream = this.#streams.get(event.toolCallId);
-    if (!stream || !call || this.#isGated(call)) return [];
+    if (!stream || !call || this.#isWithheld(call)) return [];
     const delta = stream.push(event.delta);
     return delta || event.metadata ? [{ ...event, delta }] : [];
   }
@@ -60,19 +77,38 @@ export class CallStreams {
   restate(call: ToolCall): ToolCall | undefined {
     const { original, shown } = this.#conversation;
     const released = shown.call(call.id)?.call;
-    if (this.#isGated(released)) return released;
-    if (this.#isGated(call)) return undefined;
-    const streaming =
-      this.#streams.has(call.id) &&
-      original.call(call.id)?.call === call &&
-      !original.awaitsNewArguments(call.id);
-    const stream = this.#redactor.stream("data");
-    if (streaming) this.#streams.set(call.id, stream);
-    const text = stream.push(call.function.arguments) + (streaming ? "" : stream.finish());
-    return { ...withGuardedMetadata(call, this.#redactor), function: { ...call.function, arguments: text } };
+    if (this.#isWithheld(released)) return released;
+    if (this.#isWithheld(call)) return undefined;
+    const isOpen = this.#streams.has(call.id) && original.call(call.id)?.call === call;
+    const streamsOn = isOpen && !original.awaitsNewArguments(call.id);
+    const stream = this.#streamFor(call.id, call.function.name);
+    if (isOpen) this.#streams.set(call.id, streamsOn ? stream : this.#streamFor(call.id, call.function.name));
+    const text = stream.push(call.function.arguments) + (streamsOn ? "" : stream.finish());
+    return { ...withGuardedMetadata(call, this.#filters), function: { ...call.function, arguments: text } };
   }
 
-  #isGated(call: ToolCall | undefined): boolean {
-    return call !== undefined && this.#withheldTools.includes(call.function.name);
+  #streamFor(callId: string, tool: string): ArgumentStream {
+    const filters = this.#filters;
+    const { agent } = filters;
+    if (!isRenderTool(agent, tool)) {
+      const mustBeExact = this.#tools.frontend.includes(tool) || isGated(agent, tool);
+      return filters.at(mustBeExact ? "approvals" : "arguments").redactor.stream("data");
+    }
+    // A surface is judged whole, and no part of a refused one may have been drawn.
+    let whole = "";
+    return {
+      push(text: string): string {
+        whole += text;
+        return "";
+      },
+      finish: () =>
+        agent.plainText
+          ? NO_SURFACE
+          : filters.surfaces.renderArguments(callId, filters.at("data").redactor.text(whole, "data")),
+    };
+  }
+
+  #isWithheld(call: ToolCall | undefined): boolean {
+    return call !== undefined && this.#tools.withheld.includes(call.function.name);
   }
 }

@@ -1,5 +1,6 @@
 import {
   type ActivityDeltaEvent,
+  type ActivitySnapshotEvent,
   type Event,
   EventType,
   type Message,
@@ -11,17 +12,17 @@ import { itemEdge } from "../protocol/open-items.ts";
 import { restate } from "../protocol/snapshots.ts";
 import { callsOf } from "../protocol/tool-results.ts";
 import { tagOf } from "../protocol/transcript.ts";
-import { CallStreams } from "./call-streams.ts";
+import { CallStreams, type ToolRoles } from "./call-streams.ts";
+import type { Filters } from "./filters.ts";
 import { guardPatch } from "./patches.ts";
 import { guardMessage, guardPayloads } from "./payloads.ts";
-import type { Redactor } from "./redactor.ts";
+import { guardActivity } from "./results.ts";
 import { guardState } from "./state.ts";
 import { TextStreams } from "./text-streams.ts";
 
 export interface GuardSettings {
-  redactor: Redactor;
-  hiddenState: readonly string[];
-  withheldTools: readonly string[];
+  filters: Filters;
+  tools: ToolRoles;
   /** Messages that are shown as they were typed. */
   accepted: ReadonlySet<string>;
 }
@@ -36,14 +37,14 @@ export class EventGuard {
   constructor(conversation: Conversation, settings: GuardSettings) {
     this.#conversation = conversation;
     this.#settings = settings;
-    this.#texts = new TextStreams(conversation, settings.redactor);
-    this.#calls = new CallStreams(conversation, settings.redactor, settings.withheldTools);
+    this.#texts = new TextStreams(conversation, settings.filters);
+    this.#calls = new CallStreams(conversation, settings.filters, settings.tools);
   }
 
   /** Call it after the original transcript has folded `event`, and show the result before the next call. */
   guard(event: Event): Event[] {
     const bare = isDelta(event) && !event.metadata && event.rawEvent === undefined;
-    const guarded = bare ? event : guardPayloads(event, this.#settings.redactor);
+    const guarded = bare ? event : guardPayloads(event, this.#settings.filters);
     const item = itemEdge(guarded);
     // The item's start was hidden; or two steps, whose names differed only in a secret, now share one.
     if (item && item.edge !== "start" && !this.#conversation.open.has(item.key)) return [];
@@ -82,9 +83,8 @@ export class EventGuard {
       case EventType.STATE_DELTA:
         return this.#stateDelta(event);
       case EventType.ACTIVITY_SNAPSHOT:
-        return this.#isHidden(event.messageId) ? [] : [event];
       case EventType.ACTIVITY_DELTA:
-        return this.#activityDelta(event);
+        return this.#activity(event);
       case EventType.MESSAGES_SNAPSHOT:
         return restate(this.#conversation.shown.messages, this.#guardMessages()).map((snapshot) => ({
           ...event,
@@ -101,7 +101,7 @@ export class EventGuard {
   }
 
   #guardState(state: unknown): unknown {
-    return guardState(state, this.#settings.hiddenState, this.#settings.redactor);
+    return guardState(state, this.#settings.filters);
   }
 
   #stateDelta(event: StateDeltaEvent): Event[] {
@@ -112,16 +112,18 @@ export class EventGuard {
     return delta.length > 0 ? [{ ...event, delta }] : [];
   }
 
-  #activityDelta(event: ActivityDeltaEvent): Event[] {
+  /** Either kind of event is judged by the content that it leaves. */
+  #activity(event: ActivitySnapshotEvent | ActivityDeltaEvent): Event[] {
     const { original, shown } = this.#conversation;
-    const { redactor } = this.#settings;
+    const { filters } = this.#settings;
     const activity = original.message(event.messageId);
-    if (activity?.role !== "activity") return [];
-    const content = redactor.object(activity.content);
+    if (activity?.role !== "activity" || filters.agent.plainText) return [];
+    const { id, activityType } = activity;
+    const content = guardActivity(id, activityType, activity.content, filters);
+    if (event.type === EventType.ACTIVITY_SNAPSHOT) return [{ ...event, activityType, content }];
     const { patch: agentPatch, ...rest } = event;
-    const patch = guardPatch(agentPatch, shown.message(activity.id)?.content, content, (step) =>
-      redactor.value(step),
-    );
+    const guardStep = (step: unknown): unknown => filters.at("data").values.value(step);
+    const patch = guardPatch(agentPatch, shown.message(id)?.content, content, guardStep);
     return [
       patch ? { ...event, patch } : { ...rest, type: EventType.ACTIVITY_SNAPSHOT, content, ...tagOf(activity) },
     ];
@@ -132,11 +134,12 @@ export class EventGuard {
     return original.messages.flatMap((message) => {
       if (isInstruction(message) || (message.role === "tool" && this.#calls.isHidden(message.toolCallId)))
         return [];
+      if (message.role === "activity" && this.#settings.filters.agent.plainText) return [];
       if (this.#settings.accepted.has(message.id)) return shown.message(message.id) ?? [];
       const streamsHere = original.message(message.id) === message;
-      const guarded = guardMessage(message, this.#settings.redactor, {
+      const guarded = guardMessage(message, this.#settings.filters, {
         content: (text) =>
-          streamsHere ? this.#texts.restate(message.id, text) : this.#settings.redactor.text(text, "prose"),
+          streamsHere ? this.#texts.restate(message.id, text) : this.#settings.filters.at("text").prose(text),
         call: (call) => this.#calls.restate(call),
       });
       const heldOnlyHiddenCalls =

@@ -1,64 +1,60 @@
-import {
-  type ContentPart,
-  type Event,
-  EventType,
-  type Interrupt,
-  type Message,
-  type Metadata,
-  type ToolCall,
-} from "@ag-ui/core";
-import type { Redactor } from "./redactor.ts";
+import { type Event, EventType, type Interrupt, type Message, type Metadata, type ToolCall } from "@ag-ui/core";
+import type { Filters } from "./filters.ts";
+import { guardActivity, guardPart, guardResult } from "./results.ts";
 
 /** Guards the fields of an event that arrive whole. Ids, names that route, and `encryptedValue` stay. */
-export function guardPayloads<Guarded extends Event>(event: Guarded, redactor: Redactor): Guarded {
-  const copy = withGuardedMetadata(event, redactor);
-  guardInPlace(copy, redactor);
+export function guardPayloads<Guarded extends Event>(event: Guarded, filters: Filters): Guarded {
+  const copy = withGuardedMetadata(event, filters);
+  guardInPlace(copy, filters);
   return copy;
 }
 
-function guardInPlace(guarded: Event, redactor: Redactor): void {
-  if (guarded.rawEvent !== undefined) guarded.rawEvent = redactor.value(guarded.rawEvent);
-  const prose = (text: string): string => redactor.text(text, "prose");
-  switch (guarded.type) {
+function guardInPlace(event: Event, filters: Filters): void {
+  const prose = (text: string): string => filters.at("text").prose(text);
+  const data = (value: unknown): unknown => filters.at("data").values.value(value);
+  if (event.rawEvent !== undefined) event.rawEvent = data(event.rawEvent);
+  switch (event.type) {
     case EventType.TEXT_MESSAGE_START:
-      if (guarded.name) guarded.name = prose(guarded.name);
+      if (event.name) event.name = prose(event.name);
       break;
     case EventType.TOOL_CALL_RESULT:
-      guarded.content = guardResult(guarded.content, redactor);
-      break;
-    case EventType.ACTIVITY_SNAPSHOT:
-      guarded.content = redactor.object(guarded.content);
+      event.content = guardResult(event.toolCallId, event.content, event.metadata, filters);
       break;
     case EventType.STEP_STARTED:
     case EventType.STEP_FINISHED:
-      guarded.stepName = prose(guarded.stepName);
+      event.stepName = prose(event.stepName);
       break;
     case EventType.SUBAGENT_STARTED:
-      guarded.name = prose(guarded.name);
-      if (guarded.description) guarded.description = prose(guarded.description);
+      event.name = prose(event.name);
+      if (event.description) event.description = prose(event.description);
       break;
     case EventType.SUBAGENT_FINISHED:
     case EventType.RUN_FINISHED:
-      if (guarded.result !== undefined) guarded.result = redactor.value(guarded.result);
+      if (event.result !== undefined) event.result = data(event.result);
       break;
     case EventType.SUBAGENT_ERROR:
     case EventType.RUN_ERROR:
-      guarded.message = redactor.text(guarded.message, "data");
+      event.message = filters.at("errors").data(event.message);
+      if (event.code) event.code = filters.at("errors").redactor.text(event.code, "prose");
       break;
     case EventType.CUSTOM:
-      guarded.value = redactor.value(guarded.value);
+      event.value =
+        event.name === "on_interrupt" ? filters.at("approvals").values.value(event.value) : data(event.value);
       break;
     case EventType.RAW:
-      guarded.event = redactor.value(guarded.event);
-      if (guarded.source) guarded.source = prose(guarded.source);
+      event.event = data(event.event);
+      if (event.source) event.source = prose(event.source);
       break;
   }
 }
 
-export function guardInterrupt(interrupt: Interrupt, redactor: Redactor): Interrupt {
-  const guarded = withGuardedMetadata(interrupt, redactor);
-  if (guarded.message) guarded.message = redactor.text(guarded.message, "prose");
-  if (guarded.responseSchema) guarded.responseSchema = redactor.schema(guarded.responseSchema);
+export function guardInterrupt(interrupt: Interrupt, filters: Filters): Interrupt {
+  const filter = filters.at("approvals");
+  const guarded = { ...interrupt };
+  // Copied, since the lock adds the relay's own key to it.
+  if (guarded.metadata) guarded.metadata = { ...filter.values.object(guarded.metadata) };
+  if (guarded.message) guarded.message = filter.prose(guarded.message);
+  if (guarded.responseSchema) guarded.responseSchema = filter.redactor.schema(guarded.responseSchema);
   return guarded;
 }
 
@@ -68,20 +64,24 @@ export interface StreamedTexts {
   call(call: ToolCall): ToolCall | undefined;
 }
 
-export function guardMessage(message: Message, redactor: Redactor, streamed: StreamedTexts): Message {
-  const guarded = withGuardedMetadata(message, redactor);
-  if ("name" in guarded && guarded.name) guarded.name = redactor.text(guarded.name, "prose");
+export function guardMessage(message: Message, filters: Filters, streamed: StreamedTexts): Message {
+  const guarded = withGuardedMetadata(message, filters);
+  const text = filters.at("text");
+  if ("name" in guarded && guarded.name) guarded.name = text.prose(guarded.name);
   switch (guarded.role) {
     case "activity":
-      guarded.content = redactor.object(guarded.content);
+      guarded.content = guardActivity(guarded.id, guarded.activityType, guarded.content, filters);
       break;
     case "tool":
-      guarded.content = guardResult(guarded.content, redactor);
-      if (guarded.error) guarded.error = redactor.text(guarded.error, "data");
+      guarded.content = guardResult(guarded.toolCallId, guarded.content, guarded.metadata, filters);
+      if (guarded.error) guarded.error = filters.at("errors").data(guarded.error);
       break;
     default:
       if (typeof guarded.content === "string") guarded.content = streamed.content(guarded.content);
-      else if (guarded.content) guarded.content = guarded.content.map((part) => guardPart(part, redactor));
+      else if (guarded.content)
+        guarded.content = guarded.content.map((part) =>
+          guardPart(part, text, filters, (words) => text.prose(words)),
+        );
   }
   if (guarded.role === "assistant" && guarded.toolCalls) {
     guarded.toolCalls = guarded.toolCalls.flatMap((call) => streamed.call(call) ?? []);
@@ -91,30 +91,9 @@ export function guardMessage(message: Message, redactor: Redactor, streamed: Str
 
 export function withGuardedMetadata<Holder extends { metadata?: Metadata }>(
   holder: Holder,
-  redactor: Redactor,
+  filters: Filters,
 ): Holder {
-  return holder.metadata ? { ...holder, metadata: redactor.object(holder.metadata) } : { ...holder };
-}
-
-function guardResult(content: string | ContentPart[], redactor: Redactor): string | ContentPart[] {
-  return typeof content === "string"
-    ? redactor.text(content, "data")
-    : content.map((part) => guardPart(part, redactor));
-}
-
-function guardPart(part: ContentPart, redactor: Redactor): ContentPart {
-  const guarded = { ...part };
-  if (guarded.metadata !== undefined) guarded.metadata = redactor.value(guarded.metadata);
-  if (guarded.type === "text") guarded.text = redactor.text(guarded.text, "data");
-  else if (
-    guarded.source.type === "url" ||
-    (guarded.source.type === "data" && !isBase64(guarded.source.value))
-  ) {
-    guarded.source = { ...guarded.source, value: redactor.text(guarded.source.value, "prose") };
-  }
-  return guarded;
-}
-
-function isBase64(text: string): boolean {
-  return !/[^A-Za-z0-9+/=\r\n]/.test(text);
+  return holder.metadata
+    ? { ...holder, metadata: filters.at("data").values.object(holder.metadata) }
+    : { ...holder };
 }

@@ -1,33 +1,55 @@
 import type { Agent } from "../config/agent.ts";
 import type { Config } from "../config/config.ts";
+import { appliesAt, type Family, type Place } from "../config/guard.ts";
+import type { Rule } from "./redaction/rule.ts";
 import { RuleSet } from "./redaction/rule-set.ts";
+import { configuredRules } from "./rules/configured.ts";
+import { EMAIL_RULES, PHONE_RULES } from "./rules/contact.ts";
 import { CONTEXTUAL_RULES } from "./rules/contextual.ts";
 import { CREDENTIAL_RULES } from "./rules/credentials.ts";
+import { CARD_RULES, IBAN_RULES, SSN_RULES } from "./rules/financial.ts";
+import { PATH_RULES, PRIVATE_ADDRESS_RULES, STACK_TRACE_RULES } from "./rules/infrastructure.ts";
 import { headerSecrets, ownSecretRules } from "./rules/own-secrets.ts";
 
-/** Automata get faster as they are used, so runs with the same secrets share them. */
-const REMEMBERED_RULE_SETS = 8;
+const RULES_BY_FAMILY: [Family, readonly Rule[]][] = [
+  ["credentials", [...CREDENTIAL_RULES, ...CONTEXTUAL_RULES]],
+  ["cards", CARD_RULES],
+  ["ssns", SSN_RULES],
+  ["ibans", IBAN_RULES],
+  ["emails", EMAIL_RULES],
+  ["phones", PHONE_RULES],
+  ["privateAddresses", PRIVATE_ADDRESS_RULES],
+  ["paths", PATH_RULES],
+  ["stackTraces", STACK_TRACE_RULES],
+];
+
+/** Automata get faster as they are used, so places and runs with the same rules share them. */
+const REMEMBERED_RULE_SETS = 12;
 const ruleSets = new Map<string, RuleSet>();
 
-/** The rules for one run, whose agent is called with `headers`. */
-export function rulesFor(config: Config, headers: Record<string, string>): RuleSet {
-  const secrets = [...new Set([...configuredSecrets(config), ...headerSecrets(headers)])];
-  const key = JSON.stringify(secrets);
+export function rulesAt({ guard }: Agent, place: Place, secrets: readonly string[]): RuleSet {
+  const families = RULES_BY_FAMILY.filter(([family]) => appliesAt(guard, family, place));
+  const configured = configuredRules(guard, place);
+  const key = JSON.stringify([families.map(([family]) => family), configured, secrets]);
   const rules =
     ruleSets.get(key) ??
-    new RuleSet([...secrets.flatMap(ownSecretRules), ...CREDENTIAL_RULES, ...CONTEXTUAL_RULES]);
+    new RuleSet([...secrets.flatMap(ownSecretRules), ...families.flatMap(([, own]) => own), ...configured]);
   ruleSets.delete(key);
   ruleSets.set(key, rules);
   for (const stale of [...ruleSets.keys()].slice(0, -REMEMBERED_RULE_SETS)) ruleSets.delete(stale);
   return rules;
 }
 
-function configuredSecrets({ auth, signingKey, agents }: Config): string[] {
-  const fixedHeaders = ({ headers }: Agent): string[] =>
-    typeof headers === "function" ? [] : headerSecrets(headers);
+/** The relay's own secrets, for a run whose agent is called with `headers`. No setting reveals these. */
+export function ownSecrets({ auth, signingKey, agents }: Config, headers: Record<string, string>): string[] {
+  const fixedHeaders = [...agents.values()].flatMap((agent) =>
+    typeof agent.headers === "function" ? [] : [agent.headers],
+  );
   return [
-    ...auth.flatMap((entry) => entry.secret ?? []),
-    ...signingKey.flatMap((key) => key.d ?? []),
-    ...[...agents.values()].flatMap(fixedHeaders),
+    ...new Set([
+      ...auth.flatMap((entry) => entry.secret ?? []),
+      ...signingKey.flatMap((key) => key.d ?? []),
+      ...[...fixedHeaders, headers].flatMap(headerSecrets),
+    ]),
   ];
 }

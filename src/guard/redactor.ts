@@ -15,11 +15,14 @@ type Masking = "by-key" | "masked" | "never";
  */
 export class Redactor {
   readonly #options: RedactionOptions;
+  readonly #afterwards: (text: string) => string;
   readonly #containers = new WeakMap<object, unknown>();
   readonly #longStrings = new Map<string, string>();
   #longStringChars = 0;
 
-  constructor(options: RedactionOptions) {
+  /** `afterwards` is applied to each string of a value once it is redacted. */
+  constructor(options: RedactionOptions, afterwards = (text: string): string => text) {
+    this.#afterwards = afterwards;
     this.#options = options;
   }
 
@@ -52,11 +55,16 @@ export class Redactor {
       if (value !== placeholder(SENSITIVE_KIND)) this.#options.onRedaction(SENSITIVE_KIND);
       return placeholder(SENSITIVE_KIND);
     }
-    if (typeof value !== "string") return value;
-    // The key is read too, as it would be in JSON text: some rules know a secret by its name.
-    return value.length < LONG_STRING_CHARS
-      ? this.text(value, "data", `${key}":"`)
-      : this.#longString(value, key);
+    if (typeof value === "string")
+      return value.length < LONG_STRING_CHARS ? this.#string(value, key) : this.#longString(value, key);
+    if (typeof value !== "number") return value;
+    const redacted = this.text(String(value), "prose", `"${key}":`);
+    return redacted === String(value) ? value : redacted;
+  }
+
+  /** The key is read too, as it would be in JSON text: some rules know a secret by its name. */
+  #string(text: string, key: string): string {
+    return this.#afterwards(this.text(text, "data", `"${key}":"`));
   }
 
   #container(container: object, masking: Masking): unknown {
@@ -77,7 +85,11 @@ export class Redactor {
     const members = new Map<string, unknown>();
     let changed = false;
     for (const [key, value] of Object.entries(object)) {
-      const redacted = this.#walk(value, masking === "by-key" && isSensitiveKey(key) ? "masked" : masking, key);
+      const redacted = this.#walk(
+        value,
+        masking === "by-key" && this.#options.masksKeys && isSensitiveKey(key) ? "masked" : masking,
+        key,
+      );
       let shownKey = this.text(key, "prose");
       // Two secrets of one kind would otherwise become one key.
       while (members.has(shownKey)) shownKey += `-${members.size}`;
@@ -91,7 +103,7 @@ export class Redactor {
     const context = `${key}":"`;
     let redacted = this.#longStrings.get(context + text);
     if (redacted === undefined) {
-      redacted = this.text(text, "data", context);
+      redacted = this.#string(text, key);
       this.#longStringChars += text.length;
       if (this.#longStringChars > REMEMBERED_STRING_CHARS) {
         this.#longStrings.clear();

@@ -1,8 +1,12 @@
 import { isObject } from "../base/json.ts";
-import type { Redactor } from "./redactor.ts";
+import type { Filters } from "./filters.ts";
 
 /** What clients may see of an agent's state. */
-export function guardState(state: unknown, hidden: readonly string[], redactor: Redactor): unknown {
-  if (!isObject(state) || !hidden.some((key) => Object.hasOwn(state, key))) return redactor.value(state);
-  return redactor.value(Object.fromEntries(Object.entries(state).filter(([key]) => !hidden.includes(key))));
+export function guardState(state: unknown, filters: Filters): unknown {
+  const { hidden } = filters.agent.state;
+  const hasHidden = isObject(state) && hidden.some((key) => Object.hasOwn(state, key));
+  const visible = hasHidden
+    ? Object.fromEntries(Object.entries(state).filter(([key]) => !hidden.includes(key)))
+    : state;
+  return filters.at("data").values.value(visible);
 }

@@ -1,7 +1,7 @@
 import { EventType, type RunFinishedEvent, type ToolCall } from "@ag-ui/core";
 import { schemaViolation } from "../base/json-schema.ts";
 import { type Agent, declaredTools } from "../config/agent.ts";
-import type { Redactor } from "../guard/redactor.ts";
+import type { Filters } from "../guard/filters.ts";
 import { parseArguments } from "../protocol/assertion.ts";
 import type { Conversation } from "../protocol/conversation.ts";
 import type { TerminalEvent } from "../protocol/events.ts";
@@ -71,12 +71,12 @@ export interface Completion {
   legacyInterrupts: readonly unknown[];
   upstreamRunId: string;
   agent: Agent;
-  redactor: Redactor;
+  filters: Filters;
 }
 
 /** Closes a run that the agent finished, raising its locks and noting which calls wait for the client. */
 export function completeRun(recorder: Recorder, ledger: Ledger, completion: Completion): Closing {
-  const { finish, legacyInterrupts, agent, redactor } = completion;
+  const { finish, legacyInterrupts, agent, filters } = completion;
   const { conversation } = recorder;
   const named = (finish.outcome?.type === "success" && finish.outcome.pendingToolCallIds) || [];
   const unanswered = conversation.unansweredCalls;
@@ -94,7 +94,7 @@ export function completeRun(recorder: Recorder, ledger: Ledger, completion: Comp
     withheld,
     conversation,
     ledger,
-    redactor,
+    filters,
     limits: agent.limits,
   });
   const written = failCalls(recorder, miscalled, "The arguments do not pass the tool's parameters schema.");

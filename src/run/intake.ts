@@ -1,8 +1,8 @@
 import { type Event, EventType, type MessagesSnapshotEvent } from "@ag-ui/core";
 import { Tally } from "../base/tally.ts";
-import type { Agent } from "../config/agent.ts";
+import { type Agent, declaredTools } from "../config/agent.ts";
 import { EventGuard } from "../guard/event-guard.ts";
-import type { Redactor } from "../guard/redactor.ts";
+import type { Filters } from "../guard/filters.ts";
 import type { Ledger } from "../protocol/ledger.ts";
 import type { Repairs } from "../upstream/repairs.ts";
 import { Gate } from "./gate.ts";
@@ -13,8 +13,10 @@ export interface IntakeParts {
   recorder: Recorder;
   ledger: Ledger;
   agent: Agent;
-  redactor: Redactor;
+  filters: Filters;
   repairs: Repairs;
+  /** Frontend tools that this run may not use. */
+  forbiddenTools: readonly string[];
 }
 
 /** Takes each normalised event into the agent's transcript, and its guarded form into the clients'. */
@@ -30,16 +32,18 @@ export class Intake {
   readonly #originalSize: SizeWatch;
   readonly #shownSize: SizeWatch;
 
-  constructor({ recorder, ledger, agent, redactor, repairs }: IntakeParts) {
+  constructor({ recorder, ledger, agent, filters, repairs, forbiddenTools }: IntakeParts) {
     const { conversation } = recorder;
     this.#recorder = recorder;
     this.#repairs = repairs;
     this.#accepted = new Set(ledger.accepted);
     this.#rewound = new Set(ledger.rewound);
     this.#guard = new EventGuard(conversation, {
-      redactor,
-      hiddenState: agent.state.hidden,
-      withheldTools: ledger.withheldTools,
+      filters,
+      tools: {
+        frontend: [...ledger.offeredTools, ...declaredTools(agent).map(({ name }) => name)],
+        withheld: [...ledger.withheldTools, ...forbiddenTools],
+      },
       accepted: this.#accepted,
     });
     this.gate = new Gate(agent, conversation, ledger.clearances);

@@ -2,8 +2,8 @@ import type { Interrupt, RunFinishedEvent, ToolCall } from "@ag-ui/core";
 import { randomHex } from "../base/digest.ts";
 import { parseJson } from "../base/json.ts";
 import type { Limits } from "../config/limits.ts";
+import type { Filters } from "../guard/filters.ts";
 import { guardInterrupt } from "../guard/payloads.ts";
-import type { Redactor } from "../guard/redactor.ts";
 import type { Conversation } from "../protocol/conversation.ts";
 import type { Ledger, Lock } from "../protocol/ledger.ts";
 import { overLimit } from "../upstream/frames.ts";
@@ -34,7 +34,7 @@ export interface LockSources {
   withheld: readonly ToolCall[];
   conversation: Conversation;
   ledger: Ledger;
-  redactor: Redactor;
+  filters: Filters;
   limits: Limits;
 }
 
@@ -84,14 +84,17 @@ function askAbout(call: ToolCall): Interrupt {
 function lockFor(
   raised: Interrupt,
   origin: Lock["origin"],
-  { conversation, ledger, redactor, withheld }: LockSources,
+  { conversation, ledger, filters, withheld }: LockSources,
 ): Lock {
   const { toolCallId } = raised;
   const call = toolCallId === undefined ? undefined : conversation.original.call(toolCallId)?.call.function;
-  const tool = call && { name: call.name, arguments: redactor.text(call.arguments, "data") };
+  const tool = call && {
+    name: call.name,
+    arguments: filters.at("approvals").redactor.text(call.arguments, "data"),
+  };
   const isWithheld = withheld.some(({ id }) => id === toolCallId);
 
-  const interrupt = { ...guardInterrupt(raised, redactor), id: publicInterruptId(raised.id, ledger) };
+  const interrupt = { ...guardInterrupt(raised, filters), id: publicInterruptId(raised.id, ledger) };
   // Hosts draw their approval dialog from `metadata.relay`, so the agent gets no say in it.
   if (tool) interrupt.metadata = { ...interrupt.metadata, relay: { tool } };
   else delete interrupt.metadata?.relay;

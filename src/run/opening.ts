@@ -4,7 +4,7 @@ import type { Answer } from "../admission/approvals.ts";
 import type { Rewind } from "../admission/rewind.ts";
 import { isObject, jsonEqual } from "../base/json.ts";
 import { type Agent, declaredTools, isGated } from "../config/agent.ts";
-import type { Redactor } from "../guard/redactor.ts";
+import type { Filters } from "../guard/filters.ts";
 import { guardState } from "../guard/state.ts";
 import { type RunLabel, runStarted } from "../protocol/catch-up.ts";
 import type { Ledger } from "../protocol/ledger.ts";
@@ -15,7 +15,7 @@ export interface Opening {
   label: RunLabel;
   admission: Admission;
   agent: Agent;
-  redactor: Redactor;
+  filters: Filters;
   clientState: unknown;
 }
 
@@ -115,10 +115,10 @@ function updateStaleDevice(recorder: Recorder, stale: readonly Message[]): void 
   for (const snapshot of restate(held, messages)) recorder.show(snapshot);
 }
 
-function recordState(recorder: Recorder, { admission, agent, redactor, clientState }: Opening): void {
+function recordState(recorder: Recorder, { admission, filters, clientState }: Opening): void {
   const { original, shown } = recorder.conversation;
   if (admission.state) recorder.remember({ type: EventType.STATE_SNAPSHOT, snapshot: admission.state });
-  const snapshot = guardState(original.state, agent.state.hidden, redactor);
+  const snapshot = guardState(original.state, filters);
   const isEmpty = (state: unknown): boolean =>
     state === undefined || (isObject(state) && Object.keys(state).length === 0);
   if (![snapshot, shown.state, clientState].every(isEmpty))

@@ -3,8 +3,8 @@ import { randomHex } from "../base/digest.ts";
 import { RunFailure } from "../base/errors.ts";
 import type { Agent } from "../config/agent.ts";
 import { MAX_FRAME_CHARS } from "../config/limits.ts";
+import type { Filters } from "../guard/filters.ts";
 import { guardPayloads } from "../guard/payloads.ts";
-import type { Redactor } from "../guard/redactor.ts";
 import type { RunLabel } from "../protocol/catch-up.ts";
 import type { TerminalEvent } from "../protocol/events.ts";
 import type { Ledger } from "../protocol/ledger.ts";
@@ -25,7 +25,10 @@ export interface RunParts {
   label: RunLabel;
   upstream: { threadId: string; runId: string };
   agent: Agent;
-  redactor: Redactor;
+  filters: Filters;
+  forbiddenTools: readonly string[];
+  /** Whether the run answers an MCP app's own request, whose markup is the app itself. */
+  servesMcpApp: boolean;
 }
 
 /** One opened run, from the agent's bytes to its terminal event. It does no I/O and keeps no time. */
@@ -79,9 +82,11 @@ export class Run {
   }
 
   #complete(agentFinish: RunFinishedEvent): Closing {
-    const { recorder, label, upstream, agent, redactor } = this.#parts;
+    const { recorder, label, upstream, agent, filters } = this.#parts;
     const { legacyInterrupts } = this.normaliser;
-    const finish = { ...guardPayloads(agentFinish, redactor), threadId: label.threadId, runId: label.runId };
+    const finish = { ...guardPayloads(agentFinish, filters), threadId: label.threadId, runId: label.runId };
+    if (this.#parts.servesMcpApp && finish.result !== undefined)
+      finish.result = filters.at("data").redactor.value(agentFinish.result);
     if (finish.outcome?.type === "cancelled") return this.#abandon(finish);
 
     if (legacyInterrupts.length > 0 && finish.outcome?.type !== "interrupt")
@@ -93,7 +98,7 @@ export class Run {
       legacyInterrupts,
       upstreamRunId: upstream.runId,
       agent,
-      redactor,
+      filters,
     };
     const closing = completeRun(recorder, this.#ledger(), completion);
     if (JSON.stringify(closing.terminal).length > MAX_FRAME_CHARS)
@@ -118,8 +123,8 @@ export class Run {
 
   /** Some agents put the ids they were given into their error text. */
   #guardError(error: RunErrorEvent): RunErrorEvent {
-    const { upstream, label, redactor } = this.#parts;
-    const guarded = guardPayloads(error, redactor);
+    const { upstream, label, filters } = this.#parts;
+    const guarded = guardPayloads(error, filters);
     const message = guarded.message
       .slice(0, ERROR_CHARS)
       .replaceAll(upstream.threadId, () => label.threadId)

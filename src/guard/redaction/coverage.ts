@@ -24,8 +24,8 @@ export class Coverage {
     return this.#released + this.#waiting.length;
   }
 
-  get isWaiting(): boolean {
-    return this.#waiting !== "";
+  get waitingChars(): number {
+    return this.#waiting.length;
   }
 
   append(text: string): void {
@@ -41,6 +41,16 @@ export class Coverage {
       this.#spans.pop();
     }
     this.#spans.push(span);
+  }
+
+  /** Takes back the latest spans, as far as they lie within these bounds. */
+  uncover(start: number, end: number): void {
+    for (
+      let last = this.#spans.at(-1);
+      last && last.start >= start && last.end <= end;
+      last = this.#spans.at(-1)
+    )
+      this.#spans.pop();
   }
 
   kindAfter(offset: number): string | undefined {

@@ -1,4 +1,4 @@
-import type { NfaNode } from "./nfa.ts";
+import type { NfaNode } from "../../base/nfa.ts";
 
 /** Past this many remembered states and transitions, an automaton forgets them all and starts again. */
 const CACHE_WEIGHT = 400_000;
@@ -7,6 +7,11 @@ const STATE_WEIGHT = 40;
 export interface DfaState<Label> {
   readonly nodes: readonly NfaNode<Label>[];
   readonly accepts: readonly Label[];
+  /** The patterns still in play, each once. */
+  readonly labels: readonly Label[];
+  readonly canRead: boolean;
+  /** Scratch space, so that a caller can spot a state it has met in this step without searching. */
+  metAt: number;
   readonly ascii: (DfaState<Label> | undefined)[];
   readonly wide: Map<number, DfaState<Label>>;
 }
@@ -28,7 +33,16 @@ export class Dfa<Label> {
     let state = this.#states.get(key);
     if (!state) {
       const accepts = sorted.filter((node) => !node.reads).map((node) => node.label);
-      state = { nodes: sorted, accepts, ascii: new Array(128), wide: new Map() };
+      const labels = [...new Set(sorted.map((node) => node.label))];
+      state = {
+        nodes: sorted,
+        accepts,
+        labels,
+        canRead: accepts.length < sorted.length,
+        metAt: 0,
+        ascii: new Array(128),
+        wide: new Map(),
+      };
       this.#states.set(key, state);
       this.#weight += STATE_WEIGHT + sorted.length;
     }

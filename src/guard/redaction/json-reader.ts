@@ -35,6 +35,7 @@ interface OpenString {
 export class JsonReader {
   readonly #matcher: Matcher;
   readonly #coverage: Coverage;
+  readonly #masksKeys: boolean;
   readonly #level: number;
   #mode: Mode;
   readonly #closers: string[] = [];
@@ -43,7 +44,8 @@ export class JsonReader {
   #string: OpenString | undefined;
   #number: { start: number; end: number } | undefined;
 
-  constructor(matcher: Matcher, coverage: Coverage, level = 0) {
+  constructor(matcher: Matcher, coverage: Coverage, masksKeys: boolean, level = 0) {
+    this.#masksKeys = masksKeys;
     this.#matcher = matcher;
     this.#coverage = coverage;
     this.#level = level;
@@ -119,7 +121,7 @@ export class JsonReader {
   #follow(char: string): void {
     if (this.#maskedAt === this.#closers.length && (char === "," || char === "}")) this.#maskedAt = undefined;
     if (char === '"') {
-      const content = new JsonReader(this.#matcher, this.#coverage, this.#level + 1);
+      const content = new JsonReader(this.#matcher, this.#coverage, this.#masksKeys, this.#level + 1);
       this.#string = { isKey: this.#mode === "key", key: "", content, escape: undefined };
       this.#mode = "string";
     } else if (char === "}" || char === "]") {
@@ -155,7 +157,7 @@ export class JsonReader {
       if (!string.isKey) this.#endValue();
       else {
         this.#mode = "colon";
-        if (isSensitiveKey(string.key)) this.#maskedAt ??= this.#closers.length;
+        if (this.#masksKeys && isSensitiveKey(string.key)) this.#maskedAt ??= this.#closers.length;
       }
     }
   }

@@ -4,6 +4,10 @@ import type { Rule } from "./rule.ts";
 import type { RuleSet } from "./rule-set.ts";
 
 const LINE_BREAK = 10;
+/** Bounds the work per character, whatever the patterns. Text that would need more is redacted. */
+const LIVE_CANDIDATES = 256;
+
+let steps = 0;
 
 interface Candidate {
   state: DfaState<Rule>;
@@ -27,6 +31,7 @@ export class Matcher {
   #opening: DfaState<Rule>;
   readonly #candidates: Candidate[] = [];
   #end = 0;
+  #exempt: { start: number; end: number } | undefined;
   #highSurrogate: { unit: number; start: number; end: number } | undefined;
 
   constructor(rules: RuleSet, coverage: Coverage, heldChars: number) {
@@ -40,6 +45,11 @@ export class Matcher {
   /** The earliest place that a future match could cover. */
   get undecidedFrom(): number {
     return this.#candidates[0]?.start ?? this.#highSurrogate?.start ?? Number.POSITIVE_INFINITY;
+  }
+
+  /** The earliest place from which a match could still be taken back. */
+  get exemptFrom(): number {
+    return this.#candidates.find(({ state }) => state.labels.some(exempts))?.start ?? Number.POSITIVE_INFINITY;
   }
 
   read(unit: number, start: number, end: number): void {
@@ -64,7 +74,7 @@ export class Matcher {
   /** Ends every candidate, as if `next` followed. */
   settle(next = LINE_BREAK): void {
     this.#readLoneSurrogate();
-    for (const candidate of this.#candidates) this.#accept(candidate, next);
+    this.#acceptBefore(next);
     this.#candidates.length = 0;
   }
 
@@ -86,33 +96,41 @@ export class Matcher {
 
   #advanceCandidates(rune: number, end: number): void {
     const candidates = this.#candidates;
-    for (const candidate of candidates) this.#accept(candidate, rune);
+    this.#acceptBefore(rune);
     this.#end = end;
+    const step = ++steps;
     let live = 0;
     for (const candidate of candidates) {
       const state = this.#rules.bodies.step(candidate.state, rune);
       candidate.state = state;
-      const validating = candidate.text !== undefined && validates(state);
+      const validating = candidate.text !== undefined && state.labels.some(validates);
       candidate.text = validating ? candidate.text + String.fromCodePoint(rune) : undefined;
       this.#accept(candidate, undefined);
-      if (!canContinue(state)) continue;
+      if (!state.canRead && !state.accepts.some(asksWhatFollows)) continue;
       // An earlier candidate in the same state will cover all that this one could.
-      if (!validating && hasState(candidates, live, state)) continue;
-      if (end - candidate.decidedTo > this.#heldChars)
-        this.#cover(candidate, state.nodes[0]?.label.kind ?? "text");
-      candidates[live++] = candidate;
+      if (!validating && state.metAt === step) continue;
+      state.metAt = step;
+      const overflows = live >= LIVE_CANDIDATES;
+      if (overflows || end - candidate.decidedTo > this.#heldChars)
+        this.#cover(candidate, state.labels[0]?.kind ?? "text");
+      if (!overflows) candidates[live++] = candidate;
     }
     candidates.length = live;
+  }
+
+  #acceptBefore(next: number): void {
+    for (const candidate of this.#candidates) this.#accept(candidate, next);
+    if (this.#exempt) this.#coverage.uncover(this.#exempt.start, this.#exempt.end);
+    this.#exempt = undefined;
   }
 
   /** With `next`, tries the rules that ask what follows; without it, the rest. */
   #accept(candidate: Candidate, next: number | undefined): void {
     for (const rule of candidate.state.accepts) {
       const fits = next === undefined ? !rule.followedBy : rule.followedBy?.test(String.fromCodePoint(next));
-      if (fits && (rule.validate?.(candidate.text ?? "") ?? true)) {
-        this.#cover(candidate, rule.kind);
-        return;
-      }
+      if (!fits || rule.validate?.(candidate.text ?? "") === false) continue;
+      if (rule.exempts) this.#exempt = { start: candidate.start, end: this.#end };
+      else this.#cover(candidate, rule.kind);
     }
   }
 
@@ -129,18 +147,9 @@ export class Matcher {
   }
 }
 
-function hasState(candidates: Candidate[], count: number, state: DfaState<Rule>): boolean {
-  for (let index = 0; index < count; index++) if (candidates[index]?.state === state) return true;
-  return false;
-}
-
-function validates(state: DfaState<Rule>): boolean {
-  return state.nodes.some((node) => node.label.validate);
-}
-
-function canContinue(state: DfaState<Rule>): boolean {
-  return state.nodes.some((node) => node.reads ?? node.label.followedBy);
-}
+const validates = (rule: Rule): boolean => rule.validate !== undefined;
+const asksWhatFollows = (rule: Rule): boolean => rule.followedBy !== undefined;
+const exempts = (rule: Rule): boolean => rule.exempts === true;
 
 function isInvisible(unit: number): boolean {
   return (unit >= 0x200b && unit <= 0x200f) || unit === 0x2060 || unit === 0xfeff || unit === 0xad;

@@ -1,5 +1,5 @@
+import { compileNfa, type NfaNode } from "../../base/nfa.ts";
 import { Dfa, type DfaState } from "./dfa.ts";
-import { compileNfa, type NfaNode } from "./nfa.ts";
 import type { Rule } from "./rule.ts";
 
 const compiledBodies = new WeakMap<Rule, NfaNode<Rule>[]>();

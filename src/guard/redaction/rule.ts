@@ -7,6 +7,8 @@ export interface Rule {
   body: string;
   /** What the next character must be. The end of the text counts as a line break. */
   followedBy?: RegExp;
+  /** A match is not hidden, and neither is any other that lies wholly within it. */
+  exempts?: boolean;
   /** A last check of a match, for a body whose length is bounded. */
   validate?: (match: string) => boolean;
 }

@@ -10,6 +10,8 @@ export type Syntax = "prose" | "data";
 
 export interface RedactionOptions {
   rules: RuleSet;
+  /** Whether keys such as `password` hide their values. */
+  masksKeys: boolean;
   heldChars: number;
   onRedaction: (kind: string) => void;
 }
@@ -20,14 +22,14 @@ export class RedactionStream {
   readonly #matcher: Matcher;
   readonly #json: JsonReader | undefined;
 
-  constructor({ rules, heldChars, onRedaction }: RedactionOptions, syntax: Syntax) {
+  constructor({ rules, masksKeys, heldChars, onRedaction }: RedactionOptions, syntax: Syntax) {
     this.#coverage = new Coverage(onRedaction);
     this.#matcher = new Matcher(rules, this.#coverage, heldChars);
-    this.#json = syntax === "data" ? new JsonReader(this.#matcher, this.#coverage) : undefined;
+    this.#json = syntax === "data" ? new JsonReader(this.#matcher, this.#coverage, masksKeys) : undefined;
   }
 
-  get isHolding(): boolean {
-    return this.#coverage.isWaiting;
+  get heldChars(): number {
+    return this.#coverage.waitingChars;
   }
 
   /** Reads text that is already public and may lead up to a match in what follows. */
@@ -42,7 +44,8 @@ export class RedactionStream {
     for (let index = 0; index < text.length; index++) {
       reader.read(text.charCodeAt(index), offset + index, offset + index + 1);
     }
-    return this.#coverage.release(this.#matcher.undecidedFrom, this.#json?.frozenFrom ?? NOWHERE);
+    const frozenFrom = Math.min(this.#matcher.exemptFrom, this.#json?.frozenFrom ?? NOWHERE);
+    return this.#coverage.release(this.#matcher.undecidedFrom, frozenFrom);
   }
 
   /** The text is complete: returns what was held back. */

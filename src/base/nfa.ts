@@ -33,8 +33,13 @@ export interface NfaNode<Label> {
 let nextId = 0;
 
 /** Returns the nodes at which a match begins. Throws on syntax that a stream cannot decide. */
-export function compileNfa<Label>(pattern: string, label: Label): NfaNode<Label>[] {
+export function compileNfa<Label>(
+  pattern: string,
+  label: Label,
+  maxSize = Number.POSITIVE_INFINITY,
+): NfaNode<Label>[] {
   const program: { inst: Instruction[]; start: number } = RE2JS.compile(pattern).re2().prog;
+  if (program.inst.length > maxSize) throw new Error(`the pattern compiles to more than ${maxSize} steps`);
   const nodes = new Map<number, NfaNode<Label>>();
   const unlinked: [NfaNode<Label>, number][] = [];
 

@@ -1,0 +1,108 @@
+import type { Message } from "@ag-ui/core";
+import type { Agent } from "../config/agent.ts";
+import { appliesAt, type Place } from "../config/guard.ts";
+import { type RefusalReason, SurfaceGuard } from "./a2ui/surface-guard.ts";
+import { guardMarkdown } from "./markdown/markdown-guard.ts";
+import { MarkupGuard } from "./markup/markup-guard.ts";
+import { rulesAt } from "./policy.ts";
+import { ProseStream } from "./prose-stream.ts";
+import { Redactor } from "./redactor.ts";
+import type { UrlPolicy } from "./url-policy.ts";
+
+export interface FilterOptions {
+  agent: Agent;
+  secrets: readonly string[];
+  /** What clients have been shown so far. */
+  shown: () => readonly Message[];
+  onRedaction: (kind: string) => void;
+  onSurfaceRefusal: (reason: RefusalReason) => void;
+}
+
+/** The rules of one place: redaction first, then whatever could render. */
+export class Filter {
+  /** Redaction alone, for what is run or parsed rather than displayed. */
+  readonly redactor: Redactor;
+  /** For JSON values, any of whose strings an app may display. */
+  readonly values: Redactor;
+  readonly markup: MarkupGuard | undefined;
+
+  constructor({ agent, secrets, onRedaction }: FilterOptions, place: Place, urls: UrlPolicy) {
+    const { guard, limits, plainText } = agent;
+    const redaction = {
+      rules: rulesAt(agent, place, secrets),
+      masksKeys: appliesAt(guard, "sensitiveKeys", place),
+      heldChars: limits.heldChars,
+      onRedaction,
+    };
+    this.redactor = new Redactor(redaction);
+    const redact = (text: string): string => this.redactor.text(text, "prose");
+    const markup =
+      plainText || appliesAt(guard, "markup", place)
+        ? new MarkupGuard({
+            urls,
+            maxChars: guard.markupChars,
+            heldChars: limits.heldChars,
+            plainText,
+            redact,
+            onRemoval: onRedaction,
+          })
+        : undefined;
+    this.markup = markup;
+    this.values = markup ? new Redactor(redaction, (text) => markup.any(text)) : this.redactor;
+  }
+
+  proseStream(): ProseStream {
+    return new ProseStream(this.redactor.stream("prose"), this.markup?.stream());
+  }
+
+  prose(text: string): string {
+    const redacted = this.redactor.text(text, "prose");
+    return this.markup?.markdown(redacted) ?? redacted;
+  }
+
+  /** For text that may be JSON, HTML or Markdown. */
+  data(text: string): string {
+    const redacted = this.redactor.text(text, "data");
+    return this.markup?.any(redacted) ?? redacted;
+  }
+}
+
+/** One run's filters, each built when its place is first met. */
+export class Filters {
+  readonly agent: Agent;
+  readonly urls: UrlPolicy;
+  readonly onRedaction: (kind: string) => void;
+  readonly #options: FilterOptions;
+  readonly #byPlace = new Map<Place, Filter>();
+  #surfaces: SurfaceGuard | undefined;
+
+  constructor(options: FilterOptions) {
+    const { guard, plainText } = options.agent;
+    this.agent = options.agent;
+    this.urls = { links: guard.links, media: plainText ? [] : guard.media };
+    this.onRedaction = options.onRedaction;
+    this.#options = options;
+  }
+
+  at(place: Place): Filter {
+    const filter = this.#byPlace.get(place) ?? new Filter(this.#options, place, this.urls);
+    this.#byPlace.set(place, filter);
+    return filter;
+  }
+
+  get surfaces(): SurfaceGuard {
+    const { agent, urls } = this;
+    const markdown = { policy: urls, heldChars: agent.limits.heldChars, onRemoval: () => {} };
+    this.#surfaces ??= new SurfaceGuard(
+      {
+        settings: agent.guard.a2ui,
+        urls,
+        identity: { name: agent.name, icon: agent.icon },
+        guardText: (text) => guardMarkdown(text, markdown),
+        onRefusal: this.#options.onSurfaceRefusal,
+      },
+      this.#options.shown(),
+    );
+    return this.#surfaces;
+  }
+}

@@ -1,0 +1,149 @@
+import type { ContentPart } from "@ag-ui/core";
+import { base64url } from "jose";
+import { isObject, type JsonObject, member, parseJson } from "../base/json.ts";
+import { isOfType } from "../config/hosts.ts";
+import { OPERATIONS_KEY, operationKeys } from "../protocol/a2ui/carriers.ts";
+import { placeholder } from "../protocol/placeholder.ts";
+import type { Filter, Filters } from "./filters.ts";
+import { plainContent } from "./plain-text.ts";
+import { isAllowedUrl } from "./url-policy.ts";
+
+type MediaPart = Exclude<ContentPart, { type: "text" }>;
+
+const MARKUP_TYPE = /^(?:text\/html|application\/xhtml\+xml|image\/svg\+xml)\b/i;
+/** A browser that opens any other XML runs the scripts of XHTML embedded in it. */
+const ACTIVE_TYPE = /script|xml$|xsl|^multipart\/|^message\//;
+const TEXT_TYPE = /^text\/|json$|yaml$/;
+
+/** Guards a tool's result. `metadata` is its event's or its message's, which may declare a media type. */
+export function guardResult(
+  toolCallId: string,
+  given: string | ContentPart[],
+  metadata: unknown,
+  filters: Filters,
+): string | ContentPart[] {
+  const content = filters.agent.plainText ? plainContent(given) : given;
+  const filter = filters.at("results");
+  const guardText = (text: string, declaring: unknown): string => {
+    const redacted = filter.redactor.text(text, "data");
+    const surface = filters.surfaces.result(toolCallId, redacted);
+    if (surface !== undefined) return guardBesideSurface(surface, filter);
+    return (
+      (declaresMarkup(declaring) ? filter.markup?.html(redacted) : filter.markup?.any(redacted)) ?? redacted
+    );
+  };
+  if (typeof content === "string") return guardText(content, metadata);
+  return content.map((part) => guardPart(part, filter, filters, (text) => guardText(text, part.metadata)));
+}
+
+export function guardPart(
+  part: ContentPart,
+  filter: Filter,
+  filters: Filters,
+  guardText: (text: string) => string,
+): ContentPart {
+  const guarded =
+    part.metadata === undefined ? part : { ...part, metadata: filter.values.value(part.metadata) };
+  if (guarded.type === "text") return { ...guarded, text: guardText(guarded.text) };
+  const value = guardSource(guarded, filter, filters);
+  if (value !== undefined) return { ...guarded, source: { ...guarded.source, value } };
+  filters.onRedaction("media");
+  return { type: "text", text: placeholder("media") };
+}
+
+/** An activity's content, with any A2UI in it judged as A2UI. */
+export function guardActivity(
+  id: string,
+  activityType: string,
+  content: JsonObject,
+  filters: Filters,
+): JsonObject {
+  const filter = filters.at("data");
+  const keys = operationKeys(activityType, content);
+  if (keys.length === 0) return filter.values.object(content);
+  return withOtherKeysGuarded(
+    filters.surfaces.activity(id, activityType, filter.redactor.object(content)),
+    keys,
+    filter,
+  );
+}
+
+function withOtherKeysGuarded(holder: JsonObject, surfaceKeys: string[], filter: Filter): JsonObject {
+  const members = Object.entries(holder).map(([key, value]): [string, unknown] => [
+    key,
+    surfaceKeys.includes(key) ? value : filter.values.value(value),
+  ]);
+  return members.every(([key, value]) => value === holder[key]) ? holder : Object.fromEntries(members);
+}
+
+function guardBesideSurface(text: string, filter: Filter): string {
+  const parsed = parseJson(text);
+  if (typeof parsed === "string") {
+    const inner = guardBesideSurface(parsed, filter);
+    return inner === parsed ? text : JSON.stringify(inner);
+  }
+  const guarded = isObject(parsed) ? withOtherKeysGuarded(parsed, [OPERATIONS_KEY], filter) : parsed;
+  return guarded === parsed ? text : JSON.stringify(guarded);
+}
+
+function declaresMarkup(metadata: unknown): boolean {
+  return ["mimeType", "mediaType", "contentType", "content_type"].some((key) =>
+    MARKUP_TYPE.test(String(member(metadata, key))),
+  );
+}
+
+/** The source's guarded value, or undefined if the part cannot be shown. */
+function guardSource(
+  { type, source }: MediaPart,
+  filter: Filter,
+  { agent, urls }: Filters,
+): string | undefined {
+  const { mediaTypes, mediaBytes } = agent.guard;
+  const declared = source.mimeType ?? `${type === "document" ? "application" : type}/*`;
+  const mediaType = declared.split(";")[0]?.trim().toLowerCase() ?? "";
+  const family = type === "document" ? mediaType.split("/")[0] : type;
+  if (!isOfType(declared, [`${family}/*`]) || (mediaTypes && !isOfType(declared, mediaTypes))) return undefined;
+  if (source.type === "file")
+    return /^[\w./-]+$/.test(source.value) || URL.parse(source.value)?.protocol.match(/^(?:gs|s3):$/)
+      ? source.value
+      : undefined;
+  if (source.type === "url") {
+    const url = filter.redactor.text(source.value, "prose");
+    return isAllowedUrl(url, "media", urls) ? url : undefined;
+  }
+
+  if (source.value.replace(/={1,2}$/, "").length * 3 >= (mediaBytes + 1) * 4) return undefined;
+  const isMarkup = MARKUP_TYPE.test(mediaType);
+  if (!isMarkup && filter.markup && ACTIVE_TYPE.test(mediaType) && !mediaType.includes("officedocument"))
+    return undefined;
+  if (!isMarkup && !TEXT_TYPE.test(mediaType))
+    return /[^A-Za-z0-9+/=\r\n]/.test(source.value) ? undefined : source.value;
+
+  // Text in another encoding would slip past every rule.
+  const text = /charset=(?!"?(?:utf-?8|us-ascii))/i.test(declared) ? undefined : decodeText(source.value);
+  if (text === undefined) return undefined;
+  const redacted = filter.redactor.text(text, "data");
+  const guarded = (isMarkup ? filter.markup?.html(redacted) : filter.markup?.any(redacted)) ?? redacted;
+  return guarded === text ? source.value : encodeText(guarded);
+}
+
+function decodeText(base64: string): string | undefined {
+  try {
+    const bytes = base64url.decode(
+      base64
+        .replace(/[=\r\n]/g, "")
+        .replaceAll("+", "-")
+        .replaceAll("/", "_"),
+    );
+    return bytes.includes(0)
+      ? undefined
+      : new TextDecoder("utf-8", { fatal: true, ignoreBOM: false }).decode(bytes);
+  } catch {
+    return undefined;
+  }
+}
+
+function encodeText(text: string): string {
+  const base64 = base64url.encode(text).replaceAll("-", "+").replaceAll("_", "/");
+  return base64.padEnd(Math.ceil(base64.length / 4) * 4, "=");
+}

@@ -1,0 +1,66 @@
+import type { Rule } from "../redaction/rule.ts";
+
+const OCTET = String.raw`(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)`;
+const PRIVATE_NETWORKS = String.raw`(?:10|127)\.${OCTET}|172\.(?:1[6-9]|2\d|3[01])|192\.168|169\.254|100\.(?:6[4-9]|[7-9]\d|1[01]\d|12[0-7])`;
+const PRIVATE_ZONES = String.raw`internal|local|localdomain|lan|corp|intranet|svc|home\.arpa`;
+
+export const PRIVATE_ADDRESS_RULES: readonly Rule[] = [
+  {
+    kind: "address",
+    lead: String.raw`[^A-Za-z0-9.]|[^0-9]\.`,
+    body: String.raw`(?:${PRIVATE_NETWORKS})\.${OCTET}\.${OCTET}`,
+    followedBy: /[^A-Za-z0-9]/,
+  },
+  {
+    kind: "address",
+    lead: "[^A-Za-z0-9:]",
+    body: "(?i)(?:f[cd][0-9a-f]{2}|fe80)(?::[0-9a-f]{0,4}){1,6}:[0-9a-f]{1,4}",
+    followedBy: /[^A-Za-z0-9:]/,
+    validate: (address) => address.includes("::") || address.split(":").length === 8,
+  },
+  {
+    kind: "host",
+    lead: "[^A-Za-z0-9._-]",
+    body: String.raw`(?:[a-z0-9][a-z0-9-]{0,62}\.){1,8}(?:${PRIVATE_ZONES})`,
+    followedBy: /[^A-Za-z0-9_(-]/,
+  },
+];
+
+const UNIX_ROOTS = "home|Users|root|var|etc|opt|srv|usr|tmp|mnt|proc|app|workspace|private|Volumes";
+const IN_NAME = String.raw`[\w.@+~%-]`;
+/** A path ends with a name, so that the full stop of its sentence stays. */
+const NAMES = (separator: string): string => String.raw`(?:${separator}${IN_NAME}*[\w@+~%-])+`;
+
+export const PATH_RULES: readonly Rule[] = [
+  // Not after a host or another segment, which would make it part of a URL.
+  {
+    kind: "path",
+    lead: String.raw`[\s"'(\[{<>=,;:\x60]|file://`,
+    body: `(?:/(?:${UNIX_ROOTS})|~)${NAMES("/")}`,
+  },
+  {
+    kind: "path",
+    lead: "[^A-Za-z0-9]",
+    body: String.raw`(?:[A-Za-z]:|\\\\[\w.-]+)(?:\\+Program Files(?: \(x86\))?)?${NAMES(String.raw`\\+`)}`,
+  },
+];
+
+/** A quote counts, so that a trace at the start of a JSON string is found. */
+const LINE_START = String.raw`[\n"]`;
+const MORE_INDENTED_LINES = String.raw`(?:\r?\n[ \t]+[^\r\n]+)*`;
+const FRAME = [
+  String.raw`[ \t]+at [^\r\n]*(?:(?:\.[A-Za-z]+|node:[\w/]+|>):\d+(?::\d+)?\)?|:line \d+|\((?:<anonymous>|Native Method|Unknown Source)\))`,
+  String.raw`[ \t]+from [^\s:]+\.rb:\d+[^\r\n]*`,
+  String.raw`#\d+ /[^\r\n]+\.php\(\d+\)[^\r\n]*`,
+].join("|");
+
+export const STACK_TRACE_RULES: readonly Rule[] = [
+  { kind: "stack", lead: LINE_START, body: String.raw`(?:${FRAME})(?:\r?\n(?:${FRAME}))*` },
+  { kind: "stack", body: String.raw`Traceback \(most recent call last\):${MORE_INDENTED_LINES}` },
+  {
+    kind: "stack",
+    lead: LINE_START,
+    body: String.raw`[ \t]*File "[^"\r\n]+", line \d+[^\r\n]*${MORE_INDENTED_LINES}`,
+  },
+  { kind: "stack", lead: LINE_START, body: String.raw`goroutine \d+ \[[^\]\n]+\]:(?:\r?\n[^\r\n]+)*` },
+];
