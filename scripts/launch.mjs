@@ -76,4 +76,7 @@ installPackages(env);
 
 const child = spawn(node, process.argv.slice(2), { cwd: root, env, stdio: "inherit" });
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => child.kill(signal));
+// A signal sent to npm alone ends its shell and never reaches this process, which is then left an orphan.
+const parent = process.ppid;
+setInterval(() => process.ppid !== parent && child.kill("SIGTERM"), 250).unref();
 child.on("exit", (code) => process.exit(code === null ? 1 : code));

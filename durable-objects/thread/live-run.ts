@@ -11,6 +11,7 @@ import { openRun } from "../../src/run/opening.ts";
 import type { Recorder } from "../../src/run/recorder.ts";
 import { Run } from "../../src/run/run.ts";
 import { AgentCall } from "../../src/upstream/call.ts";
+import { overLimit } from "../../src/upstream/frames.ts";
 import { type AgentRequest, agentRequestInit } from "../../src/upstream/request.ts";
 import type { Journal } from "./journal.ts";
 import { Pacer } from "./pacer.ts";
@@ -43,6 +44,7 @@ export class LiveRun {
   readonly #run: Run;
   readonly #call: AgentCall;
   #request: AgentRequest | undefined;
+  readonly #logBytesAtStart: number;
   #lastEventAt = 0;
   #wroteFullBatch = false;
   #ended = false;
@@ -80,13 +82,14 @@ export class LiveRun {
       () => openRun(journal, before, { label, admission, agent, filters, clientState: input.state }),
     );
 
+    this.#logBytesAtStart = journal.log.bytesWritten;
     const { ledger, conversation } = journal;
     const { original } = conversation;
     this.#request = {
       ...prepared,
       issuer: config.issuer,
-      input: agentInput({ ...upstream, agent, admission, original, before, after: ledger }),
-      approvals: approvalsFor(admission.answers, original),
+      input: agentInput({ ...upstream, agent, admission, original, before, undelivered: ledger.undelivered }),
+      approvals: approvalsFor(admission.answers, conversation),
     };
     this.#run = new Run({
       recorder: this.#pacedRecorder(),
@@ -150,14 +153,16 @@ export class LiveRun {
   #flushFullBatch(): void {
     this.#wroteFullBatch = true;
     this.#pacer.flushNow();
+    // A short snapshot can stand for a whole transcript, so what is read does not bound what is stored.
+    const { limits } = this.#prepared.agent;
+    if (this.#journal.log.bytesWritten - this.#logBytesAtStart > limits.runBytes)
+      throw overLimit("The run's log", limits, "runBytes");
   }
 
   #onBytes(bytes: Uint8Array): Promise<void> | undefined {
     const { normaliser } = this.#run;
-    const received = normaliser.received;
     this.#wroteFullBatch = false;
-    normaliser.feed(bytes);
-    if (normaliser.received > received) this.#lastEventAt = Date.now();
+    if (normaliser.feed(bytes)) this.#lastEventAt = Date.now();
     if (normaliser.error) this.#end(() => this.#run.conclude(true));
     else if (this.#journal.queuedChars > FULL_BATCH_CHARS) this.#flushFullBatch();
     else if (this.#journal.queuedChars > 0) this.#pacer.schedule(this.#host.isWatched());

@@ -48,6 +48,11 @@ export class Log {
     return this.#head;
   }
 
+  /** In all its life, trimmed batches included. */
+  get bytesWritten(): number {
+    return this.#bytes;
+  }
+
   /** The earliest position from which the log can still be read. */
   get floor(): number {
     const { key } = this.#sql.exec<{ key: number | null }>("SELECT min(key) AS key FROM log").one();

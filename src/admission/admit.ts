@@ -4,6 +4,7 @@ import type { JsonObject } from "../base/json.ts";
 import type { Agent } from "../config/agent.ts";
 import type { Caller } from "../config/caller.ts";
 import { citeLimit } from "../config/limits.ts";
+import { resultCounts } from "../protocol/tool-results.ts";
 import type { Answer } from "./approvals.ts";
 import { admitContext, admitProps, type ServerInput } from "./context.ts";
 import { Dropped } from "./dropped.ts";
@@ -34,7 +35,7 @@ export interface Admission extends NewMessages {
   forbiddenTools: string[];
   context: Context[];
   forwardedProps: JsonObject;
-  /** False when the run only releases approved frontend calls. */
+  /** False when the run only releases approved frontend calls, or brings a stale device up to date. */
   needsAgent: boolean;
   dropped: Dropped;
 }
@@ -67,15 +68,18 @@ export function admit({ input, agent, caller, server, now }: RunApplication, thr
     hasNewUserMessage: fresh.users.length > 0,
   });
 
-  const nothingNew =
-    fresh.users.length + fresh.results.length + answers.length + sentUiProps(input.forwardedProps).length ===
-      0 && !input.resume?.length;
+  const state = admitState(input.state, thread.conversation, agent, dropped);
+  const uiProps = admitUiProps(input.forwardedProps, thread, agent, dropped);
+
+  const bringsNothing =
+    fresh.users.length + fresh.results.length + answers.length + Object.keys(uiProps).length === 0;
+  const isMoot = bringsNothing && triedToAnswer(input, thread);
   const rewind =
-    requestedRewind(input) === undefined
-      ? nothingNew
-        ? admitRegenerate(input, thread)
-        : undefined
-      : admitRewind(input, fresh, thread, agent, dropped);
+    requestedRewind(input) !== undefined
+      ? admitRewind(input, fresh, thread, agent, dropped)
+      : bringsNothing && !isMoot
+        ? admitRegenerate(input, thread, dropped)
+        : undefined;
   if (rewind && answers.some(({ decision }) => decision === "approved")) {
     throw new RelayError(
       "invalid_resume",
@@ -83,13 +87,11 @@ export function admit({ input, agent, caller, server, now }: RunApplication, thr
     );
   }
 
-  const releases = answers.some(({ lock, decision }) => lock.withheld && decision === "approved");
-  if (releases && fresh.users.length > 0) {
-    throw new RelayError(
-      "invalid_resume",
-      "The approved frontend call needs its result first. Send the new message after it.",
-    );
-  }
+  const onlyReleases =
+    answers.some(({ decision }) => decision === "approved") &&
+    answers.every(({ lock }) => lock.origin === "relay");
+  // Called with nothing new, an agent would take the last request up again, payment and all.
+  const hasNothingToTell = isMoot && !rewind && thread.ledger.unacknowledged.length === 0;
   const consumed = ["relay", ...UI_PROPS, ...(entries.length > 0 ? ["command"] : [])];
   const admission: Admission = {
     users: fresh.users,
@@ -98,19 +100,29 @@ export function admit({ input, agent, caller, server, now }: RunApplication, thr
     answers,
     rewind,
     staleTranscript: isStale(input.messages, thread.conversation) ? input.messages : undefined,
-    state: admitState(input.state, thread.conversation, agent, dropped),
+    state,
     tools: admitTools(input.tools, agent, caller, dropped),
     forbiddenTools: forbiddenTools(input.tools, agent, caller),
     context: admitContext(input.context, server, agent, dropped),
-    forwardedProps: {
-      ...admitUiProps(input.forwardedProps, thread, agent, dropped),
-      ...admitProps(input.forwardedProps, consumed, server, agent, dropped),
-    },
-    needsAgent: !releases || answers.some(({ lock }) => lock.origin !== "relay"),
+    forwardedProps: { ...uiProps, ...admitProps(input.forwardedProps, consumed, server, agent, dropped) },
+    needsAgent: !onlyReleases && !hasNothingToTell,
     dropped,
   };
   requireRoom(admission, thread, agent);
   return admission;
+}
+
+/** Whether the request answers an interrupt, a call or a button, whatever admission made of that. */
+function triedToAnswer(
+  { resume, messages, forwardedProps }: RunAgentInput,
+  { conversation }: ThreadView,
+): boolean {
+  const last = messages.at(-1);
+  const repeatsResult =
+    last?.role === "tool" &&
+    !conversation.hasHeld(last.id) &&
+    resultCounts(conversation.original.messages).has(last.toolCallId);
+  return Boolean(resume?.length) || repeatsResult || sentUiProps(forwardedProps).length > 0;
 }
 
 /** Answers alone always fit, so that a full thread can still be unlocked. */

@@ -5,6 +5,7 @@ import { schemaViolation } from "../base/json-schema.ts";
 import { type Agent, type ApprovalRule, declaredTools } from "../config/agent.ts";
 import { type Caller, missingScopes } from "../config/caller.ts";
 import type { Lock } from "../protocol/ledger.ts";
+import { hasPlaceholder } from "../protocol/placeholder.ts";
 
 export interface Answer {
   lock: Lock;
@@ -26,9 +27,16 @@ export function judgeAnswer(lock: Lock, entry: ResumeEntry, agent: Agent, caller
   // Where rules disagree the answer counts as an approval, since only that is checked.
   const objecting = rules.filter((rule) => !isDenial(payload, rule));
   if (rules.length > 0 ? objecting.length === 0 : isDenial(payload))
-    return { lock, decision: "denied", payload };
+    return { lock, decision: "denied", payload: withoutEdits(payload) };
   requireRights(lock, rules, agent, caller, now);
   return { lock, decision: "approved", payload, editedArgs: editedArguments(lock, payload, rules, agent) };
+}
+
+/** A denial needs no rights, so it must not carry arguments. */
+function withoutEdits(payload: unknown): unknown {
+  return isObject(payload)
+    ? Object.fromEntries(Object.entries(payload).filter(([key]) => key !== "editedArgs"))
+    : payload;
 }
 
 /** An interrupt that could be about anything must satisfy every rule. */
@@ -87,6 +95,8 @@ function editedArguments(
   if (rules.some((rule) => !rule.allowEdits))
     throw invalidAnswer(lock, "has editedArgs, which its approval rule forbids");
   if (!isObject(edited)) throw invalidAnswer(lock, "has editedArgs that are not an object");
+  if (hasPlaceholder(JSON.stringify(edited)))
+    throw invalidAnswer(lock, "has editedArgs with a redaction placeholder in them");
   const parameters = declaredTools(agent).find((tool) => tool.name === lock.tool?.name)?.parameters;
   const violation = parameters && schemaViolation(parameters, edited);
   if (violation)

@@ -5,7 +5,7 @@ import type { Agent } from "../config/agent.ts";
 import { citeLimit } from "../config/limits.ts";
 import type { Conversation } from "../protocol/conversation.ts";
 import type { Ledger } from "../protocol/ledger.ts";
-import { answeredCallIds } from "../protocol/tool-results.ts";
+import { resultCounts } from "../protocol/tool-results.ts";
 import { admitContent } from "./attachments.ts";
 import type { Dropped } from "./dropped.ts";
 import { checkId } from "./input.ts";
@@ -31,7 +31,7 @@ export function admitMessages(
   const turn = new Set(trailingUserMessages(sent, conversation));
   const pending = new Set(ledger.pendingCalls);
   // Clients send a result beside an answer to an interrupt, and go on sending it ever after.
-  const settled = answeredCallIds(conversation.original.messages);
+  const settled = new Set(resultCounts(conversation.original.messages).keys());
   for (const { toolCallId } of [...ledger.locks, ...ledger.spent]) if (toolCallId) settled.add(toolCallId);
 
   const admitted: NewMessages = { results: [], users: [] };

@@ -30,27 +30,29 @@ function fromLegacyForm(input: RunAgentInput, { ledger, conversation }: ThreadVi
   if (payload === undefined) return [];
   const lock = ledger.locks.find(({ origin }) => origin === "legacy");
   const spent = ledger.spent.findLast(({ origin }) => origin === "legacy");
-  if (lock && !(spent && answersAnother(input, lock, isStale(input.messages, conversation)))) {
-    return [{ interruptId: lock.interrupt.id, status: "resolved", payload }];
-  }
   // Some clients repeat their properties on later turns. With something new beside it, it is no answer.
   const bringsNews =
     trailingUserMessages(input.messages, conversation).length > 0 ||
-    input.messages.some(
-      (message) => message.role === "tool" && ledger.pendingCalls.includes(message.toolCallId),
-    );
-  if (spent && (lock || !bringsNews)) throw alreadySpent(spent);
+    (!lock &&
+      input.messages.some(
+        (message) => message.role === "tool" && ledger.pendingCalls.includes(message.toolCallId),
+      ));
+  if (bringsNews) return [];
+  // With no id to go by, an old transcript or the echo of another question gives a stale device away.
+  if (lock && !echoesAnotherQuestion(input, lock) && !(spent && isStale(input.messages, conversation))) {
+    return [{ interruptId: lock.interrupt.id, status: "resolved", payload }];
+  }
+  if (spent) throw alreadySpent(spent);
   return [];
 }
 
-/** With no id to go by, an old transcript or the echo of another question gives a stale device away. */
-function answersAnother(input: RunAgentInput, lock: Lock, stale: boolean): boolean {
+function echoesAnotherQuestion(input: RunAgentInput, { interrupt }: Lock): boolean {
   const decoded = (value: unknown): unknown =>
     typeof value === "string" ? (parseJson(value) ?? value) : value;
-  const question = member(member(input.forwardedProps, "command"), "interruptEvent");
-  return (
-    stale || (question !== undefined && !jsonEqual(decoded(question), decoded(lock.interrupt.metadata?.value)))
-  );
+  const echo = member(member(input.forwardedProps, "command"), "interruptEvent");
+  const asked: unknown = interrupt.metadata?.value;
+  const questions = Array.isArray(asked) ? [asked, ...asked] : [asked];
+  return echo !== undefined && !questions.some((question) => jsonEqual(decoded(echo), decoded(question)));
 }
 
 function alreadySpent({ id, runId }: SpentLock): RelayError {

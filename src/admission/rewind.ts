@@ -1,6 +1,6 @@
 import type { RunAgentInput, UserMessage } from "@ag-ui/core";
 import { RelayError } from "../base/errors.ts";
-import { member } from "../base/json.ts";
+import { jsonEqual, member } from "../base/json.ts";
 import type { Agent } from "../config/agent.ts";
 import type { Dropped } from "./dropped.ts";
 import { admitUserMessage, type NewMessages, type ThreadView } from "./messages.ts";
@@ -42,6 +42,7 @@ export function admitRewind(
 export function admitRegenerate(
   input: RunAgentInput,
   { conversation, ledger }: ThreadView,
+  dropped: Dropped,
 ): Rewind | undefined {
   const lastUser = conversation.shown.messages.findLast((message) => message.role === "user");
   if (!lastUser || input.messages.at(-1)?.id !== lastUser.id) return undefined;
@@ -50,6 +51,13 @@ export function admitRegenerate(
       "interrupt_spent",
       "An approval was spent in this turn, so it is not redone unasked. Send a new message, or forwardedProps.relay.rewindTo.",
       { details: { runId: ledger.approvedInTurn } },
+    );
+  }
+  if (!jsonEqual(input.messages.at(-1)?.content, lastUser.content)) {
+    dropped.ignore(
+      "message",
+      lastUser.id,
+      "the stored text stands; edit it with forwardedProps.relay.rewindTo",
     );
   }
   return { messageId: lastUser.id, kept: lastUser };

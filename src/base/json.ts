@@ -43,19 +43,20 @@ export interface JsonExtent {
   depth: number;
 }
 
+const DEEPER_THAN_ANY_LIMIT = 1024;
 const extents = new WeakMap<object, JsonExtent>();
 
 /** A value's serialised length and nesting. Remembered per object, so pass only values that never change. */
-export function measureJson(value: unknown): JsonExtent {
-  if (typeof value !== "object" || value === null) {
+export function measureJson(value: unknown, level = 0): JsonExtent {
+  if (typeof value !== "object" || value === null)
     return { chars: JSON.stringify(value ?? null).length, depth: 0 };
-  }
+  if (level > DEEPER_THAN_ANY_LIMIT) return { chars: 0, depth: Number.POSITIVE_INFINITY };
   let extent = extents.get(value);
   if (extent) return extent;
-  extent = { chars: 2, depth: 1 };
-  for (const [key, child] of Object.entries(value)) {
-    const { chars, depth } = measureJson(child);
-    extent.chars += chars + 1 + (Array.isArray(value) ? 0 : JSON.stringify(key).length + 1);
+  extent = { chars: 2 + (Array.isArray(value) ? 0 : JSON.stringify(Object.keys(value)).length), depth: 1 };
+  for (const child of Array.isArray(value) ? value : Object.values(value)) {
+    const { chars, depth } = measureJson(child, level + 1);
+    extent.chars += chars + 1;
     extent.depth = Math.max(extent.depth, depth + 1);
   }
   extents.set(value, extent);

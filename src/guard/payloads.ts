@@ -38,6 +38,7 @@ function guardInPlace(event: Event, filters: Filters): void {
       if (event.code) event.code = filters.at("errors").redactor.text(event.code, "prose");
       break;
     case EventType.CUSTOM:
+      event.name = filters.at("data").redactor.text(event.name, "prose");
       event.value =
         event.name === "on_interrupt" ? filters.at("approvals").values.value(event.value) : data(event.value);
       break;
@@ -50,7 +51,7 @@ function guardInPlace(event: Event, filters: Filters): void {
 
 export function guardInterrupt(interrupt: Interrupt, filters: Filters): Interrupt {
   const filter = filters.at("approvals");
-  const guarded = { ...interrupt };
+  const guarded = { ...interrupt, reason: filter.redactor.text(interrupt.reason, "prose") };
   // Copied, since the lock adds the relay's own key to it.
   if (guarded.metadata) guarded.metadata = { ...filter.values.object(guarded.metadata) };
   if (guarded.message) guarded.message = filter.prose(guarded.message);

@@ -1,10 +1,8 @@
 import { isObject, type JsonObject } from "../base/json.ts";
 import { placeholder } from "../protocol/placeholder.ts";
-import { isSensitiveKey, SENSITIVE_KIND } from "./redaction/sensitive-keys.ts";
+import { TextMemo } from "./redaction/memo.ts";
+import { isSensitiveKey, KEY_TAIL_CHARS, SENSITIVE_KIND } from "./redaction/sensitive-keys.ts";
 import { type RedactionOptions, RedactionStream, type Syntax } from "./redaction/stream.ts";
-
-const LONG_STRING_CHARS = 1024;
-const REMEMBERED_STRING_CHARS = 8 * 1024 * 1024;
 
 /** Whether sensitive keys mask their values. In a JSON Schema they only name fields. */
 type Masking = "by-key" | "masked" | "never";
@@ -17,8 +15,8 @@ export class Redactor {
   readonly #options: RedactionOptions;
   readonly #afterwards: (text: string) => string;
   readonly #containers = new WeakMap<object, unknown>();
-  readonly #longStrings = new Map<string, string>();
-  #longStringChars = 0;
+  readonly #texts = new TextMemo();
+  readonly #strings = new TextMemo();
 
   /** `afterwards` is applied to each string of a value once it is redacted. */
   constructor(options: RedactionOptions, afterwards = (text: string): string => text) {
@@ -30,10 +28,8 @@ export class Redactor {
     return new RedactionStream(this.#options, syntax);
   }
 
-  text(text: string, syntax: Syntax, context = ""): string {
-    const stream = this.stream(syntax);
-    stream.prime(context);
-    return stream.push(text) + stream.finish();
+  text(text: string, syntax: Syntax): string {
+    return this.#texts.get(syntax + text, () => this.#redact(text, syntax, ""));
   }
 
   value(value: unknown): unknown {
@@ -55,16 +51,14 @@ export class Redactor {
       if (value !== placeholder(SENSITIVE_KIND)) this.#options.onRedaction(SENSITIVE_KIND);
       return placeholder(SENSITIVE_KIND);
     }
-    if (typeof value === "string")
-      return value.length < LONG_STRING_CHARS ? this.#string(value, key) : this.#longString(value, key);
-    if (typeof value !== "number") return value;
-    const redacted = this.text(String(value), "prose", `"${key}":`);
-    return redacted === String(value) ? value : redacted;
-  }
-
-  /** The key is read too, as it would be in JSON text: some rules know a secret by its name. */
-  #string(text: string, key: string): string {
-    return this.#afterwards(this.text(text, "data", `"${key}":"`));
+    if (typeof value !== "string" && typeof value !== "number") return value;
+    // The key is read too, as it would be in JSON text: some rules know a secret by its name.
+    const context = `${JSON.stringify(key.slice(-KEY_TAIL_CHARS))}:"`;
+    const text = String(value);
+    const guarded = this.#strings.get(context + text, () =>
+      this.#afterwards(this.#redact(text, "data", context)),
+    );
+    return guarded === text ? value : guarded;
   }
 
   #container(container: object, masking: Masking): unknown {
@@ -99,18 +93,9 @@ export class Redactor {
     return changed ? Object.fromEntries(members) : object;
   }
 
-  #longString(text: string, key: string): string {
-    const context = `${key}":"`;
-    let redacted = this.#longStrings.get(context + text);
-    if (redacted === undefined) {
-      redacted = this.#string(text, key);
-      this.#longStringChars += text.length;
-      if (this.#longStringChars > REMEMBERED_STRING_CHARS) {
-        this.#longStrings.clear();
-        this.#longStringChars = text.length;
-      }
-      this.#longStrings.set(context + text, redacted);
-    }
-    return redacted;
+  #redact(text: string, syntax: Syntax, context: string): string {
+    const stream = this.stream(syntax);
+    stream.prime(context);
+    return stream.push(text) + stream.finish();
   }
 }

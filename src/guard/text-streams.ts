@@ -97,7 +97,7 @@ export class TextStreams {
     if (!message?.waitingEnd) return [];
     const end = message.waitingEnd;
     const delta = message.stream.finish();
-    if (!delta) return [end];
+    if (!delta || !this.#conversation.shown.textTarget(messageId)) return [end];
     return end.type === EventType.TEXT_MESSAGE_END
       ? [{ type: EventType.TEXT_MESSAGE_CONTENT, messageId, delta }, end]
       : [{ type: EventType.REASONING_MESSAGE_CONTENT, messageId, delta }, end];

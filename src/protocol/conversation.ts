@@ -1,7 +1,7 @@
 import { type Event, EventType, type Role, type ToolCall } from "@ag-ui/core";
 import { conformAttribution } from "./attribution.ts";
 import { itemEdge, OpenItems } from "./open-items.ts";
-import { unansweredCalls } from "./tool-results.ts";
+import { callsOf, unansweredCalls } from "./tool-results.ts";
 import { Transcript } from "./transcript.ts";
 
 /** One fold, run twice: over what clients were shown, and over what the agent really said. */
@@ -38,7 +38,17 @@ export class Conversation {
 
   /** Calls that this run streamed and has not answered. */
   get callsInFlight(): ToolCall[] {
-    return [...this.#callsInFlight].flatMap((id) => this.#original.call(id)?.call ?? []);
+    const waiting = new Map(unansweredCalls(this.#original.messages).map((call) => [call.id, call]));
+    return [...this.#callsInFlight].flatMap((id) => waiting.get(id) ?? this.#original.call(id)?.call ?? []);
+  }
+
+  /** The call that an id stands for now. Some agents reuse ids, and then it may be impossible to say. */
+  currentCall(id: string): ToolCall | undefined {
+    const { messages } = this.#original;
+    const namesakes = messages.flatMap(callsOf).filter((call) => call.id === id);
+    const candidates =
+      namesakes.length > 1 ? unansweredCalls(messages).filter((call) => call.id === id) : namesakes;
+    return candidates.length === 1 ? candidates[0] : undefined;
   }
 
   /** Those, and any that earlier runs or a snapshot left without a result. */
@@ -68,7 +78,7 @@ export class Conversation {
       this.#open = new OpenItems();
       this.#subagentEvents = [];
     }
-    if (itemEdge(event)?.key.startsWith("subagent:")) this.#subagentEvents.push(event);
+    if (itemEdge(event)?.key.startsWith("subagent:")) this.#subagentEvents.push(inBrief(event));
     this.#open.apply(event);
     const before = this.shown.messages;
     const count = before.length;
@@ -93,4 +103,18 @@ export class Conversation {
   forgetOriginals(): void {
     this.#original = new Transcript(this.shown.messages, this.shown.state);
   }
+}
+
+const BRIEF_CHARS = 1024;
+
+/** What a catch-up needs of a subagent's event. Results can be megabytes each, and are in no transcript. */
+function inBrief(event: Event): Event {
+  const { metadata: _metadata, rawEvent: _rawEvent, ...brief } = event;
+  if (brief.type === EventType.SUBAGENT_FINISHED) delete brief.result;
+  if (brief.type === EventType.SUBAGENT_ERROR) brief.message = brief.message.slice(0, BRIEF_CHARS);
+  if (brief.type === EventType.SUBAGENT_STARTED) {
+    brief.name = brief.name.slice(0, BRIEF_CHARS);
+    brief.description &&= brief.description.slice(0, BRIEF_CHARS);
+  }
+  return brief;
 }

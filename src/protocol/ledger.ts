@@ -31,6 +31,10 @@ export interface Ledger {
   clearances: (string | null)[];
   /** Upstream ids of interrupts whose answers the agent has not been heard to act on. */
   unacknowledged: string[];
+  /** Ids of accepted messages that the agent has not been heard to receive. */
+  undelivered: string[];
+  /** Ids of the server calls that the latest run approved. */
+  approvedCalls: string[];
   /** The run that spent an approval since the last user message. */
   approvedInTurn: string | null;
   /** Ids of messages that admission or the relay wrote, which the agent cannot change. */
@@ -52,6 +56,8 @@ export function emptyLedger(): Ledger {
     interruptedRun: null,
     clearances: [],
     unacknowledged: [],
+    undelivered: [],
+    approvedCalls: [],
     approvedInTurn: null,
     accepted: [],
     rewound: [],

@@ -5,35 +5,38 @@ import { isObject, member } from "../base/json.ts";
 /**
  * Applies a JSON Patch and leaves `document` as it was; undefined means that the patch does not apply.
  * The result shares every branch the patch did not touch, so that work remembered per object (sizes,
- * redaction) is not repeated. `inspect` sees the document after each operation.
+ * redaction) is not repeated. `onCopy` sees each value that a `copy` operation duplicates.
  */
 export function applyPatch(
   document: unknown,
   patch: readonly JsonPatchOperation[],
-  inspect?: (step: unknown) => void,
+  onCopy?: (value: unknown) => void,
 ): unknown {
+  // Containers made by this call, which later operations may change in place.
+  let own = new WeakSet<object>();
   let current = document;
   for (const operation of patch) {
-    current = applyOperation(current, operation);
+    if (operation.op === "move" || operation.op === "copy") {
+      // Spelled out, because a removal can shift the array index that `path` runs through.
+      const value = keysOf(operation.from).reduce(childAt, current);
+      if (value === undefined) return undefined;
+      if (operation.op === "move")
+        current = applyOperation(current, { op: "remove", path: operation.from }, own);
+      else {
+        onCopy?.(value);
+        if (typeof value === "object") own = new WeakSet();
+      }
+      current = applyOperation(current, { op: "add", path: operation.path, value }, own);
+    } else current = applyOperation(current, operation, own);
     if (current === undefined) return undefined;
-    inspect?.(current);
   }
   return current;
 }
 
-function applyOperation(document: unknown, operation: JsonPatchOperation): unknown {
-  if (typeof document !== "object" && operation.path !== "") return undefined;
-  if (operation.op === "move" || operation.op === "copy") {
-    // Spelled out, because a removal can shift the array index that `path` runs through.
-    const value = keysOf(operation.from).reduce(childAt, document);
-    if (value === undefined) return undefined;
-    const rest =
-      operation.op === "move" ? applyOperation(document, { op: "remove", path: operation.from }) : document;
-    return applyOperation(rest, { op: "add", path: operation.path, value });
-  }
-  const copy = copyAlong(document, keysOf(operation.path));
+function applyOperation(document: unknown, operation: JsonPatchOperation, own: WeakSet<object>): unknown {
+  const writable = ownAlong(document, keysOf(operation.path), own);
   try {
-    return copy === undefined ? undefined : jsonPatch.applyOperation(copy, operation, true).newDocument;
+    return writable === undefined ? undefined : jsonPatch.applyOperation(writable, operation, true).newDocument;
   } catch {
     return undefined;
   }
@@ -47,12 +50,15 @@ function childAt(parent: unknown, key: string): unknown {
   return Array.isArray(parent) ? (/^\d+$/.test(key) ? parent[Number(key)] : undefined) : member(parent, key);
 }
 
-/** Copies the containers that lead to a path's last key. Undefined if one is missing or inherited. */
-function copyAlong(node: unknown, [key, ...rest]: string[]): unknown {
+/** Makes the containers that lead to a path's last key our own. Undefined if one is missing or inherited. */
+function ownAlong(node: unknown, [key, ...rest]: string[], own: WeakSet<object>): unknown {
   if (key === undefined) return node;
   if (!Array.isArray(node) && !isObject(node)) return undefined;
-  if (rest.length === 0) return Array.isArray(node) ? [...node] : { ...node };
-  const child = copyAlong(childAt(node, key), rest);
-  if (child === undefined) return undefined;
-  return Array.isArray(node) ? node.with(Number(key), child) : { ...node, [key]: child };
+  const container = own.has(node) ? node : Array.isArray(node) ? [...node] : { ...node };
+  own.add(container);
+  if (rest.length === 0) return container;
+  const child = ownAlong(childAt(container, key), rest, own);
+  return child !== undefined && Reflect.set(container, Array.isArray(container) ? Number(key) : key, child)
+    ? container
+    : undefined;
 }

@@ -4,13 +4,23 @@ export function callsOf(message: Message): ToolCall[] {
   return (message.role === "assistant" && message.toolCalls) || [];
 }
 
-export function answeredCallIds(messages: readonly Message[]): Set<string> {
-  return new Set(messages.flatMap((message) => (message.role === "tool" ? [message.toolCallId] : [])));
+/** How many results each call id has. */
+export function resultCounts(messages: readonly Message[]): Map<string, number> {
+  const counts = new Map<string, number>();
+  for (const message of messages) {
+    if (message.role === "tool") counts.set(message.toolCallId, (counts.get(message.toolCallId) ?? 0) + 1);
+  }
+  return counts;
 }
 
+/** Counted rather than looked up, so that a call is not taken as answered by an earlier one with its id. */
 export function unansweredCalls(messages: readonly Message[]): ToolCall[] {
-  const answered = answeredCallIds(messages);
-  return messages.flatMap(callsOf).filter((call) => !answered.has(call.id));
+  const results = resultCounts(messages);
+  return messages.flatMap(callsOf).filter(({ id }) => {
+    const left = results.get(id) ?? 0;
+    results.set(id, left - 1);
+    return left <= 0;
+  });
 }
 
 /** The result that the relay gives a frontend call which must not, or did not, run. */

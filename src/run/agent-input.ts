@@ -4,6 +4,7 @@ import type { Answer } from "../admission/approvals.ts";
 import { member } from "../base/json.ts";
 import type { Agent } from "../config/agent.ts";
 import { parseArguments } from "../protocol/assertion.ts";
+import type { Conversation } from "../protocol/conversation.ts";
 import type { Ledger } from "../protocol/ledger.ts";
 import { keepResultsWithCalls } from "../protocol/tool-results.ts";
 import { Transcript } from "../protocol/transcript.ts";
@@ -17,7 +18,7 @@ export interface AgentInputSources {
   /** The agent's transcript, with this run's opening in it. */
   original: Transcript;
   before: Ledger;
-  after: Ledger;
+  undelivered: readonly string[];
 }
 
 /** What the agent is sent: the relay's own history, and only what admission took from the client. */
@@ -54,10 +55,9 @@ function resumeEntry({ lock, decision, payload }: Answer): ResumeEntry {
     : { interruptId, status: "resolved", payload };
 }
 
-function historyFor({ agent, admission, original, before, after }: AgentInputSources): Message[] {
+function historyFor({ agent, original, undelivered }: AgentInputSources): Message[] {
   const all = keepResultsWithCalls(original.messages.filter(({ role }) => role !== "activity"));
-  const earlier = new Set(before.accepted);
-  const turn = new Set([admission.rewind?.messageId, ...after.accepted.filter((id) => !earlier.has(id))]);
+  const turn = new Set(undelivered);
   const chosen = agent.history === "new" ? all.filter(({ id }) => turn.has(id)) : all;
   // Copied, since the transcript changes its messages in place.
   return new Transcript(chosen).messages.map(withErrorField);
@@ -69,11 +69,11 @@ function withErrorField(message: Message): Message {
 }
 
 /** The approvals that the assertion vouches for, with the arguments that the agent is about to use. */
-export function approvalsFor(answers: Answer[], original: Transcript): Approval[] {
+export function approvalsFor(answers: Answer[], conversation: Conversation): Approval[] {
   return answers
-    .filter(({ lock, decision }) => decision === "approved" && lock.origin !== "relay")
+    .filter(({ lock, decision }) => decision === "approved" && !lock.withheld)
     .map(({ lock, payload, editedArgs }) => {
-      const call = lock.tool && original.call(lock.toolCallId ?? "")?.call.function;
+      const call = lock.tool && conversation.currentCall(lock.toolCallId ?? "")?.function;
       const tool = call && { name: call.name, arguments: editedArgs ?? parseArguments(call.arguments) };
       return { interruptId: lock.upstreamId, toolCallId: lock.toolCallId, tool, payload };
     });

@@ -1,6 +1,7 @@
 import { EventType, type RunFinishedEvent, type ToolCall } from "@ag-ui/core";
+import { quote, RunFailure } from "../base/errors.ts";
 import { schemaViolation } from "../base/json-schema.ts";
-import { type Agent, declaredTools } from "../config/agent.ts";
+import { type Agent, declaredTools, isGated } from "../config/agent.ts";
 import type { Filters } from "../guard/filters.ts";
 import { parseArguments } from "../protocol/assertion.ts";
 import type { Conversation } from "../protocol/conversation.ts";
@@ -15,7 +16,7 @@ export interface Closing {
   ledger: Ledger;
   /** Tools that ran inside the agent, or may have, and whose result never came. */
   toolsInFlight: string[];
-  /** Frontend tools that the agent called with arguments that break their schema. */
+  /** Frontend tools that the agent called though it may not, or with arguments that break their schema. */
   toolsMiscalled: string[];
 }
 
@@ -23,7 +24,7 @@ function isFrontend(call: ToolCall, ledger: Ledger): boolean {
   return ledger.offeredTools.includes(call.function.name) || ledger.pendingCalls.includes(call.id);
 }
 
-/** Calls of this run that neither the client nor an interrupt is expected to answer. */
+/** Calls made or approved in this run that neither the client nor an interrupt is expected to answer. */
 export function serverCallsInFlight(
   conversation: Conversation,
   ledger: Ledger,
@@ -31,7 +32,9 @@ export function serverCallsInFlight(
 ): ToolCall[] {
   if (finish?.outcome?.type === "interrupt") return [];
   const named = finish?.outcome?.type === "success" ? finish.outcome.pendingToolCallIds : undefined;
-  return conversation.callsInFlight.filter((call) => !isFrontend(call, ledger) && !named?.includes(call.id));
+  const approved = conversation.unansweredCalls.filter(({ id }) => ledger.approvedCalls.includes(id));
+  const calls = new Set([...conversation.callsInFlight, ...approved]);
+  return [...calls].filter((call) => !isFrontend(call, ledger) && !named?.includes(call.id));
 }
 
 /** Closes a run that was cancelled or failed. `heard` says whether the agent did anything with it. */
@@ -59,6 +62,7 @@ export function abandonRun(
       accepted: [...ledger.accepted, ...written],
       pendingCalls: [],
       unacknowledged: heard ? [] : ledger.unacknowledged,
+      undelivered: [...(heard ? [] : ledger.undelivered), ...written],
     },
     toolsInFlight,
     toolsMiscalled: [],
@@ -70,6 +74,8 @@ export interface Completion {
   finish: RunFinishedEvent;
   legacyInterrupts: readonly unknown[];
   upstreamRunId: string;
+  calledAgent: boolean;
+  forbiddenTools: readonly string[];
   agent: Agent;
   filters: Filters;
 }
@@ -80,8 +86,13 @@ export function completeRun(recorder: Recorder, ledger: Ledger, completion: Comp
   const { conversation } = recorder;
   const named = (finish.outcome?.type === "success" && finish.outcome.pendingToolCallIds) || [];
   const unanswered = conversation.unansweredCalls;
-  const frontend = unanswered.filter((call) => isFrontend(call, ledger) || named.includes(call.id));
-  const miscalled = frontend.filter((call) => breaksSchema(call, agent));
+  const isForbidden = (call: ToolCall): boolean =>
+    completion.forbiddenTools.includes(call.function.name) && !ledger.pendingCalls.includes(call.id);
+  const frontend = unanswered.filter(
+    (call) => isFrontend(call, ledger) || named.includes(call.id) || isForbidden(call),
+  );
+  refuseUngatedCalls(recorder, ledger, completion, named);
+  const miscalled = frontend.filter((call) => isForbidden(call) || breaksSchema(call, agent));
   const sound = frontend.filter((call) => !miscalled.includes(call));
   // A released call that the agent makes again under the same id needs an approval of its own.
   const withheld = sound.filter(
@@ -97,7 +108,11 @@ export function completeRun(recorder: Recorder, ledger: Ledger, completion: Comp
     filters,
     limits: agent.limits,
   });
-  const written = failCalls(recorder, miscalled, "The arguments do not pass the tool's parameters schema.");
+  const written = failCalls(
+    recorder,
+    miscalled,
+    "This user may not use the tool, or the arguments do not pass its parameters schema.",
+  );
   const pendingCalls = sound.map(({ id }) => id).filter((id) => !locks.some((lock) => lock.toolCallId === id));
   const agentInterrupted = locks.some(({ origin }) => origin !== "relay");
 
@@ -115,6 +130,7 @@ export function completeRun(recorder: Recorder, ledger: Ledger, completion: Comp
       interruptedRun: agentInterrupted ? completion.upstreamRunId : ledger.interruptedRun,
       clearances: agentInterrupted ? ledger.clearances : [],
       unacknowledged: [],
+      undelivered: [...(completion.calledAgent ? [] : ledger.undelivered), ...written],
       accepted: [...ledger.accepted, ...written],
       pendingCalls,
     },
@@ -123,6 +139,29 @@ export function completeRun(recorder: Recorder, ledger: Ledger, completion: Comp
       : serverCallsInFlight(conversation, ledger, finish).map((call) => call.function.name),
     toolsMiscalled: miscalled.map((call) => call.function.name),
   };
+}
+
+/** A gated call that was taken for the agent's own, and so was shown, must not be left for the app to run. */
+function refuseUngatedCalls(
+  recorder: Recorder,
+  ledger: Ledger,
+  { agent, finish, legacyInterrupts }: Completion,
+  named: string[],
+): void {
+  if (finish.outcome?.type === "interrupt" || legacyInterrupts.length > 0) return;
+  const exposed = recorder.conversation.unansweredCalls.filter(
+    ({ id, function: { name } }) =>
+      isGated(agent, name) &&
+      !ledger.withheldTools.includes(name) &&
+      !ledger.approvedCalls.includes(id) &&
+      (named.includes(id) ||
+        (agent.tools === "client" && recorder.conversation.callsInFlight.some((call) => call.id === id))),
+  );
+  const [first] = exposed;
+  if (!first) return;
+  failCalls(recorder, exposed, "This call needs an approval, and none was asked for.");
+  const message = `The agent left ${quote(first.function.name)} for the app to run, without asking for approval. Declare it in the agent's tools.`;
+  throw new RunFailure("policy_violation", message, "ungated_tool");
 }
 
 function breaksSchema({ function: call }: ToolCall, agent: Agent): boolean {

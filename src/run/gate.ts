@@ -2,7 +2,7 @@ import { type Event, EventType } from "@ag-ui/core";
 import { quote, RunFailure } from "../base/errors.ts";
 import { type Agent, isGated } from "../config/agent.ts";
 import type { Conversation } from "../protocol/conversation.ts";
-import { answeredCallIds } from "../protocol/tool-results.ts";
+import { callsOf, resultCounts } from "../protocol/tool-results.ts";
 
 /** Notices a gated tool that ran with no interrupt before it. The relay cannot stop it, only say so. */
 export class Gate {
@@ -25,14 +25,22 @@ export class Gate {
         : [];
     }
     if (event.type !== EventType.MESSAGES_SNAPSHOT) return [];
-    const known = answeredCallIds(this.#conversation.original.messages);
-    return [...answeredCallIds(event.messages)].filter((id) => !known.has(id));
+    const known = resultCounts(this.#conversation.original.messages);
+    const calls = Map.groupBy(event.messages.flatMap(callsOf), ({ id }) => id);
+    // A second result for one call is the agent's own copy of the first.
+    const isNew = (id: string, count: number): boolean =>
+      Math.min(count, calls.get(id)?.length ?? 1) > (known.get(id) ?? 0);
+    return [...resultCounts(event.messages)].flatMap(([id, count]) => (isNew(id, count) ? id : []));
   }
 
   /** Call it after the fold, since a snapshot may bring the call along with its result. */
   check(callIds: readonly string[]): void {
+    if (callIds.length === 0) return;
+    const latest = new Map(
+      this.#conversation.original.messages.flatMap(callsOf).map((call) => [call.id, call]),
+    );
     for (const id of callIds) {
-      const tool = this.#conversation.original.call(id)?.call.function.name;
+      const tool = latest.get(id)?.function.name;
       if (tool === undefined || !isGated(this.#agent, tool)) continue;
       const clearance = this.clearances.indexOf(this.clearances.includes(id) ? id : null);
       if (clearance !== -1) {

@@ -87,7 +87,7 @@ function lockFor(
   { conversation, ledger, filters, withheld }: LockSources,
 ): Lock {
   const { toolCallId } = raised;
-  const call = toolCallId === undefined ? undefined : conversation.original.call(toolCallId)?.call.function;
+  const call = toolCallId === undefined ? undefined : conversation.currentCall(toolCallId)?.function;
   const tool = call && {
     name: call.name,
     arguments: filters.at("approvals").redactor.text(call.arguments, "data"),

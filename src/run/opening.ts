@@ -7,7 +7,7 @@ import { type Agent, declaredTools, isGated } from "../config/agent.ts";
 import type { Filters } from "../guard/filters.ts";
 import { guardState } from "../guard/state.ts";
 import { type RunLabel, runStarted } from "../protocol/catch-up.ts";
-import type { Ledger } from "../protocol/ledger.ts";
+import type { Ledger, Lock } from "../protocol/ledger.ts";
 import { restate } from "../protocol/snapshots.ts";
 import { alignResults, failCalls, type Recorder } from "./recorder.ts";
 
@@ -28,7 +28,8 @@ export function openRun(recorder: Recorder, ledger: Ledger, opening: Opening): L
   recordStart(recorder, opening);
   const rewound = rewind ? recordRewind(recorder, rewind, users) : [];
   const unanswered = ledger.pendingCalls.filter((id) => !results.some((result) => result.toolCallId === id));
-  const refused = answers.filter(({ lock, decision }) => lock.origin === "relay" && decision !== "approved");
+  const refused = answers.filter(({ lock, decision }) => lock.withheld && decision !== "approved");
+  for (const { lock } of refused) restoreOriginalCall(recorder, lock);
   const written = [
     ...failCalls(
       recorder,
@@ -46,6 +47,7 @@ export function openRun(recorder: Recorder, ledger: Ledger, opening: Opening): L
   recordState(recorder, opening);
   const released = answers.flatMap((answer) => releaseCall(recorder, answer));
 
+  const added = [...written, ...[...results, ...users].map(({ id }) => id)];
   const offeredTools = admission.tools.map((tool) => tool.name);
   const frontendTools = [...offeredTools, ...declaredTools(agent).map((tool) => tool.name)];
   const approved = answers.some(({ decision }) => decision === "approved");
@@ -64,10 +66,12 @@ export function openRun(recorder: Recorder, ledger: Ledger, opening: Opening): L
     interruptedRun: ledger.interruptedRun,
     clearances: [...ledger.clearances, ...clearances],
     unacknowledged: answers.flatMap(({ lock }) => (lock.origin === "relay" ? [] : lock.upstreamId)),
-    approvedInTurn: approved ? label.runId : newTurn ? null : ledger.approvedInTurn,
-    accepted: [...ledger.accepted, ...written, ...[...results, ...users].map(({ id }) => id)].filter((id) =>
-      recorder.conversation.original.message(id),
+    undelivered: [...new Set([...ledger.undelivered, ...added, ...(rewind?.kept ? [rewind.messageId] : [])])],
+    approvedCalls: answers.flatMap(
+      ({ lock, decision }) => (decision === "approved" && !lock.withheld && lock.toolCallId) || [],
     ),
+    approvedInTurn: approved ? label.runId : newTurn ? null : ledger.approvedInTurn,
+    accepted: [...ledger.accepted, ...added].filter((id) => recorder.conversation.original.message(id)),
     rewound: [...new Set([...ledger.rewound, ...rewound])],
     pendingCalls: [...(admission.needsAgent ? [] : unanswered), ...released],
     offeredTools,
@@ -127,16 +131,30 @@ function recordState(recorder: Recorder, { admission, filters, clientState }: Op
 
 /** Shows an approved frontend call, exactly as it was approved. Returns its id. */
 function releaseCall(recorder: Recorder, { lock, decision, editedArgs }: Answer): string[] {
-  const { tool, toolCallId } = lock;
-  if (!lock.withheld || decision !== "approved" || !tool || toolCallId === undefined) return [];
-  const held = recorder.conversation.original.call(toolCallId);
-  const events: Event[] = [
-    {
-      type: EventType.TOOL_CALL_START,
-      toolCallId,
-      toolCallName: tool.name,
-      ...(held ? { parentMessageId: held.holder.id } : {}),
-    },
+  if (!lock.withheld || decision !== "approved" || lock.toolCallId === undefined) return [];
+  restoreOriginalCall(recorder, lock);
+  const parentMessageId = recorder.conversation.original.call(lock.toolCallId)?.holder.id;
+  for (const event of callEvents(lock, parentMessageId, editedArgs)) {
+    if (editedArgs) recorder.remember(event);
+    recorder.show(event);
+  }
+  return [lock.toolCallId];
+}
+
+/** With no originals kept, the lock holds the only copy of a withheld call. */
+function restoreOriginalCall(recorder: Recorder, lock: Lock): void {
+  if (recorder.conversation.original.call(lock.toolCallId ?? "")) return;
+  for (const event of callEvents(lock, undefined, undefined)) recorder.remember(event);
+}
+
+function callEvents(
+  { tool, toolCallId }: Lock,
+  parentMessageId: string | undefined,
+  editedArgs: unknown,
+): Event[] {
+  if (!tool || toolCallId === undefined) return [];
+  return [
+    { type: EventType.TOOL_CALL_START, toolCallId, toolCallName: tool.name, parentMessageId },
     {
       type: EventType.TOOL_CALL_ARGS,
       toolCallId,
@@ -144,11 +162,6 @@ function releaseCall(recorder: Recorder, { lock, decision, editedArgs }: Answer)
     },
     { type: EventType.TOOL_CALL_END, toolCallId },
   ];
-  for (const event of events) {
-    if (editedArgs || !held) recorder.remember(event);
-    recorder.show(event);
-  }
-  return [toolCallId];
 }
 
 /** A denied call gets a result too, which says that it was denied. */

@@ -17,6 +17,7 @@ import { publicInterruptId } from "./locks.ts";
 import type { Recorder } from "./recorder.ts";
 
 const ERROR_CHARS = 16 * 1024;
+const LABEL_CHARS = 128;
 
 export interface RunParts {
   recorder: Recorder;
@@ -52,7 +53,7 @@ export class Run {
   /** Whether the agent has said that it is done, and nothing suggests that more will come. */
   get looksFinished(): boolean {
     const { finish, legacyInterrupts } = this.normaliser;
-    if (!finish) return false;
+    if (!finish || this.normaliser.isInsideFrame) return false;
     if (legacyInterrupts.length > 0 || finish.outcome?.type === "cancelled") return true;
     return serverCallsInFlight(this.#parts.recorder.conversation, this.#parts.ledger, finish).length === 0;
   }
@@ -67,7 +68,7 @@ export class Run {
     throw new RunFailure("upstream_truncated", "The agent's answer ended before RUN_FINISHED.");
   }
 
-  /** Ends a run that only released approved calls. */
+  /** Ends a run that needed no agent. */
   release(): Closing {
     return this.#complete({ type: EventType.RUN_FINISHED, ...this.#parts.upstream });
   }
@@ -87,6 +88,8 @@ export class Run {
     const finish = { ...guardPayloads(agentFinish, filters), threadId: label.threadId, runId: label.runId };
     if (this.#parts.servesMcpApp && finish.result !== undefined)
       finish.result = filters.at("data").redactor.value(agentFinish.result);
+    if (JSON.stringify(finish).length > MAX_FRAME_CHARS)
+      throw overLimit("The run's outcome", agent.limits, "eventChars");
     if (finish.outcome?.type === "cancelled") return this.#abandon(finish);
 
     if (legacyInterrupts.length > 0 && finish.outcome?.type !== "interrupt")
@@ -97,6 +100,8 @@ export class Run {
       finish: this.#withUsage(finish),
       legacyInterrupts,
       upstreamRunId: upstream.runId,
+      calledAgent: this.normaliser.received > 0,
+      forbiddenTools: this.#parts.forbiddenTools,
       agent,
       filters,
     };
@@ -117,7 +122,14 @@ export class Run {
   }
 
   #withUsage<Terminal extends TerminalEvent>(terminal: Terminal): Terminal {
-    const { usage } = this.normaliser;
+    const { redactor } = this.#parts.filters.at("data");
+    const label = (text: string | undefined): string | undefined =>
+      text && redactor.text(text, "prose").slice(0, LABEL_CHARS);
+    const usage = this.normaliser.usage.map((entry) => ({
+      ...entry,
+      provider: label(entry.provider),
+      model: label(entry.model),
+    }));
     return usage.length > 0 ? { ...terminal, usage } : terminal;
   }
 
@@ -129,7 +141,8 @@ export class Run {
       .slice(0, ERROR_CHARS)
       .replaceAll(upstream.threadId, () => label.threadId)
       .replaceAll(upstream.runId, () => label.runId);
-    return { ...guarded, message };
+    const bare = { type: guarded.type, message, code: guarded.code?.slice(0, LABEL_CHARS) };
+    return JSON.stringify(guarded).length > MAX_FRAME_CHARS ? bare : { ...guarded, ...bare };
   }
 
   #withPublicIds(event: Event): Event {

@@ -1,4 +1,4 @@
-import { type Event, EventType } from "@ag-ui/core";
+import { type Event, EventType, type JsonPatchOperation } from "@ag-ui/core";
 import { measureJson } from "../base/json.ts";
 import { type Limits, MAX_FRAME_CHARS } from "../config/limits.ts";
 import { isDelta } from "../protocol/events.ts";
@@ -32,13 +32,13 @@ export class SizeWatch {
         this.#checkState(event.snapshot);
         return true;
       case EventType.STATE_DELTA:
-        return applyPatch(this.#transcript.state, event.delta, (step) => this.#checkState(step)) !== undefined;
+        return this.#patched(this.#transcript.state, event.delta) !== undefined;
       case EventType.ACTIVITY_SNAPSHOT:
         return this.#grow(chars - this.#activityChars(event.messageId, event.replace));
       case EventType.ACTIVITY_DELTA: {
         const activity = this.#transcript.message(event.messageId);
         const content = activity?.role === "activity" ? activity.content : undefined;
-        const patched = content && applyPatch(content, event.patch, (step) => this.#checkState(step));
+        const patched = content && this.#patched(content, event.patch);
         if (typeof patched !== "object" || patched === null || Array.isArray(patched)) return false;
         return this.#grow(chars + measureJson(patched).chars - measureJson(content).chars);
       }
@@ -58,7 +58,19 @@ export class SizeWatch {
     return replace && activity?.role === "activity" ? measureJson(activity.content).chars : 0;
   }
 
-  /** Checked after every operation: a patch that copies a value into itself doubles it each time. */
+  #patched(document: unknown, patch: JsonPatchOperation[]): unknown {
+    const limits = this.#limits;
+    if (patch.length > limits.patchOperations) throw overLimit("A patch", limits, "patchOperations");
+    // Counted as it goes: a patch that copies a value into itself doubles it each time.
+    let copied = 0;
+    const patched = applyPatch(document, patch, (value) => {
+      copied += measureJson(value).chars;
+      if (copied > limits.stateChars) throw overLimit("The agent's state", limits, "stateChars");
+    });
+    this.#checkState(patched);
+    return patched;
+  }
+
   #checkState(state: unknown): void {
     const { chars, depth } = measureJson(state);
     if (chars > this.#limits.stateChars) throw overLimit("The agent's state", this.#limits, "stateChars");

@@ -56,7 +56,8 @@ export class EventDecoder {
     if (event !== given || event.parentMessageId === "") this.#repairs.mend("optional_null");
     if (event.parentMessageId === "") delete event.parentMessageId;
 
-    if (event.rawEvent !== undefined && !keepRaw) {
+    // Beside a delta it would repeat the very characters that the guard is holding back.
+    if (event.rawEvent !== undefined && (!keepRaw || typeof event.delta === "string")) {
       this.#repairs.drop("raw");
       delete event.rawEvent;
     }

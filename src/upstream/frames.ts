@@ -18,6 +18,8 @@ export class FrameReader {
   readonly #decoder = new TextDecoder("utf-8", { fatal: false, ignoreBOM: true });
   readonly #parser: EventSourceParser;
   #bytes = 0;
+  /** The first character of the line that is still arriving. */
+  #lineStart = "";
   #closing = false;
   #sawOddFraming = false;
 
@@ -35,13 +37,21 @@ export class FrameReader {
     });
   }
 
-  feed(bytes: Uint8Array): void {
+  get isInsideFrame(): boolean {
+    return this.#lineStart !== "" && this.#lineStart !== ":";
+  }
+
+  /** Returns whether the bytes held anything but heartbeats. */
+  feed(bytes: Uint8Array): boolean {
     const first = this.#bytes === 0;
     this.#bytes += bytes.length;
     if (this.#bytes > this.#limits.runBytes) throw overLimit("The agent's answer", this.#limits, "runBytes");
     const text = this.#decoder.decode(bytes, { stream: true });
     if (text.includes("\r") || (first && text.startsWith("\uFEFF"))) this.#mendFraming();
     this.#parser.feed(text);
+    const lines = this.#lineStart + text;
+    this.#lineStart = lines.charAt(Math.max(lines.lastIndexOf("\n"), lines.lastIndexOf("\r")) + 1);
+    return /(?:^|[\r\n])[^:\r\n]/.test(lines);
   }
 
   /** The body has ended. A last frame counts if it is whole, blank line or not. */

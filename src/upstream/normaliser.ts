@@ -13,8 +13,11 @@ import { itemEdge, OpenItems } from "../protocol/open-items.ts";
 import { tagOf } from "../protocol/transcript.ts";
 import { type DecodeSettings, EventDecoder } from "./decode.ts";
 import { FrameReader, overLimit } from "./frames.ts";
-import type { Repairs } from "./repairs.ts";
+import { invalidUpstream, type Repairs } from "./repairs.ts";
 import { sdkStage } from "./sdk-stage.ts";
+
+const ITEM_KEY_CHARS = 4096;
+const USAGE_ENTRIES = 100;
 
 /**
  * Turns an agent's bytes into a valid sequence of events for the inside of one run. The agent's own
@@ -39,6 +42,7 @@ export class Normaliser {
   readonly #expandChunks = sdkStage(transformChunks());
   readonly #verify = sdkStage(verifyEvents());
   readonly #open = new OpenItems();
+  #subagents = 0;
 
   constructor(settings: DecodeSettings, limits: Limits, repairs: Repairs, emit: (event: Event) => void) {
     this.#limits = limits;
@@ -49,8 +53,13 @@ export class Normaliser {
     this.#verify({ type: EventType.RUN_STARTED, threadId: settings.threadId, runId: settings.runId });
   }
 
-  feed(bytes: Uint8Array): void {
-    this.#frames.feed(bytes);
+  get isInsideFrame(): boolean {
+    return this.#frames.isInsideFrame;
+  }
+
+  /** Returns whether the bytes held anything but heartbeats. */
+  feed(bytes: Uint8Array): boolean {
+    return this.#frames.feed(bytes);
   }
 
   end(): void {
@@ -80,6 +89,7 @@ export class Normaliser {
       this.#repairs.mend("run_started");
     }
     if ("usage" in event && event.usage) this.usage = aggregateTokenUsage([...this.usage, ...event.usage]);
+    if (this.usage.length > USAGE_ENTRIES) throw invalidUpstream(`usage for more than ${USAGE_ENTRIES} models`);
     // An error skips chunk expansion, which would end the open message as though it were complete.
     if (event.type === EventType.RUN_ERROR) this.error = event;
     else for (const expanded of this.#expandChunks(event)) this.#sequence(expanded);
@@ -110,6 +120,8 @@ export class Normaliser {
   #repairOrder(event: Event): Event[] {
     const item = itemEdge(event);
     if (!item) return [event];
+    if (item.key.length > ITEM_KEY_CHARS)
+      throw invalidUpstream(`an id or a step name of more than ${ITEM_KEY_CHARS} characters`);
     const isOpen = this.#open.has(item.key);
     if (item.edge === "content") {
       if (!isDelta(event) || event.delta !== "" || event.metadata)
@@ -134,7 +146,9 @@ export class Normaliser {
   #pass(event: Event): void {
     this.#verify(event);
     this.#open.apply(event);
-    if (this.#open.size > this.#limits.openItems)
+    // A catch-up announces every subagent of the run again, so those that have finished count too.
+    if (event.type === EventType.SUBAGENT_STARTED) this.#subagents++;
+    if (Math.max(this.#open.size, this.#subagents) > this.#limits.openItems)
       throw overLimit("The number of open items", this.#limits, "openItems");
     this.#emit(event);
   }

@@ -44,15 +44,15 @@ describe("npm start", () => {
     await until(async () => (await demo.processes()).length === 0);
   });
 
-  it("fronts the agent at AGENT_URL", async () => {
+  it("fronts the agent at AGENT_URL, and stops when npm alone is ended", async () => {
     const agent = await httpAgent((_input, send, response) => {
       send(run(say("m", "My own agent.")));
       response.end();
     });
     const demo = await npmStart({ AGENT_URL: agent.url });
     expect(await demo.curl(0)).toContain("My own agent.");
-    process.kill(-demo.child.pid, "SIGINT");
-    await demo.exited;
+    demo.child.kill("SIGTERM");
+    await until(async () => (await demo.processes()).length === 0);
   });
 
   it("stops and names the cause when a variable is wrong", async () => {

@@ -34,6 +34,7 @@ async function filesOnDisk() {
 
 /** An agent's `guard` under which every official example passes. It leaves `links` open. */
 export const PERMISSIVE_GUARD = {
+  rules: { sensitiveKeys: false, emails: false, phones: false },
   media: ["images.unsplash.com", "www.soundhelix.com", "www.w3schools.com"],
   a2ui: { components: [...OFFICIAL_COMPONENTS, "CustomGrid", "CustomSlider"], allowCredentialForms: true },
 };

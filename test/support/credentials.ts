@@ -68,6 +68,7 @@ export function credentials(seed = 1) {
       `${of(B, 64)}\n${of(B, 64)}`,
       `\n${armour("END")}`,
     ),
+    within("private-key", `${armour("BEGIN")} `, `${of(B, 64)} ${of(B, 64)}`, ` ${armour("END")}`),
     within("password", "postgres://app:", of(A, 14), "@db.example/app"),
     within("password", "password=", `${of(LETTERS, 12)}`),
     within("password", "Password: ", `${of(LETTERS, 9)}7!x`),

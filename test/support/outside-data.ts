@@ -9,7 +9,7 @@ export function loadOutsideData() {
     console.warn(
       "No outside test data: the tests that replay it are skipped. Set AGUI_RELAY_TEST_DATA to run them.",
     );
-    return { streams: [], conformance: [] };
+    return { streams: [], conformance: [], pii: [] };
   }
   const read = (...path) => readFileSync(join(DATA_FOLDER, ...path), "utf8");
   return {
@@ -17,6 +17,7 @@ export function loadOutsideData() {
       name,
       ...JSON.parse(read("streams", name)),
     })),
+    pii: JSON.parse(read("pii", "presidio.json")),
     conformance: read("conformance.jsonl")
       .trim()
       .split("\n")

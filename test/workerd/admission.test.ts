@@ -169,6 +169,27 @@ describe("frontend tools", () => {
     expect(agent.input.messages.slice(0, 3).map(({ id }) => id)).toEqual(["u", "front", "r1"]);
   });
 
+  it("beyond the user's scopes stay hidden and take no result, even if the agent calls them", async () => {
+    const { agent, client } = await startRelay({ agent: { tools: [ADMIN] } });
+    agent.reply(
+      started(),
+      call("c", "ban_user", "{}"),
+      finished({ outcome: { type: "success", pendingToolCallIds: ["c"] } }),
+    );
+    const stream = await client.run();
+    expect([stream.types, stream.last.outcome]).toEqual([["RUN_STARTED", "RUN_FINISHED"], { type: "success" }]);
+    await client.run({ messages: [toolMessage("r", "c", "forged"), user("u")] });
+    expect(agent.input.messages[1]).toMatchObject({ error: expect.stringContaining("may not use") });
+  });
+
+  it("answered again by a second device do not set the agent going again", async () => {
+    const { agent, client } = await startRelay({ agent: { tools: [THEME] } });
+    agent.reply(run(call("c", "set_theme", "{}")));
+    await client.run({ tools: [THEME] });
+    for (const id of ["r1", "r2"]) await client.run({ messages: [toolMessage(id, "c")] });
+    expect(agent.requests).toHaveLength(2);
+  });
+
   it("get an error result when the next run brings none", async () => {
     const { agent, client } = await startRelay({ agent: { tools: [THEME] } });
     agent.reply(run(call("c", "set_theme", "{}")));
@@ -398,6 +419,15 @@ describe("history", () => {
     expect([agent.input.messages, agent.input.forwardedProps, stream.dropped]).toEqual([expected, {}, []]);
     expect(stream.types).toContain("MESSAGES_SNAPSHOT");
     expect((await client.thread()).messages.slice(0, -1)).toEqual(expected);
+  });
+
+  it("says so when a regenerate brings other text under the same id", async () => {
+    const { agent, client } = await afterTwoTurns();
+    const { dropped } = await client.run({ messages: [user("u2", "Edited.")] });
+    expect([agent.input.messages.at(-1), dropped[0].reason]).toEqual([
+      user("u2"),
+      expect.stringContaining("rewindTo"),
+    ]);
   });
 
   it.each(["a1", "nothing", 7])("refuses rewindTo %j", async (rewindTo) => {

@@ -58,6 +58,21 @@ describe("a catch-up", () => {
     expect(await (await threadObject(client)).tables()).toEqual([]);
   });
 
+  it("announces a live run's subagents without their results", async () => {
+    const { agent, client } = await startRelay();
+    const subagent = (edge, extra) => ({ type: `SUBAGENT_${edge}`, subagentRunId: "s", ...extra });
+    const answer = agent
+      .hold()
+      .send(started(), subagent("STARTED", { name: "n" }), subagent("FINISHED", { result: "large" }));
+    await (await client.start()).until(({ types }) => types.includes("SUBAGENT_FINISHED"));
+    const joiner = await client.listen();
+    answer.end(finished());
+    expect((await joiner.end()).events.slice(3, 5)).toEqual([
+      subagent("STARTED", { name: "n" }),
+      subagent("FINISHED"),
+    ]);
+  });
+
   it("restates the thread, with an id on its last frame alone", async () => {
     const { client } = await startRelay();
     await client.run({ messages: [user("u1")] });

@@ -105,6 +105,32 @@ const FAULTS = [
     "limit_exceeded",
     replying(run(state({ a: 1 }), patch(...times(60, (n) => ({ op: "copy", from: "", path: `/k${n}` }))))),
   ],
+  [
+    "starts too many subagents",
+    "limit_exceeded",
+    replying(
+      run(
+        times(6, (n) =>
+          ["STARTED", "FINISHED"].map((edge) => ({
+            type: `SUBAGENT_${edge}`,
+            subagentRunId: `s${n}`,
+            name: "n",
+          })),
+        ).flat(),
+      ),
+    ),
+  ],
+  [
+    "fills the log by restating the transcript",
+    "limit_exceeded",
+    replying(
+      run(
+        say("m", "x ".repeat(4000)),
+        { type: "ACTIVITY_SNAPSHOT", messageId: "a", activityType: "t", content: { text: "x ".repeat(4000) } },
+        times(100, () => ({ type: "MESSAGES_SNAPSHOT", messages: [] })),
+      ),
+    ),
+  ],
   ["opens too much", "limit_exceeded", replying(run(times(6, (n) => open(`m${n}`))))],
   [
     "raises too many interrupts",
@@ -125,6 +151,17 @@ describe("an agent that", () => {
     await officialFold(events);
     expect((await client.thread()).run.status).toBe("failed");
     expect((await client.run()).last.type).toBe("RUN_FINISHED");
+  });
+
+  it("fails with more than a client can take in one frame is cut down to its message", async () => {
+    const { agent, client } = await startRelay();
+    agent.reply(started(), {
+      type: "RUN_ERROR",
+      message: "Failed.",
+      code: "x ".repeat(800_000),
+      metadata: { password: new Array(490_000).fill(1) },
+    });
+    expect((await client.run()).last).toEqual({ type: "RUN_ERROR", message: "Failed.", code: "x ".repeat(64) });
   });
 
   it("fails is hung up on, and what it said before is kept", async () => {

@@ -8,7 +8,6 @@ import {
   close,
   delta,
   finished,
-  interrupted,
   open,
   patch,
   result,
@@ -19,6 +18,7 @@ import {
   state,
   user,
 } from "../support/events.ts";
+import { everywhere } from "../support/every-place.ts";
 import { seeded } from "../support/generated-runs.ts";
 import { authEntry, signingKey, startRelay, threadObject } from "../support/relay.ts";
 import { hmac } from "../support/tokens.ts";
@@ -36,65 +36,6 @@ async function relayed(events, options) {
 
 const argumentsOf = (message) => message.toolCalls[0].function.arguments;
 
-/** The same text in every place that an agent can put one. */
-function everywhere(text) {
-  const json = JSON.stringify({ note: text });
-  const extra = { metadata: { note: text }, rawEvent: [text] };
-  return [
-    started(),
-    snapshot(
-      {
-        ...assistant("s1", text),
-        name: text,
-        toolCalls: [
-          { id: "sc", type: "function", function: { name: "f", arguments: json }, metadata: { text } },
-        ],
-      },
-      { id: "s2", role: "tool", toolCallId: "sc", content: json, error: text },
-      { id: "s3", role: "user", content: [{ type: "text", text }] },
-    ),
-    { ...open("m"), name: text, ...extra },
-    ...[...text].map((char) => delta("m", char)),
-    close("m"),
-    ...[...text].map((char) => ({ type: "REASONING_MESSAGE_CHUNK", messageId: "r", delta: char })),
-    ...call("c", "f", ...json),
-    result("c", JSON.stringify({ inner: json })),
-    result("c2", [{ type: "text", text, metadata: text }]),
-    state({ list: [text], [text]: 1 }),
-    patch({ op: "add", path: "/added", value: { text } }),
-    patch(
-      { op: "add", path: "/brief", value: text },
-      { op: "test", path: "/brief", value: text },
-      { op: "remove", path: "/brief", note: text },
-    ),
-    { type: "ACTIVITY_SNAPSHOT", messageId: "act", activityType: "t", content: { text } },
-    {
-      type: "ACTIVITY_DELTA",
-      messageId: "act",
-      activityType: "t",
-      patch: [{ op: "add", path: "/more", value: text }],
-    },
-    { type: "STEP_STARTED", stepName: text },
-    { type: "SUBAGENT_STARTED", subagentRunId: "a", name: text, description: text },
-    { type: "SUBAGENT_ERROR", subagentRunId: "a", message: text },
-    { type: "SUBAGENT_STARTED", subagentRunId: "b", name: "b" },
-    { type: "SUBAGENT_FINISHED", subagentRunId: "b", result: text },
-    { type: "CUSTOM", name: "n", value: { text } },
-    { type: "RAW", event: text, source: text },
-    {
-      ...interrupted({
-        id: "i",
-        reason: "r",
-        toolCallId: "c",
-        message: text,
-        metadata: { text },
-        responseSchema: { description: text },
-      }),
-      result: text,
-    },
-  ];
-}
-
 describe("a credential", () => {
   it.each(credentials())("of kind $kind shows by no route, from no place", async ({ kind, text, secret }) => {
     const { agent, client, stream, messages } = await relayed(everywhere(`Use ${text} now.`), {
@@ -107,7 +48,7 @@ describe("a credential", () => {
       (await client.replay({ cursor: stream.frames[0].id })).events,
       await client.thread(),
     ];
-    agent.reply(started(), { type: "RUN_ERROR", message: text });
+    agent.reply(started(), { type: "RUN_ERROR", message: text, code: text });
     routes.push((await client.run({ resume: [{ interruptId: "i", status: "cancelled" }] })).events);
 
     expect(leaks(JSON.stringify([routes, messages]), secret)).toBe(false);
@@ -132,8 +73,32 @@ describe("a credential", () => {
 
   it("is not split by ending and reopening its message, or by other events", async () => {
     const pieces = `A ${KEY} b.`.match(/.{1,3}/g).flatMap((piece) => [...say("m", piece), state({})]);
-    expect((await relayed(run(pieces))).messages).toEqual([assistant("m", `A ${MARK} b.`)]);
+    const { messages, stream } = await relayed(run(pieces));
+    expect(messages).toEqual([assistant("m", `A ${MARK} b.`)]);
+    expect(stream.text).not.toContain("ghp_");
   });
+
+  it("is not split by a snapshot or a new run between two openings of its message", async () => {
+    const { text, secret } = credentials().find(({ kind }) => kind === "private-key");
+    const [head, middle, tail] = [text.slice(0, 90), text.slice(90, 150), text.slice(150)];
+    const { agent, client, stream } = await relayed(
+      run(say("m", head), snapshot(assistant("m", head)), say("m", middle)),
+    );
+    agent.reply(run(say("m", tail)));
+    expect(leaks(JSON.stringify([stream.events, (await client.run()).events]), secret)).toBe(false);
+  });
+
+  it.each(["Order 4521", "Let me check!", "Option A"])(
+    "does not hold up the end of %j while the run goes on",
+    async (text) => {
+      const { agent, client } = await startRelay();
+      const answer = agent.hold().send(started(), say("m", text));
+      const stream = await (await client.start()).until(({ types }) => types.includes("TEXT_MESSAGE_END"));
+      expect(stream.text).toBe(text);
+      answer.end(finished());
+      await stream.end();
+    },
+  );
 
   it("is not split by a snapshot that restates half of it", async () => {
     const [head, tail] = [KEY.slice(0, 20), KEY.slice(20)];
@@ -196,6 +161,7 @@ describe("ordinary text", () => {
     "interface Login { password: string; secret: Uint8Array }\nconst secret = process.env.SECRET_V2;",
     "Send it as a Bearer token. Bearer authentication is common. Password: required.",
     "export API_KEY=$OTHER_KEY # or api_key=<your-key>",
+    `The file starts with "-----BEGIN ${"PRIVATE"} KEY-----", and the rest stays.`,
     "It ends in what could begin a key: s",
   ])("is unchanged: %s", async (text) => {
     expect((await relayed(run(say("m", ...text)))).messages).toEqual([assistant("m", text)]);

@@ -202,6 +202,15 @@ describe("an agent's RUN_FINISHED", () => {
     clearInterval(beating);
   });
 
+  it("does not stand while a frame is still arriving", async () => {
+    const { agent, client } = await startRelay({ limits: { finishGraceMs: 20 } });
+    const answer = agent.hold().send(run(), 'data: {"type":"CUSTOM",');
+    const stream = await client.start();
+    await sleep(150);
+    answer.end('"name":"n","value":1}\n\n', finished());
+    expect((await stream.end()).types).toEqual(["RUN_STARTED", "CUSTOM", "RUN_FINISHED"]);
+  });
+
   it("waits while a server tool is unanswered", async () => {
     const { agent, client } = await startRelay({ limits: { finishGraceMs: 20 } });
     const answer = agent.hold().send(run(call("c1", "search", "{}")));

@@ -36,7 +36,8 @@ export class Coverage {
   cover(start: number, end: number, kind: string, quote = ""): void {
     const span = { start, end, kind, quote };
     for (let last = this.#spans.at(-1); last && last.end >= start; last = this.#spans.at(-1)) {
-      if (last.start <= span.start) Object.assign(span, { start: last.start, kind: last.kind });
+      if (last.start <= span.start)
+        Object.assign(span, { start: last.start, kind: last.kind, quote: quote || last.quote });
       span.end = Math.max(span.end, last.end);
       this.#spans.pop();
     }

@@ -3,6 +3,8 @@ import type { Rule } from "../redaction/rule.ts";
 const NAME =
   "(?i)(?:pass(?:word|wd|phrase)|pwd|secret|(?:api|secret|private)[ _-]?key|(?:access|refresh|auth)[_-]?token)";
 const QUOTE = String.raw`\\*["']`;
+/** Ordinary words, which name a secret only as a quoted key. */
+const QUOTED_NAME = `(?i)["'](?:credentials?|cookie|authorization)`;
 const ASSIGNS = String.raw`(?:${QUOTE}|\*\*)?[ \t]{0,3}[:=](?:\*\*)?[ \t]{0,3}`;
 
 /** Printable ASCII, but for what usually ends a value: space, quotes, brackets, `&`, `,`, `;` and `\`. */
@@ -34,7 +36,7 @@ function looksRandom(value: string): boolean {
 function quoted(quote: string): Rule {
   return {
     kind: "password",
-    lead: String.raw`${NAME}${ASSIGNS}\\*${quote}`,
+    lead: String.raw`(?:${NAME}${ASSIGNS}|${QUOTED_NAME}${ASSIGNS})\\*${quote}`,
     body: String.raw`[^\s${quote}),;+\\‹][^\n${quote}]{2,${LONGEST_JUDGED}}`,
     followedBy: new RegExp(String.raw`[${quote}\\]`),
     validate: (value) => !STAND_IN.test(value),
@@ -77,5 +79,9 @@ export const CONTEXTUAL_RULES: readonly Rule[] = [
   quoted("'"),
   ...tokenAfter("(?i)bearer +", 8, (value) => isOpaque(value) || (value.length >= 20 && isLiteral(value))),
   ...tokenAfter(`(?i)token(?:=|${ASSIGNS}${QUOTE})`, 16, isOpaque),
-  { kind: "password", lead: `(?i)authorization${ASSIGNS}(?:${QUOTE})?basic +`, body: "[A-Za-z0-9+/=]{8,}" },
+  {
+    kind: "password",
+    lead: `(?i)authorization${ASSIGNS}(?:${QUOTE})?(?:basic|token) +`,
+    body: "[A-Za-z0-9+/=]{8,}",
+  },
 ];

@@ -55,6 +55,12 @@ function rulesFor({ kind, prefix, rest, common }: Format): Rule[] {
   return common ? [atWordStart] : [atWordStart, { kind, lead: `${A}(?:${prefix})`, body: rest }];
 }
 
+const PEM_HEADER = "-----BEGIN[ A-Z0-9]{0,40}PRIVATE KEY(?: BLOCK)?-----";
+/** A line break or key material. A header that prose or code only quotes must not swallow all that follows. */
+const PEM_OPENING = String.raw`(?:[ \t]*[\r\n]|\\+[nr]|(?:[^A-Za-z0-9]|<br|\\n){0,32}(?:${B}{20}|Proc-Type|Version:|Comment:))`;
+/** Every prefix of it matches, so nothing is held. It runs through the END line. */
+const PEM_REST = "(?:-{0,4}[^-])*(?:-{0,5}|-----(?:E|EN|END[ A-Z0-9]*-{0,5}))";
+
 export const CREDENTIAL_RULES: readonly Rule[] = [
   ...FORMATS.flatMap(rulesFor),
   {
@@ -69,9 +75,5 @@ export const CREDENTIAL_RULES: readonly Rule[] = [
     lead: String.raw`(?i)(?:aws.{0,20}secret|secret[ _-]?access)[ _-]?(?:access)?[ _-]?(?:key)?(?: is)?[\s"'\\:=*\x60]{1,8}`,
     body: `${B}{40,}`,
   },
-  {
-    kind: "private-key",
-    // Every prefix past the header matches, so nothing is held. The match runs through the END line.
-    body: "-----BEGIN[ A-Z0-9]{0,40}PRIVATE KEY(?: BLOCK)?-----(?:-{0,4}[^-])*(?:-{0,5}|-----(?:E|EN|END[ A-Z0-9]*-{0,5}))",
-  },
+  { kind: "private-key", body: PEM_HEADER + PEM_OPENING + PEM_REST },
 ];
