@@ -9,9 +9,16 @@ export interface ThreadAddress {
 }
 
 export type ThreadAction =
-  | { action: "run"; cursor: string | null; traceparent: string | null }
-  | { action: "events"; cursor: string | null; follow: boolean }
-  | { action: "cancel"; runId: string }
+  | { action: "run"; cursor: string | null; traceparent: string | null; respondAsync?: boolean }
+  | {
+      action: "events";
+      cursor: string | null;
+      follow: boolean;
+      runId?: string | undefined;
+      overSocket?: boolean;
+    }
+  /** With no run id, whichever run is in progress. */
+  | { action: "cancel"; runId: string | null }
   | { action: "read" }
   | { action: "erase" };
 
@@ -76,7 +83,7 @@ export interface Usage {
 }
 
 export interface QuotaRefusal {
-  limit: "runsPerMinute" | "concurrentRuns" | "threads" | "tokensPerDay" | "erasing";
+  limit: "runsPerMinute" | "concurrentRuns" | "threads" | "tokensPerDay" | "suggestionsPerMinute" | "erasing";
   retryAfterSeconds: number;
 }
 
@@ -93,6 +100,8 @@ export interface OwnerRpc extends Rpc.DurableObjectBranded {
   /** Lists the thread and counts the run, or says why not. `previous` settles a run whose release was lost. */
   reserve(address: ThreadAddress, run: string, previous: RunReport | null): Promise<QuotaRefusal | null>;
   release(objectName: string, report: RunReport): Promise<void>;
+  /** Counts a request for suggestions, which has no thread, or says why not. */
+  countSuggestion(): Promise<QuotaRefusal | null>;
   list(query: ThreadQuery): Promise<ThreadPage>;
   update(objectName: string, change: ThreadChange): Promise<ThreadSummary | null>;
   usage(): Promise<Usage>;

@@ -17,7 +17,7 @@ import type {
 import { Format } from "../format.ts";
 import type { Runtime } from "../runtime.ts";
 import { Directory, OWNER_MIGRATIONS, summaryOf, type ThreadRow } from "./directory.ts";
-import { countersAt, countersMatterUntil, refusalOf } from "./quota.ts";
+import { countersAt, countersMatterUntil, overBudget, refusalOf } from "./quota.ts";
 
 /** Threads asked in one go, well inside a request's subrequest limit. */
 const BATCH = 40;
@@ -60,6 +60,17 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
 
   async release(objectName: string, report: RunReport): Promise<void> {
     this.#settle(objectName, report);
+  }
+
+  async countSuggestion(): Promise<QuotaRefusal | null> {
+    const now = Date.now();
+    const directory = this.#directory ?? this.#create();
+    const counters = countersAt(directory.counters, now);
+    const refusal = overBudget(counters, "suggestionsPerMinute", this.#loadRuntime().config.limits, now);
+    if (refusal) return refusal;
+    directory.counters = { ...counters, suggestions: [...counters.suggestions, now] };
+    await this.#armAlarm();
+    return null;
   }
 
   async list(query: ThreadQuery): Promise<ThreadPage> {

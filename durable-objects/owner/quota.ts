@@ -10,6 +10,7 @@ const RETRY_SECONDS = { concurrentRuns: 5, threads: 3600 };
 export interface Counters {
   /** When each run of the last minute started. */
   starts: number[];
+  suggestions: number[];
   /** Days since the epoch, in UTC. */
   day: number;
   tokens: number;
@@ -19,15 +20,17 @@ export function countersAt(stored: Counters | undefined, now: number): Counters 
   const day = Math.floor(now / DAY);
   return {
     starts: stored?.starts.filter((start) => start > now - MINUTE) ?? [],
+    suggestions: stored?.suggestions.filter((start) => start > now - MINUTE) ?? [],
     day,
     tokens: stored?.day === day ? stored.tokens : 0,
   };
 }
 
 /** Erasing threads must not reset a quota, so counters stay until they no longer limit anything. */
-export function countersMatterUntil({ starts, day, tokens }: Counters, limits: Limits): number {
+export function countersMatterUntil({ starts, suggestions, day, tokens }: Counters, limits: Limits): number {
   return Math.max(
     (starts.at(-1) ?? 0) + MINUTE,
+    (suggestions.at(-1) ?? 0) + MINUTE,
     tokens > 0 && limits.tokensPerDay !== null ? (day + 1) * DAY : 0,
   );
 }
@@ -44,16 +47,24 @@ export function refusalOf(
   limits: Limits,
   now: number,
 ): QuotaRefusal | null {
+  if ((threadsBeforeNew ?? 0) >= limits.threads)
+    return { limit: "threads", retryAfterSeconds: RETRY_SECONDS.threads };
+  const refusal = overBudget(counters, "runsPerMinute", limits, now);
+  if (refusal || otherRuns < limits.concurrentRuns) return refusal;
+  return { limit: "concurrentRuns", retryAfterSeconds: RETRY_SECONDS.concurrentRuns };
+}
+
+/** The limits that free up at a known time. */
+export function overBudget(
+  counters: Counters,
+  rate: "runsPerMinute" | "suggestionsPerMinute",
+  limits: Limits,
+  now: number,
+): QuotaRefusal | null {
   const secondsUntil = (time: number): number => Math.max(1, Math.ceil((time - now) / 1000));
   if (limits.tokensPerDay !== null && counters.tokens >= limits.tokensPerDay) {
     return { limit: "tokensPerDay", retryAfterSeconds: secondsUntil((counters.day + 1) * DAY) };
   }
-  if ((threadsBeforeNew ?? 0) >= limits.threads)
-    return { limit: "threads", retryAfterSeconds: RETRY_SECONDS.threads };
-  const blocking = counters.starts.at(-limits.runsPerMinute);
-  if (blocking !== undefined)
-    return { limit: "runsPerMinute", retryAfterSeconds: secondsUntil(blocking + MINUTE) };
-  if (otherRuns >= limits.concurrentRuns)
-    return { limit: "concurrentRuns", retryAfterSeconds: RETRY_SECONDS.concurrentRuns };
-  return null;
+  const blocking = (rate === "runsPerMinute" ? counters.starts : counters.suggestions).at(-limits[rate]);
+  return blocking === undefined ? null : { limit: rate, retryAfterSeconds: secondsUntil(blocking + MINUTE) };
 }

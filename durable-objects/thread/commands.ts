@@ -4,15 +4,16 @@ import { directivesOf, requireSameRun } from "../../src/admission/repost.ts";
 import { digestJson } from "../../src/base/digest.ts";
 import { quote, RelayError, threadNotFound, unavailable } from "../../src/base/errors.ts";
 import { ownerKey } from "../../src/config/caller.ts";
-import { cursorExpired, parseCursor } from "../../src/protocol/cursor.ts";
+import { type Cursor, cursorExpired, formatCursor, parseCursor } from "../../src/protocol/cursor.ts";
 import { continueTrace } from "../../src/upstream/trace.ts";
 import type { ThreadCommand } from "../contracts.ts";
 import type { Runtime } from "../runtime.ts";
 import type { Journal } from "./journal.ts";
 import type { Lifecycle } from "./lifecycle.ts";
 import { prepareRun } from "./prepare.ts";
-import type { RunRecord } from "./records.ts";
-import { startAtCursor, startWithCatchUp, threadView } from "./views.ts";
+import type { Header, RunRecord } from "./records.ts";
+import { subscribe } from "./subscribe.ts";
+import { threadView } from "./views.ts";
 
 export interface ThreadContext {
   thread: Lifecycle;
@@ -41,9 +42,11 @@ export async function execute(
       return new Response(threadView(journal, context.runtime.config.agents.get(command.address.agent)), {
         headers: { "Content-Type": "application/json" },
       });
-    case "cancel":
-      if (thread.live?.record.runId === command.runId) thread.live.cancel();
-      return Response.json({ runId: command.runId, status: knownRun(journal, command.runId).status });
+    case "cancel": {
+      const runId = command.runId ?? journal.latestRun?.runId ?? "";
+      if (thread.live?.record.runId === runId) thread.live.cancel();
+      return Response.json({ runId, status: knownRun(journal, runId).status });
+    }
     case "erase":
       await thread.erase("owner");
       return Response.json({ threadId: command.address.threadId, erased: true });
@@ -69,43 +72,60 @@ async function postRun(
   const known = journal?.run(input.runId);
   if (journal && known) {
     requireSameRun(input, directivesDigest, known, journal, agent);
-    live?.flush();
-    const start = cursor ? startAtCursor(journal, cursor) : startWithCatchUp(journal, known, agent);
-    const after = Math.max(start.after, known.startsAfter);
-    return thread.subscribers.add(
-      { ...start, after, until: known.endsAt ?? undefined, followUntil: 0 },
-      runtime.config.limits,
-    );
+    return attach(context, command, journal.header, known, cursor);
   }
   // A reconnect to a thread that has been erased since must not start its run anew.
   if (cursor && cursor.incarnation !== journal?.header.incarnation) throw cursorExpired();
   if (journal && live) refuseWhileLive(input, journal, live.record.runId);
 
   const trace = continueTrace(command.traceparent);
-  const run = thread.begin(
-    await prepareRun(runtime, journal, { address, agent, caller, input, directivesDigest, trace }),
-  );
-  const response = thread.subscribers.add(
-    { after: run.record.startsAfter, until: undefined, followUntil: 0 },
-    runtime.config.limits,
-  );
+  const prepared = await prepareRun(runtime, journal, {
+    address,
+    agent,
+    caller,
+    input,
+    directivesDigest,
+    trace,
+  });
+  const run = thread.begin(prepared);
+  const response = attach(context, command, prepared.header, run.record, startOf(run.record, prepared.header));
   context.waitUntil(run.start());
   return response;
 }
 
-function events({ thread, runtime }: ThreadContext, { cursor, follow, caller }: Command<"events">): Response {
+/** Answers a posted run with its stream or, for a client that cannot read one, with where to find it. */
+function attach(
+  { thread, runtime }: ThreadContext,
+  { respondAsync }: Command<"run">,
+  header: Header,
+  run: RunRecord,
+  cursor: Cursor | undefined,
+): Response {
+  const { agents, limits } = runtime.config;
+  if (!respondAsync)
+    return subscribe(
+      thread,
+      { cursor, run, followUntil: 0, overSocket: false },
+      agents.get(header.agent),
+      limits,
+    );
+  const body = { threadId: header.threadId, runId: run.runId, cursor: formatCursor(startOf(run, header)) };
+  return Response.json(body, { status: 202, headers: { "Preference-Applied": "respond-async" } });
+}
+
+function startOf(run: RunRecord, { incarnation }: Header): Cursor {
+  return { incarnation, position: run.startsAfter };
+}
+
+function events({ thread, runtime }: ThreadContext, command: Command<"events">): Response {
   const { journal } = thread;
-  const { limits } = runtime.config;
-  const from = cursor === null ? undefined : parseCursor(cursor);
-  if (from && !journal) throw threadNotFound();
-  thread.live?.flush();
-  const start = !journal?.latestRun
-    ? { after: 0 }
-    : from
-      ? startAtCursor(journal, from)
-      : startWithCatchUp(journal, journal.latestRun, runtime.config.agents.get(journal.header.agent));
+  const { agents, limits } = runtime.config;
+  const { runId, follow, caller, overSocket = false } = command;
+  const cursor = command.cursor === null ? undefined : parseCursor(command.cursor);
+  if (!journal && (cursor || runId !== undefined)) throw threadNotFound();
+  const run = journal && runId !== undefined ? knownRun(journal, runId) : undefined;
   const followUntil = follow ? Math.min(caller.expiresAt * 1000, Date.now() + limits.followMs) : 0;
-  return thread.subscribers.add({ ...start, until: undefined, followUntil }, limits);
+  return subscribe(thread, { cursor, run, followUntil, overSocket }, agents.get(command.address.agent), limits);
 }
 
 function knownRun(journal: Journal, runId: string): RunRecord {

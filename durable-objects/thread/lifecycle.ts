@@ -8,11 +8,13 @@ import { LiveRun, type RunHost } from "./live-run.ts";
 import { type PreparedRun, reportOf } from "./prepare.ts";
 import type { Header, RunRecord } from "./records.ts";
 import { auditClosing, type RunCounts } from "./run-audit.ts";
+import { Sockets } from "./sockets.ts";
 import { Subscribers } from "./subscribers.ts";
 
 /** A thread's changes of state: a run begins, a run ends, the thread is erased. */
 export class Lifecycle implements RunHost {
   readonly subscribers: Subscribers;
+  readonly sockets: Sockets;
   readonly #ctx: DurableObjectState;
   readonly #runtime: Runtime;
   #journal: Journal | undefined;
@@ -27,6 +29,11 @@ export class Lifecycle implements RunHost {
       confirmed: () => this.confirmed(),
       framesAfter: (after, until) => this.#stored().log.framesAfter(after, until),
     });
+    const feed = {
+      head: () => this.#journal?.log.head ?? 0,
+      messageAfter: (after: number) => this.#stored().log.messageAfter(after),
+    };
+    this.sockets = new Sockets(ctx, feed, runtime.config.limits);
     this.#journal = Journal.open(ctx.storage);
     const run = this.#journal?.latestRun;
     if (run?.status === "running") this.#endOrphan(run);
@@ -44,7 +51,7 @@ export class Lifecycle implements RunHost {
   begin(prepared: PreparedRun): LiveRun {
     const { storage } = this.#ctx;
     const { header, input, trace } = prepared;
-    this.subscribers.betweenRuns();
+    this.#betweenRuns();
     const live = this.#write(() => {
       this.#journal ??= Journal.create(storage, header);
       const auditor = this.#auditor(header, { runId: input.runId, traceId: trace.traceId });
@@ -52,12 +59,12 @@ export class Lifecycle implements RunHost {
     });
     this.#live = live;
     this.armAlarm();
-    this.subscribers.notify();
+    this.#notify();
     return live;
   }
 
   isWatched(): boolean {
-    return this.subscribers.count > 0;
+    return this.subscribers.count + this.sockets.count > 0;
   }
 
   confirmed(): Promise<void> {
@@ -66,7 +73,7 @@ export class Lifecycle implements RunHost {
 
   flush(): void {
     this.#write(() => this.#stored().flush());
-    this.subscribers.notify();
+    this.#notify();
   }
 
   end(run: RunRecord, closing: Closing, counts: RunCounts): void {
@@ -75,7 +82,7 @@ export class Lifecycle implements RunHost {
     const ended = this.#write(() => journal.end(run, closing, this.#runtime.config.limits.logBytes));
     this.#live = undefined;
     this.armAlarm();
-    this.subscribers.betweenRuns();
+    this.#betweenRuns();
     const auditor = this.#auditor(header, run);
     auditClosing(auditor, header, ended, closing, counts);
     // If this is lost, the Owner asks when the reservation is due.
@@ -102,6 +109,7 @@ export class Lifecycle implements RunHost {
     if (!cause) return null;
 
     this.#live?.cancel();
+    this.sockets.close();
     await this.subscribers.close();
     const { agent, threadId, upstreamThreadId } = header;
     // Before the deletion: after it, a crash would lose the only trace of the agent's copy.
@@ -111,6 +119,16 @@ export class Lifecycle implements RunHost {
     await this.#ctx.storage.deleteAll();
     await owner.unlist(header.name);
     return { agent, threadId, upstreamThreadId };
+  }
+
+  #notify(): void {
+    this.subscribers.notify();
+    this.sockets.notify();
+  }
+
+  #betweenRuns(): void {
+    this.subscribers.betweenRuns();
+    this.sockets.endBy(Date.now());
   }
 
   /** The object was reset in mid-run. What the agent did since is unknown, so the run is never sent again. */

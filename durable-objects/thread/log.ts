@@ -1,5 +1,5 @@
 import { cursorExpired } from "../../src/protocol/cursor.ts";
-import { logFrames } from "../../src/protocol/sse.ts";
+import { logFrames, socketMessage } from "../../src/protocol/framing.ts";
 import { joinParts, PARTS, splitIntoParts } from "./parts.ts";
 import { decodeShownLines, decodeTwinLines, encodeTwinLines, type TwinLines } from "./twin-lines.ts";
 
@@ -90,6 +90,22 @@ export class Log {
       through = entry.last;
     }
     return { bytes: new TextEncoder().encode(text), through };
+  }
+
+  /** The rest of the batch that holds the position after `after`, as a WebSocket message. */
+  messageAfter(after: number): { text: string | undefined; through: number } {
+    const entry = this.#latest?.after === after ? undefined : this.#entryAt(after + 1);
+    const lines = entry
+      ? decodeShownLines(entry.text).slice(after + 1 - entry.first)
+      : (this.#latest?.lines ?? []);
+    const through = entry?.last ?? this.#head;
+    return {
+      text:
+        lines.length > 0
+          ? socketMessage(lines, { incarnation: this.#incarnation, position: through })
+          : undefined,
+      through,
+    };
   }
 
   /** The JSON of the event at a position. */

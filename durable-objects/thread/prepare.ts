@@ -36,6 +36,7 @@ export interface PreparedRun extends RunPost {
 
 const QUOTA_ADVICE = {
   runsPerMinute: "Wait, then try again.",
+  suggestionsPerMinute: "Wait, then try again.",
   concurrentRuns: "Wait for a run to end, or cancel one.",
   threads: "Erase a thread first.",
   tokensPerDay: "The count starts again at midnight UTC.",
@@ -76,7 +77,7 @@ async function newHeader(address: ThreadAddress): Promise<Header> {
   return { ...address, incarnation, upstreamThreadId: await upstreamId(address.name, incarnation) };
 }
 
-function quotaError({ limit, retryAfterSeconds }: QuotaRefusal, limits: Limits): RelayError {
+export function quotaError({ limit, retryAfterSeconds }: QuotaRefusal, limits: Limits): RelayError {
   if (limit === "erasing") return unavailable("This thread is being erased. Try again in a moment.");
   return new RelayError(
     "rate_limited",

@@ -1,4 +1,4 @@
-import { HEARTBEAT, SSE_HEADERS } from "../../src/protocol/sse.ts";
+import { HEARTBEAT, SSE_HEADERS } from "../../src/protocol/framing.ts";
 import type { Frames } from "./log.ts";
 
 /** Large frames go out in slices, so that a slow reader can be told from a dead one. */

@@ -14,6 +14,7 @@ import { execute, type ThreadContext } from "./commands.ts";
 import { Lifecycle } from "./lifecycle.ts";
 import { revive } from "./parts.ts";
 import { reportOf } from "./prepare.ts";
+import { refuseMessage } from "./sockets.ts";
 import { threadView } from "./views.ts";
 
 /** One object per thread. This class is its doors; `Lifecycle` and `commands` do the work. */
@@ -34,7 +35,7 @@ export class ThreadObject extends DurableObject<object> implements ThreadRpc {
       return await this.#inTurn((context) => execute(context, command, input));
     } catch (error) {
       const { owner, agent, threadId } = command.address;
-      const runId = command.action === "cancel" ? command.runId : input?.runId;
+      const runId = command.action === "cancel" ? (command.runId ?? undefined) : input?.runId;
       return new Auditor(this.#context?.runtime.config, this.ctx, { ...owner, agent, threadId, runId }).refuse(
         error,
       );
@@ -54,6 +55,13 @@ export class ThreadObject extends DurableObject<object> implements ThreadRpc {
       await this.ctx.storage.setAlarm(Date.now() + DEFAULT_LIMITS.alarmMs);
     }
   }
+
+  override webSocketMessage(socket: WebSocket): void {
+    refuseMessage(socket);
+  }
+
+  /** A socket is only a position, so there is nothing to release. */
+  override webSocketClose(): void {}
 
   report(): Promise<RunReport | null> {
     return this.#inTurn(({ thread }) => reportOf(thread.journal?.latestRun));

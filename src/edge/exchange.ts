@@ -50,9 +50,8 @@ export class Exchange {
     }
   }
 
-  /** The agent in the path, if the caller may use it. */
-  agent(): Agent {
-    const key = this.id("agent");
+  /** The agent, by default the one in the path, if the caller may use it. */
+  agent(key = this.id("agent")): Agent {
     const agent = this.runtime.config.agents.get(key);
     if (!agent)
       throw new RelayError("not_found", `There is no agent ${quote(key)}. GET /v1/agents lists yours.`);
@@ -66,8 +65,8 @@ export class Exchange {
     return agent;
   }
 
-  address(threadId = this.id("thread")): Promise<ThreadAddress> {
-    const { key } = this.agent();
+  address(threadId = this.id("thread"), agentKey?: string): Promise<ThreadAddress> {
+    const { key } = this.agent(agentKey);
     this.#scope.threadId = threadId;
     return threadAddress(this.caller, key, threadId);
   }
@@ -75,7 +74,8 @@ export class Exchange {
   /** By `fetch` rather than RPC, which streams badly. None of the client's own request goes along. */
   askThread(address: ThreadAddress, action: ThreadAction, body?: string): Promise<Response> {
     const command: ThreadCommand = { ...action, address, caller: this.caller };
-    const headers = { [COMMAND_HEADER]: encodeURIComponent(JSON.stringify(command)) };
+    const headers = new Headers({ [COMMAND_HEADER]: encodeURIComponent(JSON.stringify(command)) });
+    if (action.action === "events" && action.overSocket) headers.set("Upgrade", "websocket");
     return this.runtime
       .thread(address.name)
       .fetch("https://thread/", { method: body ? "POST" : "GET", headers, body });

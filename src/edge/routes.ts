@@ -2,11 +2,13 @@ import type { Runtime } from "../../durable-objects/runtime.ts";
 import { signingKeys } from "../upstream/signing-keys.ts";
 import type { Exchange } from "./exchange.ts";
 import { eraseMe, getMe, listAgents, listThreads, updateThread } from "./owner-routes.ts";
-import { cancelRun, eraseThread, getEvents, getThread, postRun } from "./thread-routes.ts";
+import { cancelRun, eraseThread, getEvents, getThread, postRun, postTicket } from "./thread-routes.ts";
 
 export interface Route<Input> {
   method: "get" | "post" | "patch" | "delete";
   path: string;
+  /** Whether a ticket for the thread in the path may stand in for a token. */
+  takesTicket?: true;
   handle(input: Input): Response | Promise<Response>;
 }
 
@@ -17,7 +19,8 @@ const KEY_SET_SECONDS = 300;
 /** A handler here cannot run without a verified caller: its `Exchange` is made from one. */
 export const ROUTES: readonly Route<Exchange>[] = [
   { method: "post", path: AGENT, handle: postRun },
-  { method: "get", path: `${THREAD}/events`, handle: getEvents },
+  { method: "get", path: `${THREAD}/events`, handle: getEvents, takesTicket: true },
+  { method: "post", path: `${THREAD}/tickets`, handle: postTicket },
   { method: "post", path: `${THREAD}/runs/:run/cancel`, handle: cancelRun },
   { method: "get", path: THREAD, handle: getThread },
   { method: "patch", path: THREAD, handle: updateThread },

@@ -7,6 +7,7 @@ import { authenticate } from "./authenticate.ts";
 import { finishResponse } from "./cors.ts";
 import { Exchange } from "./exchange.ts";
 import { PUBLIC_ROUTES, ROUTES } from "./routes.ts";
+import { redeemTicket } from "./tickets.ts";
 
 type Arguments = [request: Request, runtime: Runtime, scope: AuditScope];
 
@@ -14,10 +15,16 @@ const router = IttyRouter<IRequest, Arguments, Response>();
 router.options("*", () => new Response(null, { status: 204 }));
 for (const { method, path, handle } of PUBLIC_ROUTES)
   router[method](path, (_match, _request, runtime) => handle(runtime));
-for (const { method, path, handle } of ROUTES) {
+for (const { method, path, handle, takesTicket } of ROUTES) {
   router[method](path, async ({ params }, request, runtime, scope) => {
-    const caller = await authenticate(request, runtime.config);
-    return handle(new Exchange(request, params, runtime, caller, scope));
+    const given = takesTicket && new URL(request.url).searchParams.get("ticket");
+    const ticket = given ? await redeemTicket(given, runtime.config) : undefined;
+    const caller = ticket?.caller ?? (await authenticate(request, runtime.config));
+    const exchange = new Exchange(request, params, runtime, caller, scope);
+    if (ticket && (ticket.agent !== exchange.id("agent") || ticket.threadId !== exchange.id("thread"))) {
+      throw new RelayError("forbidden", "The ticket is for another thread.");
+    }
+    return handle(exchange);
   });
 }
 router.all("*", ({ method }) => {

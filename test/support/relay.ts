@@ -1,4 +1,4 @@
-import { runDurableObjectAlarm, runInDurableObject } from "cloudflare:test";
+import { evictDurableObject, runDurableObjectAlarm, runInDurableObject } from "cloudflare:test";
 import { env, exports } from "cloudflare:workers";
 import { decodeJwt } from "jose";
 import { threadAddress } from "../../durable-objects/runtime.ts";
@@ -57,6 +57,7 @@ function inspector(stub) {
     sql: (query) => inside(({ storage }) => storage.sql.exec(query).toArray()),
     alarm: () => inside(({ storage }) => storage.getAlarm()),
     fireAlarm: () => runDurableObjectAlarm(stub()),
+    hibernate: () => evictDurableObject(stub(), { webSockets: "hibernate" }),
     crash: () => inside((state) => state.abort("crash")).catch(() => {}),
     tables: () =>
       inside(({ storage }) =>

@@ -236,7 +236,7 @@ describe("erasing", () => {
     const owner = await ownerObject(client);
     await until(async () => (await owner.sql("SELECT 1 FROM threads")).length === 0);
     for (const threadId of threadIds) expect(await isEmpty(await threadObject(client, threadId))).toBe(true);
-    await owner.sql(`UPDATE counters SET record = '{"starts":[],"day":0,"tokens":0}'`);
+    await owner.sql(`UPDATE counters SET record = '{"starts":[],"suggestions":[],"day":0,"tokens":0}'`);
     await owner.fireAlarm();
     expect(await isEmpty(owner)).toBe(true);
   });

@@ -25,6 +25,11 @@ export function catchUpFrames(events: readonly Event[], head: Cursor): string {
     .join("");
 }
 
+/** A WebSocket message: serialised events, and the position that they lead to. */
+export function socketMessage(lines: readonly string[], cursor: Cursor): string {
+  return `{"cursor":"${formatCursor(cursor)}","events":[${lines.join()}]}`;
+}
+
 function frame(json: string, cursor: Cursor | undefined): string {
   return cursor ? `id: ${formatCursor(cursor)}\ndata: ${json}\n\n` : `data: ${json}\n\n`;
 }

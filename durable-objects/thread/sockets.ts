@@ -1,0 +1,114 @@
+import type { Limits } from "../../src/config/limits.ts";
+import type { Subscription } from "./subscriber.ts";
+
+/** `send` never blocks, so a socket this far behind is left alone until it has drained. */
+const BACKLOG_BYTES = 1024 * 1024;
+const DRAIN_CHECK_MS = 50;
+
+const Close = { done: 1000, unexpectedMessage: 1003, dropped: 1013 };
+
+export interface SocketFeed {
+  head(): number;
+  /** The next batch after a position, as a message; none if it has no shown events. */
+  messageAfter(after: number): { text: string | undefined; through: number };
+}
+
+/** Kept on the socket itself, so that it outlives hibernation. */
+interface Place extends Omit<Subscription, "preamble"> {
+  openedAt: number;
+}
+
+/** A thread's WebSockets. Nothing here keeps the object awake while they are idle. */
+export class Sockets {
+  readonly #ctx: DurableObjectState;
+  readonly #feed: SocketFeed;
+  readonly #limits: Limits;
+  readonly #backlogs = new WeakMap<WebSocket, { bytes: number; since: number }>();
+  #retry: ReturnType<typeof setTimeout> | undefined;
+
+  constructor(ctx: DurableObjectState, feed: SocketFeed, limits: Limits) {
+    this.#ctx = ctx;
+    this.#feed = feed;
+    this.#limits = limits;
+  }
+
+  get count(): number {
+    return this.#open().length;
+  }
+
+  add({ after, until, followUntil }: Subscription, catchUp: string | undefined): Response {
+    const others = this.#open().sort((left, right) => placeOf(right).openedAt - placeOf(left).openedAt);
+    for (const oldest of others.slice(this.#limits.subscribers - 1))
+      oldest.close(Close.dropped, "Too many subscribers.");
+    const { 0: client, 1: socket } = new WebSocketPair();
+    this.#ctx.setWebSocketAutoResponse(new WebSocketRequestResponsePair("ping", "pong"));
+    this.#ctx.acceptWebSocket(socket);
+    socket.serializeAttachment({ after, until, followUntil, openedAt: Date.now() } satisfies Place);
+    if (catchUp) socket.send(catchUp);
+    this.#deliver(socket);
+    return new Response(null, { status: 101, webSocket: client });
+  }
+
+  notify(): void {
+    for (const socket of this.#open()) this.#deliver(socket);
+  }
+
+  /** Ends at the log's head every socket that may not go on past `time`. */
+  endBy(time: number): void {
+    for (const socket of this.#open()) {
+      const place = placeOf(socket);
+      if (place.followUntil <= time)
+        socket.serializeAttachment({ ...place, until: place.until ?? this.#feed.head() });
+    }
+    this.notify();
+  }
+
+  /** Sends what each socket can take now, and closes them all. */
+  close(): void {
+    this.endBy(Number.POSITIVE_INFINITY);
+    for (const socket of this.#open()) socket.close(Close.dropped, "The thread was erased.");
+  }
+
+  #open(): WebSocket[] {
+    return this.#ctx.getWebSockets().filter((socket) => socket.readyState === WebSocket.OPEN);
+  }
+
+  #deliver(socket: WebSocket): void {
+    const place = placeOf(socket);
+    const end = Math.min(place.until ?? Number.POSITIVE_INFINITY, this.#feed.head());
+    try {
+      while (place.after < end && socket.bufferedAmount < BACKLOG_BYTES) {
+        const { text, through } = this.#feed.messageAfter(place.after);
+        if (text) socket.send(text);
+        place.after = through;
+        this.#backlogs.delete(socket);
+      }
+      socket.serializeAttachment(place);
+      if (place.after < end) this.#awaitDrain(socket);
+      else if (place.until !== undefined) socket.close(Close.done);
+    } catch {
+      // Its place was trimmed from the log, or the connection has just gone.
+      socket.close(Close.dropped, "Reconnect.");
+    }
+  }
+
+  #awaitDrain(socket: WebSocket): void {
+    const known = this.#backlogs.get(socket);
+    if (known?.bytes !== socket.bufferedAmount)
+      this.#backlogs.set(socket, { bytes: socket.bufferedAmount, since: Date.now() });
+    else if (Date.now() - known.since >= this.#limits.stallMs) socket.close(Close.dropped, "Stalled.");
+    this.#retry ??= setTimeout(() => {
+      this.#retry = undefined;
+      this.notify();
+    }, DRAIN_CHECK_MS);
+  }
+}
+
+function placeOf(socket: WebSocket): Place {
+  return socket.deserializeAttachment();
+}
+
+/** Sockets only listen. `ping` is answered by the platform, without waking the object. */
+export function refuseMessage(socket: WebSocket): void {
+  socket.close(Close.unexpectedMessage, "Send nothing but ping.");
+}

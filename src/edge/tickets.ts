@@ -1,0 +1,77 @@
+import { createLocalJWKSet, errors, jwtVerify, SignJWT } from "jose";
+import { z } from "zod";
+import type { ThreadAddress } from "../../durable-objects/contracts.ts";
+import type { Caller } from "../config/caller.ts";
+import type { Config } from "../config/config.ts";
+import { signingKeys } from "../upstream/signing-keys.ts";
+import { unauthenticated } from "./identity.ts";
+
+// Its own type and audience keep a ticket from passing as an assertion, or the reverse.
+const TICKET_TYPE = "relay-ticket+jwt";
+const TICKET_AUDIENCE = "agui-relay:ticket";
+
+const ticketSchema = z.object({
+  sub: z.string(),
+  idp: z.string(),
+  tenant: z.string().optional(),
+  scopes: z.array(z.string()),
+  agent: z.string(),
+  thread: z.string(),
+  /** The expiry of the token that it was bought with, which bounds the stream. */
+  token_exp: z.number(),
+});
+
+export interface Ticket {
+  caller: Caller;
+  agent: string;
+  threadId: string;
+}
+
+/** A short-lived right to read one thread's events, for clients that cannot set a header. */
+export async function issueTicket(
+  caller: Caller,
+  address: ThreadAddress,
+  config: Config,
+): Promise<{ ticket: string; expiresAt: string }> {
+  const { privateKey, kid } = await signingKeys(config);
+  const expiry = Math.min(caller.expiresAt, Math.floor(Date.now() / 1000) + config.limits.ticketSeconds);
+  const claims: z.input<typeof ticketSchema> = {
+    sub: caller.subject,
+    idp: caller.issuer,
+    tenant: caller.tenant,
+    scopes: config.agents.get(address.agent)?.scopes ?? [],
+    agent: address.agent,
+    thread: address.threadId,
+    token_exp: caller.expiresAt,
+  };
+  const ticket = await new SignJWT(claims)
+    .setProtectedHeader({ alg: "ES256", typ: TICKET_TYPE, kid })
+    .setIssuer(config.issuer)
+    .setAudience(TICKET_AUDIENCE)
+    .setExpirationTime(expiry)
+    .sign(privateKey);
+  return { ticket, expiresAt: new Date(expiry * 1000).toISOString() };
+}
+
+export async function redeemTicket(ticket: string, config: Config): Promise<Ticket> {
+  const { publicKeys } = await signingKeys(config);
+  try {
+    const { payload } = await jwtVerify(ticket, createLocalJWKSet({ keys: publicKeys }), {
+      issuer: config.issuer,
+      audience: TICKET_AUDIENCE,
+      algorithms: ["ES256"],
+      typ: TICKET_TYPE,
+      requiredClaims: ["exp"],
+    });
+    const { sub, idp, tenant, scopes, agent, thread, token_exp } = ticketSchema.parse(payload);
+    return {
+      caller: { issuer: idp, tenant, subject: sub, scopes, expiresAt: token_exp, claims: {} },
+      agent,
+      threadId: thread,
+    };
+  } catch (error) {
+    throw error instanceof errors.JWTExpired
+      ? unauthenticated("The ticket has expired. Ask for a new one.", "token_expired")
+      : unauthenticated("?ticket is not a ticket from POST …/tickets. A JWT is never accepted in a URL.");
+  }
+}
