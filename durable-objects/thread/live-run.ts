@@ -11,6 +11,7 @@ import { openRun } from "../../src/run/opening.ts";
 import type { Recorder } from "../../src/run/recorder.ts";
 import { Run } from "../../src/run/run.ts";
 import { AgentCall } from "../../src/upstream/call.ts";
+import { defersPrompt } from "../../src/upstream/flat/requests.ts";
 import { overLimit } from "../../src/upstream/frames.ts";
 import { type AgentRequest, agentRequestInit } from "../../src/upstream/request.ts";
 import type { Journal } from "./journal.ts";
@@ -99,6 +100,7 @@ export class LiveRun {
       agent,
       filters,
       forbiddenTools: admission.forbiddenTools,
+      defersMessages: agent.dialect === "flat" && defersPrompt(this.#request.input),
       servesMcpApp: PROXIED_REQUEST in admission.forwardedProps,
     });
     this.#call = new AgentCall(agent, {
@@ -182,6 +184,7 @@ export class LiveRun {
     }
     const { intake, repairs } = this.#run;
     this.#host.end(this.record, closing, {
+      agentTraceId: this.#run.normaliser.flat?.agentTraceId,
       tools: [...intake.tools],
       events: intake.counts.toJSON(),
       repairs: repairs.repairs.toJSON(),

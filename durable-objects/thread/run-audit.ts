@@ -11,7 +11,7 @@ const NAME_CHARS = 128;
 
 export type RunCounts = Pick<
   Extract<AuditEntry, { type: "run" }>,
-  "tools" | "events" | "repairs" | "drops" | "redactions"
+  "agentTraceId" | "tools" | "events" | "repairs" | "drops" | "redactions"
 >;
 
 export function auditOpening(auditor: Auditor, { answers, dropped }: Admission): void {

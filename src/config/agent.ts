@@ -73,6 +73,8 @@ export const agentSchema = z
   .strictObject({
     url: httpUrl.optional(),
     service: agentService.optional(),
+    dialect: z.enum(["ag-ui", "flat"]).default("ag-ui"),
+    resumeUrl: httpUrl.optional(),
     name: name.optional(),
     description: z.string().optional(),
     icon: httpUrl.optional(),

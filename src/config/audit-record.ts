@@ -20,6 +20,7 @@ export type AuditEntry =
       durationMs: number;
       upstreamThreadId: string;
       upstreamRunId: string;
+      agentTraceId?: string | undefined;
       tools: string[];
       usage: TokenUsage[];
       events?: Counts;

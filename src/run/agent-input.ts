@@ -58,7 +58,8 @@ function resumeEntry({ lock, decision, payload }: Answer): ResumeEntry {
 function historyFor({ agent, original, undelivered }: AgentInputSources): Message[] {
   const all = keepResultsWithCalls(original.messages.filter(({ role }) => role !== "activity"));
   const turn = new Set(undelivered);
-  const chosen = agent.history === "new" ? all.filter(({ id }) => turn.has(id)) : all;
+  const chosen =
+    agent.history === "new" || agent.dialect === "flat" ? all.filter(({ id }) => turn.has(id)) : all;
   // Copied, since the transcript changes its messages in place.
   return new Transcript(chosen).messages.map(withErrorField);
 }

@@ -74,7 +74,8 @@ export interface Completion {
   finish: RunFinishedEvent;
   legacyInterrupts: readonly unknown[];
   upstreamRunId: string;
-  calledAgent: boolean;
+  /** Whether the agent got the messages that were waiting for it. */
+  delivered: boolean;
   forbiddenTools: readonly string[];
   agent: Agent;
   filters: Filters;
@@ -130,7 +131,7 @@ export function completeRun(recorder: Recorder, ledger: Ledger, completion: Comp
       interruptedRun: agentInterrupted ? completion.upstreamRunId : ledger.interruptedRun,
       clearances: agentInterrupted ? ledger.clearances : [],
       unacknowledged: [],
-      undelivered: [...(completion.calledAgent ? [] : ledger.undelivered), ...written],
+      undelivered: [...(completion.delivered ? [] : ledger.undelivered), ...written],
       accepted: [...ledger.accepted, ...written],
       pendingCalls,
     },

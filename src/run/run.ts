@@ -30,6 +30,8 @@ export interface RunParts {
   forbiddenTools: readonly string[];
   /** Whether the run answers an MCP app's own request, whose markup is the app itself. */
   servesMcpApp: boolean;
+  /** Whether the request leaves the new messages for the next run. */
+  defersMessages?: boolean;
 }
 
 /** One opened run, from the agent's bytes to its terminal event. It does no I/O and keeps no time. */
@@ -44,7 +46,12 @@ export class Run {
     this.#parts = parts;
     this.repairs = new Repairs(agent.strict);
     this.intake = new Intake({ ...parts, repairs: this.repairs });
-    const settings = { ...upstream, idPrefix: `relay-${randomHex(8)}`, keepRaw: agent.keepRaw };
+    const settings = {
+      ...upstream,
+      idPrefix: `relay-${randomHex(8)}`,
+      keepRaw: agent.keepRaw,
+      dialect: agent.dialect,
+    };
     this.normaliser = new Normaliser(settings, agent.limits, this.repairs, (event) =>
       this.intake.take(this.#withPublicIds(event)),
     );
@@ -99,8 +106,8 @@ export class Run {
     const completion = {
       finish: this.#withUsage(finish),
       legacyInterrupts,
-      upstreamRunId: upstream.runId,
-      calledAgent: this.normaliser.received > 0,
+      upstreamRunId: this.normaliser.flat?.interruptedRunId ?? upstream.runId,
+      delivered: this.normaliser.received > 0 && !this.#parts.defersMessages,
       forbiddenTools: this.#parts.forbiddenTools,
       agent,
       filters,

@@ -1,6 +1,7 @@
 import { RunFailure } from "../base/errors.ts";
 import type { Agent } from "../config/agent.ts";
 import { citeLimit } from "../config/limits.ts";
+import type { Posting } from "./request.ts";
 
 export interface CallListener {
   /** Returns a promise if reading should pause until it settles. */
@@ -30,11 +31,15 @@ export class AgentCall {
     this.#listener = listener;
   }
 
-  async run(prepare: () => Promise<RequestInit>): Promise<void> {
+  async run(prepare: () => Promise<Posting[]>): Promise<void> {
     this.#watch();
     try {
-      const init = await prepare();
-      if (!this.#stopped) await this.#read(await this.#send(init));
+      const postings = await prepare();
+      for (const posting of postings) {
+        if (this.#stopped) return;
+        const response = await this.#send(posting);
+        await (posting === postings.at(-1) ? this.#read(response) : response.body?.cancel());
+      }
     } catch (failure) {
       this.#conclude(() => this.#listener.onFailure(failure));
     }
@@ -51,8 +56,8 @@ export class AgentCall {
     return this.#abort.signal.aborted;
   }
 
-  async #send(init: RequestInit): Promise<Response> {
-    const { url = "https://agent.invalid/", service } = this.#agent;
+  async #send({ url = "https://agent.invalid/", init }: Posting): Promise<Response> {
+    const { service } = this.#agent;
     // Following a redirect would hand the agent's credentials to whoever it names.
     const request = new Request(url, { ...init, redirect: "manual", signal: this.#abort.signal });
     try {
@@ -66,8 +71,13 @@ export class AgentCall {
     const reader = response.body?.getReader();
     this.#reader = reader;
     if (this.#stopped) return this.stop();
-    if (!response.ok)
-      throw new RunFailure("upstream_unavailable", `The agent answered with HTTP ${response.status}.`);
+    if (!response.ok) {
+      const hint =
+        response.status === 400 || response.status === 422
+          ? " It may expect another request: check its dialect setting."
+          : "";
+      throw new RunFailure("upstream_unavailable", `The agent answered with HTTP ${response.status}.${hint}`);
+    }
     while (reader) {
       this.#heardAt = Date.now();
       this.#watch();

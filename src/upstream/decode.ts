@@ -1,9 +1,11 @@
 import { type Event, EventType, omitOptionalNulls } from "@ag-ui/core";
 import { EventSchemas } from "@ag-ui/core/schemas";
 import { describeIssues } from "../base/issues.ts";
-import { isObject, type JsonObject } from "../base/json.ts";
+import { isObject, type JsonObject, member } from "../base/json.ts";
+import type { Agent } from "../config/agent.ts";
 import { upgradeBinaryParts } from "../protocol/legacy-parts.ts";
 import { pruneUnknown } from "../protocol/prune.ts";
+import { FLAT_EVENTS } from "./flat/frames.ts";
 import { invalidUpstream, type Repairs } from "./repairs.ts";
 import { ThinkingTranslator } from "./thinking.ts";
 
@@ -18,6 +20,7 @@ export interface DecodeSettings {
   /** Unique to the run and safe to show, for ids that the relay has to invent. */
   idPrefix: string;
   keepRaw: boolean;
+  dialect: Agent["dialect"];
 }
 
 /** Turns one JSON value from an agent into one valid AG-UI 1.0 event, or drops it. */
@@ -34,7 +37,12 @@ export class EventDecoder {
   }
 
   decode(value: unknown): Event | undefined {
-    if (!isObject(value) || typeof value.type !== "string") throw invalidUpstream('an event without a "type"');
+    if (!isObject(value) || typeof value.type !== "string") {
+      const hint = FLAT_EVENTS.has(member(value, "event"))
+        ? '. It speaks the flat dialect, so set its dialect to "flat"'
+        : "";
+      throw invalidUpstream(`an event without a "type"${hint}`);
+    }
     const modern = upgradeBinaryParts(this.#thinking.translate(value));
     if (modern !== value) this.#repairs.mend("legacy_event");
 

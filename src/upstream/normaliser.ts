@@ -12,6 +12,7 @@ import { isDelta, statusAfter } from "../protocol/events.ts";
 import { itemEdge, OpenItems } from "../protocol/open-items.ts";
 import { tagOf } from "../protocol/transcript.ts";
 import { type DecodeSettings, EventDecoder } from "./decode.ts";
+import { FlatTranslator } from "./flat/translator.ts";
 import { FrameReader, overLimit } from "./frames.ts";
 import { invalidUpstream, type Repairs } from "./repairs.ts";
 import { sdkStage } from "./sdk-stage.ts";
@@ -34,6 +35,8 @@ export class Normaliser {
   /** Valid events read so far, of any kind. */
   received = 0;
 
+  readonly flat: FlatTranslator | undefined;
+
   readonly #limits: Limits;
   readonly #repairs: Repairs;
   readonly #emit: (event: Event) => void;
@@ -49,17 +52,19 @@ export class Normaliser {
     this.#repairs = repairs;
     this.#emit = emit;
     this.#decoder = new EventDecoder(settings, repairs);
+    this.flat = settings.dialect === "flat" ? new FlatTranslator(settings, repairs) : undefined;
     this.#frames = new FrameReader(limits, repairs, (value) => this.#read(value));
     this.#verify({ type: EventType.RUN_STARTED, threadId: settings.threadId, runId: settings.runId });
   }
 
   get isInsideFrame(): boolean {
-    return this.#frames.isInsideFrame;
+    return this.#frames.isInsideFrame && !this.flat?.interrupt;
   }
 
   /** Returns whether the bytes held anything but heartbeats. */
   feed(bytes: Uint8Array): boolean {
-    return this.#frames.feed(bytes);
+    const wasOver = this.flat?.interrupt !== undefined;
+    return this.#frames.feed(bytes) && !wasOver;
   }
 
   end(): void {
@@ -80,8 +85,14 @@ export class Normaliser {
 
   #read(value: unknown): void {
     if (this.error) return;
-    const event = this.#decoder.decode(value);
-    if (!event) return;
+    for (const event of this.flat ? this.flat.translate(value) : [this.#decoder.decode(value)]) {
+      if (event) this.#receive(event);
+    }
+  }
+
+  #receive(event: Event): void {
+    // That dialect reports usage after its interrupt, in what becomes a second RUN_FINISHED.
+    if (this.flat?.interrupt) this.finish = undefined;
     if (
       (event.type === EventType.RUN_STARTED) !== (this.received++ === 0) &&
       event.type !== EventType.RUN_ERROR

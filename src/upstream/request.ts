@@ -11,6 +11,7 @@ import {
   type AssertionClaims,
   defaultAudience,
 } from "../protocol/assertion.ts";
+import { flatRequests } from "./flat/requests.ts";
 import type { SigningKeys } from "./signing-keys.ts";
 import { childTraceparent, type Trace } from "./trace.ts";
 
@@ -33,9 +34,24 @@ export interface AgentRequest {
   keys: SigningKeys;
 }
 
-/** The request for one run. Nothing in it is copied from the client's. */
-export async function agentRequestInit(request: AgentRequest): Promise<RequestInit> {
-  const body = JSON.stringify(request.input);
+export interface Posting {
+  url: string | undefined;
+  init: RequestInit;
+}
+
+/** The requests for one run, of which the last is answered with its events. Nothing is copied from the client's. */
+export function agentRequestInit(request: AgentRequest): Promise<Posting[]> {
+  const { url, resumeUrl = url, dialect } = request.agent;
+  const bodies = dialect === "flat" ? flatRequests(request.input) : [{ body: request.input, isAnswer: false }];
+  return Promise.all(
+    bodies.map(async ({ body, isAnswer }) => ({
+      url: isAnswer ? resumeUrl : url,
+      init: await initFor(request, JSON.stringify(body)),
+    })),
+  );
+}
+
+async function initFor(request: AgentRequest, body: string): Promise<RequestInit> {
   const headers = new Headers(request.headers);
   headers.set("Content-Type", "application/json");
   headers.set("Accept", "text/event-stream");
