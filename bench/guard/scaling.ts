@@ -91,20 +91,23 @@ const CASES = [
   ]),
 ];
 
-/** The best of three, and the heap that the finished run still holds. */
+function heapAfterCollection() {
+  globalThis.gc();
+  return process.memoryUsage().heapUsed;
+}
+
+/** The best time of three, and the heap that is freed by letting go of a finished run. */
 function cost(events, agent) {
-  let ms = Number.POSITIVE_INFINITY;
-  let bytes = Number.POSITIVE_INFINITY;
-  for (let round = 0; round < 3; round++) {
-    globalThis.gc();
-    const [heap, start] = [process.memoryUsage().heapUsed, performance.now()];
-    const pipeline = guard(events, agent);
-    ms = Math.min(ms, performance.now() - start);
-    globalThis.gc();
-    bytes = Math.min(bytes, process.memoryUsage().heapUsed - heap);
-    pipeline.shown.length = 0;
-  }
-  return { ms, bytes };
+  const held = [];
+  const time = () => {
+    const start = performance.now();
+    held[0] = guard(events, agent);
+    return performance.now() - start;
+  };
+  const ms = Math.min(time(), time(), time());
+  const withRun = heapAfterCollection();
+  held.pop();
+  return { ms, bytes: withRun - heapAfterCollection() };
 }
 
 export function measureScaling() {

@@ -21,6 +21,7 @@ export interface ToolRoles {
 }
 
 interface ArgumentStream {
+  readonly isInsideString?: boolean;
   push(text: string): string;
   finish(): string;
 }
@@ -31,6 +32,8 @@ export class CallStreams {
   readonly #filters: Filters;
   readonly #tools: ToolRoles;
   readonly #streams = new Map<string, ArgumentStream>();
+  /** Calls that ended inside a string. A reopening reads on from there, or it would split a secret. */
+  readonly #cutShort = new Map<string, ArgumentStream>();
 
   constructor(conversation: Conversation, filters: Filters, tools: ToolRoles) {
     this.#conversation = conversation;
@@ -53,7 +56,8 @@ export class CallStreams {
     // Renamed, its old arguments would be drawn without having been judged.
     if (earlier && earlier.function.name !== toolCallName && isRenderTool(this.#filters.agent, toolCallName))
       return [];
-    this.#streams.set(toolCallId, this.#streamFor(toolCallId, toolCallName));
+    this.#streams.set(toolCallId, this.#cutShort.get(toolCallId) ?? this.#streamFor(toolCallId, toolCallName));
+    this.#cutShort.delete(toolCallId);
     const { parentMessageId, ...orphan } = event;
     return [isInstruction(original.message(parentMessageId ?? "")) ? orphan : event];
   }
@@ -68,8 +72,10 @@ export class CallStreams {
 
   end(event: ToolCallEndEvent): Event[] {
     const { toolCallId } = event;
-    const delta = this.#streams.get(toolCallId)?.finish();
+    const stream = this.#streams.get(toolCallId);
     this.#streams.delete(toolCallId);
+    if (stream?.isInsideString) this.#cutShort.set(toolCallId, stream);
+    const delta = stream?.isInsideString ? "" : stream?.finish();
     return delta ? [{ type: EventType.TOOL_CALL_ARGS, toolCallId, delta }, event] : [event];
   }
 

@@ -6,6 +6,8 @@ import {
   type Message,
   type StateDeltaEvent,
 } from "@ag-ui/core";
+import { isObject, jsonEqual } from "../base/json.ts";
+import { operationKeys } from "../protocol/a2ui/carriers.ts";
 import type { Conversation } from "../protocol/conversation.ts";
 import { isDelta, isInstruction } from "../protocol/events.ts";
 import { itemEdge } from "../protocol/open-items.ts";
@@ -122,7 +124,11 @@ export class EventGuard {
     const content = guardActivity(id, activityType, activity.content, filters);
     if (event.type === EventType.ACTIVITY_SNAPSHOT) return [{ ...event, activityType, content }];
     const { patch: agentPatch, ...rest } = event;
-    const guardStep = (step: unknown): unknown => filters.at("data").values.value(step);
+    // The steps in between are not judged as surfaces, so a patch with any is replaced by the difference.
+    const guardStep = (step: unknown): unknown =>
+      isObject(step) && operationKeys(activityType, step).length > 0 && !jsonEqual(step, content)
+        ? undefined
+        : filters.at("data").values.value(step);
     const patch = guardPatch(agentPatch, shown.message(id)?.content, content, guardStep);
     return [
       patch ? { ...event, patch } : { ...rest, type: EventType.ACTIVITY_SNAPSHOT, content, ...tagOf(activity) },

@@ -35,7 +35,7 @@ export class Filter {
       onRedaction,
     };
     this.redactor = new Redactor(redaction);
-    const redact = (text: string): string => this.redactor.text(text, "prose");
+    const redact = (text: string, before = ""): string => this.redactor.textAfter(before, text);
     const markup =
       plainText || appliesAt(guard, "markup", place)
         ? new MarkupGuard({

@@ -55,7 +55,7 @@ export function guardInterrupt(interrupt: Interrupt, filters: Filters): Interrup
   // Copied, since the lock adds the relay's own key to it.
   if (guarded.metadata) guarded.metadata = { ...filter.values.object(guarded.metadata) };
   if (guarded.message) guarded.message = filter.prose(guarded.message);
-  if (guarded.responseSchema) guarded.responseSchema = filter.redactor.schema(guarded.responseSchema);
+  if (guarded.responseSchema) guarded.responseSchema = filter.values.schema(guarded.responseSchema);
   return guarded;
 }
 

@@ -8,10 +8,13 @@ import { MarkupGuard } from "./markup/markup-guard.ts";
 /** What a render call's arguments become: nothing that a client could draw. */
 export const NO_SURFACE = "{}";
 
+export function carriesSurface(result: string): boolean {
+  return orRefusal(() => openResult(result)) !== undefined;
+}
+
 /** A result as one text, with a placeholder for each surface and each medium. */
 export function plainContent(content: string | ContentPart[]): string {
-  if (typeof content === "string")
-    return orRefusal(() => openResult(content)) ? placeholder("surface") : content;
+  if (typeof content === "string") return carriesSurface(content) ? placeholder("surface") : content;
   return content
     .map((part) => (part.type === "text" ? plainContent(part.text) : placeholder("media")))
     .join("\n");

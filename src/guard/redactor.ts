@@ -1,7 +1,7 @@
 import { isObject, type JsonObject } from "../base/json.ts";
 import { placeholder } from "../protocol/placeholder.ts";
 import { TextMemo } from "./redaction/memo.ts";
-import { isSensitiveKey, KEY_TAIL_CHARS, SENSITIVE_KIND } from "./redaction/sensitive-keys.ts";
+import { isSensitiveKey, KEY_TAIL_CHARS, masksObjects, SENSITIVE_KIND } from "./redaction/sensitive-keys.ts";
 import { type RedactionOptions, RedactionStream, type Syntax } from "./redaction/stream.ts";
 
 /** Whether sensitive keys mask their values. In a JSON Schema they only name fields. */
@@ -30,6 +30,11 @@ export class Redactor {
 
   text(text: string, syntax: Syntax): string {
     return this.#texts.get(syntax + text, () => this.#redact(text, syntax, ""));
+  }
+
+  /** Redacts text that follows `context`, which is already public and may hold a match's label. */
+  textAfter(context: string, text: string): string {
+    return this.#redact(text, "data", context);
   }
 
   value(value: unknown): unknown {
@@ -81,10 +86,15 @@ export class Redactor {
     for (const [key, value] of Object.entries(object)) {
       const redacted = this.#walk(
         value,
-        masking === "by-key" && this.#options.masksKeys && isSensitiveKey(key) ? "masked" : masking,
+        masking === "by-key" &&
+          this.#options.masksKeys &&
+          isSensitiveKey(key) &&
+          (!isObject(value) || masksObjects(key))
+          ? "masked"
+          : masking,
         key,
       );
-      let shownKey = this.text(key, "prose");
+      let shownKey = this.#afterwards(this.text(key, "prose"));
       // Two secrets of one kind would otherwise become one key.
       while (members.has(shownKey)) shownKey += `-${members.size}`;
       members.set(shownKey, redacted);

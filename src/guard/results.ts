@@ -5,7 +5,8 @@ import { isOfType } from "../config/hosts.ts";
 import { OPERATIONS_KEY, operationKeys } from "../protocol/a2ui/carriers.ts";
 import { placeholder } from "../protocol/placeholder.ts";
 import type { Filter, Filters } from "./filters.ts";
-import { plainContent } from "./plain-text.ts";
+import { looksLikeMarkup } from "./markup/sanitise.ts";
+import { carriesSurface, plainContent } from "./plain-text.ts";
 import { isAllowedUrl } from "./url-policy.ts";
 
 type MediaPart = Exclude<ContentPart, { type: "text" }>;
@@ -13,6 +14,8 @@ type MediaPart = Exclude<ContentPart, { type: "text" }>;
 const MARKUP_TYPE = /^(?:text\/html|application\/xhtml\+xml|image\/svg\+xml)\b/i;
 /** A browser that opens any other XML runs the scripts of XHTML embedded in it. */
 const ACTIVE_TYPE = /script|xml$|xsl|^multipart\/|^message\//;
+/** An id at a model provider, and nothing that a browser would fetch. */
+const FILE_ID = /^(?:(?:gs|s3):\/\/)?\w[\w./-]*$/;
 const TEXT_TYPE = /^text\/|json$|yaml$/;
 
 /** Guards a tool's result. `metadata` is its event's or its message's, which may declare a media type. */
@@ -25,15 +28,25 @@ export function guardResult(
   const content = filters.agent.plainText ? plainContent(given) : given;
   const filter = filters.at("results");
   const guardText = (text: string, declaring: unknown): string => {
-    const redacted = filter.redactor.text(text, "data");
-    const surface = filters.surfaces.result(toolCallId, redacted);
-    if (surface !== undefined) return guardBesideSurface(surface, filter);
-    return (
-      (declaresMarkup(declaring) ? filter.markup?.html(redacted) : filter.markup?.any(redacted)) ?? redacted
-    );
+    if (!carriesSurface(text)) return guardWhole(text, declaresMarkup(declaring), filter);
+    // Redacted as it would be in an activity: to the rules for results, a binding looks like a file path.
+    const surface = filters.surfaces.result(toolCallId, filters.at("data").redactor.text(text, "data"));
+    return surface === undefined ? placeholder("surface") : guardBesideSurface(surface, filter);
   };
   if (typeof content === "string") return guardText(content, metadata);
-  return content.map((part) => guardPart(part, filter, filters, (text) => guardText(text, part.metadata)));
+  const parts = content.map((part) =>
+    guardPart(part, filter, filters, (text) => guardText(text, part.metadata)),
+  );
+  // A client that joins the parts would find operations that no part held.
+  const texts = parts.flatMap((part) => (part.type === "text" ? part.text : []));
+  return carriesSurface(texts.join("")) && !texts.some(carriesSurface) ? placeholder("surface") : parts;
+}
+
+function guardWhole(text: string, isMarkup: boolean, filter: Filter): string {
+  // The sanitiser redacts what it has parsed, where it can tell a chart's points from a phone number.
+  if (!filter.markup || !(isMarkup || looksLikeMarkup(text))) return filter.data(text);
+  // Only a PEM block runs across elements, a line to each.
+  return filter.markup.html(text.includes("PRIVATE KEY") ? filter.redactor.text(text, "prose") : text);
 }
 
 export function guardPart(
@@ -103,8 +116,10 @@ function guardSource(
   const mediaType = declared.split(";")[0]?.trim().toLowerCase() ?? "";
   const family = type === "document" ? mediaType.split("/")[0] : type;
   if (!isOfType(declared, [`${family}/*`]) || (mediaTypes && !isOfType(declared, mediaTypes))) return undefined;
+  const isClean = (text = ""): boolean => filter.redactor.text(text, "prose") === text;
+  if (!isClean(declared) || mediaType.includes("a2ui")) return undefined;
   if (source.type === "file")
-    return /^[\w./-]+$/.test(source.value) || URL.parse(source.value)?.protocol.match(/^(?:gs|s3):$/)
+    return FILE_ID.test(source.value) && isClean(source.value) && isClean(source.provider)
       ? source.value
       : undefined;
   if (source.type === "url") {
@@ -116,14 +131,14 @@ function guardSource(
   const isMarkup = MARKUP_TYPE.test(mediaType);
   if (!isMarkup && filter.markup && ACTIVE_TYPE.test(mediaType) && !mediaType.includes("officedocument"))
     return undefined;
-  if (!isMarkup && !TEXT_TYPE.test(mediaType))
-    return /[^A-Za-z0-9+/=\r\n]/.test(source.value) ? undefined : source.value;
+  if (/[^A-Za-z0-9+/=\r\n]/.test(source.value)) return undefined;
+  const isText = isMarkup || TEXT_TYPE.test(mediaType);
+  if (!isText && (type !== "document" || mediaType === "application/pdf")) return source.value;
 
   // Text in another encoding would slip past every rule.
   const text = /charset=(?!"?(?:utf-?8|us-ascii))/i.test(declared) ? undefined : decodeText(source.value);
-  if (text === undefined) return undefined;
-  const redacted = filter.redactor.text(text, "data");
-  const guarded = (isMarkup ? filter.markup?.html(redacted) : filter.markup?.any(redacted)) ?? redacted;
+  if (text === undefined) return isText ? undefined : source.value;
+  const guarded = isText ? guardWhole(text, isMarkup, filter) : filter.redactor.text(text, "data");
   return guarded === text ? source.value : encodeText(guarded);
 }
 

@@ -127,6 +127,109 @@ describe("by default", () => {
   });
 });
 
+describe("in the forms that people write", () => {
+  const pass = "Tr0ub4dorXq";
+  const hex = "0123456789abcdef".repeat(2);
+
+  it.each([
+    ...[
+      `**Password:** \`${pass}\``,
+      `password: “${pass}”`,
+      `Your password is ${pass} now`,
+      `'password' => '${pass}'`,
+      `<password>${pass}</password> x`,
+    ],
+    ...[
+      `| password | ${pass} |`,
+      `mysql --password ${pass}`,
+      `curl -u admin:${pass} x`,
+      `密码：${pass}`,
+      `DB_PASS=${pass}`,
+      `password:        ${pass}`,
+    ],
+    ...[
+      `DB_PASSWORD=K9#m&${pass}`,
+      `DB_PASSWORD=X9(${pass}`,
+      `password=john.${pass}`,
+      `password: "$${pass}"`,
+      `password=pä${pass}`,
+    ],
+    ...[
+      `Bearer \`${hex}\``,
+      `GITHUB_TOKEN: ${hex}`,
+      `Cookie: theme=dark; session=${hex}`,
+      `<SecretAccessKey>${hex}abcdEFGH</SecretAccessKey>`,
+      `\x1b[32msk-${hex}`,
+    ],
+  ])("the credential in %j is hidden", async (text) => {
+    expect((await byPlace(text)).text).not.toMatch(/ub4dor|89abcdef/);
+  });
+
+  it.each([
+    ...[
+      "**Phone:** 4155552671",
+      "| Phone | 4155552671 |",
+      "<p><b>Phone:</b> 4155552671</p>",
+      '{"phones":["4155552671"]}',
+      "手机号：13800132671",
+      "Call Jane at 4155552671",
+    ],
+    ...[
+      "(415)-555-2671",
+      "415 555-2671",
+      "+49 30/1232671",
+      "415\u2011555\u20112671",
+      "C:\\Users\\Jane Doe\\2671.pdf",
+      "文件/home/张三/2671",
+      "DB2671.CORP.LOCAL",
+    ],
+    ...["   at Bank.Pay2671.Run(String id)", "app/models/user.rb:2671:in `save'"],
+  ])("what is private in the result %j is hidden", async (text) => {
+    expect(await inResult(text)).not.toContain("2671");
+  });
+
+  it.each([
+    ...[
+      "https://cdn.example/logo@2x.png",
+      "https://www.local.gov.uk and settings.local.json",
+      "iPhone 15 128 256 512",
+      "+37.7749 -122.4194",
+    ],
+    ...[
+      '{"authorization":{"status":"approved","amount":25}}',
+      "Authorization: Basic authentication",
+      "password: 8-character minimum",
+    ],
+    ...[
+      'f(secret=secret, password=pw_input, { password: hashedPassword2, "credentials": "include" })',
+      "http://localhost:3000?q=a",
+      "JavaScript: The Good Parts (2008)",
+    ],
+  ])("%j is left alone everywhere", async (text) => {
+    expect(await changedPlaces(text)).toEqual([]);
+  });
+
+  it.each([
+    "[a-z](\\d+)",
+    "[draft]: hello",
+    '<?xml version="1.0"?><order id="1"/>',
+    "<Response [200]> a[0](x)",
+  ])("%j is left alone as data", async (text) => {
+    expect(await byPlace(text)).toMatchObject({ results: text, errors: text, data: text });
+  });
+
+  it("JSON stays valid, whatever a pattern matches and wherever an escape is cut", async () => {
+    const patterns = [{ name: "p", pattern: String.raw`null|true|\s{2,}` }];
+    expect(JSON.parse(await inResult('{\n  "a": null,\n  "b": [1  , true]\n}', { patterns }))).toEqual({
+      a: "‹redacted-p›",
+      b: [1, "‹redacted-p›"],
+    });
+    expect(JSON.parse(await inResult(JSON.stringify({ a: '{"password":"x\\' }))).a).toBe(
+      '{"password":"‹redacted-secret›',
+    );
+  });
+});
+
 describe("an agent's own settings", () => {
   it("move or disable a rule", async () => {
     const email = "help@shop.example";
@@ -143,6 +246,16 @@ describe("an agent's own settings", () => {
       ...new Array(2).fill("‹redacted-account›, xacc-1234, acc-12345"),
       "ACC-1234, xacc-1234, acc-12345",
     ]);
+  });
+
+  it("may be written in full-width characters", async () => {
+    const guard = {
+      patterns: [{ name: "staff", pattern: String.raw`工号：\d+` }],
+      allow: ["电话：010-1234-5678"],
+    };
+    expect(await inResult("工号：12345，电话：010-1234-5678", guard)).toBe(
+      "‹redacted-staff›，电话：010-1234-5678",
+    );
   });
 
   it("cannot stall a thread with a pattern that would backtrack", async () => {

@@ -78,6 +78,13 @@ describe("a credential", () => {
     expect(stream.text).not.toContain("ghp_");
   });
 
+  it("is not split by ending and reopening a call", async () => {
+    const { stream } = await relayed(
+      run(call("c", "f", `{"a":"${KEY.slice(0, 20)}`), call("c", "f", `${KEY.slice(20)}"}`)),
+    );
+    expect(leaks(JSON.stringify(stream.events), KEY)).toBe(false);
+  });
+
   it("is not split by a snapshot or a new run between two openings of its message", async () => {
     const { text, secret } = credentials().find(({ kind }) => kind === "private-key");
     const [head, middle, tail] = [text.slice(0, 90), text.slice(90, 150), text.slice(150)];

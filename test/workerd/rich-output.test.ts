@@ -113,6 +113,14 @@ describe("HTML and SVG results", () => {
       '<table><tbody><tr><td colspan="2">1 &#x3C; 2</td></tr></tbody></table>',
       '<table><tbody><tr><td colspan="2">1 &#x3C; 2</td></tr></tbody></table>',
     ],
+    [
+      '<svg><path d="M 200 200 3000 010 20 30 40"></path></svg>',
+      '<svg><path d="M 200 200 3000 010 20 30 40"></path></svg>',
+    ],
+    [
+      `<p>-----BEGIN ${"PRIVATE"} KEY-----\n<br>AAAA<br>BBBB<br>-----END ${"PRIVATE"} KEY-----</p>`,
+      "<p>‹redacted-private-key›</p>",
+    ],
     ["<div>".repeat(5000), "‹redacted-markup›"],
     [`<p ${Array.from({ length: 500 }, (_, n) => `a${n}`).join(" ")}>`, "‹redacted-markup›"],
   ])("are sanitised (%#)", async (markup, expected) => {
@@ -149,6 +157,9 @@ describe("other results", () => {
     linked("image", EVIL),
     linked("document", "javascript:x()"),
     { type: "image", source: { type: "file", value: EVIL } },
+    { type: "image", source: { type: "file", value: "//evil.example/a.png" } },
+    { type: "image", source: { type: "file", value: "file-1", provider: fakeKey() } },
+    inline("document", "application/a2ui+json", "{}"),
     inline("image", "text/html", "<p>"),
     inline("image", "image/png", "x".repeat(101)),
     inline("document", "text/javascript", "x()"),
@@ -164,6 +175,18 @@ describe("other results", () => {
       { type: "text", text: "‹redacted-media›" },
       inline("document", "text/csv", "key\n‹redacted-github-token›"),
     ]);
+  });
+
+  it("are scanned if they turn out to be text, or only look like JSON", async () => {
+    const script = (key) => [inline("document", "application/x-sh", `run ${key}`)];
+    expect(await shownResult(script(fakeKey()))).toEqual(script("‹redacted-github-token›"));
+    expect(await shownResult(`"![a" "](${EVIL})"`)).not.toContain("![");
+    expect(
+      JSON.parse(await shownResult(`{"h":"a \\u003cimg src=x onerror=x()>"}${" ".repeat(70)}`)).h,
+    ).not.toContain("<img");
+    expect(JSON.stringify((await relayed([state({ "a <img src=x onerror=x()>": 1 })])).state)).not.toContain(
+      "<img",
+    );
   });
 
   it("stay byte for byte as JSON, but for strings that could run", async () => {
@@ -220,6 +243,30 @@ describe("A2UI", () => {
     await (await threadObject(client)).crash();
     agent.reply(run(surface([hostile[2]], "later")));
     expect(JSON.stringify((await client.run()).events)).not.toContain("evil.example");
+  });
+
+  it("does not pass in the middle of a patch or across parts, and keeps bindings that look like paths", async () => {
+    const fine = [a2ui.create(), a2ui.components(a2ui.text({ path: "/home/title" }))];
+    const replace = (value) => ({ op: "replace", path: "/a2ui_operations", value });
+    const json = JSON.stringify({ a2ui_operations: hostile });
+    const { routes, messages } = await relayed([
+      surface(fine),
+      {
+        type: "ACTIVITY_DELTA",
+        messageId: "act",
+        activityType: "a2ui-surface",
+        patch: [replace(hostile), replace(fine)],
+      },
+      result(
+        "c",
+        [json.slice(0, 6), json.slice(6)].map((text) => ({ type: "text", text })),
+      ),
+      result("d", JSON.stringify({ a2ui_operations: fine })),
+    ]);
+    expect([routes.includes("evil.example"), JSON.parse(messages[2].content).a2ui_operations]).toEqual([
+      false,
+      fine,
+    ]);
   });
 
   it("bears the configured name and icon", async () => {

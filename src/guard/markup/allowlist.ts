@@ -19,7 +19,7 @@ const STRIPPED_TAGS = words(`
   textarea select foreignObject math`);
 
 const OTHER_KNOWN_TAGS = words(
-  "html head body meta link base form input button label picture canvas center font",
+  "html head body meta link base form input button label picture canvas center font image track marquee dialog bgsound portal area",
 );
 
 export const MARKUP_TAGS = new Set(

@@ -1,7 +1,9 @@
 import { parseJson } from "../../base/json.ts";
-import { closingQuote } from "../../base/json-bounds.ts";
+import { brokenJsonBound, closingQuote } from "../../base/json-bounds.ts";
 import { placeholder } from "../../protocol/placeholder.ts";
 import { guardMarkdown, MarkdownGuard, type MarkdownOptions } from "../markdown/markdown-guard.ts";
+import type { UrlPolicy } from "../url-policy.ts";
+import { MARKUP_TAGS } from "./allowlist.ts";
 import { looksLikeMarkup, markupText, type SanitiseOptions, sanitiseMarkup } from "./sanitise.ts";
 
 /** JSON inside strings is followed this deep, as the redactor follows it. */
@@ -10,6 +12,11 @@ const STRING_NESTING = 4;
 const SCRIPT_URL =
   /^(?:(?:java|vb)script:|data:(?:text\/html|application\/xhtml|image\/svg|text\/xml|\w+\/javascript))/i;
 const MAY_RENDER = /[<\]:&\\]|www\./i;
+const IMAGE_OR_LINK = /!\[|\][(:][\s>]*(?:<|[^\s>\]:&/\\]*(?:[:&]|[/\\]{2}|\\[^\w\s]))/;
+const SCHEME = /:$/;
+const ACTIVE_ATTRIBUTE = /[\s"'/](?:on[a-z]{3,32}|style|src\w{0,8}|href|background|is)\s*=/i;
+/** Text beyond these is not parsed, and is guarded as Markdown. */
+const JSON_BOUNDS = { jsonDepth: 1000, jsonValues: 500_000 };
 
 export interface MarkupOptions extends SanitiseOptions {
   heldChars: number;
@@ -45,27 +52,33 @@ export class MarkupGuard {
     if (!MAY_RENDER.test(text)) return text;
     if (level < STRING_NESTING && isJson(text)) return mapStrings(text, (value) => this.any(value, level + 1));
     if (looksLikeMarkup(text)) return this.html(text);
-    if (!isScriptUrl(text)) return this.markdown(text);
+    if (!isScriptUrl(text)) return couldHarm(text, this.#options.urls) ? this.markdown(text) : text;
     this.#options.onRemoval("link");
     return placeholder("link");
   }
 }
 
 function isScriptUrl(text: string): boolean {
-  // "JavaScript: a language" is a sentence, though as a link it would be tried as code. Code has a call or an assignment.
   const url = text.replace(/^[\0- ]+|[\t\n\r]/g, "");
-  return SCRIPT_URL.test(url) && !/^\w+: [\w ,.'-]*$/.test(url);
+  // Two words in a row are a syntax error, so a book's title would run nothing.
+  return SCRIPT_URL.test(url) && !/^\w+: (?:[A-Z]\w*|an?|the) (?!in\b|instanceof\b)\w/.test(url);
 }
 
-/** Judged on a skeleton without strings, so that a large result is not parsed into memory. */
 function isJson(text: string): boolean {
-  if (!/^\s*["[{]/.test(text)) return false;
-  let valid = true;
-  const skeleton = mapLiterals(text, (literal) => {
-    valid &&= !/[\\\p{Cc}]/u.test(literal) || typeof parseJson(literal) === "string";
-    return '""';
-  });
-  return valid && !/[^\s\d"[\]{},:.+\-Eetrufalsn]/.test(skeleton) && /["\]}]\s*$/.test(skeleton.slice(-64));
+  return /^\s*["[{]/.test(text) && !brokenJsonBound(text, JSON_BOUNDS) && parseJson(text) !== undefined;
+}
+
+/**
+ * Data is full of brackets that are no Markdown: patterns, indexes, XML. It is handed to the Markdown guard,
+ * which escapes whatever is ambiguous, only if something in it could load, run or lead off the page.
+ */
+function couldHarm(text: string, { links }: UrlPolicy): boolean {
+  if (IMAGE_OR_LINK.test(text) || (links ? /:\/\/|www\./i : /:\/\/[^\s/]{0,256}@/).test(text)) return true;
+  const tags = Array.from(text.matchAll(/<\/?([a-z][a-z\d+.-]*:?)/gi), ([, name = ""]) => name.toLowerCase());
+  return (
+    tags.some((name) => MARKUP_TAGS.has(name) || SCHEME.test(name)) ||
+    (tags.length > 0 && ACTIVE_ATTRIBUTE.test(text))
+  );
 }
 
 /** Every byte that `change` leaves alone stays as it was, large numbers included. */

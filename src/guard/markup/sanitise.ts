@@ -12,13 +12,16 @@ const INLINE_IMAGE = /^data:image\/(?:png|jpeg|gif|webp|avif);base64,[A-Za-z0-9+
 const LOCAL_REFERENCE = /^url\(\s*["']?#([\w.:-]+)["']?\s*\)$/;
 const PAINT_PROPERTIES = new Set(["fill", "stroke", "clipPath", "markerStart", "markerMid", "markerEnd"]);
 const COLOUR = /^(?:[\w# -]*|(?:rgb|hsl)a?\([\d\s.,%/-]*\))$/;
+/** Rows of numbers, which rules for phones and cards would take for theirs. */
+const GEOMETRY = /^[\d\s.,+\-EeMmLlHhVvCcSsQqTtAaZz]*$/;
+const LABEL_CHARS = 48;
 const BLOCK_TAGS = /^(?:p|div|br|li|tr|h\d|pre|blockquote|section|table|text)$/;
 
 export interface SanitiseOptions {
   urls: UrlPolicy;
   maxChars: number;
   /** Applied to text and attribute values once their entities are decoded. */
-  redact: (text: string) => string;
+  redact: (text: string, before?: string) => string;
   onRemoval: (kind: string) => void;
 }
 
@@ -43,7 +46,7 @@ export function sanitiseMarkup(markup: string, options: SanitiseOptions): string
     return placeholder("markup");
   }
   if (countParts(tree.safe) < countParts(tree.parsed)) options.onRemoval("markup");
-  cleanChildren(tree.safe, options);
+  cleanChildren(tree.safe, options, { text: "" });
   // An app may hand this to a Markdown renderer instead, where a bracket could begin an image.
   return toHtml(tree.safe).replaceAll("[", "&#91;");
 }
@@ -71,7 +74,8 @@ function textOf(node: Nodes): string {
   return inner + (BLOCK_TAGS.test(node.tagName) ? "\n" : /^t[dh]$/.test(node.tagName) ? " " : "");
 }
 
-function cleanChildren(parent: Parents, options: SanitiseOptions): void {
+/** `before` holds the text just read, since a label and its value are often in different elements. */
+function cleanChildren(parent: Parents, options: SanitiseOptions, before: { text: string }): void {
   // A removed tag or comment may have parted the halves of a secret.
   const merged: RootContent[] = [];
   for (const child of parent.children) {
@@ -80,10 +84,14 @@ function cleanChildren(parent: Parents, options: SanitiseOptions): void {
     else merged.push(child);
   }
   for (const child of merged) {
-    if (child.type === "text") child.value = withoutBareLinks(options.redact(child.value), options);
-    else if (child.type === "element") {
+    if (child.type === "text") {
+      const { value } = child;
+      child.value = withoutBareLinks(options.redact(value, before.text), options);
+      before.text = (before.text + value).slice(-LABEL_CHARS);
+    } else if (child.type === "element") {
       cleanProperties(child, options);
-      cleanChildren(child, options);
+      cleanChildren(child, options, before);
+      before.text += /^t[dh]$/.test(child.tagName) ? " | " : BLOCK_TAGS.test(child.tagName) ? "\n" : " ";
     }
   }
   parent.children = merged;
@@ -103,8 +111,11 @@ function cleanProperties({ tagName, properties }: Element, options: SanitiseOpti
     if (typeof given !== "string" && !Array.isArray(given)) continue;
     const value = [given].flat().join(" ");
     const isInline = tagName === "img" && name === "src" && INLINE_IMAGE.test(value);
+    const isGeometry = (name === "d" || name === "points" || name === "viewBox") && GEOMETRY.test(value);
     const cleaned =
-      isInline || name === "xmlns" ? value : cleanValue(tagName, name, options.redact(value), options);
+      isInline || isGeometry || name === "xmlns"
+        ? value
+        : cleanValue(tagName, name, options.redact(value), options);
     if (cleaned === undefined) options.onRemoval(tagName === "a" ? "link" : "image");
     properties[name] = cleaned;
   }

@@ -4,7 +4,9 @@ import type { NfaNode } from "../../base/nfa.ts";
 const CACHE_WEIGHT = 400_000;
 const STATE_WEIGHT = 40;
 
-export interface DfaState<Label> {
+export interface DfaState<Label, Note = never> {
+  /** For the owner of the automaton to fill in. */
+  note: Note | undefined;
   readonly nodes: readonly NfaNode<Label>[];
   readonly accepts: readonly Label[];
   /** The patterns still in play, each once. */
@@ -12,14 +14,14 @@ export interface DfaState<Label> {
   readonly canRead: boolean;
   /** Scratch space, so that a caller can spot a state it has met in this step without searching. */
   metAt: number;
-  readonly ascii: (DfaState<Label> | undefined)[];
-  readonly wide: Map<number, DfaState<Label>>;
+  readonly ascii: (DfaState<Label, Note> | undefined)[];
+  readonly wide: Map<number, DfaState<Label, Note>>;
 }
 
 /** A deterministic automaton over many patterns, built only as far as the text leads it. */
-export class Dfa<Label> {
+export class Dfa<Label, Note = never> {
   readonly #restarts: readonly NfaNode<Label>[];
-  readonly #states = new Map<string, DfaState<Label>>();
+  readonly #states = new Map<string, DfaState<Label, Note>>();
   #weight = 0;
 
   /** `restarts` are tried anew at every character, which makes the search unanchored. */
@@ -27,7 +29,7 @@ export class Dfa<Label> {
     this.#restarts = restarts;
   }
 
-  stateOf(nodes: Iterable<NfaNode<Label>>): DfaState<Label> {
+  stateOf(nodes: Iterable<NfaNode<Label>>): DfaState<Label, Note> {
     const sorted = [...new Set(nodes)].sort((left, right) => left.id - right.id);
     const key = sorted.map((node) => node.id).join();
     let state = this.#states.get(key);
@@ -40,6 +42,7 @@ export class Dfa<Label> {
         labels,
         canRead: accepts.length < sorted.length,
         metAt: 0,
+        note: undefined,
         ascii: new Array(128),
         wide: new Map(),
       };
@@ -49,11 +52,11 @@ export class Dfa<Label> {
     return state;
   }
 
-  step(state: DfaState<Label>, rune: number): DfaState<Label> {
+  step(state: DfaState<Label, Note>, rune: number): DfaState<Label, Note> {
     return (rune < 128 ? state.ascii[rune] : state.wide.get(rune)) ?? this.#discover(state, rune);
   }
 
-  #discover(state: DfaState<Label>, rune: number): DfaState<Label> {
+  #discover(state: DfaState<Label, Note>, rune: number): DfaState<Label, Note> {
     if (++this.#weight > CACHE_WEIGHT) this.#forget();
     const readers = [...state.nodes, ...this.#restarts].filter((node) => node.reads?.(rune));
     const next = this.stateOf(readers.flatMap((node) => node.next));

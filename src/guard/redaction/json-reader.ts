@@ -1,6 +1,6 @@
 import type { Coverage } from "./coverage.ts";
 import type { Matcher } from "./matcher.ts";
-import { isSensitiveKey, KEY_TAIL_CHARS, SENSITIVE_KIND } from "./sensitive-keys.ts";
+import { isSensitiveKey, KEY_TAIL_CHARS, masksObjects, SENSITIVE_KIND } from "./sensitive-keys.ts";
 
 /** JSON inside a string inside JSON is lexed to this depth, and read as plain text below it. */
 const STRING_NESTING = 4;
@@ -20,11 +20,17 @@ const ESCAPES: Record<string, string> = {
 
 type Mode = "root" | "value" | "key" | "colon" | "bare" | "after" | "string" | "text" | "swallow";
 
+interface PendingEscape {
+  text: string;
+  start: number;
+  end: number;
+}
+
 interface OpenString {
   isKey: boolean;
   key: string;
   content: JsonReader;
-  escape: { text: string; start: number } | undefined;
+  escape: PendingEscape | undefined;
 }
 
 /**
@@ -41,8 +47,9 @@ export class JsonReader {
   readonly #closers: string[] = [];
   /** The nesting depth of the sensitive key whose value is being read. */
   #maskedAt: number | undefined;
+  #masksObjects = true;
   #string: OpenString | undefined;
-  #number: { start: number; end: number } | undefined;
+  #bare: { start: number; end: number; isNumber: boolean } | undefined;
 
   constructor(matcher: Matcher, coverage: Coverage, masksKeys: boolean, level = 0) {
     this.#masksKeys = masksKeys;
@@ -52,10 +59,14 @@ export class JsonReader {
     this.#mode = level < STRING_NESTING ? "root" : "text";
   }
 
-  /** The start of a number or an escape that is not complete yet. */
+  /** The start of a number, a literal or an escape that is not complete yet. */
   get frozenFrom(): number {
-    const own = this.#number?.start ?? this.#string?.escape?.start ?? Number.POSITIVE_INFINITY;
+    const own = this.#bare?.start ?? this.#string?.escape?.start ?? Number.POSITIVE_INFINITY;
     return Math.min(own, this.#string?.content.frozenFrom ?? own);
+  }
+
+  get isInsideString(): boolean {
+    return this.#string !== undefined;
   }
 
   read(unit: number, start: number, end: number): void {
@@ -67,14 +78,10 @@ export class JsonReader {
 
   /** Decides what was waiting for more text. Call it once the matcher has settled. */
   finish(): void {
-    this.#finishNumber();
+    this.#finishBare();
     const string = this.#string;
     if (string?.escape && this.#maskedAt !== undefined) {
-      this.#coverage.cover(
-        string.escape.start,
-        string.escape.start + string.escape.text.length + 1,
-        SENSITIVE_KIND,
-      );
+      this.#coverage.cover(string.escape.start, string.escape.end, SENSITIVE_KIND);
     }
     string?.content.finish();
   }
@@ -82,22 +89,24 @@ export class JsonReader {
   #readSyntax(unit: number, start: number, end: number): void {
     const char = String.fromCharCode(unit);
     if (char === " " || char === "\n" || char === "\r" || char === "\t") {
+      // One space after a number is read as text, in case this is "[4111 1111 …" and no JSON at all.
+      if (this.#mode === "bare" || this.#mode === "root") this.#matcher.read(unit, start, end);
+      else this.#matcher.pass(unit);
       if (this.#mode === "bare") this.#mode = "after";
-      this.#matcher.read(unit, start, end);
     } else if (
       (this.#mode === "bare" && /[\w.+-]/.test(char)) ||
       (this.#mode === "value" && /[\dtfn-]/.test(char))
     ) {
-      if (this.#mode === "value" && /[\d-]/.test(char)) this.#number = { start, end };
-      if (this.#number) this.#number.end = end;
+      if (this.#mode === "value") this.#bare = { start, end, isNumber: /[\d-]/.test(char) };
+      if (this.#bare) this.#bare.end = end;
       this.#mode = "bare";
       this.#matcher.read(unit, start, end);
     } else if (this.#allows(char)) {
       this.#matcher.pass(unit);
-      this.#finishNumber();
+      this.#finishBare();
       this.#follow(char);
     } else {
-      this.#finishNumber();
+      this.#finishBare();
       this.#mode = "text";
       this.#matcher.read(unit, start, end);
     }
@@ -120,6 +129,8 @@ export class JsonReader {
 
   #follow(char: string): void {
     if (this.#maskedAt === this.#closers.length && (char === "," || char === "}")) this.#maskedAt = undefined;
+    if (char === "{" && this.#maskedAt === this.#closers.length && !this.#masksObjects)
+      this.#maskedAt = undefined;
     if (char === '"') {
       const content = new JsonReader(this.#matcher, this.#coverage, this.#masksKeys, this.#level + 1);
       this.#string = { isKey: this.#mode === "key", key: "", content, escape: undefined };
@@ -138,17 +149,18 @@ export class JsonReader {
     this.#mode = this.#closers.length === 0 ? "root" : "after";
   }
 
-  #finishNumber(): void {
-    const number = this.#number;
-    if (!number) return;
-    this.#number = undefined;
-    const kind = this.#maskedAt === undefined ? this.#coverage.kindAfter(number.start) : SENSITIVE_KIND;
-    if (kind) this.#coverage.cover(number.start, number.end, kind, `${"\\".repeat(2 ** this.#level - 1)}"`);
+  #finishBare(): void {
+    const bare = this.#bare;
+    if (!bare) return;
+    this.#bare = undefined;
+    const kind =
+      this.#maskedAt === undefined || !bare.isNumber ? this.#coverage.kindAfter(bare.start) : SENSITIVE_KIND;
+    if (kind) this.#coverage.cover(bare.start, bare.end, kind, `${"\\".repeat(2 ** this.#level - 1)}"`);
   }
 
   #readInString(string: OpenString, unit: number, start: number, end: number): void {
     if (string.escape) this.#readEscape(string, string.escape, unit, start, end);
-    else if (unit === 0x5c) string.escape = { text: "", start };
+    else if (unit === 0x5c) string.escape = { text: "", start, end };
     else if (unit !== 0x22) this.#readContent(string, unit, start, end);
     else {
       this.#matcher.pass(unit);
@@ -157,21 +169,18 @@ export class JsonReader {
       if (!string.isKey) this.#endValue();
       else {
         this.#mode = "colon";
-        if (this.#masksKeys && isSensitiveKey(string.key)) this.#maskedAt ??= this.#closers.length;
+        if (this.#masksKeys && this.#maskedAt === undefined && isSensitiveKey(string.key)) {
+          this.#maskedAt = this.#closers.length;
+          this.#masksObjects = masksObjects(string.key);
+        }
       }
     }
   }
 
-  #readEscape(
-    string: OpenString,
-    pending: { text: string; start: number },
-    unit: number,
-    start: number,
-    end: number,
-  ): void {
+  #readEscape(string: OpenString, pending: PendingEscape, unit: number, start: number, end: number): void {
     const text = pending.text + String.fromCharCode(unit);
     if (/^u[\da-fA-F]{0,3}$/.test(text)) {
-      pending.text = text;
+      Object.assign(pending, { text, end });
       return;
     }
     string.escape = undefined;

@@ -1,7 +1,8 @@
 import type { Coverage } from "./coverage.ts";
 import type { DfaState } from "./dfa.ts";
+import { fold, isInvisible } from "./folding.ts";
 import type { Rule } from "./rule.ts";
-import type { RuleSet } from "./rule-set.ts";
+import type { Context, RuleSet } from "./rule-set.ts";
 
 const LINE_BREAK = 10;
 /** Bounds the work per character, whatever the patterns. Text that would need more is redacted. */
@@ -27,7 +28,7 @@ export class Matcher {
   readonly #rules: RuleSet;
   readonly #coverage: Coverage;
   readonly #heldChars: number;
-  #context: DfaState<Rule[]>;
+  #context: Context;
   #opening: DfaState<Rule>;
   readonly #candidates: Candidate[] = [];
   #end = 0;
@@ -62,7 +63,7 @@ export class Matcher {
     if (high) this.#readLoneSurrogate();
     if (unit >= 0xd800 && unit <= 0xdbff) this.#highSurrogate = { unit, start, end };
     else if (unit < 128) this.#advance(unit, start, end);
-    else if (!isInvisible(unit)) this.#advance(foldWidth(unit), start, end);
+    else if (!isInvisible(unit)) this.#advance(fold(unit), start, end);
   }
 
   /** Reads a character that may lead up to a match but that no match may include, such as JSON's own syntax. */
@@ -150,12 +151,3 @@ export class Matcher {
 const validates = (rule: Rule): boolean => rule.validate !== undefined;
 const asksWhatFollows = (rule: Rule): boolean => rule.followedBy !== undefined;
 const exempts = (rule: Rule): boolean => rule.exempts === true;
-
-function isInvisible(unit: number): boolean {
-  return (unit >= 0x200b && unit <= 0x200f) || unit === 0x2060 || unit === 0xfeff || unit === 0xad;
-}
-
-/** Full-width letters, digits and signs read as their ASCII twins. */
-function foldWidth(unit: number): number {
-  return unit >= 0xff01 && unit <= 0xff5e ? unit - 0xfee0 : unit;
-}

@@ -10,32 +10,36 @@ function bodyOf(rule: Rule): NfaNode<Rule>[] {
   return nodes;
 }
 
+const compiledLeads = new Map<string, NfaNode<string>[]>();
+
+function leadOf(lead: string): NfaNode<string>[] {
+  const nodes = compiledLeads.get(lead) ?? compileNfa(lead, lead);
+  compiledLeads.set(lead, nodes);
+  return nodes;
+}
+
+/** Where the text so far stands among the leads. It remembers the bodies that may begin next. */
+export type Context = DfaState<string, DfaState<Rule>>;
+
 /** Rules compiled into two automata: one finds where matches may begin, the other follows them. */
 export class RuleSet {
-  readonly leads: Dfa<Rule[]>;
+  readonly leads: Dfa<string, DfaState<Rule>>;
   readonly bodies = new Dfa<Rule>();
+  /** Text begins as a line does. */
+  readonly start: Context;
   readonly #rules: readonly Rule[];
-  readonly #openings = new WeakMap<DfaState<Rule[]>, DfaState<Rule>>();
 
   constructor(rules: readonly Rule[]) {
     this.#rules = rules;
-    const byLead = [...Map.groupBy(rules, (rule) => rule.lead)];
-    this.leads = new Dfa(byLead.flatMap(([lead, led]) => (lead === undefined ? [] : compileNfa(lead, led))));
-  }
-
-  /** Text begins as a line does. */
-  get start(): DfaState<Rule[]> {
-    return this.leads.step(this.leads.stateOf([]), 10);
+    this.leads = new Dfa([...new Set(rules.flatMap((rule) => rule.lead ?? []))].flatMap(leadOf));
+    this.start = this.leads.step(this.leads.stateOf([]), 10);
   }
 
   /** The bodies that may begin at the character after `context`. */
-  opening(context: DfaState<Rule[]>): DfaState<Rule> {
-    let opening = this.#openings.get(context);
-    if (!opening) {
-      const led = new Set(context.accepts.flat());
-      opening = this.bodies.stateOf(this.#rules.filter((rule) => !rule.lead || led.has(rule)).flatMap(bodyOf));
-      this.#openings.set(context, opening);
-    }
-    return opening;
+  opening(context: Context): DfaState<Rule> {
+    context.note ??= this.bodies.stateOf(
+      this.#rules.filter(({ lead }) => !lead || context.accepts.includes(lead)).flatMap(bodyOf),
+    );
+    return context.note;
   }
 }

@@ -21,3 +21,8 @@ export function isSensitiveKey(key: string): boolean {
       .replace(/[^a-z0-9]/g, ""),
   );
 }
+
+/** As a header, `authorization` is a string. As an object it is likelier to be a payment's. */
+export function masksObjects(sensitiveKey: string): boolean {
+  return !/authorization$/i.test(sensitiveKey);
+}

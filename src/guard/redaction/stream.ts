@@ -32,6 +32,10 @@ export class RedactionStream {
     return this.#coverage.waitingChars;
   }
 
+  get isInsideString(): boolean {
+    return this.#json?.isInsideString === true;
+  }
+
   /** Reads text that is already public and may lead up to a match in what follows. */
   prime(context: string): void {
     for (let index = 0; index < context.length; index++) this.#matcher.pass(context.charCodeAt(index));

@@ -1,5 +1,6 @@
 import type { Rule } from "../redaction/rule.ts";
-import { digitsOf, NUMBER_START, WORD_END } from "./financial.ts";
+import { ESCAPE, WORD_END, WORD_START } from "./boundaries.ts";
+import { digitsOf } from "./financial.ts";
 
 const LETTER = "A-Za-zÀ-ÖØ-öø-ɏ";
 const LOCAL = `${LETTER}0-9._%+-`;
@@ -8,14 +9,22 @@ export const EMAIL_RULES: readonly Rule[] = [
   {
     kind: "email",
     lead: `[^${LOCAL}]`,
-    body: String.raw`[${LOCAL}](?:'?[${LOCAL}]){0,63}@(?:[${LETTER}0-9-]+\.)+[${LETTER}]{2,}`,
+    body: String.raw`[${LOCAL}](?:'?[${LOCAL}]){0,63}@(?:[${LETTER}0-9-]{1,63}\.){1,8}[${LETTER}]{2,24}`,
+    followedBy: new RegExp(`[^${LETTER}]`),
+    // As in logo@2x.png.
+    validate: (email) => !/\.(?:png|jpe?g|gif|webp|avif|svg|js|css|json|tgz)$/i.test(email),
   },
 ];
 
 const EXTENSION = String.raw`(?: ?(?:x|ext\.? ?)\d{1,6})?`;
 const DATE = /^(?:\d{4}([./-])\d\d?\1\d\d?|\d\d?([./-])\d\d?\2\d{4})(?: |$)/;
-const DECIMAL_OR_ADDRESS = /^\+?\d+\.\d+$|^\d{1,3}(?:\.\d{1,3}){3}$/;
-const LABEL = "phone|[^a-z]tel|mobile|[^a-z]cell|fax|whatsapp|sms|desk|office|hotline|telefon|电话|手机|電話";
+const DECIMAL_OR_ADDRESS = /^\+?\d+\.\d+$|\.\d{4,} |^\d{1,3}(?:\.\d{1,3}){3}$/;
+
+/** Not inside a word or a longer run of numbers, such as a chart's points. */
+const PHONE_START = `[^A-Za-z0-9., -]|[^0-9][ ,.]|[^0-9A-Fa-f]-|${ESCAPE}`;
+const LABEL =
+  "[a-z]{2}(?:Phone|Mobile|Fax)|(?i:[^a-z](?:(?:tele|cell|mobile)?phones?|tel|mobile|cell|fax|whatsapp|sms|desk|office|hotline|contact|tel[eé]fono?|téléphone))|电话|手机|電話|전화";
+const AFTER_LABEL = String.raw`(?i:[ _-]?(?:numbers?|no|nr|is|\(\w{1,8}\))|号码?|番号)*[\s"':=#.*|>\[]{0,8}`;
 const VERB = "call|calling|dial|ring|text|reach|contact|answering|messages?";
 
 function phone(lead: string, number: string, fewestDigits: number): Rule {
@@ -27,28 +36,28 @@ function phone(lead: string, number: string, fewestDigits: number): Rule {
   return { kind: "phone", lead, body: `(?:${number})${EXTENSION}`, followedBy: WORD_END, validate };
 }
 
-const LOOSE_NUMBER = String.raw`\(?\d(?:[ .()-]{0,2}\d){6,14}`;
+const LOOSE_NUMBER = String.raw`\(?\d(?:[ .()/-]{0,2}\d){6,14}`;
 const withOneGap = (shape: (gap: string) => string): string => [" ", "-", String.raw`\.`].map(shape).join("|");
 
 /** By shape, not by numbering plan. A shape that other numbers share needs a word before it. */
 export const PHONE_RULES: readonly Rule[] = [
-  phone("[^A-Za-z0-9]", String.raw`\+[1-9](?:[ .()-]{0,2}\d){6,15}`, 8),
+  phone(WORD_START, String.raw`\+[1-9](?:[ .()/-]{0,2}\d){6,15}`, 8),
   phone(
-    NUMBER_START,
-    withOneGap((gap) => String.raw`(?:(?:00)?1${gap})?\d{3}${gap}\d{3}${gap}\d{4}`),
+    PHONE_START,
+    String.raw`(?:(?:00)?1[ .-])?(?:\d{3}[ -]\d{3}-|\d{3}\.\d{3}\.|[2-9]\d\d \d{3} )\d{4}|1[3-9]\d-\d{4}-\d{4}`,
     10,
   ),
-  phone("[^A-Za-z0-9]", String.raw`\(\d{2,5}\) ?\d{3,4}(?:[ -]\d{2,4}){1,2}`, 8),
+  phone(WORD_START, String.raw`\(\d{2,5}\)[ -]?\d{3,5}(?:[ -]\d{2,4}){1,2}`, 8),
   phone(
-    NUMBER_START,
+    PHONE_START,
     withOneGap((gap) => String.raw`0\d{1,4}(?:(?:${gap}\d{2,4}){2,4}|${gap}\d{6,8})`),
     9,
   ),
   phone(
-    NUMBER_START,
+    PHONE_START,
     withOneGap((gap) => String.raw`\d{2,3}(?:-\d\d){3}|\d{2,3}${gap}\d{3}${gap}\d\d${gap}\d\d`),
     8,
   ),
-  phone(String.raw`(?i)(?:${LABEL})(?:[ _-]?(?:number|no|nr|is))*[\s"':=#.]{0,6}`, LOOSE_NUMBER, 7),
-  phone(`(?i)[^a-z](?:${VERB})(?: (?:me|us|him|her|them|back|at|on|to))* `, LOOSE_NUMBER, 7),
+  phone(`(?:${LABEL})${AFTER_LABEL}`, LOOSE_NUMBER, 7),
+  phone(`(?i)[^a-z](?:${VERB})(?:(?: (?:me|us|back|to))*|(?: [a-z]+){0,2} (?:at|on)) `, LOOSE_NUMBER, 7),
 ];

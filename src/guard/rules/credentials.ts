@@ -1,12 +1,10 @@
 import type { Rule } from "../redaction/rule.ts";
+import { WORD_START } from "./boundaries.ts";
 
 const A = "[A-Za-z0-9]";
 const U = "[A-Za-z0-9_-]";
 const H = "[0-9a-fA-F]";
 const B = "[A-Za-z0-9+/=]";
-
-/** Not inside an ASCII word. An escape such as `\n` or `%20` ends in a letter or digit, yet separates. */
-export const WORD_START = String.raw`[^A-Za-z0-9]|\\[nrt]|%${H}{2}|\\u${H}{4}`;
 
 interface Format {
   kind: string;
@@ -58,8 +56,8 @@ function rulesFor({ kind, prefix, rest, common }: Format): Rule[] {
 const PEM_HEADER = "-----BEGIN[ A-Z0-9]{0,40}PRIVATE KEY(?: BLOCK)?-----";
 /** A line break or key material. A header that prose or code only quotes must not swallow all that follows. */
 const PEM_OPENING = String.raw`(?:[ \t]*[\r\n]|\\+[nr]|(?:[^A-Za-z0-9]|<br|\\n){0,32}(?:${B}{20}|Proc-Type|Version:|Comment:))`;
-/** Every prefix of it matches, so nothing is held. It runs through the END line. */
-const PEM_REST = "(?:-{0,4}[^-])*(?:-{0,5}|-----(?:E|EN|END[ A-Z0-9]*-{0,5}))";
+/** Every prefix of it matches, so nothing is held. It runs through the END line, or to a code fence. */
+const PEM_REST = "(?:-{0,4}[^`-])*(?:-{0,5}|-----(?:E|EN|END[ A-Z0-9]*-{0,5}))";
 
 export const CREDENTIAL_RULES: readonly Rule[] = [
   ...FORMATS.flatMap(rulesFor),
@@ -72,7 +70,7 @@ export const CREDENTIAL_RULES: readonly Rule[] = [
   { kind: "azure-secret", lead: String.raw`[\w~.-]{3}\dQ~`, body: String.raw`[\w~.-]{31,}` },
   {
     kind: "aws-secret",
-    lead: String.raw`(?i)(?:aws.{0,20}secret|secret[ _-]?access)[ _-]?(?:access)?[ _-]?(?:key)?(?: is)?[\s"'\\:=*\x60]{1,8}`,
+    lead: String.raw`(?i)(?:aws.{0,20}secret|secret[ _-]?access)[ _-]?(?:access)?[ _-]?(?:key)?(?: is)?[\s"'\\:=*|>\x60]{1,24}`,
     body: `${B}{40,}`,
   },
   { kind: "private-key", body: PEM_HEADER + PEM_OPENING + PEM_REST },

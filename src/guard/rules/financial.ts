@@ -1,8 +1,5 @@
 import type { Rule } from "../redaction/rule.ts";
-
-/** Not inside a word, a decimal fraction, or a dashed run of hex such as a UUID. */
-export const NUMBER_START = String.raw`[^A-Za-z0-9.-]|[^0-9]\.|[^0-9A-Fa-f]-|[g-zG-Z][a-fA-F]{1,3}-|\\[nrt]`;
-export const WORD_END = /[^A-Za-z0-9]/;
+import { NUMBER_START, WORD_END, WORD_START } from "./boundaries.ts";
 
 export function digitsOf(text: string): string {
   return text.replace(/\D/g, "");
@@ -18,8 +15,8 @@ const ISSUED = new RegExp(
     String.raw`3(?:0[0-59]|[689]\d)\d{11}(?:\d\d)?`, // Diners Club
     String.raw`35\d{14,17}|(?:1800|2131)\d{11}`, // JCB
     String.raw`220[0-4]\d{12,15}`, // Mir
-    String.raw`(?:6\d|81)\d{14,17}`, // Discover, UnionPay, RuPay
-    String.raw`(?:50|5[6-8])\d{14,17}|(?:5018|5020|5038|5893|6304|6390|6759|676[1-3]|0604)\d{8,15}`, // Maestro
+    String.raw`(?:6\d|81)\d{14}|(?:6011|62\d\d|64[4-9]\d|65\d\d)\d{15}`, // Discover, UnionPay, RuPay
+    String.raw`(?:50|5[6-8])\d{14}|(?:5018|5020|5038|5893|6304|6390|6759|676[1-3]|0604)\d{8,15}`, // Maestro
   ].join("|")})$`,
 );
 
@@ -41,7 +38,7 @@ export const CARD_RULES: readonly Rule[] = [
   {
     kind: "card",
     lead: NUMBER_START,
-    body: String.raw`${CARD_START}(?:\d{8,15}|${["[ \u00a0]", "-", String.raw`\.`].map(grouped).join("|")})`,
+    body: String.raw`${CARD_START}(?:\d{8,15}|${[" ", "-", String.raw`\.`].map(grouped).join("|")})`,
     followedBy: WORD_END,
     validate: isCard,
   },
@@ -109,7 +106,7 @@ function isIban(match: string): boolean {
 export const IBAN_RULES: readonly Rule[] = [
   {
     kind: "iban",
-    lead: "[^A-Za-z0-9]",
+    lead: WORD_START,
     body: String.raw`[A-Za-z]{2}\d\d(?:[ -]?[A-Za-z0-9]){11,29}`,
     followedBy: WORD_END,
     validate: isIban,

@@ -1,13 +1,17 @@
 import type { Rule } from "../redaction/rule.ts";
+import { ESCAPE } from "./boundaries.ts";
 
 const OCTET = String.raw`(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)`;
 const PRIVATE_NETWORKS = String.raw`(?:10|127)\.${OCTET}|172\.(?:1[6-9]|2\d|3[01])|192\.168|169\.254|100\.(?:6[4-9]|[7-9]\d|1[01]\d|12[0-7])`;
 const PRIVATE_ZONES = String.raw`internal|local|localdomain|lan|corp|intranet|svc|home\.arpa`;
 
+const PRIVATE_HOST = String.raw`(?:[a-z0-9][a-z0-9_-]{0,62}\.){1,8}(?:${PRIVATE_ZONES})|(?:[A-Z0-9][A-Z0-9-]{0,62}\.){1,8}(?:LOCAL|INTERNAL|CORP|LAN)`;
+const HOST = { kind: "host", lead: `[^A-Za-z0-9._-]|${ESCAPE}`, followedBy: /[^A-Za-z0-9_(-]/ };
+
 export const PRIVATE_ADDRESS_RULES: readonly Rule[] = [
   {
     kind: "address",
-    lead: String.raw`[^A-Za-z0-9.]|[^0-9]\.`,
+    lead: String.raw`[^A-Za-z0-9.]|[^0-9]\.|${ESCAPE}`,
     body: String.raw`(?:${PRIVATE_NETWORKS})\.${OCTET}\.${OCTET}`,
     followedBy: /[^A-Za-z0-9]/,
   },
@@ -18,30 +22,39 @@ export const PRIVATE_ADDRESS_RULES: readonly Rule[] = [
     followedBy: /[^A-Za-z0-9:]/,
     validate: (address) => address.includes("::") || address.split(":").length === 8,
   },
+  { ...HOST, body: PRIVATE_HOST },
+  // A private zone counts only as the last label: not in www.local.gov.uk or settings.local.json.
   {
-    kind: "host",
-    lead: "[^A-Za-z0-9._-]",
-    body: String.raw`(?:[a-z0-9][a-z0-9-]{0,62}\.){1,8}(?:${PRIVATE_ZONES})`,
-    followedBy: /[^A-Za-z0-9_(-]/,
+    ...HOST,
+    exempts: true,
+    body: String.raw`(?:${PRIVATE_HOST})(?:\.[a-z]{2,24}){1,4}`,
+    validate: (host) => !new RegExp(String.raw`\.(?:${PRIVATE_ZONES})$`).test(host),
   },
 ];
 
-const UNIX_ROOTS = "home|Users|root|var|etc|opt|srv|usr|tmp|mnt|proc|app|workspace|private|Volumes";
-const IN_NAME = String.raw`[\w.@+~%-]`;
-/** A path ends with a name, so that the full stop of its sentence stays. */
-const NAMES = (separator: string): string => String.raw`(?:${separator}${IN_NAME}*[\w@+~%-])+`;
+const UNIX_ROOTS = "home|Users|root|var|etc|opt|srv|usr|tmp|mnt|proc|run|app|data|workspace|private|Volumes";
+const NAME_END = String.raw`[\w@+~%À-ɏ-]`;
+
+/**
+ * A path ends with a name, so that the full stop of its sentence stays. Only folders may have `unusual`
+ * characters, since nothing else shows where such a name ends and the sentence goes on.
+ */
+function names(separator: string, unusual: string): string {
+  const name = String.raw`(?:${NAME_END}|\.)*${NAME_END}`;
+  return `(?:${separator}(?:${name}|(?:${unusual}){1,40}))*${separator}${name}`;
+}
 
 export const PATH_RULES: readonly Rule[] = [
-  // Not after a host or another segment, which would make it part of a URL.
   {
     kind: "path",
-    lead: String.raw`[\s"'(\[{<>=,;:\x60]|file://`,
-    body: `(?:/(?:${UNIX_ROOTS})|~)${NAMES("/")}`,
+    // Not after a host or another segment, which would make it part of a URL.
+    lead: String.raw`[\s"'(\[{<>=,;:\x60]|[^\x00-ɏ]|file://|${ESCAPE}`,
+    body: `(?:/(?:${UNIX_ROOTS})|~)${names("/", String.raw`[\pL\pN._-]`)}`,
   },
   {
     kind: "path",
     lead: "[^A-Za-z0-9]",
-    body: String.raw`(?:[A-Za-z]:|\\\\[\w.-]+)(?:\\+Program Files(?: \(x86\))?)?${NAMES(String.raw`\\+`)}`,
+    body: String.raw`(?:[A-Za-z]:|\\\\[\w.-]+)${names(String.raw`\\+`, String.raw`[\pL\pN ()._-]`)}`,
   },
 ];
 
@@ -50,7 +63,9 @@ const LINE_START = String.raw`[\n"]`;
 const MORE_INDENTED_LINES = String.raw`(?:\r?\n[ \t]+[^\r\n]+)*`;
 const FRAME = [
   String.raw`[ \t]+at [^\r\n]*(?:(?:\.[A-Za-z]+|node:[\w/]+|>):\d+(?::\d+)?\)?|:line \d+|\((?:<anonymous>|Native Method|Unknown Source)\))`,
-  String.raw`[ \t]+from [^\s:]+\.rb:\d+[^\r\n]*`,
+  String.raw`[ \t]+at \w+(?:\.[\w<>\x60]+)+\([^\r\n()]*\)`,
+  String.raw`[ \t]*(?:from )?[^\s:]+\.rb:\d+:in [^\r\n]*`,
+  String.raw`[\w.<>/$]{0,80}@(?:https?|file)://\S+:\d+:\d+`,
   String.raw`#\d+ /[^\r\n]+\.php\(\d+\)[^\r\n]*`,
 ].join("|");
 

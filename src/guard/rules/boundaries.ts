@@ -1,0 +1,8 @@
+/** An escape such as `\n` or `%20`, or a terminal's colour code, ends in a letter or digit and yet separates. */
+export const ESCAPE = String.raw`\\[nrt]|%[0-9A-Fa-f]{2}|\\u[0-9A-Fa-f]{4}|\[[0-9;]{1,12}m`;
+
+export const WORD_START = `[^A-Za-z0-9]|${ESCAPE}`;
+export const WORD_END = /[^A-Za-z0-9]/;
+
+/** Not inside a word, a decimal fraction, or a dashed run of hex such as a UUID. */
+export const NUMBER_START = String.raw`[^A-Za-z0-9.-]|[^0-9]\.|[^0-9A-Fa-f]-|[g-zG-Z][a-fA-F]{1,3}-|${ESCAPE}`;
