@@ -1,8 +1,23 @@
 import type { NfaNode } from "../../base/nfa.ts";
 
-/** Past this many remembered states and transitions, an automaton forgets them all and starts again. */
-const CACHE_WEIGHT = 400_000;
+/**
+ * What all automata in the isolate may remember between them, at about 32 bytes a unit. Past it they
+ * forget everything and start again.
+ */
+const CACHE_WEIGHT = 600_000;
 const STATE_WEIGHT = 40;
+
+const cache = { weight: 0, holders: new Set<{ forget(): void }>() };
+
+function charge(holder: { forget(): void }, weight: number): void {
+  cache.weight += weight;
+  if (cache.weight > CACHE_WEIGHT) {
+    for (const each of cache.holders) each.forget();
+    cache.holders.clear();
+    cache.weight = weight;
+  }
+  cache.holders.add(holder);
+}
 
 export interface DfaState<Label, Note = never> {
   /** For the owner of the automaton to fill in. */
@@ -22,7 +37,6 @@ export interface DfaState<Label, Note = never> {
 export class Dfa<Label, Note = never> {
   readonly #restarts: readonly NfaNode<Label>[];
   readonly #states = new Map<string, DfaState<Label, Note>>();
-  #weight = 0;
 
   /** `restarts` are tried anew at every character, which makes the search unanchored. */
   constructor(restarts: readonly NfaNode<Label>[] = []) {
@@ -46,8 +60,8 @@ export class Dfa<Label, Note = never> {
         ascii: new Array(128),
         wide: new Map(),
       };
+      charge(this, STATE_WEIGHT + sorted.length / 2);
       this.#states.set(key, state);
-      this.#weight += STATE_WEIGHT + sorted.length;
     }
     return state;
   }
@@ -57,7 +71,7 @@ export class Dfa<Label, Note = never> {
   }
 
   #discover(state: DfaState<Label, Note>, rune: number): DfaState<Label, Note> {
-    if (++this.#weight > CACHE_WEIGHT) this.#forget();
+    charge(this, 1);
     const readers = [...state.nodes, ...this.#restarts].filter((node) => node.reads?.(rune));
     const next = this.stateOf(readers.flatMap((node) => node.next));
     if (rune < 128) state.ascii[rune] = next;
@@ -65,12 +79,11 @@ export class Dfa<Label, Note = never> {
     return next;
   }
 
-  #forget(): void {
+  forget(): void {
     for (const state of this.#states.values()) {
       state.ascii.fill(undefined);
       state.wide.clear();
     }
     this.#states.clear();
-    this.#weight = 0;
   }
 }
