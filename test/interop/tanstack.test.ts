@@ -7,13 +7,8 @@ import { startTanStack } from "./support/tanstack.ts";
 
 /** The request that approves a payment. TanStack AI wants the interrupted run named in it. */
 async function approvalFrom(stock) {
-  let parentRunId;
-  stock.subscribe({
-    onRunFinishedEvent: ({ event }) => {
-      parentRunId = event.runId;
-    },
-  });
-  await say(stock, "Pay Ada");
+  const parentRunId = crypto.randomUUID();
+  await say(stock, "Pay Ada", { runId: parentRunId });
   const resume = resumeWith(stock, { approved: true });
   return { messages: stock.messages, tools: [], context: [], parentRunId, resume };
 }

@@ -5,9 +5,9 @@ import { SET_THEME } from "./model.ts";
 /** The official client with no relay in between. */
 export const direct = (agent) => new HttpAgent({ url: agent.url, threadId: "t" });
 
-export function say(stock, text) {
+export function say(stock, text, parameters = {}) {
   stock.addMessage(user(crypto.randomUUID(), text));
-  return stock.runAgent({ tools: [SET_THEME] });
+  return stock.runAgent({ tools: [SET_THEME], ...parameters });
 }
 
 export const resumeWith = (stock, payload) =>
