@@ -1,0 +1,81 @@
+import { refusalOf } from "./error.ts";
+import { DEFAULTS, type RelayOptions } from "./options.ts";
+import { onAbort, onWake } from "./waiting.ts";
+
+/** A connection that shows life this long after its first sign has worked, even if it had no events. */
+const STEADY_MS = 2000;
+
+/** One try at a request or a stream, which ends when it falls silent. */
+export class Attempt {
+  readonly options: RelayOptions;
+  readonly stallMs: number;
+  /** It got somewhere, so its failure starts a new count. */
+  progressed = false;
+  /** It was dropped because the network or the app returned, so the next need not wait. */
+  woken = false;
+  readonly #controller = new AbortController();
+  readonly #expired: boolean;
+  #timer: ReturnType<typeof setTimeout> | undefined;
+  #firstHeard: number | undefined;
+  #lastHeard = Number.POSITIVE_INFINITY;
+
+  constructor(options: RelayOptions, expired: boolean) {
+    this.options = options;
+    this.stallMs = options.stallMs ?? DEFAULTS.stallMs;
+    this.#expired = expired;
+  }
+
+  get signal(): AbortSignal {
+    return this.#controller.signal;
+  }
+
+  async run<T>(work: (attempt: Attempt) => Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+    const drop = (): void => this.#controller.abort();
+    const unlink = onAbort(signal, drop);
+    // A socket from before the network changed is dead, but would take `stallMs` to look it.
+    const unwatch = onWake(this.options, () => {
+      this.woken = Date.now() - this.#lastHeard >= STEADY_MS;
+      if (this.woken) drop();
+    });
+    this.#watch();
+    try {
+      // The app's `token` and `fetch` may ignore the signal.
+      return await new Promise<T>((resolve, reject) => {
+        onAbort(this.signal, () => reject(new Error("The connection fell silent.")));
+        work(this).then(resolve, reject);
+      });
+    } finally {
+      clearTimeout(this.#timer);
+      unlink();
+      unwatch();
+      drop();
+    }
+  }
+
+  /** Something arrived, if only a heartbeat. */
+  heard(): void {
+    this.#lastHeard = Date.now();
+    this.#firstHeard ??= this.#lastHeard;
+    this.progressed ||= this.#lastHeard - this.#firstHeard >= STEADY_MS;
+    this.#watch();
+  }
+
+  /** Sends a request with a fresh token. Throws unless it succeeds. */
+  async request(method: string, url: string, body?: string, extra?: [string, string]): Promise<Response> {
+    const { token, credentials, fetch: send = fetch } = this.options;
+    const headers = new Headers(this.options.headers);
+    const bearer = await token?.({ expired: this.#expired });
+    if (bearer) headers.set("Authorization", `Bearer ${bearer}`);
+    if (body) headers.set("Content-Type", "application/json");
+    if (extra) headers.set(...extra);
+    const response = await send(url, { method, body, headers, credentials, signal: this.signal });
+    if (!response.ok) throw await refusalOf(response);
+    this.#watch();
+    return response;
+  }
+
+  #watch(): void {
+    clearTimeout(this.#timer);
+    if (!this.signal.aborted) this.#timer = setTimeout(() => this.#controller.abort(), this.stallMs);
+  }
+}

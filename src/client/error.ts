@@ -1,0 +1,57 @@
+export interface Refusal {
+  code: string;
+  message: string;
+  [detail: string]: unknown;
+}
+
+interface Circumstances {
+  status?: number;
+  retryAfterMs?: number;
+  cause?: unknown;
+}
+
+/** `code` is the relay's own, or `gave_up`, or `bad_response` for an answer that is not the relay's. */
+export class RelayClientError extends Error {
+  override readonly name = "RelayClientError";
+  readonly code: string;
+  readonly details: Record<string, unknown>;
+  /** Absent if the refusal came over a WebSocket, or there was none. */
+  readonly status: number | undefined;
+  readonly retryAfterMs: number | undefined;
+
+  constructor({ code, message, ...details }: Refusal, { status, retryAfterMs, cause }: Circumstances = {}) {
+    super(message, { cause });
+    this.code = code;
+    this.details = details;
+    this.status = status;
+    this.retryAfterMs = retryAfterMs;
+  }
+}
+
+export function hasCode(error: unknown, ...codes: string[]): error is RelayClientError {
+  return error instanceof RelayClientError && codes.includes(error.code);
+}
+
+export async function refusalOf(response: Response): Promise<RelayClientError> {
+  const { status, headers } = response;
+  const body: { error?: Refusal } | null = await response.json().catch(() => null);
+  const after = headers.get("Retry-After") ?? "";
+  const retryAfterMs = Number(after) * 1000 || Date.parse(after) - Date.now();
+  return new RelayClientError(
+    body?.error?.code ? body.error : { code: "bad_response", message: `HTTP ${status}, not from the relay.` },
+    { status, retryAfterMs: retryAfterMs > 0 ? retryAfterMs : undefined },
+  );
+}
+
+/** Whether the same request may fare better later. Whatever is not a refusal is the network's doing. */
+export function isPassing(error: unknown): boolean {
+  if (!(error instanceof RelayClientError)) return true;
+  const { code, status = 0 } = error;
+  if (code === "bad_response") return status >= 500 || status === 408 || status === 429;
+  return ["token_expired", "rate_limited", "unavailable"].includes(code);
+}
+
+/** The official client takes this name for a deliberate stop. React Native has no `DOMException`. */
+export function aborted(): Error {
+  return Object.assign(new Error("The request was aborted."), { name: "AbortError" });
+}

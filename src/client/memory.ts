@@ -1,0 +1,37 @@
+import { type Event, EventType, type Message, type RunAgentInput } from "@ag-ui/core";
+
+/** What an agent has learned of one thread from the relay. */
+export class Memory {
+  readonly threadId: string;
+  /** The agent holds the whole thread, up to `cursor` if it has had a run. */
+  isCurrent = false;
+  cursor: string | undefined;
+  /** The ids of messages that the relay has. */
+  readonly #held: Set<string>;
+
+  constructor(threadId: string, earlier?: Memory) {
+    this.threadId = threadId;
+    this.#held = new Set(earlier ? earlier.#held : []);
+  }
+
+  note(event: Event): void {
+    if ("messageId" in event && event.messageId) this.#held.add(event.messageId);
+    if (event.type === EventType.MESSAGES_SNAPSHOT) this.#held.clear();
+    const listed = event.type === EventType.RUN_STARTED ? event.input : event;
+    if (listed && "messages" in listed) for (const { id } of listed.messages) this.#held.add(id);
+  }
+
+  /**
+   * The new messages, after the last one that the relay has. From that one the relay tells whether this
+   * device is behind and whether it asks to regenerate. Tool results sit beside their calls, so maybe earlier.
+   */
+  unsent({ messages, forwardedProps }: RunAgentInput): Message[] {
+    const anchor = messages.findLastIndex(
+      ({ id, role }) => role === "assistant" || (role !== "reasoning" && this.#held.has(id)),
+    );
+    return messages.filter(
+      ({ id, role }, index) =>
+        index >= anchor || (role === "tool" && !this.#held.has(id)) || id === forwardedProps?.relay?.rewindTo,
+    );
+  }
+}

@@ -1,0 +1,23 @@
+import { useEffect, useMemo, useSyncExternalStore } from "react";
+import type { RelayAgent } from "../agent.ts";
+import { type RelayActions, RelayStore, type RelayView, type RunSettings } from "./store.ts";
+
+export type { RelayActions, RelayView, RunSettings } from "./store.ts";
+export type { Subagent, ToolCallView, Usage } from "./view.ts";
+
+export interface UseRelayOptions extends RunSettings {
+  /** False leaves restoring the thread to the app, and ignores other devices. */
+  follow?: boolean;
+}
+
+/** One thread, kept current. The agent must outlive renders: make it with `useMemo`, one per thread. */
+export function useRelay(agent: RelayAgent, options: UseRelayOptions = {}): RelayView & RelayActions {
+  const { follow = true, ...settings } = options;
+  const store = useMemo(() => new RelayStore(agent), [agent]);
+  useEffect(() => {
+    store.settings = settings;
+  });
+  const view = useSyncExternalStore(store.subscribe, store.view, store.view);
+  useEffect(() => (follow ? store.follow() : undefined), [store, follow]);
+  return { ...view, ...store.actions };
+}

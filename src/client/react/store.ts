@@ -1,0 +1,168 @@
+import { type AgentSubscriber, isInterruptExpired, type RunAgentParameters, randomUUID } from "@ag-ui/client";
+import type { Event, Interrupt, Message, ResumeEntry, UserMessage } from "@ag-ui/core";
+import type { RelayAgent } from "../agent.ts";
+import { RelayClientError } from "../error.ts";
+import type { ConnectionStatus } from "../status.ts";
+import { Progress, type Subagent, type ToolCallView, type Usage } from "./view.ts";
+
+/** Sent with every run that the hook starts. */
+export type RunSettings = Pick<RunAgentParameters, "tools" | "context" | "forwardedProps">;
+
+export interface RelayView {
+  messages: Message[];
+  /** The main agent's message that is streaming now, or "". */
+  text: string;
+  toolCalls: ToolCallView[];
+  /** The latest run's. */
+  subagents: Subagent[];
+  /** Those that still need an answer. */
+  interrupts: Interrupt[];
+  state: unknown;
+  /** Summed over the runs seen since mounting. */
+  usage: Usage;
+  connection: ConnectionStatus;
+  isRunning: boolean;
+  /** Why the latest run was refused or failed, or why following ended. */
+  error: unknown;
+}
+
+/** The promises never reject: a failure goes to `error`. */
+export interface RelayActions {
+  send(content: UserMessage["content"]): Promise<void>;
+  /** The run resumes once every interrupt has its answer. */
+  approve(interruptId: string, payload?: unknown): Promise<void>;
+  deny(interruptId: string, payload?: unknown): Promise<void>;
+  /** Runs with what the app has put on the agent, such as tool results. */
+  run(): Promise<void>;
+  stop(): void;
+}
+
+/** Turns an agent's callbacks into the immutable snapshots that React wants. */
+export class RelayStore {
+  settings: RunSettings = {};
+  readonly #agent: RelayAgent;
+  readonly #progress = new Progress();
+  readonly #answers = new Map<string, ResumeEntry>();
+  #notify: (() => void) | undefined;
+  #view: RelayView | undefined;
+  #error: unknown;
+
+  constructor(agent: RelayAgent) {
+    this.#agent = agent;
+  }
+
+  readonly actions: RelayActions = {
+    send: (content) => {
+      this.#agent.addMessage({ id: randomUUID(), role: "user", content });
+      return this.#run();
+    },
+    approve: (interruptId, payload = { approved: true }) =>
+      this.#answer({ interruptId, status: "resolved", payload }),
+    deny: (interruptId, payload = { approved: false }) =>
+      this.#answer({ interruptId, status: "resolved", payload }, true),
+    run: () => this.#run(),
+    stop: () => this.#agent.abortRun(),
+  };
+
+  readonly view = (): RelayView => {
+    const { messages, state, pendingInterrupts, connection, isRunning } = this.#agent;
+    this.#view ??= {
+      // The agent adds to its array in place.
+      messages: [...messages],
+      text: this.#progress.text(messages),
+      toolCalls: this.#progress.toolCalls(messages),
+      subagents: this.#progress.subagents(messages),
+      interrupts: pendingInterrupts.filter(({ id }) => !this.#answers.has(id)),
+      state,
+      usage: this.#progress.usage(),
+      connection: connection.status,
+      isRunning,
+      error: this.#error,
+    };
+    return this.#view;
+  };
+
+  readonly subscribe = (notify: () => void): (() => void) => {
+    this.#notify = notify;
+    // The agent may have moved on since the first render.
+    this.#view = undefined;
+    const { unsubscribe } = this.#agent.subscribe(this.#subscriber());
+    const unwatch = this.#agent.connection.subscribe(this.#changed);
+    return () => {
+      this.#notify = undefined;
+      unsubscribe();
+      unwatch();
+    };
+  };
+
+  /** Returns the function that stops following. */
+  follow(): () => void {
+    const controller = new AbortController();
+    this.#agent.follow(controller.signal).catch(this.#fail);
+    return () => controller.abort();
+  }
+
+  readonly #changed = (): void => {
+    this.#view = undefined;
+    this.#notify?.();
+  };
+
+  readonly #fail = (error: unknown): void => {
+    this.#error = error;
+    this.#changed();
+  };
+
+  #subscriber(): AgentSubscriber {
+    const note = ({ event }: { event: Event }): void => {
+      this.#progress.note(event);
+      this.#changed();
+    };
+    return {
+      onRunInitialized: this.#changed,
+      onMessagesChanged: this.#changed,
+      onStateChanged: this.#changed,
+      onRunStartedEvent: (started) => {
+        // A catch-up carries no input. It follows a refusal, whose error should stay on show.
+        if (started.event.input) this.#error = undefined;
+        note(started);
+      },
+      onTextMessageStartEvent: note,
+      onTextMessageEndEvent: note,
+      onToolCallStartEvent: note,
+      onToolCallEndEvent: note,
+      onSubagentStartedEvent: note,
+      onSubagentFinishedEvent: note,
+      onSubagentErrorEvent: note,
+      onRunFinishedEvent: note,
+      onRunErrorEvent: ({ event }) => {
+        this.#error = new RelayClientError({ code: event.code ?? "run_error", message: event.message });
+        note({ event });
+      },
+      onRunFinalized: () => {
+        this.#progress.settle();
+        this.#changed();
+      },
+    };
+  }
+
+  async #answer(entry: ResumeEntry, isDenial = false): Promise<void> {
+    const pending = this.#agent.pendingInterrupts;
+    const { interruptId } = entry;
+    const interrupt = pending.find(({ id }) => id === interruptId);
+    // A double click, or another device was first.
+    if (!interrupt || this.#answers.has(interruptId)) return;
+    const tooLate = isDenial && isInterruptExpired(interrupt);
+    this.#answers.set(interruptId, tooLate ? { interruptId, status: "cancelled" } : entry);
+    const resume = pending.flatMap(({ id }) => this.#answers.get(id) ?? []);
+    if (resume.length < pending.length) return this.#changed();
+    await this.#run(resume);
+    // If the answers were refused, the interrupts are open again.
+    for (const answer of resume) this.#answers.delete(answer.interruptId);
+    this.#changed();
+  }
+
+  async #run(resume?: ResumeEntry[]): Promise<void> {
+    this.#error = undefined;
+    await this.#agent.runAgent({ ...this.settings, resume }).then(this.#changed, this.#fail);
+  }
+}

@@ -1,0 +1,165 @@
+import { type Event, EventType } from "@ag-ui/core";
+import type { Attempt } from "./attempt.ts";
+import { aborted, hasCode } from "./error.ts";
+import { type Endpoint, query, threadUrl } from "./options.ts";
+import { persist } from "./persist.ts";
+import { readSocket } from "./socket.ts";
+import { isTerminal, Splice } from "./splice.ts";
+import { type Batch, readSse } from "./sse.ts";
+import type { Connection } from "./status.ts";
+import { type Thread, Threads, unlessAbsent } from "./threads.ts";
+import { onAbort } from "./waiting.ts";
+
+export interface Source {
+  threadId: string;
+  /** A run to start. Without it, the thread's latest run is read. */
+  post?: { runId: string; body: string };
+  /** Wait for the first run after `cursor`. */
+  follow?: true;
+  cursor?: string;
+}
+
+/** One run, read to its terminal event over as many connections as that takes. */
+export class Reading {
+  /** The position after the terminal event, if the relay named it. */
+  endCursor: string | undefined;
+  /** Settles once the relay has answered a cancel. It never rejects. */
+  cancelling: Promise<void> | undefined;
+  readonly #endpoint: Endpoint;
+  readonly #source: Source;
+  readonly #deliver: (events: Event[]) => void;
+  readonly #splice = new Splice();
+  readonly #controller = new AbortController();
+  /** Set once the relay is known to have the run. From then on it is asked for, never posted. */
+  #runId: string | undefined;
+  #cursor: string | undefined;
+  #ended = false;
+  #posted = false;
+  #wantsCancel = false;
+  #failure: unknown;
+
+  constructor(endpoint: Endpoint, source: Source, deliver: (events: Event[]) => void) {
+    this.#endpoint = endpoint;
+    this.#source = source;
+    this.#deliver = deliver;
+    this.#cursor = source.cursor;
+  }
+
+  /** Resolves only after the terminal event, or for a thread that has no run. */
+  async read(connection: Connection, signal?: AbortSignal | null): Promise<void> {
+    const report = connection.reporter();
+    const unlink = onAbort(signal, () => this.hangUp());
+    report({ state: "connecting" });
+    try {
+      await persist(
+        this.#endpoint,
+        (attempt) => this.#try(attempt, () => report({ state: "open" })),
+        this.#controller.signal,
+        (error) => report({ state: "reconnecting", error }),
+      );
+      report({ state: "idle" });
+    } catch (thrown) {
+      const error = this.#failure ?? thrown;
+      report(
+        this.#controller.signal.aborted && !this.#failure ? { state: "idle" } : { state: "failed", error },
+      );
+      throw error;
+    } finally {
+      unlink();
+    }
+  }
+
+  /** Stops reading. The run goes on. */
+  hangUp(): void {
+    this.#controller.abort();
+  }
+
+  /** Cancels the run as soon as the relay is known to have it. The stream then ends as the relay ends it. */
+  cancel(): void {
+    this.#wantsCancel = true;
+    if (this.#runId === undefined || this.#ended) return;
+    this.cancelling ??= new Threads(this.#endpoint).cancel(this.#source.threadId, this.#runId).then(
+      () => {},
+      (error: unknown) => {
+        this.#failure = error;
+        this.hangUp();
+      },
+    );
+  }
+
+  async #try(attempt: Attempt, onOpen: () => void): Promise<void> {
+    const thread = threadUrl(this.#endpoint, this.#source.threadId);
+    try {
+      await this.#connect(attempt, thread, onOpen);
+    } catch (error) {
+      const isExpired = hasCode(error, "cursor_expired") && this.#cursor !== undefined;
+      // The relay cannot restate an ended run while a later one is live.
+      const mustWait = hasCode(error, "run_in_progress") && this.#runId !== undefined;
+      if (!isExpired && !mustWait) throw error;
+      this.#cursor = undefined;
+      throw new Error("A catch-up is needed.", { cause: error });
+    }
+    if (this.#ended) return;
+    if (this.#runId === undefined && !this.#source.follow) {
+      // A new thread's empty stream looks just like one that was cut before its first event.
+      const known: Thread | undefined = await (await unlessAbsent(attempt.request("GET", thread)))?.json();
+      if (!known?.run) return;
+    }
+    throw new Error("The stream ended before the run did.");
+  }
+
+  async #connect(attempt: Attempt, thread: string, onOpen: () => void): Promise<void> {
+    const { url, transport = globalThis.navigator?.product === "ReactNative" ? "websocket" : "sse" } =
+      this.#endpoint;
+    const { post, follow } = this.#source;
+    const take = (batch: Batch): boolean => this.#take(attempt, batch);
+    let response: Response | undefined;
+
+    if (post && this.#runId === undefined) {
+      if (this.#wantsCancel) {
+        // Posting now could start the very run that the user has stopped.
+        const cancel = `${thread}/runs/${encodeURIComponent(post.runId)}/cancel`;
+        if (!this.#posted || !(await unlessAbsent(attempt.request("POST", cancel)))) {
+          this.hangUp();
+          throw aborted();
+        }
+      } else {
+        this.#posted = true;
+        const prefer: [string, string] | undefined =
+          transport === "sse" ? undefined : ["Prefer", "respond-async"];
+        response = await attempt.request("POST", url, post.body, prefer);
+        if (prefer) this.#cursor = (await response.json()).cursor;
+      }
+      this.#identify(post.runId);
+    }
+
+    const position = { cursor: this.#cursor, run: this.#runId, follow: this.#runId ? undefined : follow };
+    if (transport === "sse") {
+      response ??= await attempt.request("GET", `${thread}/events${query(position)}`);
+      onOpen();
+      return readSse(attempt, response, take);
+    }
+    const { ticket }: { ticket: string } = await (await attempt.request("POST", `${thread}/tickets`)).json();
+    return readSocket(attempt, `${thread}/events${query({ ticket, ...position })}`, onOpen, take);
+  }
+
+  #take(attempt: Attempt, { cursor, events }: Batch): boolean {
+    // A dropped attempt may still hold bytes, which its successor will be sent again.
+    if (attempt.signal.aborted) return true;
+    attempt.progressed = true;
+    this.#cursor = cursor;
+    const [first] = events;
+    if (!first) return false;
+    const length = events.findIndex(isTerminal) + 1;
+    this.#ended = length > 0;
+    if (length === events.length) this.endCursor = cursor;
+    if (first.type === EventType.RUN_STARTED) this.#identify(first.runId);
+    this.#deliver(this.#splice.pass(this.#ended ? events.slice(0, length) : events));
+    return this.#ended;
+  }
+
+  #identify(runId: string): void {
+    this.#runId = runId;
+    if (this.#wantsCancel) this.cancel();
+  }
+}

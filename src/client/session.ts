@@ -1,0 +1,74 @@
+import type { Event } from "@ag-ui/core";
+import { Memory } from "./memory.ts";
+import type { Endpoint } from "./options.ts";
+import { Reading, type Source } from "./reading.ts";
+import { Connection } from "./status.ts";
+import { onAbort } from "./waiting.ts";
+
+/** An agent's dealings with the relay. They live apart from it because `clone()` skips constructors. */
+export class Session {
+  readonly endpoint: Endpoint;
+  readonly connection: Connection;
+  /** A stop that came before the run had a stream. The next stream takes it over. */
+  stopsEarly = false;
+  #memory: Memory | undefined;
+  #reading: Reading | undefined;
+  #isWaiting = false;
+  #cancelling: Promise<void> | undefined;
+
+  constructor(endpoint: Endpoint, original?: Session) {
+    this.endpoint = endpoint;
+    this.connection = new Connection(endpoint.onStatus);
+    const memory = original ? original.#memory : undefined;
+    this.#memory = memory && new Memory(memory.threadId, memory);
+  }
+
+  /** Apps point one agent at one thread after another. */
+  memory(threadId: string): Memory {
+    if (this.#memory?.threadId !== threadId) this.#memory = new Memory(threadId);
+    return this.#memory;
+  }
+
+  cancel(isRunning: boolean): void {
+    const reading = this.#reading;
+    if (reading) {
+      // A follower that is only waiting has no run to stop.
+      if (isRunning || !this.#isWaiting) reading.cancel();
+      this.#cancelling = reading.cancelling;
+    } else this.stopsEarly = isRunning;
+  }
+
+  async read(source: Source, signal: AbortSignal, deliver: (event: Event) => void): Promise<void> {
+    const memory = this.memory(source.threadId);
+    // A run's own stream does not restate the thread, so it cannot make a device current.
+    const endsCurrent = !source.post || memory.isCurrent;
+    let isEmpty = true;
+    const reading = new Reading(this.endpoint, source, (events) => {
+      isEmpty = memory.isCurrent = this.#isWaiting = false;
+      for (const event of events) {
+        memory.note(event);
+        deliver(event);
+      }
+    });
+    this.#reading = reading;
+    this.#isWaiting = !source.post;
+    if (source.post) memory.isCurrent = false;
+    if (this.stopsEarly) reading.cancel();
+    this.stopsEarly = false;
+    // Released as it is aborted, so that the next run's stop is not spent on a stream that is closing.
+    const release = (): void => {
+      if (this.#reading === reading) this.#reading = undefined;
+    };
+    const unlink = onAbort(signal, release);
+    try {
+      // Or the run that was just stopped might still be in the way.
+      await this.#cancelling;
+      await reading.read(this.connection, signal);
+      memory.cursor = reading.endCursor;
+      memory.isCurrent = endsCurrent && (isEmpty || reading.endCursor !== undefined);
+    } finally {
+      unlink();
+      release();
+    }
+  }
+}

@@ -1,0 +1,86 @@
+import type { Interrupt, Message } from "@ag-ui/core";
+import { hasCode } from "./error.ts";
+import { type Endpoint, query, threadsUrl, threadUrl } from "./options.ts";
+import { persist } from "./persist.ts";
+
+export interface RunStatus {
+  runId: string;
+  status: "running" | "completed" | "interrupted" | "cancelled" | "failed";
+}
+
+export interface Thread {
+  threadId: string;
+  messages: Message[];
+  state: unknown;
+  run?: RunStatus | null;
+  interrupts: Interrupt[];
+  cursor: string;
+}
+
+export interface ThreadSummary {
+  agent: string;
+  threadId: string;
+  name: string | null;
+  archived: boolean;
+  createdAt: string;
+  updatedAt: string;
+}
+
+export interface ThreadPage {
+  threads: ThreadSummary[];
+  nextPage: string | null;
+}
+
+/** The thread routes. All are idempotent, so all are retried. */
+export class Threads {
+  readonly #endpoint: Endpoint;
+
+  constructor(endpoint: Endpoint) {
+    this.#endpoint = endpoint;
+  }
+
+  list(filter: { limit?: number; page?: string; archived?: boolean } = {}): Promise<ThreadPage> {
+    return this.#call("GET", threadsUrl(this.#endpoint.url) + query(filter));
+  }
+
+  /** Undefined if there is no such thread. */
+  get(threadId: string): Promise<Thread | undefined> {
+    return unlessAbsent(this.#call("GET", this.#url(threadId)));
+  }
+
+  update(threadId: string, changes: { name?: string | null; archived?: boolean }): Promise<ThreadSummary> {
+    return this.#call("PATCH", this.#url(threadId), JSON.stringify(changes));
+  }
+
+  /** An absent thread is no error: an attempt whose answer was lost may have erased it. */
+  async delete(threadId: string): Promise<void> {
+    await unlessAbsent(this.#call("DELETE", this.#url(threadId)));
+  }
+
+  /** Undefined if there is no such run. */
+  cancel(threadId: string, runId: string): Promise<RunStatus | undefined> {
+    return unlessAbsent(this.#call("POST", `${this.#url(threadId)}/runs/${encodeURIComponent(runId)}/cancel`));
+  }
+
+  /** Lets `EventSource` or a WebSocket, which send no headers, open the thread's events. */
+  async ticket(threadId: string): Promise<string> {
+    return (await this.#call<{ ticket: string }>("POST", `${this.#url(threadId)}/tickets`)).ticket;
+  }
+
+  #url(threadId: string): string {
+    return threadUrl(this.#endpoint, threadId);
+  }
+
+  #call<T>(method: string, url: string, body?: string): Promise<T> {
+    return persist(this.#endpoint, async (attempt) => (await attempt.request(method, url, body)).json());
+  }
+}
+
+export async function unlessAbsent<T>(answer: Promise<T>): Promise<T | undefined> {
+  try {
+    return await answer;
+  } catch (error) {
+    if (hasCode(error, "not_found")) return undefined;
+    throw error;
+  }
+}
