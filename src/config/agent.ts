@@ -69,6 +69,12 @@ const attachmentsSchema = z.strictObject({
     .default(4 * 1024 * 1024),
 });
 
+const suggestionsSchema = z.strictObject({
+  enabled: z.boolean().default(true),
+  instructions: z.string().default(""),
+  clientInstructions: z.boolean().default(false),
+});
+
 export const agentSchema = z
   .strictObject({
     url: httpUrl.optional(),
@@ -88,6 +94,7 @@ export const agentSchema = z
       .default([]),
     serverProps: z.union([jsonObject, hook<FromCaller<JsonObject>>()]).default({}),
     attachments: attachmentsSchema.prefault({}),
+    suggestions: suggestionsSchema.prefault({}),
     untrusted: z.enum(["drop", "reject"]).default("drop"),
     history: z.enum(["full", "new"]).default("full"),
     approvals: z.array(approvalRuleSchema).default([]),

@@ -1,5 +1,6 @@
 import type { Runtime } from "../../durable-objects/runtime.ts";
 import { signingKeys } from "../upstream/signing-keys.ts";
+import { COPILOTKIT_ROUTES } from "./copilotkit/routes.ts";
 import type { Exchange } from "./exchange.ts";
 import { eraseMe, getMe, listAgents, listThreads, updateThread } from "./owner-routes.ts";
 import { cancelRun, eraseThread, getEvents, getThread, postRun, postTicket } from "./thread-routes.ts";
@@ -29,6 +30,7 @@ export const ROUTES: readonly Route<Exchange>[] = [
   { method: "get", path: "/v1/agents", handle: listAgents },
   { method: "get", path: "/v1/me", handle: getMe },
   { method: "delete", path: "/v1/me", handle: eraseMe },
+  ...COPILOTKIT_ROUTES,
 ];
 
 export const PUBLIC_ROUTES: readonly Route<Runtime>[] = [

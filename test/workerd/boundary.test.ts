@@ -6,10 +6,14 @@ import { authEntry, fetchRelay, startRelay } from "../support/relay.ts";
 import { now } from "../support/tokens.ts";
 
 const T = "/v1/agents/:agent/threads/:thread";
+const COPILOT = "/copilotkit/agent/:agent";
+const COPILOT_T = "/copilotkit/threads/:thread";
+const INPUT = { threadId: "t", runId: "r", messages: [] };
+const agentId = "default";
 
 /** Every route, a body for it, and the status that someone other than the thread's owner gets. */
 const ROWS = [
-  { route: "post /v1/agents/:agent", body: { threadId: "t", runId: "r", messages: [] }, stranger: 200 },
+  { route: "post /v1/agents/:agent", body: INPUT, stranger: 200 },
   { route: `get ${T}/events`, stranger: 200 },
   { route: `get ${T}/events`, withCursor: true, stranger: 404 },
   { route: `post ${T}/runs/:run/cancel`, stranger: 404 },
@@ -21,15 +25,25 @@ const ROWS = [
   { route: "get /v1/agents", stranger: 200 },
   { route: "get /v1/me", stranger: 200 },
   { route: "delete /v1/me", stranger: 200 },
+  { route: "get /copilotkit/info", stranger: 200 },
+  { route: `post ${COPILOT}/run`, body: INPUT, stranger: 200 },
+  { route: `post ${COPILOT}/connect`, body: INPUT, stranger: 200 },
+  { route: `post ${COPILOT}/stop/:thread`, stranger: 404 },
+  { route: `post ${COPILOT}/stop/:thread`, body: { runId: "r" }, stranger: 404 },
+  { route: `post ${COPILOT}/suggest`, body: { ...INPUT, messages: [user("u")] }, stranger: 200 },
+  { route: "get /copilotkit/threads", query: `?agentId=${agentId}`, stranger: 200 },
+  { route: `patch ${COPILOT_T}`, body: { agentId, name: "Taken" }, stranger: 404 },
+  { route: `post ${COPILOT_T}/archive`, body: { agentId }, stranger: 404 },
+  { route: `delete ${COPILOT_T}`, body: { agentId }, stranger: 404 },
 ];
 
 const nameOf = ({ method, path }) => `${method} ${path}`;
 
-function attempt(client, { route, body, withCursor }, cursor) {
+function attempt(client, { route, query = "", body, withCursor }, cursor) {
   const [method, pattern] = route.split(" ");
   const path = pattern.replace(":agent", "default").replace(":thread", "t").replace(":run", "r");
   return refusal(
-    client.request(method.toUpperCase(), path, {
+    client.request(method.toUpperCase(), path + query, {
       body,
       headers: withCursor ? { "Last-Event-ID": cursor } : {},
     }),
@@ -76,7 +90,7 @@ describe.each(ROWS)("$route", (row) => {
   });
 });
 
-it.each(ROWS.filter(({ route }) => route.includes(":agent")))(
+it.each(ROWS.filter(({ route }) => /:agent|\/threads/.test(route)))(
   "$route needs the agent's scopes",
   async (row) => {
     const { client } = await startRelay({ agent: { scopes: ["support"] } });

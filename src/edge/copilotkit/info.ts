@@ -1,0 +1,25 @@
+import type { AgentCapabilities } from "@ag-ui/core";
+import type { Exchange } from "../exchange.ts";
+import { listAgents } from "../owner-routes.ts";
+
+interface AgentList {
+  agents: { id: string; description?: string; capabilities: AgentCapabilities }[];
+}
+
+/** It has no `licenseStatus`: that is for CopilotKit to grant. */
+export async function info(exchange: Exchange): Promise<Response> {
+  const { agents } = await listAgents(exchange).json<AgentList>();
+  const drawing = agents.map(({ id }) => id).filter((id) => !exchange.runtime.config.agents.get(id)?.plainText);
+  return Response.json({
+    version: "agui-relay",
+    mode: "sse",
+    agents: Object.fromEntries(
+      agents.map(({ id, description = "", capabilities }) => [id, { name: id, description, capabilities }]),
+    ),
+    threadEndpoints: { list: true, inspect: false, mutations: true, realtimeMetadata: false },
+    // Even where they are switched off, or CopilotKit would ask for them in ordinary runs, a new thread each.
+    suggestions: true,
+    a2ui: { enabled: drawing.length > 0, agents: drawing },
+    telemetryDisabled: true,
+  });
+}

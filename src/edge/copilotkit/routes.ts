@@ -1,0 +1,24 @@
+import type { Exchange } from "../exchange.ts";
+import type { Route } from "../routes.ts";
+import { postRun } from "../thread-routes.ts";
+import { connect } from "./connect.ts";
+import { info } from "./info.ts";
+import { stop } from "./stop.ts";
+import { suggest } from "./suggest.ts";
+import { archiveThread, changeThread, deleteThread, getThreads } from "./threads.ts";
+
+const AGENT = "/copilotkit/agent/:agent";
+const THREADS = "/copilotkit/threads";
+
+/** What CopilotKit asks of its `runtimeUrl`. */
+export const COPILOTKIT_ROUTES: readonly Route<Exchange>[] = [
+  { method: "get", path: "/copilotkit/info", handle: info },
+  { method: "post", path: `${AGENT}/run`, handle: postRun },
+  { method: "post", path: `${AGENT}/connect`, handle: connect },
+  { method: "post", path: `${AGENT}/stop/:thread`, handle: stop },
+  { method: "post", path: `${AGENT}/suggest`, handle: suggest },
+  { method: "get", path: THREADS, handle: getThreads },
+  { method: "patch", path: `${THREADS}/:thread`, handle: changeThread },
+  { method: "post", path: `${THREADS}/:thread/archive`, handle: archiveThread },
+  { method: "delete", path: `${THREADS}/:thread`, handle: deleteThread },
+];

@@ -1,0 +1,89 @@
+import { waitUntil } from "cloudflare:workers";
+import { PROTOCOL_VERSION, type RunAgentInput } from "@ag-ui/core";
+import { askBeforeRun, callerInput } from "../../../durable-objects/thread/hooks.ts";
+import { quotaError } from "../../../durable-objects/thread/prepare.ts";
+import { admitContext, admitProps, type ServerInput } from "../../admission/context.ts";
+import { Dropped } from "../../admission/dropped.ts";
+import { parseRunInput } from "../../admission/input.ts";
+import { Auditor } from "../../audit/auditor.ts";
+import { randomHex } from "../../base/digest.ts";
+import { RelayError } from "../../base/errors.ts";
+import type { Agent } from "../../config/agent.ts";
+import { ownerOf } from "../../config/caller.ts";
+import { SSE_HEADERS } from "../../protocol/framing.ts";
+import { signingKeys } from "../../upstream/signing-keys.ts";
+import { continueTrace } from "../../upstream/trace.ts";
+import { readJson } from "../body.ts";
+import type { Exchange } from "../exchange.ts";
+import { SUGGEST_TOOL, suggestionPrompt } from "./suggestion-prompt.ts";
+import { SuggestionRun } from "./suggestion-run.ts";
+import { findSource } from "./suggestion-source.ts";
+
+/** Asks the agent what the user might say next. No thread is made or changed. */
+export async function suggest(exchange: Exchange): Promise<Response> {
+  const { request, runtime, caller } = exchange;
+  const { config } = runtime;
+  const agent = exchange.agent();
+  if (!agent.suggestions.enabled || agent.plainText)
+    throw new RelayError(
+      "forbidden",
+      "Suggestions are off for this agent, by suggestions.enabled or plainText.",
+    );
+  const sent = parseRunInput(await readJson(request, config.limits));
+
+  // CopilotKit's own prompt is a user message that shares the throwaway thread's id.
+  const clientRequest = sent.messages.find(({ id }) => id === sent.threadId);
+  const transcript = sent.messages.filter((message) => message !== clientRequest);
+  const source = await findSource(exchange, agent, transcript);
+  const { text, most } = suggestionPrompt(agent, source.messages, clientRequest);
+
+  const run = {
+    agent: agent.key,
+    threadId: source.threadId ?? sent.threadId,
+    runId: `suggestion-${randomHex(8)}`,
+  };
+  const { headers, ...server } = await callerInput(agent, caller);
+  await askBeforeRun(config, caller, run);
+  const keys = await signingKeys(config);
+  // Last, since it is the one step that writes.
+  const refusal = await (await runtime.owner(caller)).countSuggestion();
+  if (refusal) throw quotaError(refusal, config.limits);
+
+  const trace = continueTrace(request.headers.get("traceparent"));
+  const input = upstreamInput(sent, agent, server, text, source.state);
+  const job = {
+    request: { agent, caller, input, approvals: [], headers, trace, issuer: config.issuer, keys },
+    label: { threadId: sent.threadId, runId: sent.runId, traceId: trace.traceId },
+    most,
+  };
+  const auditor = new Auditor(config, { waitUntil }, { ...ownerOf(caller), ...run, traceId: trace.traceId });
+  const answering = new SuggestionRun(job, config, auditor).answer();
+  // CopilotKit hangs up as soon as the user sends something, and the agent's call must be audited even so.
+  waitUntil(answering);
+  const frames = (await answering).map((event) => `data: ${JSON.stringify(event)}\n\n`);
+  return new Response(frames.join(""), { headers: SSE_HEADERS });
+}
+
+/** The ids are random, so that an agent with its own memory adds nothing to a real thread's. */
+function upstreamInput(
+  sent: RunAgentInput,
+  agent: Agent,
+  server: ServerInput,
+  prompt: string,
+  state: unknown,
+): RunAgentInput {
+  const dropped = new Dropped(agent.untrusted);
+  return {
+    threadId: crypto.randomUUID(),
+    runId: crypto.randomUUID(),
+    protocolVersion: PROTOCOL_VERSION,
+    state,
+    messages: [{ id: crypto.randomUUID(), role: "user", content: prompt }],
+    tools: [SUGGEST_TOOL],
+    context: admitContext(sent.context, server, agent, dropped),
+    forwardedProps: {
+      ...admitProps(sent.forwardedProps, [], server, agent, dropped),
+      toolChoice: { type: "function", function: { name: SUGGEST_TOOL.name } },
+    },
+  };
+}
