@@ -13,6 +13,8 @@ Object.assign(process.env, {
   MASTRA_OFFLINE: "1",
   MASTRA_TELEMETRY_DISABLED: "1",
   SCARF_ANALYTICS: "false",
+  // The banner asks a registry for a newer version.
+  WRANGLER_HIDE_BANNER: "true",
   WRANGLER_SEND_ERROR_REPORTS: "false",
   WRANGLER_SEND_METRICS: "false",
 });
