@@ -102,6 +102,7 @@ export interface OwnerRpc extends Rpc.DurableObjectBranded {
   release(objectName: string, report: RunReport): Promise<void>;
   /** Counts a request for suggestions, which has no thread, or says why not. */
   countSuggestion(): Promise<QuotaRefusal | null>;
+  countTokens(tokens: number): Promise<void>;
   list(query: ThreadQuery): Promise<ThreadPage>;
   update(objectName: string, change: ThreadChange): Promise<ThreadSummary | null>;
   usage(): Promise<Usage>;

@@ -69,6 +69,8 @@ const env = {
   ...process.env,
   PATH: `${dirname(node)}${delimiter}${process.env.PATH}`,
   CLOUDFLARE_CF_FETCH_ENABLED: "false",
+  // The banner is what checks a registry for updates.
+  WRANGLER_HIDE_BANNER: "true",
   WRANGLER_SEND_METRICS: "false",
   WRANGLER_SEND_ERROR_REPORTS: "false",
 };

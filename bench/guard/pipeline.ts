@@ -30,7 +30,7 @@ export function openPipeline(agent = DEFAULT_AGENT) {
     agent,
     secrets: [],
     shown: () => conversation.shown.messages,
-    onRedaction() {},
+
     onSurfaceRefusal() {},
   });
   const ids = { threadId: "t", runId: "r" };

@@ -73,6 +73,10 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
     return null;
   }
 
+  async countTokens(tokens: number): Promise<void> {
+    this.#addTokens(tokens);
+  }
+
   async list(query: ThreadQuery): Promise<ThreadPage> {
     return this.#directory?.page(query) ?? { threads: [], next: null };
   }
@@ -155,8 +159,14 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
     const directory = this.#directory;
     if (running || directory?.row(objectName)?.run !== run) return;
     directory.release(objectName);
+    this.#addTokens(tokens);
+  }
+
+  #addTokens(tokens: number): void {
+    const directory = this.#directory;
+    if (!directory || tokens === 0) return;
     const counters = countersAt(directory.counters, Date.now());
-    if (tokens > 0) directory.counters = { ...counters, tokens: counters.tokens + tokens };
+    directory.counters = { ...counters, tokens: counters.tokens + tokens };
   }
 
   async #checkDue(): Promise<Erasure[]> {

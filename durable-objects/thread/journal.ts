@@ -1,7 +1,7 @@
 import type { Event } from "@ag-ui/core";
 import { Batch } from "../../src/protocol/batch.ts";
 import type { Conversation } from "../../src/protocol/conversation.ts";
-import { statusAfter } from "../../src/protocol/events.ts";
+import { statusAfter, tokensUsed } from "../../src/protocol/events.ts";
 import { emptyLedger, type Ledger } from "../../src/protocol/ledger.ts";
 import type { Closing } from "../../src/run/closing.ts";
 import type { Recorder } from "../../src/run/recorder.ts";
@@ -99,10 +99,7 @@ export class Journal implements Recorder {
     const position = this.log.head;
     this.#records.writeCheckpoint({ conversation: this.conversation, position });
     this.log.trim(logBytes, run.startsAfter);
-    const tokens = (terminal.usage ?? []).reduce(
-      (sum, usage) => sum + (usage.totalTokens ?? (usage.inputTokens ?? 0) + (usage.outputTokens ?? 0)),
-      0,
-    );
+    const tokens = tokensUsed(terminal);
     return this.#commit({ ...run, status: statusAfter(terminal), endsAt: position, tokens }, ledger);
   }
 

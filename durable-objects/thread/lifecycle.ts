@@ -1,5 +1,6 @@
 import { EventType } from "@ag-ui/core";
 import { Auditor } from "../../src/audit/auditor.ts";
+import { auditClosing, type RunCounts } from "../../src/run/audit.ts";
 import { abandonRun, type Closing } from "../../src/run/closing.ts";
 import type { Erasure, ErasureCause } from "../contracts.ts";
 import type { Runtime } from "../runtime.ts";
@@ -7,7 +8,6 @@ import { Journal } from "./journal.ts";
 import { LiveRun, type RunHost } from "./live-run.ts";
 import { type PreparedRun, reportOf } from "./prepare.ts";
 import type { Header, RunRecord } from "./records.ts";
-import { auditClosing, type RunCounts } from "./run-audit.ts";
 import { Sockets } from "./sockets.ts";
 import { Subscribers } from "./subscribers.ts";
 
@@ -84,7 +84,7 @@ export class Lifecycle implements RunHost {
     this.armAlarm();
     this.#betweenRuns();
     const auditor = this.#auditor(header, run);
-    auditClosing(auditor, header, ended, closing, counts);
+    auditClosing(auditor, { ...ended, upstreamThreadId: header.upstreamThreadId }, closing, counts);
     // If this is lost, the Owner asks when the reservation is due.
     this.#ctx.waitUntil(this.#release(header, ended).catch((error) => auditor.fault("release", error)));
   }

@@ -1,11 +1,10 @@
 import { PROXIED_REQUEST } from "../../src/admission/generative-ui.ts";
 import type { Auditor } from "../../src/audit/auditor.ts";
-import { RunFailure } from "../../src/base/errors.ts";
-import { Tally } from "../../src/base/tally.ts";
 import type { Config } from "../../src/config/config.ts";
 import { Filters } from "../../src/guard/filters.ts";
 import { ownSecrets } from "../../src/guard/policy.ts";
 import { agentInput, approvalsFor } from "../../src/run/agent-input.ts";
+import { auditOpening, type RunCounts } from "../../src/run/audit.ts";
 import type { Closing } from "../../src/run/closing.ts";
 import { openRun } from "../../src/run/opening.ts";
 import type { Recorder } from "../../src/run/recorder.ts";
@@ -18,7 +17,6 @@ import type { Journal } from "./journal.ts";
 import { Pacer } from "./pacer.ts";
 import type { PreparedRun } from "./prepare.ts";
 import type { RunRecord } from "./records.ts";
-import { auditOpening, type RunCounts } from "./run-audit.ts";
 
 /** A batch this large is written at once, and the agent is not read again until it is durable. */
 const FULL_BATCH_CHARS = 256 * 1024;
@@ -40,7 +38,6 @@ export class LiveRun {
   readonly #journal: Journal;
   readonly #prepared: PreparedRun;
   readonly #auditor: Auditor;
-  readonly #redactions = new Tally();
   readonly #pacer: Pacer;
   readonly #run: Run;
   readonly #call: AgentCall;
@@ -64,7 +61,6 @@ export class LiveRun {
       agent,
       secrets: ownSecrets(config, prepared.headers),
       shown: () => journal.conversation.shown.messages,
-      onRedaction: (kind) => this.#redactions.add(kind),
       onSurfaceRefusal: (reason) => auditor.record({ type: "alert", alert: "surface_refused", reason }),
     });
     const label = { threadId: input.threadId, runId: input.runId, traceId: trace.traceId };
@@ -110,7 +106,7 @@ export class LiveRun {
           if (end === "body") this.#run.normaliser.end();
           return this.#run.conclude(isEventStream);
         }),
-      onFailure: (failure) => this.#end(() => this.#fail(failure)),
+      onFailure: (failure) => this.#end(() => this.#run.fail(failure, this.#auditor)),
       deadline: () => (this.#run.looksFinished ? this.#lastEventAt + agent.limits.finishGraceMs : undefined),
     });
   }
@@ -180,29 +176,8 @@ export class LiveRun {
     try {
       closing = close();
     } catch (failure) {
-      closing = this.#fail(failure);
+      closing = this.#run.fail(failure, this.#auditor);
     }
-    const { intake, repairs } = this.#run;
-    this.#host.end(this.record, closing, {
-      agentTraceId: this.#run.normaliser.flat?.agentTraceId,
-      tools: [...intake.tools],
-      events: intake.counts.toJSON(),
-      repairs: repairs.repairs.toJSON(),
-      drops: repairs.drops.toJSON(),
-      redactions: this.#redactions.toJSON(),
-    });
-  }
-
-  #fail(failure: unknown): Closing {
-    // Whatever came after the agent's own error, in the same chunk, does not replace it.
-    if (this.#run.normaliser.error) return this.#run.conclude(true);
-    if (failure instanceof RunFailure) {
-      if (failure.alert) this.#auditor.record({ type: "alert", alert: failure.alert });
-      return this.#run.fail(failure);
-    }
-    this.#auditor.fault("run", failure);
-    return this.#run.fail(
-      new RunFailure("relay_restarted", "The relay hit an internal error and stopped this run."),
-    );
+    this.#host.end(this.record, closing, this.#run.counts);
   }
 }

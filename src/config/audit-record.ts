@@ -15,6 +15,7 @@ type Counts = Record<string, number>;
 export type AuditEntry =
   | {
       type: "run";
+      suggestion?: true | undefined;
       status: string;
       code?: string | undefined;
       durationMs: number;

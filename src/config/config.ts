@@ -13,6 +13,8 @@ export interface RunRequest {
   agent: string;
   threadId: string;
   runId: string;
+  /** Set for CopilotKit's suggestions, which call the agent but make no run on the thread. */
+  suggestion?: true;
 }
 
 /** `false` or a message refuses the run. */

@@ -1,4 +1,5 @@
 import type { Message } from "@ag-ui/core";
+import { Tally } from "../base/tally.ts";
 import type { Agent } from "../config/agent.ts";
 import { appliesAt, type Place } from "../config/guard.ts";
 import { type RefusalReason, SurfaceGuard } from "./a2ui/surface-guard.ts";
@@ -14,7 +15,6 @@ export interface FilterOptions {
   secrets: readonly string[];
   /** What clients have been shown so far. */
   shown: () => readonly Message[];
-  onRedaction: (kind: string) => void;
   onSurfaceRefusal: (reason: RefusalReason) => void;
 }
 
@@ -26,7 +26,7 @@ export class Filter {
   readonly values: Redactor;
   readonly markup: MarkupGuard | undefined;
 
-  constructor({ agent, secrets, onRedaction }: FilterOptions, place: Place, urls: UrlPolicy) {
+  constructor({ agent, urls, onRedaction }: Filters, place: Place, secrets: readonly string[]) {
     const { guard, limits, plainText } = agent;
     const redaction = {
       rules: rulesAt(agent, place, secrets),
@@ -71,7 +71,8 @@ export class Filter {
 export class Filters {
   readonly agent: Agent;
   readonly urls: UrlPolicy;
-  readonly onRedaction: (kind: string) => void;
+  readonly redactions = new Tally();
+  readonly onRedaction = (kind: string): void => this.redactions.add(kind);
   readonly #options: FilterOptions;
   readonly #byPlace = new Map<Place, Filter>();
   #surfaces: SurfaceGuard | undefined;
@@ -80,12 +81,11 @@ export class Filters {
     const { guard, plainText } = options.agent;
     this.agent = options.agent;
     this.urls = { links: guard.links, media: plainText ? [] : guard.media };
-    this.onRedaction = options.onRedaction;
     this.#options = options;
   }
 
   at(place: Place): Filter {
-    const filter = this.#byPlace.get(place) ?? new Filter(this.#options, place, this.urls);
+    const filter = this.#byPlace.get(place) ?? new Filter(this, place, this.#options.secrets);
     this.#byPlace.set(place, filter);
     return filter;
   }

@@ -35,3 +35,10 @@ export function statusAfter(terminal: TerminalEvent): RunStatus {
 export function isInstruction(message: Message | undefined): boolean {
   return message?.role === "system" || message?.role === "developer";
 }
+
+export function tokensUsed({ usage = [] }: TerminalEvent): number {
+  return usage.reduce(
+    (sum, used) => sum + (used.totalTokens ?? (used.inputTokens ?? 0) + (used.outputTokens ?? 0)),
+    0,
+  );
+}

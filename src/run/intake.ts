@@ -4,6 +4,7 @@ import { type Agent, declaredTools } from "../config/agent.ts";
 import { EventGuard } from "../guard/event-guard.ts";
 import type { Filters } from "../guard/filters.ts";
 import type { Ledger } from "../protocol/ledger.ts";
+import { foldSharedIds, restate } from "../protocol/snapshots.ts";
 import type { Repairs } from "../upstream/repairs.ts";
 import { Gate } from "./gate.ts";
 import { alignResults, type Recorder } from "./recorder.ts";
@@ -56,7 +57,9 @@ export class Intake {
     const event = this.#vet(received);
     if (!event) return;
     const answered = this.gate.newlyAnswered(event);
-    this.#recorder.remember(event);
+    const { messages } = this.#recorder.conversation.original;
+    const untangled = event.type === EventType.MESSAGES_SNAPSHOT && foldSharedIds(messages, event);
+    for (const step of untangled ? restate(messages, untangled) : [event]) this.#recorder.remember(step);
     this.gate.check(answered);
     for (const guarded of this.#guard.guard(event)) {
       // A placeholder can be longer than what it hides.

@@ -1,4 +1,5 @@
 import { type Event, EventType, type RunErrorEvent, type RunFinishedEvent } from "@ag-ui/core";
+import type { Auditor } from "../audit/auditor.ts";
 import { randomHex } from "../base/digest.ts";
 import { RunFailure } from "../base/errors.ts";
 import type { Agent } from "../config/agent.ts";
@@ -11,6 +12,7 @@ import type { Ledger } from "../protocol/ledger.ts";
 import { overLimit } from "../upstream/frames.ts";
 import { Normaliser } from "../upstream/normaliser.ts";
 import { invalidUpstream, Repairs } from "../upstream/repairs.ts";
+import type { RunCounts } from "./audit.ts";
 import { abandonRun, type Closing, completeRun, serverCallsInFlight } from "./closing.ts";
 import { Intake } from "./intake.ts";
 import { publicInterruptId } from "./locks.ts";
@@ -80,8 +82,27 @@ export class Run {
     return this.#complete({ type: EventType.RUN_FINISHED, ...this.#parts.upstream });
   }
 
-  fail({ code, message }: RunFailure): Closing {
+  fail(failure: unknown, auditor: Auditor): Closing {
+    // Whatever came after the agent's own error, in the same chunk, does not replace it.
+    if (this.normaliser.error) return this.conclude(true);
+    const known = failure instanceof RunFailure;
+    if (!known) auditor.fault("run", failure);
+    const { code, message, alert } = known
+      ? failure
+      : new RunFailure("relay_restarted", "The relay hit an internal error and stopped this run.");
+    if (alert) auditor.record({ type: "alert", alert });
     return this.#abandon(this.#guardError({ type: EventType.RUN_ERROR, code, message }));
+  }
+
+  get counts(): RunCounts {
+    return {
+      agentTraceId: this.normaliser.flat?.agentTraceId,
+      tools: [...this.intake.tools],
+      events: this.intake.counts.toJSON(),
+      repairs: this.repairs.repairs.toJSON(),
+      drops: this.repairs.drops.toJSON(),
+      redactions: this.#parts.filters.redactions.toJSON(),
+    };
   }
 
   cancel(): Closing {

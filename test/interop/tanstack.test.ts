@@ -129,4 +129,30 @@ describe("a TanStack AI agent through the relay", () => {
       'assistant: The tool said {"applied":true}',
     ]);
   });
+
+  it("keeps one copy of each call when a later interrupt restates the thread", async () => {
+    const { agent, client, stock } = await connect();
+    await say(stock, "What is my balance?");
+    await say(stock, "Make it dark");
+    await answer(stock, { applied: true });
+    await say(stock, "Pay Ada");
+    await answer(stock, { approved: true });
+
+    expect(lines(stock.messages)).toEqual([
+      "user: What is my balance?",
+      "call: get_balance",
+      'tool: {"balance":120}',
+      'assistant: The tool said {"balance":120}',
+      "user: Make it dark",
+      "call: set_theme",
+      'tool: {"applied":true}',
+      'assistant: The tool said {"applied":true}',
+      "user: Pay Ada",
+      "call: send_payment",
+      'tool: {"sent":true}',
+      'assistant: The tool said {"sent":true}',
+    ]);
+    expect((await reload(client)).messages).toEqual(stock.messages);
+    expect(agent.payments).toEqual([PAYMENT]);
+  });
 });

@@ -193,9 +193,10 @@ it("suggestions have a rate limit apart from that of runs", async () => {
 });
 
 it.each([
-  ["beforeRun", { beforeRun: (_caller, { runId }) => !runId.startsWith("suggestion-") }],
+  ["beforeRun", { beforeRun: (_caller, { suggestion }) => !suggestion }],
   ["suggestions.enabled", { agent: { suggestions: { enabled: false } } }],
   ["plainText", { agent: { plainText: true } }],
+  ["the flat dialect", { agent: { dialect: "flat" } }],
 ])("%s can refuse suggestions", async (_name, config) => {
   const { agent, client } = await startRelay(config);
   expect(await refusal(post(client))).toMatchObject({ status: 403, code: "forbidden" });

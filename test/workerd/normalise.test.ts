@@ -309,3 +309,21 @@ it("puts a result that came before its call beside it, for live and late clients
   expect(live.messages.map(({ id }) => id)).toEqual(["m", "c", "c-result"]);
   expect(await officialFold((await client.replay()).events)).toEqual(live);
 });
+
+it.each(["a", "own"])(
+  "keeps a call and a result that share an id apart when a snapshot names the result %j",
+  async (id) => {
+    const { agent, client } = await startRelay();
+    const [start, ...rest] = call("c", "f", "{}");
+    const holder = {
+      id: "a",
+      role: "assistant",
+      toolCalls: [{ id: "c", type: "function", function: { name: "f", arguments: "{}" } }],
+    };
+    const expected = [holder, { id, role: "tool", toolCallId: "c", content: "ok" }];
+    agent.reply(run({ ...start, parentMessageId: "a" }, rest, result("c", "ok", "a"), snapshot(...expected)));
+    expect((await officialFold((await client.run()).events)).messages).toEqual(expected);
+    await client.run();
+    expect(agent.input.messages).toEqual(expected);
+  },
+);

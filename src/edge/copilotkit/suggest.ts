@@ -24,10 +24,10 @@ export async function suggest(exchange: Exchange): Promise<Response> {
   const { request, runtime, caller } = exchange;
   const { config } = runtime;
   const agent = exchange.agent();
-  if (!agent.suggestions.enabled || agent.plainText)
+  if (!agent.suggestions.enabled || agent.plainText || agent.dialect === "flat")
     throw new RelayError(
       "forbidden",
-      "Suggestions are off for this agent, by suggestions.enabled or plainText.",
+      "Suggestions are off for this agent, by suggestions.enabled, plainText or its dialect.",
     );
   const sent = parseRunInput(await readJson(request, config.limits));
 
@@ -43,10 +43,11 @@ export async function suggest(exchange: Exchange): Promise<Response> {
     runId: `suggestion-${randomHex(8)}`,
   };
   const { headers, ...server } = await callerInput(agent, caller);
-  await askBeforeRun(config, caller, run);
+  await askBeforeRun(config, caller, { ...run, suggestion: true });
   const keys = await signingKeys(config);
   // Last, since it is the one step that writes.
-  const refusal = await (await runtime.owner(caller)).countSuggestion();
+  const owner = await runtime.owner(caller);
+  const refusal = await owner.countSuggestion();
   if (refusal) throw quotaError(refusal, config.limits);
 
   const trace = continueTrace(request.headers.get("traceparent"));
@@ -57,7 +58,8 @@ export async function suggest(exchange: Exchange): Promise<Response> {
     most,
   };
   const auditor = new Auditor(config, { waitUntil }, { ...ownerOf(caller), ...run, traceId: trace.traceId });
-  const answering = new SuggestionRun(job, config, auditor).answer();
+  const suggestion = new SuggestionRun(job, config, auditor);
+  const answering = suggestion.answer().finally(() => owner.countTokens(suggestion.tokens));
   // CopilotKit hangs up as soon as the user sends something, and the agent's call must be audited even so.
   waitUntil(answering);
   const frames = (await answering).map((event) => `data: ${JSON.stringify(event)}\n\n`);

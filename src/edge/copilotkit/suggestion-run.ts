@@ -1,15 +1,15 @@
 import { type Event, EventType } from "@ag-ui/core";
 import type { Auditor } from "../../audit/auditor.ts";
 import { RunFailure } from "../../base/errors.ts";
-import { Tally } from "../../base/tally.ts";
 import type { Config } from "../../config/config.ts";
 import { Filters } from "../../guard/filters.ts";
 import { ownSecrets } from "../../guard/policy.ts";
 import { type RunLabel, runStarted } from "../../protocol/catch-up.ts";
 import { Conversation } from "../../protocol/conversation.ts";
-import { statusAfter, type TerminalEvent } from "../../protocol/events.ts";
+import { statusAfter, type TerminalEvent, tokensUsed } from "../../protocol/events.ts";
 import { emptyLedger } from "../../protocol/ledger.ts";
 import { Transcript } from "../../protocol/transcript.ts";
+import { auditClosing } from "../../run/audit.ts";
 import type { Closing } from "../../run/closing.ts";
 import { Run } from "../../run/run.ts";
 import { AgentCall } from "../../upstream/call.ts";
@@ -20,7 +20,6 @@ import { SUGGEST_TOOL } from "./suggestion-prompt.ts";
 /** Under the 30 seconds that a Worker gets once its client has left, so that the audit record is written. */
 const SUGGESTION_MS = 25_000;
 const SUGGESTION_BYTES = 8 * 1024 * 1024;
-const AUDITED = { names: 50, chars: 128 };
 
 export interface SuggestionJob {
   request: AgentRequest;
@@ -30,10 +29,11 @@ export interface SuggestionJob {
 
 /** One call of the agent, through a run's whole pipeline, into a conversation that is then thrown away. */
 export class SuggestionRun {
+  /** Known once it has answered. */
+  tokens = 0;
   readonly #job: SuggestionJob;
   readonly #auditor: Auditor;
   readonly #conversation: Conversation;
-  readonly #redactions = new Tally();
   readonly #filters: Filters;
   readonly #run: Run;
   readonly #startedAt = Date.now();
@@ -50,7 +50,6 @@ export class SuggestionRun {
       agent,
       secrets: ownSecrets(config, headers),
       shown: () => conversation.shown.messages,
-      onRedaction: (kind) => this.#redactions.add(kind),
       onSurfaceRefusal: (reason) => auditor.record({ type: "alert", alert: "surface_refused", reason }),
     });
     this.#run = new Run({
@@ -72,19 +71,22 @@ export class SuggestionRun {
   /** The whole answer, from RUN_STARTED to its terminal event. */
   async answer(): Promise<Event[]> {
     const { label, most } = this.#job;
-    let closing = await this.#callAgent().catch((failure: unknown) => this.#fail(failure));
+    let closing = await this.#callAgent().catch((failure: unknown) => this.#run.fail(failure, this.#auditor));
     const finished = ["completed", "interrupted"].includes(statusAfter(closing.terminal));
     const events = finished && suggestionEvents(this.#conversation.shown.messages, most, this.#filters);
     if (finished && !events) {
       const message = `The agent made no valid call of ${SUGGEST_TOOL.name}.`;
-      closing = this.#fail(new RunFailure("upstream_invalid", message));
+      closing = this.#run.fail(new RunFailure("upstream_invalid", message), this.#auditor);
     }
     // An interrupt is left out, since there is no thread on which it could be answered.
     const { threadId, runId } = label;
     const terminal: TerminalEvent = events
       ? { type: EventType.RUN_FINISHED, threadId, runId, usage: closing.terminal.usage }
       : closing.terminal;
-    this.#audit(terminal, closing.toolsInFlight);
+    const { threadId: upstreamThreadId, runId: upstreamRunId } = this.#job.request.input;
+    const audited = { startedAt: this.#startedAt, upstreamThreadId, upstreamRunId, suggestion: true } as const;
+    auditClosing(this.#auditor, audited, { ...closing, terminal }, this.#run.counts);
+    this.tokens = tokensUsed(terminal);
     return [runStarted(label), ...(events || []), terminal];
   }
 
@@ -117,42 +119,7 @@ export class SuggestionRun {
     if (this.#bytes > SUGGESTION_BYTES)
       throw new RunFailure("limit_exceeded", `The agent's suggestions exceed ${SUGGESTION_BYTES} bytes.`);
     if (normaliser.feed(bytes)) this.#lastEventAt = Date.now();
-    // Hangs up. `#fail` then reports the agent's own error.
+    // Hangs up. `fail` then reports the agent's own error.
     if (normaliser.error) throw normaliser.error;
   }
-
-  #fail(failure: unknown): Closing {
-    if (this.#run.normaliser.error) return this.#run.conclude(true);
-    if (failure instanceof RunFailure) {
-      if (failure.alert) this.#auditor.record({ type: "alert", alert: failure.alert });
-      return this.#run.fail(failure);
-    }
-    this.#auditor.fault("suggestion", failure);
-    return this.#run.fail(new RunFailure("relay_restarted", "The relay hit an internal error."));
-  }
-
-  #audit(terminal: TerminalEvent, toolsInFlight: string[]): void {
-    const { input } = this.#job.request;
-    const { intake, repairs } = this.#run;
-    if (toolsInFlight.length > 0)
-      this.#auditor.record({ type: "alert", alert: "tool_in_flight", tools: bounded(toolsInFlight) });
-    this.#auditor.record({
-      type: "run",
-      status: statusAfter(terminal),
-      code: terminal.type === EventType.RUN_ERROR ? terminal.code : undefined,
-      durationMs: Date.now() - this.#startedAt,
-      upstreamThreadId: input.threadId,
-      upstreamRunId: input.runId,
-      tools: bounded([...intake.tools]),
-      usage: terminal.usage?.slice(0, AUDITED.names) ?? [],
-      events: intake.counts.toJSON(),
-      repairs: repairs.repairs.toJSON(),
-      drops: repairs.drops.toJSON(),
-      redactions: this.#redactions.toJSON(),
-    });
-  }
-}
-
-function bounded(names: string[]): string[] {
-  return names.slice(0, AUDITED.names).map((name) => name.slice(0, AUDITED.chars));
 }

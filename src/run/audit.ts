@@ -1,9 +1,9 @@
 import { EventType } from "@ag-ui/core";
-import type { Admission } from "../../src/admission/admit.ts";
-import type { Auditor } from "../../src/audit/auditor.ts";
-import type { AuditEntry } from "../../src/config/audit-record.ts";
-import type { Closing } from "../../src/run/closing.ts";
-import type { Header, RunRecord } from "./records.ts";
+import type { Admission } from "../admission/admit.ts";
+import type { Auditor } from "../audit/auditor.ts";
+import type { AuditEntry } from "../config/audit-record.ts";
+import { statusAfter } from "../protocol/events.ts";
+import type { Closing } from "./closing.ts";
 
 /** Agents choose these names, so a record takes only so many, and so much of each. */
 const NAMES = 50;
@@ -32,8 +32,7 @@ export function auditOpening(auditor: Auditor, { answers, dropped }: Admission):
 
 export function auditClosing(
   auditor: Auditor,
-  header: Header,
-  run: RunRecord,
+  run: { startedAt: number; upstreamThreadId: string; upstreamRunId: string; suggestion?: true },
   closing: Closing,
   counts: RunCounts,
 ): void {
@@ -44,10 +43,11 @@ export function auditClosing(
     auditor.record({ type: "alert", alert: "schema_failure", tools: bounded(toolsMiscalled) });
   auditor.record({
     type: "run",
-    status: run.status,
+    suggestion: run.suggestion,
+    status: statusAfter(terminal),
     code: terminal.type === EventType.RUN_ERROR ? terminal.code?.slice(0, NAME_CHARS) : undefined,
     durationMs: Date.now() - run.startedAt,
-    upstreamThreadId: header.upstreamThreadId,
+    upstreamThreadId: run.upstreamThreadId,
     upstreamRunId: run.upstreamRunId,
     usage: terminal.usage?.slice(0, NAMES) ?? [],
     ...counts,
