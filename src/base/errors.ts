@@ -1,4 +1,4 @@
-const STATUS_BY_CODE = {
+export const STATUS_BY_CODE = {
   invalid_input: 400,
   invalid_cursor: 400,
   role_not_allowed: 400,

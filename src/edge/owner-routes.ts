@@ -1,5 +1,4 @@
 import type { AgentCapabilities } from "@ag-ui/core";
-import { z } from "zod";
 import type { ListPlace } from "../../durable-objects/contracts.ts";
 import { toolsFor } from "../admission/tools.ts";
 import { RelayError, threadNotFound } from "../base/errors.ts";
@@ -8,21 +7,9 @@ import type { Agent } from "../config/agent.ts";
 import { type Caller, missingScopes } from "../config/caller.ts";
 import { readJson } from "./body.ts";
 import type { Exchange } from "./exchange.ts";
+import { threadChangeSchema } from "./thread-change.ts";
 
-const NAME_CHARS = 256;
 const PAGE_SIZE = { usual: 50, largest: 200 };
-
-const threadChangeSchema = z
-  .strictObject({
-    name: z
-      .string()
-      .max(NAME_CHARS)
-      .regex(/^[^\p{Cc}\p{Cs}]*$/u, "expected no control characters")
-      .nullable()
-      .optional(),
-    archived: z.boolean().optional(),
-  })
-  .refine((change) => Object.keys(change).length > 0, "give name or archived");
 
 export async function listThreads(exchange: Exchange): Promise<Response> {
   const agent = exchange.agent().key;

@@ -192,6 +192,13 @@ it("suggestions have a rate limit apart from that of runs", async () => {
   expect((await client.run({ messages: [user("u")] })).last.type).toBe("RUN_FINISHED");
 });
 
+it("counts a suggestion's tokens towards the day's", async () => {
+  const { agent, client } = await startRelay();
+  agent.reply(offer(IDEA), { type: "RUN_FINISHED", usage: [{ totalTokens: 7 }] });
+  await suggest(client);
+  expect((await client.json("GET", "/v1/me")).usage.tokensToday).toBe(7);
+});
+
 it.each([
   ["beforeRun", { beforeRun: (_caller, { suggestion }) => !suggestion }],
   ["suggestions.enabled", { agent: { suggestions: { enabled: false } } }],

@@ -1,0 +1,64 @@
+#!/usr/bin/env node
+import { parseArgs } from "node:util";
+import { init } from "./init.ts";
+import { signingKey } from "./keys.ts";
+import { localToken } from "./token.ts";
+
+interface Command {
+  usage: string;
+  about: string;
+  run(args: string[]): string | Promise<string>;
+}
+
+const COMMANDS: Record<string, Command> = {
+  init: {
+    usage: "init [folder] [--agent URL]",
+    about: "Writes a Worker, its wrangler.toml and local keys. It overwrites nothing.",
+    run(args) {
+      const options = { agent: { type: "string", default: "http://127.0.0.1:8000/" } } as const;
+      const { values, positionals } = parseArgs({ args, options, allowPositionals: true });
+      if (positionals.length > 1) throw new Error("init takes one folder.");
+      return init(positionals[0] ?? ".", values.agent);
+    },
+  },
+  keygen: {
+    usage: "keygen",
+    about: "Prints a new private ES256 key, for RELAY_SIGNING_KEY.",
+    run(args) {
+      parseArgs({ args });
+      return signingKey();
+    },
+  },
+  token: {
+    usage: 'token [--user NAME] [--scope "a b"]',
+    about: "Prints a one-hour token for wrangler dev, signed with AUTH_SECRET from .dev.vars.",
+    run(args) {
+      const options = {
+        user: { type: "string", default: "local-user" },
+        scope: { type: "string", default: "" },
+      } as const;
+      const { values } = parseArgs({ args, options });
+      return localToken(values.user, values.scope);
+    },
+  },
+};
+
+function help(commands: Command[]): string {
+  return `Usage:\n${commands.map(({ usage, about }) => `  agui-relay ${usage}\n      ${about}`).join("\n")}`;
+}
+
+async function main([name = "--help", ...args]: string[]): Promise<string> {
+  const asksForHelp = (word: string): boolean => word === "--help" || word === "-h";
+  if (asksForHelp(name)) return help(Object.values(COMMANDS));
+  const command = Object.hasOwn(COMMANDS, name) ? COMMANDS[name] : undefined;
+  if (!command)
+    throw new Error(`There is no command ${JSON.stringify(name)}.\n\n${help(Object.values(COMMANDS))}`);
+  return args.some(asksForHelp) ? help([command]) : command.run(args);
+}
+
+try {
+  console.log(await main(process.argv.slice(2)));
+} catch (error) {
+  console.error(error instanceof Error ? error.message : error);
+  process.exitCode = 1;
+}

@@ -1,0 +1,16 @@
+import { z } from "zod";
+
+const NAME_CHARS = 256;
+
+/** The body of `PATCH T`. */
+export const threadChangeSchema = z
+  .strictObject({
+    name: z
+      .string()
+      .max(NAME_CHARS)
+      .regex(/^[^\p{Cc}\p{Cs}]*$/u, "expected no control characters")
+      .nullable()
+      .optional(),
+    archived: z.boolean().optional(),
+  })
+  .refine((change) => Object.keys(change).length > 0, "give name or archived");

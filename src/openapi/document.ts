@@ -1,0 +1,79 @@
+import { z } from "zod";
+import { BODIES, type BodyName } from "./bodies.ts";
+import { OPERATIONS, type Operation, PARAMETERS } from "./operations.ts";
+
+const SCHEMAS = "#/components/schemas/";
+
+/** The OpenAPI description of every route. docs/openapi.json is its output. */
+export function openApiDocument(version: string): object {
+  const paths: Record<string, Record<string, object>> = {};
+  for (const [route, operation] of Object.entries(OPERATIONS)) {
+    const [method = "", pattern = ""] = route.split(" ");
+    const path = pattern.replace(/:(\w+)/g, "{$1}");
+    paths[path] = { ...paths[path], [method]: describe(operation, pattern) };
+  }
+  return {
+    openapi: "3.1.0",
+    info: { title: "agui-relay", version, license: { name: "MIT", identifier: "MIT" } },
+    security: [{ token: [] }],
+    paths,
+    components: {
+      securitySchemes: {
+        token: { type: "http", scheme: "bearer", bearerFormat: "JWT" },
+        ticket: { type: "apiKey", in: "query", name: "ticket" },
+      },
+      schemas: jsonSchemas(),
+    },
+  };
+}
+
+function describe({ summary, parameters = [], takes, answers, access }: Operation, pattern: string): object {
+  const inPath = Array.from(pattern.matchAll(/:(\w+)/g), ([, name]) => ({
+    name,
+    in: "path",
+    required: true,
+    schema: { type: "string" },
+  }));
+  const others = parameters.map((name) => {
+    const { in: place, type, about } = PARAMETERS[name];
+    return { name, in: place, description: about, required: name === "agentId", schema: { type } };
+  });
+  const responses = Object.entries(answers).map(([status, answer]) => [status, response(answer)]);
+  return {
+    summary,
+    ...(access ? { security: access === "public" ? [] : [{ token: [] }, { ticket: [] }] } : {}),
+    parameters: [...inPath, ...others],
+    // CopilotKit's stop may have no body.
+    ...(takes ? { requestBody: { required: takes !== "CopilotStop", content: json(takes) } } : {}),
+    responses: {
+      ...Object.fromEntries(responses),
+      default: { description: "A refusal.", content: json("Error") },
+    },
+  };
+}
+
+function response(answer: Operation["answers"][number]): object {
+  if (answer === "socket") return { description: "A WebSocket whose messages are {cursor, events}." };
+  if (answer !== "events") return { description: answer, content: json(answer) };
+  return {
+    description: "AG-UI events, each with a cursor as its id.",
+    content: { "text/event-stream": { schema: { type: "string" } } },
+  };
+}
+
+function json(name: BodyName): object {
+  return { "application/json": { schema: { $ref: SCHEMAS + name } } };
+}
+
+function jsonSchemas(): object {
+  const registry = z.registry<{ id: string }>();
+  for (const [id, schema] of Object.entries(BODIES)) registry.add(schema, { id });
+  const { schemas } = z.toJSONSchema(registry, {
+    io: "input",
+    unrepresentable: "any",
+    uri: (id) => SCHEMAS + id,
+  });
+  return Object.fromEntries(
+    Object.entries(schemas).map(([id, { $schema: _schema, $id: _id, ...schema }]) => [id, schema]),
+  );
+}

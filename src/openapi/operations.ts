@@ -1,0 +1,113 @@
+import type { BodyName } from "./bodies.ts";
+
+export const PARAMETERS = {
+  "Last-Event-ID": { in: "header", type: "string", about: "The cursor to continue from." },
+  Prefer: { in: "header", type: "string", about: "respond-async answers 202 in place of a stream." },
+  traceparent: { in: "header", type: "string", about: "Joins the run to a W3C trace." },
+  cursor: { in: "query", type: "string", about: "Where to continue from." },
+  follow: { in: "query", type: "boolean", about: "Stay open for later runs." },
+  run: { in: "query", type: "string", about: "Confine the stream to this run." },
+  limit: { in: "query", type: "integer", about: "Threads to a page: 50, up to 200." },
+  page: { in: "query", type: "string", about: "The nextPage of an earlier answer." },
+  archived: { in: "query", type: "boolean", about: "Only archived threads, or only the others." },
+  includeArchived: { in: "query", type: "boolean", about: "List archived threads too." },
+  agentId: { in: "query", type: "string", about: "The agent's key." },
+};
+
+export interface Operation {
+  summary: string;
+  parameters?: (keyof typeof PARAMETERS)[];
+  takes?: BodyName;
+  /** By status. `events` is a stream of AG-UI events. */
+  answers: Record<number, BodyName | "events" | "socket">;
+  access?: "public" | "ticket";
+}
+
+const AGENT = "/v1/agents/:agent";
+const THREAD = `${AGENT}/threads/:thread`;
+const COPILOT = "/copilotkit/agent/:agent";
+const COPILOT_THREAD = "/copilotkit/threads/:thread";
+
+const posting = {
+  takes: "RunAgentInput",
+  parameters: ["Last-Event-ID", "Prefer", "traceparent"],
+  answers: { 200: "events", 202: "RunAccepted" },
+} satisfies Partial<Operation>;
+
+/** By method and path, as the router spells them. */
+export const OPERATIONS: Record<string, Operation> = {
+  [`post ${AGENT}`]: { summary: "Start a run, or attach to a known one", ...posting },
+  [`get ${THREAD}/events`]: {
+    summary: "Read a thread's events from a cursor, or catch up",
+    parameters: ["Last-Event-ID", "cursor", "follow", "run"],
+    answers: { 101: "socket", 200: "events" },
+    access: "ticket",
+  },
+  [`post ${THREAD}/tickets`]: { summary: "Get a ticket for the thread's events", answers: { 200: "Ticket" } },
+  [`post ${THREAD}/runs/:run/cancel`]: { summary: "Cancel a run", answers: { 200: "Run" } },
+  [`get ${THREAD}`]: { summary: "Read a thread", answers: { 200: "Thread" } },
+  [`patch ${THREAD}`]: {
+    summary: "Rename or archive a thread",
+    takes: "ThreadChange",
+    answers: { 200: "ThreadSummary" },
+  },
+  [`delete ${THREAD}`]: { summary: "Erase a thread", answers: { 200: "ThreadErased" } },
+  [`get ${AGENT}/threads`]: {
+    summary: "List the caller's threads",
+    parameters: ["limit", "page", "archived"],
+    answers: { 200: "ThreadList" },
+  },
+  "get /v1/agents": { summary: "List the agents that the caller may use", answers: { 200: "AgentList" } },
+  "get /v1/me": { summary: "Read the caller's identity and usage", answers: { 200: "Me" } },
+  "delete /v1/me": {
+    summary: "Erase all the caller's threads",
+    answers: { 200: "AllErased", 202: "AllErased" },
+  },
+  "get /health": {
+    summary: "Check that the relay is up and configured",
+    answers: { 200: "Health" },
+    access: "public",
+  },
+  "get /.well-known/jwks.json": {
+    summary: "Read the relay's public keys",
+    answers: { 200: "KeySet" },
+    access: "public",
+  },
+  "get /copilotkit/info": { summary: "CopilotKit: describe the runtime", answers: { 200: "CopilotInfo" } },
+  [`post ${COPILOT}/run`]: { summary: "CopilotKit: start a run", ...posting },
+  [`post ${COPILOT}/connect`]: {
+    summary: "CopilotKit: restore a thread",
+    takes: "CopilotConnect",
+    answers: { 200: "events" },
+  },
+  [`post ${COPILOT}/stop/:thread`]: {
+    summary: "CopilotKit: stop a run",
+    takes: "CopilotStop",
+    answers: { 200: "CopilotStopped" },
+  },
+  [`post ${COPILOT}/suggest`]: {
+    summary: "CopilotKit: ask for suggestions",
+    takes: "RunAgentInput",
+    answers: { 200: "events" },
+  },
+  "get /copilotkit/threads": {
+    summary: "CopilotKit: list threads",
+    parameters: ["agentId", "limit", "cursor", "includeArchived"],
+    answers: { 200: "CopilotThreadList" },
+  },
+  [`patch ${COPILOT_THREAD}`]: {
+    summary: "CopilotKit: rename or archive a thread",
+    takes: "CopilotThreadChange",
+    answers: { 200: "CopilotThread" },
+  },
+  [`post ${COPILOT_THREAD}/archive`]: {
+    summary: "CopilotKit: archive a thread",
+    takes: "CopilotAgent",
+    answers: { 200: "CopilotArchived" },
+  },
+  [`delete ${COPILOT_THREAD}`]: {
+    summary: "CopilotKit: erase a thread",
+    takes: "CopilotAgent",
+    answers: { 200: "CopilotDeleted" },
+  },
+};

@@ -1,0 +1,130 @@
+import { execFile, spawn } from "node:child_process";
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { promisify } from "node:util";
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
+import { freePort } from "../../examples/demo/listen.ts";
+import { until } from "../support/client.ts";
+import { httpAgent } from "../support/deployment.ts";
+import { run, say } from "../support/events.ts";
+
+const root = process.cwd();
+const scratch = mkdtempSync(join(tmpdir(), "agui-relay-package-"));
+const WRANGLER = resolve("node_modules/wrangler/bin/wrangler.js");
+const TSC = resolve("node_modules/typescript/bin/tsc");
+const execute = async (command, args, cwd) => (await promisify(execFile)(command, args, { cwd })).stdout;
+
+const pack = async () => {
+  await execute("npm", ["pack", "--pack-destination", scratch], root);
+  return join(
+    scratch,
+    readdirSync(scratch).find((name) => name.endsWith(".tgz")),
+  );
+};
+
+afterAll(() => rmSync(scratch, { recursive: true, force: true }));
+
+it("passes publint", async () => {
+  await expect(
+    execute(process.execPath, ["node_modules/publint/src/cli.js", "--strict"], root),
+  ).resolves.toContain("All good");
+});
+
+// The git install takes the last commit, not the working tree.
+describe.each([
+  ["a tarball", pack],
+  ["a git URL", async () => `git+file://${root}`],
+])("installed from %s", (_, source) => {
+  const folder = mkdtempSync(join(scratch, "app-"));
+  const cli = (...args) => execute("npx", ["--no-install", "agui-relay", ...args], folder);
+
+  beforeAll(async () => {
+    writeFileSync(join(folder, "package.json"), '{"private":true,"type":"module"}');
+    const extras = ["react", "@types/react", "@cloudflare/workers-types"];
+    await execute("npm", ["install", "--no-audit", "--no-fund", await source(), ...extras], folder);
+  });
+
+  it("holds no demo, console or test, and its client and verifier load in plain Node", async () => {
+    expect(readdirSync(join(folder, "node_modules/agui-relay")).sort()).toEqual([
+      "LICENSE",
+      "README.md",
+      "dist",
+      "docs",
+      "package.json",
+      "wrangler.toml",
+    ]);
+    const names =
+      'for (const entry of ["agent", "client", "react"]) console.log(Object.keys(await import("agui-relay/" + entry)))';
+    expect(await execute(process.execPath, ["--input-type=module", "-e", names], folder)).toMatch(
+      /createVerifier.*RelayAgent.*useRelay/s,
+    );
+  });
+
+  it("has help, makes keys, and names a mistake", async () => {
+    for (const command of ["init", "keygen", "token"])
+      expect(await cli(command, "--help")).toContain(`agui-relay ${command}`);
+    expect(JSON.parse(await cli("keygen"))).toMatchObject({ kty: "EC", crv: "P-256", d: expect.any(String) });
+    await expect(cli("init", "--agent", "localhost:8000")).rejects.toThrow("--agent must be an http(s) URL");
+    await expect(cli("deploy")).rejects.toThrow('no command "deploy"');
+    expect(existsSync(join(folder, "src"))).toBe(false);
+  });
+
+  it("init writes a Worker that builds and relays a run by its own printed steps, and overwrites nothing", async () => {
+    const agent = await httpAgent((_input, send, response) => {
+      send(run(say("m", "My own agent.")));
+      response.end();
+    });
+    const steps = await cli("init", "--agent", agent.url);
+    const written = () =>
+      ["src/worker.ts", "wrangler.toml", ".dev.vars", ".gitignore"].map((name) =>
+        readFileSync(join(folder, name), "utf8"),
+      );
+    const before = written();
+    expect([(await cli("init")).match(/kept /g).length, written()]).toEqual([4, before]);
+    expect(statSync(join(folder, ".dev.vars")).mode & 0o077).toBe(0);
+    expect(await execute(process.execPath, [WRANGLER, "deploy", "--dry-run"], folder)).toContain("THREADS");
+
+    const port = await freePort();
+    const options = ["--ip", "127.0.0.1", "--port", String(port), "--inspector-port", "0"];
+    const dev = spawn(process.execPath, [WRANGLER, "dev", ...options], {
+      cwd: folder,
+      detached: true,
+      stdio: "ignore",
+    });
+    onTestFinished(() => process.kill(-dev.pid, "SIGKILL"));
+    await until(
+      () =>
+        fetch(`http://127.0.0.1:${port}/health`).then(
+          ({ ok }) => ok,
+          () => false,
+        ),
+      60_000,
+    );
+    const curl = /curl .*/.exec(steps)[0].replace(":8787", `:${port}`);
+    expect(await execute("sh", ["-c", curl], folder)).toMatch(/My own agent.*RUN_FINISHED/s);
+  });
+
+  it("has types for every entry point", async () => {
+    const wrong = (code) => `// @ts-expect-error\n${code}\n`;
+    const sources = {
+      "server.ts": `import { createRelay } from "agui-relay";\n${wrong("createRelay(() => ({ auth: 1 }));")}`,
+      "app.ts": `import { createVerifier } from "agui-relay/agent";
+import { RelayAgent } from "agui-relay/client";
+import { useRelay } from "agui-relay/react";
+useRelay(new RelayAgent({ url: "https://relay.example/v1/agents/a" })).messages.at(0)?.role;
+${wrong("createVerifier({});")}${wrong("new RelayAgent({ url: 1 });")}${wrong("useRelay(1);")}`,
+    };
+    for (const [name, text] of Object.entries(sources)) writeFileSync(join(folder, name), text);
+    const check = (...args) =>
+      execute(
+        process.execPath,
+        [TSC, "--noEmit", "--strict", "--skipLibCheck", "--module", "nodenext", ...args],
+        folder,
+      );
+    expect(
+      await check("--lib", "es2024", "--types", "@cloudflare/workers-types", "server.ts", "src/worker.ts"),
+    ).toBe("");
+    expect(await check("--lib", "es2023,dom", "app.ts")).toBe("");
+  });
+});
