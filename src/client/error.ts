@@ -34,7 +34,11 @@ export function hasCode(error: unknown, ...codes: string[]): error is RelayClien
 
 export async function refusalOf(response: Response): Promise<RelayClientError> {
   const { status, headers } = response;
-  const body: { error?: Refusal } | null = await response.json().catch(() => null);
+  // A refusal that was cut short may have been a passing one, so it is asked for again.
+  const cut = { error: { code: "unavailable", message: `HTTP ${status}, cut short.` } };
+  const body: { error?: Refusal } | null = headers.get("Content-Type")?.includes("json")
+    ? await response.json().catch(() => cut)
+    : null;
   const after = headers.get("Retry-After") ?? "";
   const retryAfterMs = Number(after) * 1000 || Date.parse(after) - Date.now();
   return new RelayClientError(

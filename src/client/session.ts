@@ -12,8 +12,8 @@ export class Session {
   /** A stop that came before the run had a stream. The next stream takes it over. */
   stopsEarly = false;
   #memory: Memory | undefined;
-  #reading: Reading | undefined;
-  #isWaiting = false;
+  /** Each open stream, and whether it has a run. A second send during a run makes two, until it is refused. */
+  readonly #readings = new Map<Reading, boolean>();
   #cancelling: Promise<void> | undefined;
 
   constructor(endpoint: Endpoint, original?: Session) {
@@ -30,12 +30,12 @@ export class Session {
   }
 
   cancel(isRunning: boolean): void {
-    const reading = this.#reading;
-    if (reading) {
+    this.stopsEarly = isRunning && this.#readings.size === 0;
+    for (const [reading, hasRun] of this.#readings) {
       // A follower that is only waiting has no run to stop.
-      if (isRunning || !this.#isWaiting) reading.cancel();
-      this.#cancelling = reading.cancelling;
-    } else this.stopsEarly = isRunning;
+      if (isRunning || hasRun) reading.cancel();
+      this.#cancelling = reading.cancelling ?? this.#cancelling;
+    }
   }
 
   async read(source: Source, signal: AbortSignal, deliver: (event: Event) => void): Promise<void> {
@@ -43,22 +43,20 @@ export class Session {
     // A run's own stream does not restate the thread, so it cannot make a device current.
     const endsCurrent = !source.post || memory.isCurrent;
     let isEmpty = true;
-    const reading = new Reading(this.endpoint, source, (events) => {
-      isEmpty = memory.isCurrent = this.#isWaiting = false;
+    const reading: Reading = new Reading(this.endpoint, source, (events) => {
+      isEmpty = memory.isCurrent = false;
+      this.#readings.set(reading, true);
       for (const event of events) {
         memory.note(event);
         deliver(event);
       }
     });
-    this.#reading = reading;
-    this.#isWaiting = !source.post;
+    this.#readings.set(reading, source.post !== undefined);
     if (source.post) memory.isCurrent = false;
     if (this.stopsEarly) reading.cancel();
     this.stopsEarly = false;
     // Released as it is aborted, so that the next run's stop is not spent on a stream that is closing.
-    const release = (): void => {
-      if (this.#reading === reading) this.#reading = undefined;
-    };
+    const release = (): void => void this.#readings.delete(reading);
     const unlink = onAbort(signal, release);
     try {
       // Or the run that was just stopped might still be in the way.

@@ -5,18 +5,22 @@ import { onAbort } from "./waiting.ts";
 
 const NORMAL_CLOSURE = 1000;
 const PINGS_PER_STALL = 3;
+const CLOSING_CHECK_MS = 200;
 
 /** Resolves when `take` has had enough or the relay ends the stream. Any other close is a cut. */
 export function readSocket(attempt: Attempt, url: string, onOpen: () => void, take: Take): Promise<void> {
   return new Promise((resolve, reject) => {
     const socket = new WebSocket(new URL(url, globalThis.location?.href).href.replace(/^http/, "ws"));
     let pinger: ReturnType<typeof setInterval> | undefined;
+    // A new thread's socket closes at once, but its close event waits for TCP, which can take ten seconds.
+    const closing = setInterval(() => socket.readyState === socket.CLOSING && resolve(), CLOSING_CHECK_MS);
     socket.onopen = () => {
       pinger = setInterval(() => socket.send("ping"), attempt.stallMs / PINGS_PER_STALL);
       attempt.heard();
       onOpen();
     };
     socket.onmessage = ({ data }) => {
+      clearInterval(closing);
       attempt.heard();
       if (data === "pong") return;
       try {
@@ -38,6 +42,7 @@ export function readSocket(attempt: Attempt, url: string, onOpen: () => void, ta
     };
     onAbort(attempt.signal, () => {
       clearInterval(pinger);
+      clearInterval(closing);
       socket.onopen = socket.onmessage = null;
       socket.close(NORMAL_CLOSURE);
     });
