@@ -1,0 +1,27 @@
+import { gzipSync } from "node:zlib";
+import { build } from "esbuild";
+import { expect, it } from "vitest";
+
+/** The official client brings these itself. */
+const OFFICIAL = ["@ag-ui/client", "@ag-ui/core", "rxjs"];
+
+async function bundle(entry, external) {
+  const options = { bundle: true, minify: true, format: "esm", write: false, metafile: true, external };
+  const { outputFiles, metafile } = await build({ entryPoints: [entry], ...options });
+  return { bytes: gzipSync(outputFiles[0].contents).length, files: Object.keys(metafile.inputs) };
+}
+
+it("the client adds at most 6 KB gzipped to the official one", async () => {
+  const { bytes } = await bundle("agui-relay/client", OFFICIAL);
+  console.log(`${bytes} bytes`);
+  expect(bytes).toBeLessThanOrEqual(6000);
+});
+
+it.each([
+  ["agui-relay/client", OFFICIAL],
+  ["agui-relay/react", [...OFFICIAL, "react"]],
+])("%s holds no server code and no other package", async (entry, external) => {
+  const { files } = await bundle(entry, external);
+  expect(files).toContain("src/client/error.ts");
+  expect(files.filter((file) => !file.startsWith("src/client/"))).toEqual([]);
+});

@@ -1,0 +1,142 @@
+import { createElement, StrictMode } from "react";
+import { create } from "react-test-renderer";
+import { describe, expect, it, onTestFinished } from "vitest";
+import { useRelay } from "../../src/client/react/index.ts";
+import { until } from "../support/client.ts";
+import {
+  call,
+  close,
+  delta,
+  finished,
+  interrupted,
+  open,
+  result,
+  run,
+  say,
+  started,
+  state,
+} from "../support/events.ts";
+import { deployWithAgent, echo, ids, puppet, turn } from "../support/relay-agents.ts";
+
+/** Renders the hook. `shows` waits for a render that matches. */
+async function mount(agent, options) {
+  const screen = {
+    shows: (expected) => expect.poll(() => screen.view, { timeout: 20_000 }).toMatchObject(expected),
+  };
+  function Chat() {
+    screen.view = useRelay(agent, options);
+    return null;
+  }
+  const root = create(createElement(StrictMode, null, createElement(Chat)));
+  screen.unmount = () => root.unmount();
+  onTestFinished(screen.unmount);
+  await until(() => agent.subscribers.length > 0);
+  return screen;
+}
+
+describe("useRelay", () => {
+  it("shows a run as it streams: text, calls, subagents, state, usage and connection", async () => {
+    const agent = puppet();
+    const screen = await mount((await deployWithAgent(agent.script)).device());
+    const sending = screen.view.send("Hello");
+    const request = await agent.next();
+    request.send(
+      started(),
+      state({ step: 1 }),
+      { type: "SUBAGENT_STARTED", subagentRunId: "outer", name: "planner" },
+      { type: "SUBAGENT_STARTED", subagentRunId: "inner", name: "clerk", parentSubagentRunId: "outer" },
+      open("a"),
+      delta("a", "One, "),
+      open("aside", { subagentRunId: "inner" }),
+      call("c", "lookup", '{"days":2}').slice(0, -1),
+    );
+    await screen.shows({
+      text: "One, ",
+      isRunning: true,
+      state: { step: 1 },
+      connection: { state: "open" },
+      toolCalls: [{ name: "lookup", status: "streaming" }],
+      subagents: [{ name: "planner", children: [{ status: "running", messages: [{ id: "aside" }] }] }],
+    });
+
+    request.end(
+      { type: "TOOL_CALL_END", toolCallId: "c" },
+      result("c", "found"),
+      close("aside"),
+      { type: "SUBAGENT_ERROR", subagentRunId: "inner", message: "No." },
+      { type: "SUBAGENT_FINISHED", subagentRunId: "outer" },
+      close("a"),
+      finished({ usage: [{ inputTokens: 3, outputTokens: 4 }] }),
+    );
+    await sending;
+    await screen.shows({
+      text: "",
+      isRunning: false,
+      error: undefined,
+      toolCalls: [{ arguments: '{"days":2}', status: "done", result: { content: "found" } }],
+      subagents: [{ status: "completed", children: [{ status: "failed" }] }],
+      usage: { inputTokens: 3, outputTokens: 4, totalTokens: 7 },
+    });
+    expect(screen.view.messages[0]).toMatchObject({ role: "user", content: "Hello" });
+  });
+
+  it("restores interrupts after a reload, and resumes once all are answered", async () => {
+    const agent = puppet();
+    const relay = await deployWithAgent(agent.script);
+    const asking = turn(relay.device(), "u");
+    (await agent.next()).end(started(), interrupted({ id: "x", reason: "ask" }, { id: "y", reason: "ask" }));
+    await asking;
+
+    const screen = await mount(relay.device());
+    await screen.shows({ interrupts: [{ id: "x" }, { id: "y" }] });
+    await screen.view.approve("x");
+    await screen.shows({ interrupts: [{ id: "y" }] });
+    const clicks = [screen.view.deny("y"), screen.view.deny("y")];
+    const request = await agent.next();
+    request.end(run(say("a", "Done.")));
+    await Promise.all(clicks);
+
+    expect(request.input.resume).toMatchObject([
+      { payload: { approved: true } },
+      { payload: { approved: false } },
+    ]);
+    await screen.shows({ interrupts: [], error: undefined, messages: [{ id: "u" }, { content: "Done." }] });
+    expect(relay.inputs).toHaveLength(2);
+  });
+
+  it("follows another device until it unmounts", async () => {
+    const relay = await deployWithAgent(echo());
+    const device = relay.device();
+    const screen = await mount(device);
+    await turn(relay.device(), "u1");
+    await screen.shows({
+      messages: [{ id: "u1" }, { id: "a1" }],
+      isRunning: false,
+      connection: { state: "open" },
+    });
+    screen.unmount();
+    await until(() => device.connection.status.state === "idle");
+    await turn(relay.device(), "u2");
+    expect([ids(device), device.subscribers]).toEqual([["u1", "a1"], []]);
+  });
+
+  it("stops a run, and reports a failed one and a refusal", async () => {
+    const agent = puppet();
+    const relay = await deployWithAgent(agent.script);
+    const device = relay.device();
+    const screen = await mount(device, { follow: false });
+    const stopped = screen.view.send("One");
+    await agent.next();
+    screen.view.stop();
+    await stopped;
+    expect((await device.threads.get("t")).run.status).toBe("cancelled");
+
+    const failed = screen.view.send("Two");
+    (await agent.next()).end(started(), open("a"));
+    await failed;
+    await screen.shows({ error: { code: "upstream_truncated" }, isRunning: false, text: "" });
+
+    const stranger = await mount(relay.device({ token: () => undefined }));
+    await stranger.shows({ error: { code: "unauthenticated" }, connection: { state: "failed" } });
+  });
+});
