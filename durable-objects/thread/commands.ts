@@ -130,6 +130,9 @@ function events({ thread, runtime }: ThreadContext, command: Command<"events">):
 
 function knownRun(journal: Journal, runId: string): RunRecord {
   const run = journal.run(runId);
-  if (!run) throw new RelayError("not_found", `This thread has no run ${quote(runId)}.`);
+  if (!run)
+    throw new RelayError("not_found", `This thread has no run ${quote(runId)}.`, {
+      details: { missing: "run" },
+    });
   return run;
 }

@@ -49,7 +49,8 @@ export function catchUpOverSocket(journal: Journal, run: RunRecord, agent: Agent
 function catchUpEvents(journal: Journal, run: RunRecord, agent: Agent | undefined): Event[] {
   const { header, log, latestRun } = journal;
   // An ended run cannot frame a transcript that another is still writing.
-  if (latestRun?.status === "running" && latestRun.runId !== run.runId) throw runInProgress(latestRun.runId);
+  if (latestRun?.status === "running" && latestRun.runId !== run.runId)
+    throw runInProgress(latestRun.runId, true);
   const terminal = run.endsAt === null ? undefined : revive<TerminalEvent>(log.lineAt(run.endsAt));
   return catchUp(journal.conversation, { ...run, threadId: header.threadId }, terminal).map((event) =>
     event.type === EventType.MESSAGES_SNAPSHOT

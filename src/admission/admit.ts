@@ -46,12 +46,12 @@ export function refuseWhileLive(input: RunAgentInput, thread: ThreadView, runId:
   throw runInProgress(runId);
 }
 
-export function runInProgress(runId: string): RelayError {
+export function runInProgress(runId: string, accepted?: true): RelayError {
   return new RelayError(
     "run_in_progress",
     `Run ${quote(runId)} is in progress. Follow it or cancel it first.`,
     {
-      details: { runId },
+      details: { runId, accepted },
     },
   );
 }

@@ -88,6 +88,7 @@ export function unavailable(message: string): RelayError {
 export function threadNotFound(): RelayError {
   return new RelayError("not_found", "You have no such thread. Post a run to start it.", {
     alert: "thread_not_found",
+    details: { missing: "thread" },
   });
 }
 

@@ -1,6 +1,7 @@
-import { existsSync, lstatSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, lstatSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { GITIGNORE, localVariables, WORKER, wranglerToml } from "./templates.ts";
+import { readVariables } from "./variables.ts";
 
 const OTHER_WRANGLER_FILES = ["wrangler.json", "wrangler.jsonc"];
 
@@ -9,6 +10,7 @@ export function init(folder: string, agentUrl: string): string {
   if (!/^https?:$/.test(URL.canParse(agentUrl) ? new URL(agentUrl).protocol : "")) {
     throw new Error("--agent must be an http(s) URL, such as http://127.0.0.1:8000/");
   }
+  if (existsSync(folder) && !statSync(folder).isDirectory()) throw new Error(`${folder} is not a folder.`);
   // Wrangler would read that one and ignore ours.
   const rival = OTHER_WRANGLER_FILES.find((name) => existsSync(join(folder, name)));
   const files = {
@@ -22,10 +24,18 @@ export function init(folder: string, agentUrl: string): string {
   if (kept.some((name) => name.startsWith("wrangler."))) {
     lines.push("\nCheck that your Wrangler file has the settings of node_modules/agui-relay/wrangler.toml.");
   }
+  if (kept.includes(".dev.vars")) lines.push(keptVariablesNote(folder, files[".dev.vars"]));
   if (!/^\/?\.dev\.vars\*?\s*$/m.test(readFileSync(join(folder, ".gitignore"), "utf8"))) {
     lines.push("\nAdd .dev.vars to .gitignore: it holds a private key.");
   }
   return `${lines.join("\n")}\n${nextSteps(folder)}`;
+}
+
+function keptVariablesNote(folder: string, wanted: string): string {
+  const present = readVariables(join(folder, ".dev.vars"));
+  const missing = wanted.split("\n").filter((line) => /^\w+=/.test(line) && !present[line.replace(/=.*/, "")]);
+  const note = "\n.dev.vars keeps its own values, whatever --agent says.";
+  return missing.length === 0 ? note : `${note} Add what it lacks:\n\n${missing.join("\n")}`;
 }
 
 function create(path: string, text: string): boolean {
@@ -50,7 +60,11 @@ Next${folder === "." ? "" : `, in ${folder}`}:
 
   3. To deploy, fill in the variables in wrangler.toml, then:
 
-     npx agui-relay keygen | npx wrangler secret put RELAY_SIGNING_KEY
+     npx wrangler login
+     npx agui-relay keygen > relay.key
+     npx wrangler secret put RELAY_SIGNING_KEY < relay.key
      npx wrangler deploy
+
+     Move relay.key to your secret store. Rotation needs it, and Cloudflare never shows it again.
 `;
 }

@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { createRequire } from "node:module";
 import { parseArgs } from "node:util";
 import { init } from "./init.ts";
 import { signingKey } from "./keys.ts";
@@ -13,7 +14,8 @@ interface Command {
 const COMMANDS: Record<string, Command> = {
   init: {
     usage: "init [folder] [--agent URL]",
-    about: "Writes a Worker, its wrangler.toml and local keys. It overwrites nothing.",
+    about:
+      "Writes a Worker, its wrangler.toml and local keys. It overwrites nothing.\n      --agent is your agent's endpoint, by default http://127.0.0.1:8000/.",
     run(args) {
       const options = { agent: { type: "string", default: "http://127.0.0.1:8000/" } } as const;
       const { values, positionals } = parseArgs({ args, options, allowPositionals: true });
@@ -49,7 +51,8 @@ function help(commands: Command[]): string {
 
 async function main([name = "--help", ...args]: string[]): Promise<string> {
   const asksForHelp = (word: string): boolean => word === "--help" || word === "-h";
-  if (asksForHelp(name)) return help(Object.values(COMMANDS));
+  if (asksForHelp(name) || name === "help") return help(Object.values(COMMANDS));
+  if (name === "--version") return createRequire(import.meta.url)("agui-relay/package.json").version;
   const command = Object.hasOwn(COMMANDS, name) ? COMMANDS[name] : undefined;
   if (!command)
     throw new Error(`There is no command ${JSON.stringify(name)}.\n\n${help(Object.values(COMMANDS))}`);

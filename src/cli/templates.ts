@@ -1,42 +1,19 @@
 import { readFileSync } from "node:fs";
 import { signingKey, tokenSecret } from "./keys.ts";
 
-export const WORKER = `import { createRelay } from "agui-relay";
+export const WORKER = `import { configFromVariables, createRelay } from "agui-relay";
 
-interface Env {
-  AGENT_URL: string;
-  AUTH_ISSUER: string;
-  AUTH_AUDIENCE: string;
-  AUTH_JWKS_URL: string;
-  /** For local tokens. In production, set AUTH_JWKS_URL instead. */
-  AUTH_SECRET?: string;
-  ALLOWED_ORIGINS: string;
-  RELAY_SIGNING_KEY: string;
-}
-
-const relay = createRelay((env: Env) => ({
-  auth: [
-    {
-      issuer: env.AUTH_ISSUER,
-      audience: env.AUTH_AUDIENCE,
-      ...(env.AUTH_SECRET ? { secret: env.AUTH_SECRET } : { jwksUrl: env.AUTH_JWKS_URL }),
-    },
-  ],
-  signingKey: env.RELAY_SIGNING_KEY,
-  origins: env.ALLOWED_ORIGINS.split(/[\\s,]+/).filter(Boolean),
-  agents: {
-    default: {
-      url: env.AGENT_URL,
-      // Declare frontend tools, writable state, approval rules and the guard's hosts here.
-    },
-  },
+// The variables describe one agent and one identity provider: see node_modules/agui-relay/docs/configuration.md.
+const relay = createRelay((env) => ({
+  ...configFromVariables(env),
+  // Keys given here replace theirs: agents, auth, beforeRun, onAudit and the rest.
 }));
 
 export default relay.worker;
 export const { Thread, Owner } = relay;
 `;
 
-export const GITIGNORE = ".dev.vars\n.wrangler/\nnode_modules/\n";
+export const GITIGNORE = ".dev.vars\n*.key\n.wrangler/\nnode_modules/\n";
 
 /** The package's own, so that the two cannot drift apart. It is found by the package's name, from source or build. */
 export function wranglerToml(): string {

@@ -17,6 +17,11 @@ import { Threads } from "./threads.ts";
 
 export interface RelayAgentConfig extends AgentConfig, Endpoint {}
 
+type Apply = AbstractAgent["apply"];
+
+/** The relay's snapshots are whole. The base class would merge them, and keep this device's order. */
+const REPLACE_MESSAGES: AgentSubscriber = { onMessagesSnapshotEvent: () => ({ messages: [] }) };
+
 /** An agent behind the relay. Its members are not `#private`, which a clone would lack. */
 export class RelayAgent extends AbstractAgent {
   private session: Session;
@@ -75,6 +80,10 @@ export class RelayAgent extends AbstractAgent {
 
   protected override connect({ threadId }: RunAgentInput): Observable<BaseEvent> {
     return this.unlocking(this.follower.feed ?? this.stream({ threadId }));
+  }
+
+  protected override apply(...[input, events, subscribers, options]: Parameters<Apply>): ReturnType<Apply> {
+    return super.apply(input, events, [...subscribers, REPLACE_MESSAGES], options);
   }
 
   private stream(source: Source): Observable<BaseEvent> {

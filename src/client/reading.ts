@@ -1,6 +1,6 @@
 import { type Event, EventType } from "@ag-ui/core";
 import type { Attempt } from "./attempt.ts";
-import { aborted, hasCode } from "./error.ts";
+import { aborted, hasCode, refusalOf } from "./error.ts";
 import { type Endpoint, query, threadUrl } from "./options.ts";
 import { persist } from "./persist.ts";
 import { readSocket } from "./socket.ts";
@@ -63,6 +63,8 @@ export class Reading {
       report(
         this.#controller.signal.aborted && !this.#failure ? { state: "idle" } : { state: "failed", error },
       );
+      // Its answer was lost, but the run may be going on, and `cancel` must reach it.
+      if (this.#posted) this.#runId ??= this.#source.post?.runId;
       throw error;
     } finally {
       unlink();
@@ -81,6 +83,7 @@ export class Reading {
     this.cancelling ??= new Threads(this.#endpoint).cancel(this.#source.threadId, this.#runId).then(
       () => {},
       (error: unknown) => {
+        this.cancelling = undefined;
         this.#failure = error;
         this.hangUp();
       },
@@ -94,7 +97,7 @@ export class Reading {
     } catch (error) {
       const isExpired = hasCode(error, "cursor_expired") && this.#cursor !== undefined;
       // The relay cannot restate an ended run while a later one is live.
-      const mustWait = hasCode(error, "run_in_progress") && this.#runId !== undefined;
+      const mustWait = hasCode(error, "run_in_progress") && error.details.accepted;
       if (!isExpired && !mustWait) throw error;
       this.#cursor = undefined;
       throw new Error("A catch-up is needed.", { cause: error });
@@ -128,6 +131,8 @@ export class Reading {
         const prefer: [string, string] | undefined =
           transport === "sse" ? undefined : ["Prefer", "respond-async"];
         response = await attempt.request("POST", url, post.body, prefer);
+        // An agent itself would stream, and must not be sent the run again.
+        if (prefer && response.status !== 202) throw await refusalOf(response);
         if (prefer) this.#cursor = (await response.json()).cursor;
       }
       this.#identify(post.runId);

@@ -14,6 +14,8 @@ export class Session {
   #memory: Memory | undefined;
   /** Each open stream, and whether it has a run. A second send during a run makes two, until it is refused. */
   readonly #readings = new Map<Reading, boolean>();
+  /** The last stream to close. If it was left or lost, its run may still be going on. */
+  #left: Reading | undefined;
   #cancelling: Promise<void> | undefined;
 
   constructor(endpoint: Endpoint, original?: Session) {
@@ -25,13 +27,17 @@ export class Session {
 
   /** Apps point one agent at one thread after another. */
   memory(threadId: string): Memory {
-    if (this.#memory?.threadId !== threadId) this.#memory = new Memory(threadId);
+    if (this.#memory?.threadId !== threadId) {
+      this.#memory = new Memory(threadId);
+      this.#left = undefined;
+    }
     return this.#memory;
   }
 
   cancel(isRunning: boolean): void {
     this.stopsEarly = isRunning && this.#readings.size === 0;
-    for (const [reading, hasRun] of this.#readings) {
+    const left: [Reading, boolean][] = this.#left && !isRunning ? [[this.#left, true]] : [];
+    for (const [reading, hasRun] of [...left, ...this.#readings]) {
       // A follower that is only waiting has no run to stop.
       if (isRunning || hasRun) reading.cancel();
       this.#cancelling = reading.cancelling ?? this.#cancelling;
@@ -56,7 +62,10 @@ export class Session {
     if (this.stopsEarly) reading.cancel();
     this.stopsEarly = false;
     // Released as it is aborted, so that the next run's stop is not spent on a stream that is closing.
-    const release = (): void => void this.#readings.delete(reading);
+    const release = (): void => {
+      if (this.#readings.get(reading)) this.#left = reading;
+      this.#readings.delete(reading);
+    };
     const unlink = onAbort(signal, release);
     try {
       // Or the run that was just stopped might still be in the way.

@@ -80,7 +80,8 @@ export async function unlessAbsent<T>(answer: Promise<T>): Promise<T | undefined
   try {
     return await answer;
   } catch (error) {
-    if (hasCode(error, "not_found")) return undefined;
+    // Otherwise the route or the agent is missing, and the thread may well exist.
+    if (hasCode(error, "not_found") && error.details.missing) return undefined;
     throw error;
   }
 }

@@ -8,9 +8,11 @@ export const threadChangeSchema = z
     name: z
       .string()
       .max(NAME_CHARS)
-      .regex(/^[^\p{Cc}\p{Cs}]*$/u, "expected no control characters")
+      .refine((name) => !/[\p{Cc}\p{Cs}]/u.test(name), "expected no control characters")
+      .describe("No control characters.")
       .nullable()
       .optional(),
     archived: z.boolean().optional(),
   })
-  .refine((change) => Object.keys(change).length > 0, "give name or archived");
+  .refine((change) => Object.keys(change).length > 0, "give name or archived")
+  .meta({ minProperties: 1 });

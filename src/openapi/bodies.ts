@@ -19,7 +19,7 @@ const listing = { name: text.nullable(), archived: z.boolean(), createdAt: time,
 const summary = z.strictObject({ agent: text, threadId: text, ...listing });
 const copilotThread = z.strictObject({ id: text, agentId: text, ...listing });
 
-/** Every JSON body, by the name it has in the description. Those of requests are the schemas that the routes use. */
+/** Every JSON body, by the name it has in the description. The routes parse runs and thread changes with these. */
 export const BODIES = {
   RunAgentInput: RunAgentInputSchema,
   Message: MessageSchema,

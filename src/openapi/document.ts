@@ -10,11 +10,15 @@ export function openApiDocument(version: string): object {
   for (const [route, operation] of Object.entries(OPERATIONS)) {
     const [method = "", pattern = ""] = route.split(" ");
     const path = pattern.replace(/:(\w+)/g, "{$1}");
-    paths[path] = { ...paths[path], [method]: describe(operation, pattern) };
+    paths[path] = {
+      ...paths[path],
+      [method]: { operationId: operationId(route), ...describe(operation, pattern) },
+    };
   }
   return {
     openapi: "3.1.0",
     info: { title: "agui-relay", version, license: { name: "MIT", identifier: "MIT" } },
+    servers: [{ url: "/" }],
     security: [{ token: [] }],
     paths,
     components: {
@@ -25,6 +29,11 @@ export function openApiDocument(version: string): object {
       schemas: jsonSchemas(),
     },
   };
+}
+
+/** `get /v1/agents/:agent` gives `getAgentsAgent`. */
+function operationId(route: string): string {
+  return route.replace("/v1", "").replace(/\W+(\w)/g, (_, letter: string) => letter.toUpperCase());
 }
 
 function describe({ summary, parameters = [], takes, answers, access }: Operation, pattern: string): object {

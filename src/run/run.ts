@@ -51,6 +51,7 @@ export class Run {
     const settings = {
       ...upstream,
       idPrefix: `relay-${randomHex(8)}`,
+      hasCall: (id: string) => parts.recorder.conversation.original.call(id) !== undefined,
       keepRaw: agent.keepRaw,
       dialect: agent.dialect,
     };

@@ -19,6 +19,8 @@ export interface DecodeSettings {
   runId: string;
   /** Unique to the run and safe to show, for ids that the relay has to invent. */
   idPrefix: string;
+  /** Whether the thread already holds a call with this id. */
+  hasCall(id: string): boolean;
   keepRaw: boolean;
   dialect: Agent["dialect"];
 }

@@ -12,14 +12,14 @@ async function bundle(entry, external) {
 }
 
 it("the client adds at most 6 KB gzipped to the official one", async () => {
-  const { bytes } = await bundle("agui-relay/client", OFFICIAL);
+  const { bytes } = await bundle("src/client/index.ts", OFFICIAL);
   console.log(`${bytes} bytes`);
   expect(bytes).toBeLessThanOrEqual(6000);
 });
 
 it.each([
-  ["agui-relay/client", OFFICIAL],
-  ["agui-relay/react", [...OFFICIAL, "react"]],
+  ["src/client/index.ts", OFFICIAL],
+  ["src/client/react/index.ts", [...OFFICIAL, "react"]],
 ])("%s holds no server code and no other package", async (entry, external) => {
   const { files } = await bundle(entry, external);
   expect(files).toContain("src/client/error.ts");

@@ -139,4 +139,27 @@ describe("useRelay", () => {
     const stranger = await mount(relay.device({ token: () => undefined }));
     await stranger.shows({ error: { code: "unauthenticated" }, connection: { state: "failed" } });
   });
+
+  it("takes back a message that cannot be sent, and leaves the run or the interrupt as it was", async () => {
+    const agent = puppet();
+    const relay = await deployWithAgent(agent.script);
+    const screen = await mount(relay.device(), { follow: false });
+    const first = screen.view.send("Pay.");
+    const request = await agent.next();
+    expect(await screen.view.send("Too soon.")).toBe(false);
+    await screen.shows({ error: { code: "run_in_progress" }, isRunning: true, connection: { state: "open" } });
+    request.end(started(), interrupted({ id: "i", reason: "confirmation" }));
+    expect(await first).toBe(true);
+
+    const unaware = await mount(relay.device(), { follow: false });
+    for (const device of [screen, unaware]) {
+      expect(await device.view.send("What is this?")).toBe(false);
+      await device.shows({ error: { code: "interrupt_pending" } });
+    }
+    expect(unaware.view.messages).toEqual([]);
+    const approving = screen.view.approve(screen.view.interrupts[0].id);
+    (await agent.next()).end(run());
+    await approving;
+    expect(relay.inputs[1].messages.map(({ content }) => content)).toEqual(["Pay."]);
+  });
 });

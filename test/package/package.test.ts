@@ -1,5 +1,14 @@
 import { execFile, spawn } from "node:child_process";
-import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import {
+  appendFileSync,
+  existsSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { promisify } from "node:util";
@@ -67,7 +76,18 @@ describe.each([
     expect(JSON.parse(await cli("keygen"))).toMatchObject({ kty: "EC", crv: "P-256", d: expect.any(String) });
     await expect(cli("init", "--agent", "localhost:8000")).rejects.toThrow("--agent must be an http(s) URL");
     await expect(cli("deploy")).rejects.toThrow('no command "deploy"');
+    await expect(cli("init", "package.json")).rejects.toThrow("is not a folder");
+    expect(await cli("--version")).toMatch(/^\d+\.\d+/);
     expect(existsSync(join(folder, "src"))).toBe(false);
+
+    const other = mkdtempSync(join(scratch, "other-"));
+    writeFileSync(join(other, ".dev.vars"), "AGENT_URL=http://127.0.0.1:1/\n");
+    expect((await cli("init", other)).match(/^\w+(?==)/gm)).toEqual([
+      "AUTH_ISSUER",
+      "AUTH_AUDIENCE",
+      "AUTH_SECRET",
+      "RELAY_SIGNING_KEY",
+    ]);
   });
 
   it("init writes a Worker that builds and relays a run by its own printed steps, and overwrites nothing", async () => {
@@ -85,6 +105,7 @@ describe.each([
     expect(statSync(join(folder, ".dev.vars")).mode & 0o077).toBe(0);
     expect(await execute(process.execPath, [WRANGLER, "deploy", "--dry-run"], folder)).toContain("THREADS");
 
+    appendFileSync(join(folder, ".dev.vars"), 'AGENT_OPTIONS={"scopes":["chat"]}\n');
     const port = await freePort();
     const options = ["--ip", "127.0.0.1", "--port", String(port), "--inspector-port", "0"];
     const dev = spawn(process.execPath, [WRANGLER, "dev", ...options], {
@@ -102,7 +123,10 @@ describe.each([
       60_000,
     );
     const curl = /curl .*/.exec(steps)[0].replace(":8787", `:${port}`);
-    expect(await execute("sh", ["-c", curl], folder)).toMatch(/My own agent.*RUN_FINISHED/s);
+    expect(await execute("sh", ["-c", curl], folder)).toContain("forbidden");
+    expect(await execute("sh", ["-c", curl.replace("token)", "token --scope chat)")], folder)).toMatch(
+      /My own agent.*RUN_FINISHED/s,
+    );
   });
 
   it("has types for every entry point", async () => {

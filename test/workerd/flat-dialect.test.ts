@@ -208,3 +208,31 @@ describe("the flat dialect", () => {
     });
   });
 });
+
+describe("a careless flat agent", () => {
+  const lookUp = frame("TOOL_CALL_START", { tool_call_id: "c1", tool_name: "look", arguments: {} });
+  const found = (data) => frame("TOOL_RESULT", { tool_call_id: "c1", content_type: "text/plain", data });
+
+  it("may reuse a call id, also with an interrupt before the result", async () => {
+    const { agent, client } = await translated(begin, lookUp, found("one"), end());
+    agent.reply([begin, lookUp, ask]);
+    const { events } = await client.run({ messages: [user("u2")] });
+    agent.reply([begin, found("two"), end()]);
+    const [{ id: interruptId }] = events.at(-1).outcome.interrupts;
+    await client.run({ messages: [], resume: [{ interruptId, status: "resolved", payload: true }] });
+    const { messages } = await client.thread();
+    expect(
+      messages.map(
+        ({ id, toolCalls, toolCallId, content }) =>
+          toolCalls?.[0].id ?? (toolCallId ? `${toolCallId} ${content}` : id),
+      ),
+    ).toEqual(["u1", "c1", "c1 one", "u2", "c1~2", "c1~2 two"]);
+  });
+
+  it("cannot end its run with the end of a child that never started", async () => {
+    const { agent, client } = await flatRelay({ strict: false });
+    agent.reply([begin, text("Half", 0), end("completed", {}, "child")]);
+    const { events } = await client.run({ messages: [user("u1")] });
+    expect(events.at(-1)).toMatchObject({ type: "RUN_ERROR", code: "upstream_truncated" });
+  });
+});

@@ -1,7 +1,7 @@
 import { type AgentSubscriber, isInterruptExpired, type RunAgentParameters, randomUUID } from "@ag-ui/client";
 import type { Event, Interrupt, Message, ResumeEntry, UserMessage } from "@ag-ui/core";
 import type { RelayAgent } from "../agent.ts";
-import { RelayClientError } from "../error.ts";
+import { hasCode, RelayClientError } from "../error.ts";
 import type { ConnectionStatus } from "../status.ts";
 import { Progress, type Subagent, type ToolCallView, type Usage } from "./view.ts";
 
@@ -28,7 +28,8 @@ export interface RelayView {
 
 /** The promises never reject: a failure goes to `error`. */
 export interface RelayActions {
-  send(content: UserMessage["content"]): Promise<void>;
+  /** Resolves when the run ends. False if it was refused: the message is taken back, so keep the draft. */
+  send(content: UserMessage["content"]): Promise<boolean>;
   /** The run resumes once every interrupt has its answer. */
   approve(interruptId: string, payload?: unknown): Promise<void>;
   deny(interruptId: string, payload?: unknown): Promise<void>;
@@ -46,21 +47,19 @@ export class RelayStore {
   #notify: (() => void) | undefined;
   #view: RelayView | undefined;
   #error: unknown;
+  #ownRuns = 0;
 
   constructor(agent: RelayAgent) {
     this.#agent = agent;
   }
 
   readonly actions: RelayActions = {
-    send: (content) => {
-      this.#agent.addMessage({ id: randomUUID(), role: "user", content });
-      return this.#run();
-    },
+    send: (content) => this.#send(content),
     approve: (interruptId, payload = { approved: true }) =>
       this.#answer({ interruptId, status: "resolved", payload }),
     deny: (interruptId, payload = { approved: false }) =>
       this.#answer({ interruptId, status: "resolved", payload }, true),
-    run: () => this.#run(),
+    run: async () => void (await this.#run()),
     stop: () => this.#agent.abortRun(),
   };
 
@@ -145,6 +144,27 @@ export class RelayStore {
     };
   }
 
+  async #send(content: UserMessage["content"]): Promise<boolean> {
+    const agent = this.#agent;
+    const refusal =
+      (this.#ownRuns > 0 && { code: "run_in_progress", message: "Wait for the run to end, or stop it." }) ||
+      (agent.pendingInterrupts.length > 0 && {
+        code: "interrupt_pending",
+        message: "Answer the open interrupts first.",
+      });
+    if (refusal) {
+      this.#fail(new RelayClientError(refusal));
+      return false;
+    }
+    const id = randomUUID();
+    agent.addMessage({ id, role: "user", content });
+    if (await this.#run()) return true;
+    // Or it would go out unasked with the next run.
+    agent.setMessages(agent.messages.filter((message) => message.id !== id));
+    this.#changed();
+    return false;
+  }
+
   async #answer(entry: ResumeEntry, isDenial = false): Promise<void> {
     const pending = this.#agent.pendingInterrupts;
     const { interruptId } = entry;
@@ -161,8 +181,23 @@ export class RelayStore {
     this.#changed();
   }
 
-  async #run(resume?: ResumeEntry[]): Promise<void> {
+  /** False if the relay certainly did not take the run. */
+  async #run(resume?: ResumeEntry[]): Promise<boolean> {
+    let hasStarted = false;
+    const onRunStartedEvent = (): void => {
+      hasStarted = true;
+    };
     this.#error = undefined;
-    await this.#agent.runAgent({ ...this.settings, resume }).then(this.#changed, this.#fail);
+    this.#ownRuns++;
+    try {
+      await this.#agent.runAgent({ ...this.settings, resume }, { onRunStartedEvent });
+      this.#changed();
+      return true;
+    } catch (error) {
+      this.#fail(error);
+      return hasStarted || hasCode(error, "gave_up");
+    } finally {
+      this.#ownRuns--;
+    }
   }
 }

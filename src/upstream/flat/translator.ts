@@ -11,6 +11,7 @@ import { member } from "../../base/json.ts";
 import { OpenItems } from "../../protocol/open-items.ts";
 import type { DecodeSettings } from "../decode.ts";
 import { invalidUpstream, type Repairs } from "../repairs.ts";
+import { CallIds } from "./call-ids.ts";
 import { FLAT_EVENTS, type FlatFrame, flatFrameSchema } from "./frames.ts";
 import { resultContent, usageOf } from "./values.ts";
 
@@ -35,13 +36,16 @@ export class FlatTranslator {
   readonly #root = newLane({});
   readonly #subagents = new Map<string | null | undefined, Lane>();
   readonly #open = new OpenItems();
+  readonly #calls: CallIds;
   #usage: TokenUsage[] = [];
   #started = false;
+  #rootId: string | null | undefined;
   #ids = 0;
 
   constructor(settings: DecodeSettings, repairs: Repairs) {
     this.#settings = settings;
     this.#repairs = repairs;
+    this.#calls = new CallIds(settings.hasCall);
   }
 
   translate(value: unknown): Event[] {
@@ -74,10 +78,16 @@ export class FlatTranslator {
       case "TEXT_DELTA":
         return this.#text(frame, lane);
       case "TOOL_CALL_START":
-        return [...endMessage(lane), ...callEvents(frame, lane)];
+        return [...endMessage(lane), ...callEvents(frame, this.#calls.start(frame.tool_call_id), lane)];
       case "TOOL_CALL_DELTA":
         return frame.arguments
-          ? [{ type: EventType.TOOL_CALL_ARGS, toolCallId: frame.tool_call_id, delta: frame.arguments }]
+          ? [
+              {
+                type: EventType.TOOL_CALL_ARGS,
+                toolCallId: this.#calls.latest(frame.tool_call_id),
+                delta: frame.arguments,
+              },
+            ]
           : [];
       case "TOOL_RESULT":
         return [...endMessage(lane), ...this.#result(frame, lane)];
@@ -90,8 +100,16 @@ export class FlatTranslator {
         ];
       case "RUN_FINISHED":
         this.#usage = aggregateTokenUsage([...this.#usage, ...usageOf(frame)]);
-        return this.#end(frame, lane);
+        return this.#isStray(frame, lane) ? [] : this.#end(frame, lane);
     }
+  }
+
+  /** The end of a child that was never announced must not pass for the end of the run. */
+  #isStray({ run_id }: FlatFrame<"RUN_FINISHED">, lane: Lane): boolean {
+    if (this.interrupt || lane !== this.#root || !run_id || !this.#rootId || run_id === this.#rootId)
+      return false;
+    this.#repairs.mend("stray_end");
+    return true;
   }
 
   #start({ run_id: subagentRunId, parent_run_id, agent_id, metadata }: FlatFrame<"RUN_STARTED">): Event[] {
@@ -99,6 +117,7 @@ export class FlatTranslator {
       const traceId = metadata?.trace_id;
       if (typeof traceId === "string" && /^[\w.:-]{1,128}$/.test(traceId)) this.agentTraceId = traceId;
       this.#started = true;
+      this.#rootId = subagentRunId;
       return [{ type: EventType.RUN_STARTED, threadId: this.#settings.threadId, runId: this.#settings.runId }];
     }
     const parent = this.#subagents.get(parent_run_id) ?? this.#root;
@@ -133,7 +152,8 @@ export class FlatTranslator {
   }
 
   #result(frame: FlatFrame<"TOOL_RESULT">, lane: Lane): Event[] {
-    const { tool_call_id: toolCallId, status, content_type } = frame;
+    const { tool_call_id, status, content_type } = frame;
+    const toolCallId = this.#calls.answer(tool_call_id);
     const metadata = { ...(status ? { status } : {}), ...(content_type ? { contentType: content_type } : {}) };
     const result: Event = {
       type: EventType.TOOL_CALL_RESULT,
@@ -223,7 +243,8 @@ function endMessage(lane: Lane): Event[] {
 
 /** Arguments given as a string go on in later frames, so that call stays open. */
 function callEvents(
-  { tool_call_id: toolCallId, tool_name, arguments: given }: FlatFrame<"TOOL_CALL_START">,
+  { tool_name, arguments: given }: FlatFrame<"TOOL_CALL_START">,
+  toolCallId: string,
   lane: Lane,
 ): Event[] {
   const isWhole = typeof given === "object" && given !== null;
