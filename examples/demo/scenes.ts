@@ -1,36 +1,52 @@
-import { randomBytes, randomUUID } from "node:crypto";
-import { contentToText, type Event, EventType, type RunAgentInput, type RunFinishedOutcome } from "@ag-ui/core";
+import { randomUUID } from "node:crypto";
+import { contentToText, EventType, type RunAgentInput } from "@ag-ui/core";
 import type { Assertion } from "../../src/agent/index.ts";
-
-type Scene = AsyncGenerator<Event, RunFinishedOutcome | undefined>;
+import { misbehave } from "./hostile-scene.ts";
+import { call, fakeKey, result, type Scene, say, think } from "./script.ts";
+import {
+  explainCashFlow,
+  listInput,
+  offerGoal,
+  saveGoal,
+  showStatement,
+  writeGuide,
+} from "./showcase-scenes.ts";
 
 const PAYMENT = { payee: "Example Utilities", amount: 120.5, currency: "EUR" };
 const OPENING_BALANCE = 1840.25;
 
-/** Picks what to play. There is no model: a message with "pay" in it asks for a payment. */
+const CUES: [RegExp, (input: RunAgentInput) => Scene][] = [
+  [/\bpay/i, requestPayment],
+  [/cash flow|chart/i, explainCashFlow],
+  [/statement/i, showStatement],
+  [/goal/i, offerGoal],
+  [/guide/i, writeGuide],
+  [/hostile/i, misbehave],
+  [/instructions/i, listInput],
+];
+
+/** Picks what to play. There is no model, only cue words. */
 export function sceneFor(input: RunAgentInput, assertion: Assertion): Scene {
   if (input.resume?.length && input.messages.at(-1)?.role !== "user") return settlePayment(input, assertion);
+  if (input.forwardedProps?.a2uiAction) return saveGoal(input);
   const asked = input.messages.findLast((message) => message.role === "user");
-  return /\bpay/i.test(contentToText(asked?.content)) ? requestPayment() : reviewAccount(input);
+  const [, scene = reviewAccount] = CUES.find(([cue]) => cue.test(contentToText(asked?.content))) ?? [];
+  return scene(input);
 }
 
 async function* reviewAccount(input: RunAgentInput): Scene {
-  const thought = randomUUID();
-  yield { type: EventType.REASONING_MESSAGE_START, messageId: thought, role: "reasoning" };
-  yield { type: EventType.REASONING_MESSAGE_CONTENT, messageId: thought, delta: "The account has the answer." };
-  yield { type: EventType.REASONING_MESSAGE_END, messageId: thought };
+  yield* think("The account has the answer.");
 
   const subagentRunId = randomUUID();
   const toolCallId = randomUUID();
   const balance = balanceOf(input);
-  // Made at run time, and shaped like a real key so that the relay redacts it.
-  const note = `Synced with key ${["sk", "test", randomBytes(12).toString("hex")].join("_")}`;
+  const note = `Synced with key ${fakeKey()}`;
   yield { type: EventType.SUBAGENT_STARTED, subagentRunId, name: "accounts", description: "Reads the ledger" };
   yield* call(toolCallId, "get_account", { account: "main" }, subagentRunId);
   yield { ...result(toolCallId, { balance, currency: "EUR", note }), subagentRunId };
   yield { type: EventType.SUBAGENT_FINISHED, subagentRunId };
 
-  yield { type: EventType.STATE_SNAPSHOT, snapshot: { balance, currency: "EUR" } };
+  yield { type: EventType.STATE_SNAPSHOT, snapshot: { ...input.state, balance, currency: "EUR" } };
   yield* say(
     `Your balance is EUR ${balance.toFixed(2)}. One bill is due, from ${PAYMENT.payee}. Say "pay it" and I will ask for your approval.`,
   );
@@ -43,7 +59,11 @@ async function* requestPayment(): Scene {
   yield* call(toolCallId, "send_payment", PAYMENT);
   const responseSchema = {
     type: "object",
-    properties: { approved: { type: "boolean" } },
+    properties: {
+      approved: { type: "boolean" },
+      note: { type: "string", title: "Note for your records", maxLength: 80 },
+      receipt: { type: "string", title: "Receipt", enum: ["none", "email", "post"], default: "none" },
+    },
     required: ["approved"],
   };
   const message = `Send EUR ${PAYMENT.amount.toFixed(2)} to ${PAYMENT.payee}?`;
@@ -62,7 +82,8 @@ async function* settlePayment(input: RunAgentInput, assertion: Assertion): Scene
     yield* say("I have not sent anything.");
     return undefined;
   }
-  yield result(toolCallId, { status: "sent" });
+  const { note, receipt } = input.resume?.[0]?.payload ?? {};
+  yield result(toolCallId, { status: "sent", note, receipt });
   yield {
     type: EventType.STATE_DELTA,
     delta: [{ op: "add", path: "/balance", value: balanceOf(input) - PAYMENT.amount }],
@@ -73,31 +94,4 @@ async function* settlePayment(input: RunAgentInput, assertion: Assertion): Scene
 
 function balanceOf({ state }: RunAgentInput): number {
   return typeof state?.balance === "number" ? state.balance : OPENING_BALANCE;
-}
-
-function* say(text: string): Generator<Event> {
-  const messageId = randomUUID();
-  yield { type: EventType.TEXT_MESSAGE_START, messageId, role: "assistant" };
-  for (const delta of text.split(/(?= )/)) yield { type: EventType.TEXT_MESSAGE_CONTENT, messageId, delta };
-  yield { type: EventType.TEXT_MESSAGE_END, messageId };
-}
-
-function* call(
-  toolCallId: string,
-  toolCallName: string,
-  args: object,
-  subagentRunId?: string,
-): Generator<Event> {
-  yield { type: EventType.TOOL_CALL_START, toolCallId, toolCallName, subagentRunId };
-  yield { type: EventType.TOOL_CALL_ARGS, toolCallId, delta: JSON.stringify(args) };
-  yield { type: EventType.TOOL_CALL_END, toolCallId };
-}
-
-function result(toolCallId: string, content: object): Event & { type: EventType.TOOL_CALL_RESULT } {
-  return {
-    type: EventType.TOOL_CALL_RESULT,
-    messageId: randomUUID(),
-    toolCallId,
-    content: JSON.stringify(content),
-  };
 }

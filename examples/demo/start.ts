@@ -1,11 +1,12 @@
 import { exportJWK, generateKeyPair } from "jose";
 import { startDemoAgent } from "./agent.ts";
+import { startConsole } from "./console-server.ts";
 import { APPROVER_SCOPE, DEMO_AUDIENCE, startIdentityProvider } from "./identity-provider.ts";
 import { freePort } from "./listen.ts";
 import { startWrangler, untilHealthy } from "./wrangler.ts";
 
 const USUAL_PORT = 8787;
-const PASSED_ON = ["AGENT_OPTIONS", "AGENT_AUTHORIZATION", "ALLOWED_ORIGINS", "LIMITS", "PLAIN_TEXT"];
+const PASSED_ON = ["AGENT_OPTIONS", "AGENT_AUTHORIZATION", "LIMITS", "PLAIN_TEXT"];
 const DEMO_AGENT_OPTIONS = {
   name: "Demo bank",
   approvals: [{ tool: "send_payment", scopes: [APPROVER_SCOPE] }],
@@ -16,18 +17,20 @@ function fail(message: string): never {
   process.exit(1);
 }
 
-const { PORT, AGENT_URL } = process.env;
+const { PORT, AGENT_URL, ALLOWED_ORIGINS } = process.env;
 const port = PORT ? await freePort(Number(PORT)) : ((await freePort(USUAL_PORT)) ?? (await freePort()));
 if (port === undefined) fail(`PORT=${PORT} is in use or is not a port. Choose another.`);
 const relayUrl = `http://127.0.0.1:${port}`;
 
 const identity = await startIdentityProvider();
 const agentUrl = AGENT_URL || (await startDemoAgent(relayUrl)).url;
+const webConsole = await startConsole(relayUrl, identity.url);
 const { privateKey } = await generateKeyPair("ES256", { extractable: true });
 
 const wrangler = startWrangler(port, {
   AGENT_URL: agentUrl,
   AGENT_OPTIONS: JSON.stringify(AGENT_URL ? {} : DEMO_AGENT_OPTIONS),
+  ALLOWED_ORIGINS: [webConsole.url, ALLOWED_ORIGINS].filter(Boolean).join(","),
   AUTH_ISSUER: identity.url,
   AUTH_AUDIENCE: DEMO_AUDIENCE,
   AUTH_JWKS_URL: identity.jwksUrl,
@@ -52,6 +55,8 @@ function instructions(): string {
     messages: [{ id: "m1", role: "user", content: "What is my balance?" }],
   };
   return `
+Open the console: ${webConsole.url}
+
 agui-relay is running at ${relayUrl}
   agent   ${AGENT_URL ? new URL(agentUrl).origin : "the scripted demo (set AGENT_URL to front your own)"}
   tokens  ${identity.url}/token?user=demo
@@ -70,7 +75,7 @@ Ctrl-C stops everything.
 }
 
 try {
-  await untilHealthy(relayUrl);
+  await Promise.all([untilHealthy(relayUrl), webConsole.build()]);
   console.log(instructions());
 } catch (error) {
   console.error(error instanceof Error ? error.message : error);

@@ -1,0 +1,84 @@
+import type { ReactNode } from "react";
+
+export interface Prompt {
+  title: string;
+  text: string;
+  shows: string;
+  /** Also sends a system message and a tool, as a tampered client would. */
+  forges?: boolean;
+}
+
+const PROMPTS: Prompt[] = [
+  {
+    title: "Cash flow",
+    text: "Explain last month's cash flow",
+    shows: "Reasoning, subagents, a chart and a redacted key.",
+  },
+  {
+    title: "Approval",
+    text: "Pay the utility bill",
+    shows: "Spent once. Try it as a user who cannot approve.",
+  },
+  {
+    title: "Long answer",
+    text: "Write me a guide to saving",
+    shows: "Cut the network or reload while it streams.",
+  },
+  {
+    title: "Rich results",
+    text: "Show my statement",
+    shows: "A table, a chart, an image, HTML and plain text.",
+  },
+  { title: "A2UI form", text: "Set up a savings goal", shows: "A surface whose button changes shared state." },
+  {
+    title: "Hostile agent",
+    text: "Act as a hostile agent",
+    shows: "Scripts, trackers and a phishing form, defused.",
+  },
+  {
+    title: "Forged input",
+    text: "Which instructions did you get?",
+    shows: "A forged system message and tool are dropped.",
+    forges: true,
+  },
+  { title: "Balance", text: "What is my balance?", shows: "Open a second device first, and watch both." },
+];
+
+interface Props {
+  onPick(prompt: Prompt): void;
+}
+
+export function Welcome({ onPick }: Props): ReactNode {
+  return (
+    <section className="welcome">
+      <h2>See what the relay does</h2>
+      <p className="muted">Pick a scene, then try to break it with the switches above.</p>
+      <div className="scenes">
+        {PROMPTS.map((prompt) => (
+          <button key={prompt.title} type="button" onClick={() => onPick(prompt)}>
+            <strong>{prompt.title}</strong>
+            <span className="muted">{prompt.shows}</span>
+          </button>
+        ))}
+      </div>
+    </section>
+  );
+}
+
+export function PromptChips({ isBusy, onPick }: Props & { isBusy: boolean }): ReactNode {
+  return (
+    <div className="chips">
+      {PROMPTS.map((prompt) => (
+        <button
+          key={prompt.title}
+          type="button"
+          title={prompt.shows}
+          disabled={isBusy}
+          onClick={() => onPick(prompt)}
+        >
+          {prompt.title}
+        </button>
+      ))}
+    </div>
+  );
+}

@@ -1,0 +1,91 @@
+import { contentToText, type Message } from "@ag-ui/core";
+import { type ReactNode, useEffect, useState } from "react";
+import type { RelayView } from "../../../../src/client/react/index.ts";
+import { asText } from "../json.ts";
+import { Markdown } from "../results/markup.tsx";
+import { type SurfaceHost, Surfaces } from "../results/surface.tsx";
+import { flatten, type Group, type Item, type KnownSubagent, outline } from "./outline.ts";
+import { ToolCard } from "./tool-card.tsx";
+
+interface Props extends SurfaceHost {
+  relay: RelayView;
+}
+
+export function Transcript(props: Props): ReactNode {
+  const { messages, subagents, isRunning } = props.relay;
+  // The hook reports only the latest run's subagents, and earlier cards should keep their names.
+  const [earlier] = useState(() => new Map<string, KnownSubagent>());
+  useEffect(() => {
+    for (const [id, subagent] of flatten(subagents))
+      if (subagent.status !== "running") earlier.set(id, subagent);
+  }, [earlier, subagents]);
+  const items = outline(messages, new Map([...earlier, ...flatten(subagents)]));
+  return (
+    <div className="transcript" role="log" aria-label="Conversation" aria-busy={isRunning}>
+      <Items {...props} items={items} />
+    </div>
+  );
+}
+
+function Items({ items, ...props }: Props & { items: Item[] }): ReactNode {
+  return items.map((item) =>
+    "role" in item ? (
+      <Said key={item.id} {...props} message={item} />
+    ) : (
+      <SubagentCard key={item.id} {...props} group={item} />
+    ),
+  );
+}
+
+function SubagentCard({ group: { subagent, items }, ...props }: Props & { group: Group }): ReactNode {
+  return (
+    <details className="card subagent" open>
+      <summary>
+        <span className="kind">Subagent</span> <strong>{subagent?.name}</strong>
+        {subagent && (
+          <span className="badge" data-status={subagent.status}>
+            {subagent.status}
+          </span>
+        )}
+      </summary>
+      <div className="card-body">
+        <Items {...props} items={items} />
+      </div>
+    </details>
+  );
+}
+
+function Said({ message, relay, ...host }: Props & { message: Message }): ReactNode {
+  switch (message.role) {
+    case "user":
+      return <p className="from-user">{contentToText(message.content)}</p>;
+    case "reasoning":
+      return (
+        <details className="reasoning" open>
+          <summary>Reasoning</summary>
+          <Markdown text={message.content} />
+        </details>
+      );
+    case "assistant": {
+      const calls = relay.toolCalls.filter(({ id }) => message.toolCalls?.some((call) => call.id === id));
+      return (
+        <>
+          {message.content && <Markdown text={message.content} />}
+          {calls.map((call) => (
+            <ToolCard key={call.id} call={call} />
+          ))}
+        </>
+      );
+    }
+    case "activity": {
+      const operations = message.content.a2ui_operations;
+      return Array.isArray(operations) ? (
+        <Surfaces {...host} operations={operations} />
+      ) : (
+        <pre>{asText(message.content)}</pre>
+      );
+    }
+    default:
+      return null;
+  }
+}
