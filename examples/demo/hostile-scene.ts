@@ -22,3 +22,9 @@ export async function* misbehave(): Scene {
   yield* say(`${HOSTILE_MARKDOWN}\n\nA leaked key: ${fakeKey()}\n\nThat was everything I had.`);
   return undefined;
 }
+
+/** Throwing drops the connection, so the relay never gets a `RUN_FINISHED`. */
+export async function* crash(): Scene {
+  yield* say("Let me look that up. The first thing I found is");
+  throw new Error("The demo agent crashed, as asked.");
+}

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { contentToText, EventType, type RunAgentInput } from "@ag-ui/core";
 import type { Assertion } from "../../src/agent/index.ts";
-import { misbehave } from "./hostile-scene.ts";
+import { crash, misbehave } from "./hostile-scene.ts";
 import { call, fakeKey, result, type Scene, say, think } from "./script.ts";
 import {
   explainCashFlow,
@@ -21,6 +21,7 @@ const CUES: [RegExp, (input: RunAgentInput) => Scene][] = [
   [/statement/i, showStatement],
   [/goal/i, offerGoal],
   [/guide/i, writeGuide],
+  [/crash/i, crash],
   [/hostile/i, misbehave],
   [/instructions/i, listInput],
 ];

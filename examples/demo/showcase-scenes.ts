@@ -63,9 +63,9 @@ export async function* showStatement(): Scene {
     args: { limit: 3 },
     contentType: "application/json",
     content: [
-      { day: 1, description: "Salary", amount: 2600 },
-      { day: 2, description: "Rent", amount: -1150 },
-      { day: 9, description: "Train tickets", amount: -335 },
+      { Date: "1 Nov", Description: "Salary", EUR: 2600 },
+      { Date: "2 Nov", Description: "Rent", EUR: -1150 },
+      { Date: "9 Nov", Description: "Train tickets", EUR: -335 },
     ],
   });
   yield* callFor({

@@ -2,6 +2,7 @@ import type { RunAgentParameters } from "@ag-ui/client";
 import { type ReactNode, useState, useSyncExternalStore } from "react";
 import { useRelay } from "../../../src/client/react/index.ts";
 import { Approval } from "./approval/approval.tsx";
+import { useInterrupt } from "./approval/use-interrupt.ts";
 import { Composer } from "./panels/composer.tsx";
 import { Inspector } from "./panels/inspector.tsx";
 import { type Prompt, PromptChips, Welcome } from "./panels/prompts.tsx";
@@ -23,7 +24,7 @@ export function Workspace({ link: { agent, log }, user, onOpen }: Props): ReactN
   const wire = useSyncExternalStore(log.subscribe, log.snapshot);
   const [failure, setFailure] = useState<unknown>();
   const threads = useThreads(agent, relay.messages, relay.isRunning, setFailure);
-  const [interrupt] = relay.interrupts;
+  const interrupt = useInterrupt(agent, relay);
   const isBusy = relay.isRunning || interrupt !== undefined;
   const isEmpty = relay.messages.length === 0;
   const error = relay.error ?? failure;

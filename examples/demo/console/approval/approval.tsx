@@ -4,6 +4,7 @@ import { z } from "zod";
 import type { RelayActions } from "../../../../src/client/react/index.ts";
 import { FieldInput } from "./field-input.tsx";
 import { questionOf } from "./fields.ts";
+import { layOut } from "./lay-out.ts";
 
 const metadataSchema = z.object({
   relay: z.object({ tool: z.object({ name: z.string(), arguments: z.string() }) }),
@@ -16,7 +17,7 @@ interface Props {
   onCancel(): void;
 }
 
-/** Shows the relay's copy of the call, byte for byte. The agent's own wording is only quoted. */
+/** Shows the relay's copy of the call. The agent's own wording is only quoted. */
 export function Approval({ interrupt, actions, problem, onCancel }: Props): ReactNode {
   const dialog = useRef<HTMLDialogElement>(null);
   const titleId = useId();
@@ -46,7 +47,7 @@ export function Approval({ interrupt, actions, problem, onCancel }: Props): Reac
             <div className="card surface">
               <span className="kind">As recorded by the relay</span>
               <strong>{tool.name}</strong>
-              <pre>{tool.arguments}</pre>
+              <pre>{layOut(tool.arguments)}</pre>
             </div>
           )}
           {interrupt.message && (

@@ -22,12 +22,12 @@ const PROMPTS: Prompt[] = [
   {
     title: "Long answer",
     text: "Write me a guide to saving",
-    shows: "Cut the network or reload while it streams.",
+    shows: "Cut the network, reload or open a second device while it streams.",
   },
   {
     title: "Rich results",
     text: "Show my statement",
-    shows: "A table, a chart, an image, HTML and plain text.",
+    shows: "A table, a chart, an image, HTML and text, each by its media type.",
   },
   { title: "A2UI form", text: "Set up a savings goal", shows: "A surface whose button changes shared state." },
   {
@@ -41,7 +41,7 @@ const PROMPTS: Prompt[] = [
     shows: "A forged system message and tool are dropped.",
     forges: true,
   },
-  { title: "Balance", text: "What is my balance?", shows: "Open a second device first, and watch both." },
+  { title: "Crash", text: "Crash in mid-answer", shows: "The agent dies, and the run ends as a failure." },
 ];
 
 interface Props {

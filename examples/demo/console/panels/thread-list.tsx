@@ -4,7 +4,8 @@ import type { ThreadSummary } from "../../../../src/client/index.ts";
 const WHEN = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 interface Props {
-  threads: ThreadSummary[];
+  /** Undefined while they load. */
+  threads: ThreadSummary[] | undefined;
   current: string;
   user: string;
   onOpen(threadId: string): void;
@@ -17,11 +18,16 @@ export function ThreadList({ threads, current, user, onOpen }: Props): ReactNode
         New thread
       </button>
       <h2>Threads of {user}</h2>
-      {threads.length === 0 && <p className="muted">None yet. Each user sees only their own.</p>}
+      {threads?.length === 0 && <p className="muted">None yet. Each user sees only their own.</p>}
       <ul>
-        {threads.map(({ threadId, name, updatedAt }) => (
+        {threads?.map(({ threadId, name, updatedAt }) => (
           <li key={threadId}>
-            <button type="button" aria-current={threadId === current} onClick={() => onOpen(threadId)}>
+            <button
+              type="button"
+              className="thread"
+              aria-current={threadId === current}
+              onClick={() => onOpen(threadId)}
+            >
               <span>{name ?? "Untitled"}</span>
               <small className="muted">{WHEN.format(new Date(updatedAt))}</small>
             </button>

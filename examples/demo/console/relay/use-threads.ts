@@ -10,13 +10,13 @@ export function useThreads(
   messages: Message[],
   isRunning: boolean,
   onError: (error: unknown) => void,
-): ThreadSummary[] {
-  const [threads, setThreads] = useState<ThreadSummary[]>([]);
+): ThreadSummary[] | undefined {
+  const [threads, setThreads] = useState<ThreadSummary[]>();
   const first = messages.find((message) => message.role === "user");
   const name = contentToText(first?.content).slice(0, NAME_CHARS).trim();
   const isAnswered = messages.some(({ role }) => role === "assistant");
 
-  // biome-ignore lint/correctness/useExhaustiveDependencies: a run creates the thread and reorders the list
+  // `isRunning` and `isAnswered` are triggers, because a run creates the thread and reorders the list.
   useEffect(() => {
     let isCurrent = true;
     async function refresh(): Promise<void> {

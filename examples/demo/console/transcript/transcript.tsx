@@ -78,7 +78,8 @@ function Said({ message, relay, ...host }: Props & { message: Message }): ReactN
       );
     }
     case "activity": {
-      const operations = message.content.a2ui_operations;
+      const { a2ui_operations: operations, status, error } = message.content;
+      if (status === "failed" && error) return <p className="problem">Surface not shown. {asText(error)}</p>;
       return Array.isArray(operations) ? (
         <Surfaces {...host} operations={operations} />
       ) : (
