@@ -19,7 +19,7 @@ export type ThreadAction =
     }
   /** With no run id, whichever run is in progress. */
   | { action: "cancel"; runId: string | null }
-  | { action: "read" }
+  | { action: "read"; optional?: boolean }
   | { action: "erase" };
 
 /** What the edge asks of a Thread. During a deploy it may reach an older object, so only ever add to it. */

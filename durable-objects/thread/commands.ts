@@ -35,6 +35,7 @@ export async function execute(
   if (journal && ownerKey(journal.header.owner) !== ownerKey(command.caller)) throw threadNotFound();
   if (command.action === "run" && input) return postRun(context, command, input);
   if (command.action === "events") return events(context, command);
+  if (!journal && command.action === "read" && command.optional) return Response.json(null);
   if (!journal) throw threadNotFound();
   switch (command.action) {
     case "read":

@@ -105,7 +105,7 @@ export class Reading {
     if (this.#ended) return;
     if (this.#runId === undefined && !this.#source.follow) {
       // A new thread's empty stream looks just like one that was cut before its first event.
-      const known: Thread | undefined = await (await unlessAbsent(attempt.request("GET", thread)))?.json();
+      const known: Thread | null = await (await attempt.request("GET", `${thread}?optional=true`)).json();
       if (!known?.run) return;
     }
     throw new Error("The stream ended before the run did.");

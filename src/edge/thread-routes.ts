@@ -41,7 +41,7 @@ export async function cancelRun(exchange: Exchange): Promise<Response> {
 }
 
 export async function getThread(exchange: Exchange): Promise<Response> {
-  return exchange.askThread(await exchange.address(), { action: "read" });
+  return exchange.askThread(await exchange.address(), { action: "read", optional: exchange.flag("optional") });
 }
 
 export async function eraseThread(exchange: Exchange): Promise<Response> {

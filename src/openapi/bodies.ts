@@ -29,14 +29,16 @@ export const BODIES = {
   Run: run,
   RunAccepted: z.strictObject({ threadId: text, runId: text, cursor: text }),
   Ticket: z.strictObject({ ticket: text, expiresAt: time }),
-  Thread: z.strictObject({
-    threadId: text,
-    messages: z.array(MessageSchema),
-    state: z.unknown(),
-    run,
-    interrupts: z.array(InterruptSchema),
-    cursor: text,
-  }),
+  Thread: z
+    .strictObject({
+      threadId: text,
+      messages: z.array(MessageSchema),
+      state: z.unknown(),
+      run,
+      interrupts: z.array(InterruptSchema),
+      cursor: text,
+    })
+    .nullable(),
   ThreadSummary: summary,
   ThreadList: z.strictObject({ threads: z.array(summary), nextPage: text.nullable() }),
   ThreadErased: z.strictObject({ threadId: text, erased: z.literal(true) }),

@@ -7,6 +7,7 @@ export const PARAMETERS = {
   cursor: { in: "query", type: "string", about: "Where to continue from." },
   follow: { in: "query", type: "boolean", about: "Stay open for later runs." },
   run: { in: "query", type: "string", about: "Confine the stream to this run." },
+  optional: { in: "query", type: "boolean", about: "Answer null in place of 404, and raise no alert." },
   limit: { in: "query", type: "integer", about: "Threads to a page: 50, up to 200." },
   page: { in: "query", type: "string", about: "The nextPage of an earlier answer." },
   archived: { in: "query", type: "boolean", about: "Only archived threads, or only the others." },
@@ -45,7 +46,7 @@ export const OPERATIONS: Record<string, Operation> = {
   },
   [`post ${THREAD}/tickets`]: { summary: "Get a ticket for the thread's events", answers: { 200: "Ticket" } },
   [`post ${THREAD}/runs/:run/cancel`]: { summary: "Cancel a run", answers: { 200: "Run" } },
-  [`get ${THREAD}`]: { summary: "Read a thread", answers: { 200: "Thread" } },
+  [`get ${THREAD}`]: { summary: "Read a thread", parameters: ["optional"], answers: { 200: "Thread" } },
   [`patch ${THREAD}`]: {
     summary: "Rename or archive a thread",
     takes: "ThreadChange",

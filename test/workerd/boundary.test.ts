@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { PUBLIC_ROUTES, ROUTES } from "../../src/edge/routes.ts";
 import { Client, refusal } from "../support/client.ts";
-import { delta, open, started, user } from "../support/events.ts";
+import { delta, open, run, say, started, user } from "../support/events.ts";
 import { authEntry, fetchRelay, startRelay } from "../support/relay.ts";
 import { now } from "../support/tokens.ts";
 
@@ -101,3 +101,12 @@ it.each(ROWS.filter(({ route }) => /:agent|\/threads/.test(route)))(
     });
   },
 );
+
+it("an optional read finds one's own thread, and null for another's, without an alert", async () => {
+  const { agent, client, login, audit } = await startRelay();
+  agent.reply(run(say("m", "PRIVATE")));
+  await client.run();
+  const read = (reader) => reader.json("GET", `${reader.threadPath()}?optional=true`);
+  expect([(await read(client)).threadId, await read(await login())]).toEqual(["t", null]);
+  expect(audit.filter(({ type }) => type === "alert")).toEqual([]);
+});
