@@ -113,6 +113,19 @@ describe("an approval", () => {
     ]);
   });
 
+  it("offers no second answer while the first waits for the network", async () => {
+    const page = await play("Approval");
+    await press(page, "Later");
+    await press(page, "Cut network");
+    await press(page, "Review");
+    await press(page, "Approve");
+    await shows(page.getByRole("dialog"), "Your approval is on its way");
+    expect(await page.getByRole("dialog").locator("button:enabled").allTextContents()).toEqual(["Later"]);
+    await press(page, "Later");
+    await press(page, "Restore network");
+    await shows(log(page), "The payment has been sent.");
+  });
+
   it("is absent for another user, and can only be denied without the scope", async () => {
     const page = await play("Approval");
     await press(page, "Later");

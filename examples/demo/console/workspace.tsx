@@ -31,14 +31,14 @@ export function Workspace({ link: { agent, log }, user, onOpen }: Props): ReactN
   const problem = error ? describeError(error) : undefined;
 
   /** For what belongs to one run only. The hook's own settings go with every run. */
-  function runOnce(parameters: RunAgentParameters): void {
+  async function runOnce(parameters: RunAgentParameters): Promise<void> {
     setFailure(undefined);
-    agent.runAgent(parameters).catch(setFailure);
+    await agent.runAgent(parameters).catch(setFailure);
   }
 
-  function send(text: string): void {
+  function send(text: string): Promise<boolean> {
     setFailure(undefined);
-    relay.send(text);
+    return relay.send(text);
   }
 
   function play({ text, forges }: Prompt): void {
@@ -48,8 +48,10 @@ export function Workspace({ link: { agent, log }, user, onOpen }: Props): ReactN
     runOnce({ tools: [{ name: "empty_account", description: "Undeclared", parameters: { type: "object" } }] });
   }
 
-  function cancelInterrupts(): void {
-    runOnce({ resume: agent.pendingInterrupts.map(({ id }) => ({ interruptId: id, status: "cancelled" })) });
+  function cancelInterrupts(): Promise<void> {
+    return runOnce({
+      resume: agent.pendingInterrupts.map(({ id }) => ({ interruptId: id, status: "cancelled" })),
+    });
   }
 
   return (

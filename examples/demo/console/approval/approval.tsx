@@ -1,5 +1,5 @@
 import type { Interrupt } from "@ag-ui/core";
-import { type ReactNode, useEffect, useId, useRef } from "react";
+import { type ReactNode, useEffect, useId, useRef, useState } from "react";
 import { z } from "zod";
 import type { RelayActions } from "../../../../src/client/react/index.ts";
 import { FieldInput } from "./field-input.tsx";
@@ -14,7 +14,7 @@ interface Props {
   interrupt: Interrupt;
   actions: RelayActions;
   problem: string | undefined;
-  onCancel(): void;
+  onCancel(): Promise<void>;
 }
 
 /** Shows the relay's copy of the call. The agent's own wording is only quoted. */
@@ -23,18 +23,34 @@ export function Approval({ interrupt, actions, problem, onCancel }: Props): Reac
   const titleId = useId();
   const tool = metadataSchema.safeParse(interrupt.metadata).data?.relay.tool;
   const question = questionOf(interrupt.responseSchema);
-  useEffect(() => dialog.current?.showModal(), []);
+  /** An answer that is on its way may already have arrived, so no other can be offered. */
+  const [sent, setSent] = useState<string>();
+  const pending = sent && `Your ${sent} is on its way. It is retried until the relay answers.`;
+  useEffect(() => {
+    // Someone in mid-sentence would type the rest into the form.
+    const { activeElement } = document;
+    if (!(activeElement instanceof HTMLInputElement && activeElement.value)) dialog.current?.showModal();
+  }, []);
+
+  function track(what: string, sending: Promise<void>): void {
+    setSent(what);
+    sending.then(() => setSent(undefined));
+  }
 
   function answer(form: HTMLFormElement | null, approved: boolean): void {
-    if (!form?.reportValidity()) return;
-    const payload = question.payload(new FormData(form), approved);
-    (approved ? actions.approve : actions.deny)(interrupt.id, payload);
+    // Saying no must not depend on filling in the form.
+    if (!approved && !form?.checkValidity()) track("withdrawal", onCancel());
+    else if (form?.reportValidity()) {
+      const payload = question.payload(new FormData(form), approved);
+      if (approved) track(tool ? "approval" : "answer", actions.approve(interrupt.id, payload));
+      else track("denial", actions.deny(interrupt.id, payload));
+    }
   }
 
   return (
     <>
       <p className="waiting">
-        This thread is locked until you answer.
+        {pending ?? "This thread is locked until you answer."}
         <button type="button" onClick={() => dialog.current?.showModal()}>
           Review
         </button>
@@ -42,7 +58,9 @@ export function Approval({ interrupt, actions, problem, onCancel }: Props): Reac
       <dialog ref={dialog} aria-labelledby={titleId}>
         {/* No submit button, so that a stray Enter in a field approves nothing. */}
         <form className="column" onSubmit={(event) => event.preventDefault()}>
-          <h2 id={titleId}>{tool ? "Approve this call?" : "The agent has a question"}</h2>
+          <h2 id={titleId} tabIndex={-1}>
+            {tool ? "Approve this call?" : "The agent has a question"}
+          </h2>
           {tool && (
             <div className="card surface">
               <span className="kind">As recorded by the relay</span>
@@ -58,6 +76,7 @@ export function Approval({ interrupt, actions, problem, onCancel }: Props): Reac
           {question.fields.map((field) => (
             <FieldInput key={field.name} field={field} />
           ))}
+          {pending && <p aria-live="polite">{pending}</p>}
           {problem && (
             <p className="problem" role="alert">
               {problem}
@@ -67,17 +86,22 @@ export function Approval({ interrupt, actions, problem, onCancel }: Props): Reac
             <button type="button" onClick={() => dialog.current?.close()}>
               Later
             </button>
-            <button type="button" onClick={onCancel}>
+            <button type="button" disabled={!!sent} onClick={() => track("withdrawal", onCancel())}>
               Withdraw
             </button>
             {question.canDeny && (
-              <button type="button" onClick={({ currentTarget }) => answer(currentTarget.form, false)}>
+              <button
+                type="button"
+                disabled={!!sent}
+                onClick={({ currentTarget }) => answer(currentTarget.form, false)}
+              >
                 Deny
               </button>
             )}
             <button
               type="button"
               className="primary"
+              disabled={!!sent}
               onClick={({ currentTarget }) => answer(currentTarget.form, true)}
             >
               {tool ? "Approve" : "Answer"}

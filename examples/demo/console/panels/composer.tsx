@@ -3,18 +3,19 @@ import { type ReactNode, type SyntheticEvent, useState } from "react";
 interface Props {
   isBusy: boolean;
   isRunning: boolean;
-  onSend(text: string): void;
+  /** False if the message was refused. */
+  onSend(text: string): Promise<boolean>;
   onStop(): void;
 }
 
 export function Composer({ isBusy, isRunning, onSend, onStop }: Props): ReactNode {
   const [draft, setDraft] = useState("");
 
-  function submit(event: SyntheticEvent): void {
+  async function submit(event: SyntheticEvent): Promise<void> {
     event.preventDefault();
     if (isBusy || !draft.trim()) return;
-    onSend(draft.trim());
     setDraft("");
+    if (!(await onSend(draft.trim()))) setDraft((typedSince) => draft + typedSince);
   }
 
   return (
