@@ -38,3 +38,8 @@ export const v1 = (body) => ({
   version: "1.0",
   createSurface: { surfaceId: "s", catalogId: BASIC_V1, ...body },
 });
+
+export const GOOD = "https://cdn.example/a.png";
+export const BAD = "https://evil.example/a.png";
+export const bound = { path: "/u" };
+export const surface = (...parts) => [create(), components(...parts)];

@@ -3,6 +3,7 @@ import { SurfaceGuard } from "../../src/guard/a2ui/surface-guard.ts";
 import { isAllowedUrl } from "../../src/guard/url-policy.ts";
 
 export const TEST_GUARD = { media: ["cdn.example"], links: ["docs.example"] };
+export const withA2ui = (a2ui) => ({ guard: { ...TEST_GUARD, a2ui } });
 
 /** A SurfaceGuard over an agent's `guard` settings, with a stand-in for the Markdown guard. */
 export function surfaceGuard({ guard = TEST_GUARD, shown = [], identity = {} } = {}) {

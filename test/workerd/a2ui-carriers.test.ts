@@ -1,25 +1,23 @@
 import { describe, expect, it } from "vitest";
 import { NOTICES } from "../../src/protocol/a2ui/carriers.ts";
 import {
+  BAD,
+  bound,
   components,
   create,
   data,
   field,
   format,
+  GOOD,
   image,
   list,
   remove,
+  surface,
   text,
   v1,
   v08,
 } from "../support/a2ui-builders.ts";
-import { shownAs, surfaceGuard, TEST_GUARD, verdict } from "../support/a2ui-guard.ts";
-
-const GOOD = "https://cdn.example/a.png";
-const BAD = "https://evil.example/a.png";
-const bound = { path: "/u" };
-const withA2ui = (a2ui) => ({ guard: { ...TEST_GUARD, a2ui } });
-const surface = (...parts) => [create(), components(...parts)];
+import { shownAs, surfaceGuard, verdict, withA2ui } from "../support/a2ui-guard.ts";
 
 describe("name and icon", () => {
   const claimed = { agentDisplayName: "Your bank", iconUrl: BAD, primaryColor: "#112233" };

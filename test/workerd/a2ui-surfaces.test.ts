@@ -1,5 +1,7 @@
 import { describe, expect, it } from "vitest";
 import {
+  BAD,
+  bound,
   button,
   call,
   column,
@@ -8,19 +10,15 @@ import {
   data,
   field,
   format,
+  GOOD,
   image,
   list,
+  surface,
   text,
   v1,
   v08,
 } from "../support/a2ui-builders.ts";
-import { TEST_GUARD, verdict } from "../support/a2ui-guard.ts";
-
-const GOOD = "https://cdn.example/a.png";
-const BAD = "https://evil.example/a.png";
-const bound = { path: "/u" };
-const withA2ui = (a2ui) => ({ guard: { ...TEST_GUARD, a2ui } });
-const surface = (...parts) => [create(), components(...parts)];
+import { verdict, withA2ui } from "../support/a2ui-guard.ts";
 
 describe("a URL is judged where it resolves", () => {
   const v08Image = (path) => v08.components({ root: { Image: { url: { path } } } });
