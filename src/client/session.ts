@@ -36,12 +36,14 @@ export class Session {
 
   cancel(isRunning: boolean): void {
     this.stopsEarly = isRunning && this.#readings.size === 0;
-    const left: [Reading, boolean][] = this.#left && !isRunning ? [[this.#left, true]] : [];
-    for (const [reading, hasRun] of [...left, ...this.#readings]) {
-      // A follower that is only waiting has no run to stop.
-      if (isRunning || hasRun) reading.cancel();
-      this.#cancelling = reading.cancelling ?? this.#cancelling;
-    }
+    if (this.#left && !isRunning) this.#stop(this.#left);
+    // A follower that is only waiting has no run to stop.
+    for (const [reading, hasRun] of this.#readings) if (isRunning || hasRun) this.#stop(reading);
+  }
+
+  #stop(reading: Reading): void {
+    reading.cancel();
+    this.#cancelling = reading.cancelling ?? this.#cancelling;
   }
 
   async read(source: Source, signal: AbortSignal, deliver: (event: Event) => void): Promise<void> {

@@ -4,7 +4,7 @@ import { a2uiSchema, mcpAppsSchema } from "./a2ui.ts";
 import { hostList, mediaTypeList } from "./hosts.ts";
 
 /** Where in the agent's output a rule applies. docs/guard.md says what each place covers. */
-export const PLACES = ["text", "arguments", "approvals", "results", "errors", "data"] as const;
+const PLACES = ["text", "arguments", "approvals", "results", "errors", "data"] as const;
 export type Place = (typeof PLACES)[number];
 
 const NOT_APPROVALS = PLACES.filter((place) => place !== "approvals");
