@@ -13,6 +13,7 @@ export default defineConfig({
         plugins: [
           cloudflareTest({ main: "./test/support/worker.ts", wrangler: { configPath: "./wrangler.toml" } }),
         ],
+        assetsInclude: ["test/storage/fixtures/*"],
         test: { name: "workerd", include: ["test/workerd/**/*.test.ts"], provide: loadOutsideData() },
       },
       {
