@@ -1,0 +1,16 @@
+import { Answer, message, tokens } from "./agent.ts";
+
+const QUESTIONS_PER_RUN = 100;
+/** About 500 characters. */
+export const PARAGRAPH = tokens(105).join("");
+
+/** Fills a thread with `count` messages, half of them the user's, in as few runs as the limits allow. */
+export async function fill(thread, count) {
+  while (thread.messages.length < count) {
+    const turns = Math.min(QUESTIONS_PER_RUN, (count - thread.messages.length) / 2);
+    for (let turn = 1; turn < turns; turn++) thread.addQuestion(PARAGRAPH);
+    const replies = Array.from({ length: turns }, () => message(crypto.randomUUID(), [PARAGRAPH]));
+    await thread.ask(new Answer(replies.flat()));
+  }
+  return thread;
+}

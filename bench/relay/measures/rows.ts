@@ -1,0 +1,54 @@
+import { json } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Answer } from "../agent.ts";
+import { getJson, read, requireWhole } from "../client.ts";
+import { number, table, verdict } from "../figures.ts";
+
+const TOKENS = 1000;
+const PER_SECOND = 100;
+/** The Owner hears of a run's end after the client does. */
+const SETTLE_MS = 200;
+
+/** What `work` adds to the bill. */
+export async function metered(relay, work) {
+  await sleep(SETTLE_MS);
+  await getJson(`${relay.url}/meter`);
+  await work();
+  await sleep(SETTLE_MS);
+  return getJson(`${relay.url}/meter`);
+}
+
+async function unwatched(thread, answer) {
+  thread.addQuestion();
+  const { cursor } = await json((await thread.post(answer, { Prefer: "respond-async" })).response);
+  while (answer.sent.length < TOKENS) await sleep(50);
+  requireWhole(await read(await thread.events(`?cursor=${cursor}`)), answer);
+}
+
+export async function rows(subjects) {
+  const relay = await subjects.relay({ metered: true });
+  const thread = await relay.newThread();
+  const first = await metered(relay, () => thread.ask(Answer.of(1)));
+  const later = await metered(relay, () => thread.ask(Answer.of(1)));
+  const watched = await metered(relay, () => thread.ask(Answer.of(TOKENS, PER_SECOND)));
+  const away = await metered(relay, () => unwatched(thread, Answer.of(TOKENS, PER_SECOND)));
+  const runs = {
+    "One token, new thread": first,
+    "One token, existing thread": later,
+    [`${number(TOKENS)} tokens at ${PER_SECOND} a second, watched`]: watched,
+    "The same, unwatched, then read": away,
+  };
+  table(
+    "What a run is billed for",
+    ["Run", "Rows written", "Rows read", "Object requests"],
+    Object.entries(runs).map(([name, used]) => [name, used.rowsWritten, used.rowsRead, used.objectRequests]),
+  );
+  const atMost = (measure, target, figure) => verdict(measure, target, number(figure), figure <= target);
+  const perToken = ({ rowsWritten }) => (rowsWritten - later.rowsWritten) / TOKENS;
+  return [
+    atMost("Rows per token, watched", 0.22, perToken(watched)),
+    atMost("Rows per token, unwatched", 0.02, perToken(away)),
+    atMost("Rows per run besides, existing thread", 25, later.rowsWritten),
+    atMost("Rows per run besides, new thread", 25, first.rowsWritten),
+  ];
+}
