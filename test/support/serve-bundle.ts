@@ -29,4 +29,10 @@ const options = {
 const miniflare = new Miniflare(convertV4MiniflareOptions(options));
 await miniflare.ready;
 process.on("disconnect", () => miniflare.dispose());
+process.on("message", ({ className, name }) =>
+  miniflare.unsafeEvictDurableObject("relay", className, { name, webSockets: "hibernate" }).then(
+    () => process.send("evicted"),
+    (error) => process.send(String(error)),
+  ),
+);
 process.send("ready");
