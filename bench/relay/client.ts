@@ -92,20 +92,19 @@ export class Thread {
     return { start, response: await send(this.subject.runUrl, { ...this.headers, ...headers }, body) };
   }
 
-  /** Answers the last message, or answers it again. */
+  /** Has the last message answered. */
   async run(answer) {
     const { start, response } = await this.post(answer);
     const stream = await read(response);
     const ms = performance.now() - start;
     requireWhole(stream, answer);
+    this.messages.push(...answer.messages);
     return { ...stream, ms, firstTokenMs: stream.arrived[0]?.at - start, lags: () => lags(stream, answer) };
   }
 
-  async ask(answer) {
+  ask(answer) {
     this.addQuestion();
-    const outcome = await this.run(answer);
-    this.messages.push(...answer.messages);
-    return outcome;
+    return this.run(answer);
   }
 
   events(query = "") {

@@ -74,7 +74,7 @@ export class Subjects {
   }
 
   async #warmed(subject) {
-    let headers;
+    let headers = {};
     let threads = 0;
     subject.agent = this.agent;
     // Every subject gets the token, so that requests weigh the same. A new user's first run is not handed over.

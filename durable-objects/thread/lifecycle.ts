@@ -64,7 +64,7 @@ export class Lifecycle implements RunHost {
   }
 
   isWatched(): boolean {
-    return this.subscribers.count + this.sockets.count > 0;
+    return this.subscribers.count > 0 || this.sockets.count > 0;
   }
 
   confirmed(): Promise<void> {

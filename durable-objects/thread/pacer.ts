@@ -2,6 +2,8 @@ import { type Event, EventType } from "@ag-ui/core";
 import { isDelta } from "../../src/protocol/events.ts";
 
 const UNWATCHED_FLUSH_MS = 1000;
+/** A message's first words usually come right behind its start, and should not queue behind a write of it. */
+const FIRST_WORDS_MS = 5;
 
 /** Decides when a batch is written. Rows are what Cloudflare bills, and latency is what users feel. */
 export class Pacer {
@@ -29,7 +31,8 @@ export class Pacer {
 
   /** Events are queued: writes them now if they come after a pause, and otherwise soon. */
   schedule(watched: boolean): void {
-    const wait = this.#flushedAt + (watched ? this.#flushMs : UNWATCHED_FLUSH_MS) - Date.now();
+    const due = this.#flushedAt + (watched ? this.#flushMs : UNWATCHED_FLUSH_MS) - Date.now();
+    const wait = this.#messageJustOpened ? Math.max(due, Math.min(FIRST_WORDS_MS, this.#flushMs)) : due;
     if (wait <= 0 || (watched && this.#urgent)) this.flushNow();
     else this.#timer ??= setTimeout(() => this.flushNow(), wait);
   }

@@ -1,5 +1,6 @@
 import { type Event, EventType, type Role, type ToolCall } from "@ag-ui/core";
 import { conformAttribution } from "./attribution.ts";
+import { isDelta } from "./events.ts";
 import { itemEdge, OpenItems } from "./open-items.ts";
 import { callsOf, unansweredCalls } from "./tool-results.ts";
 import { Transcript } from "./transcript.ts";
@@ -74,6 +75,10 @@ export class Conversation {
   /** Folds an event that clients will see, and returns it in the form they must get. */
   show(proposed: Event): Event {
     const event = conformAttribution(proposed, this.shown);
+    if (isDelta(event)) {
+      this.shown.apply(event);
+      return event;
+    }
     if (event.type === EventType.RUN_STARTED) {
       this.#open = new OpenItems();
       this.#subagentEvents = [];

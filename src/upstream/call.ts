@@ -81,12 +81,7 @@ export class AgentCall {
     while (reader) {
       this.#heardAt = Date.now();
       this.#watch();
-      const chunk = await reader.read().catch(() => {
-        throw new RunFailure(
-          "upstream_truncated",
-          "The connection to the agent was lost before the run finished.",
-        );
-      });
+      const chunk = await reader.read().catch(connectionLost);
       if (chunk.done || this.#stopped) break;
       this.#heardAt = Date.now();
       const pause = this.#listener.onBytes(chunk.value);
@@ -128,4 +123,8 @@ export class AgentCall {
       this.#timer = { id: setTimeout(wake, at - Date.now()), at };
     }
   }
+}
+
+function connectionLost(): never {
+  throw new RunFailure("upstream_truncated", "The connection to the agent was lost before the run finished.");
 }

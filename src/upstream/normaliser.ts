@@ -16,6 +16,7 @@ import { FlatTranslator } from "./flat/translator.ts";
 import { FrameReader, overLimit } from "./frames.ts";
 import { invalidUpstream, type Repairs } from "./repairs.ts";
 import { sdkStage } from "./sdk-stage.ts";
+import { type Precedent, sequelOf } from "./sequel.ts";
 
 const ITEM_KEY_CHARS = 4096;
 const USAGE_ENTRIES = 100;
@@ -46,6 +47,7 @@ export class Normaliser {
   readonly #verify = sdkStage(verifyEvents());
   readonly #open = new OpenItems();
   #subagents = 0;
+  #precedent: Precedent | undefined;
 
   constructor(settings: DecodeSettings, limits: Limits, repairs: Repairs, emit: (event: Event) => void) {
     this.#limits = limits;
@@ -85,6 +87,12 @@ export class Normaliser {
 
   #read(value: unknown): void {
     if (this.error) return;
+    const sequel = this.#precedent && sequelOf(this.#precedent, value);
+    if (sequel) {
+      this.received++;
+      this.#emit(sequel);
+      return;
+    }
     for (const event of this.flat ? this.flat.translate(value) : [this.#decoder.decode(value)]) {
       if (event) this.#receive(event);
     }
@@ -102,8 +110,14 @@ export class Normaliser {
     if ("usage" in event && event.usage) this.usage = aggregateTokenUsage([...this.usage, ...event.usage]);
     if (this.usage.length > USAGE_ENTRIES) throw invalidUpstream(`usage for more than ${USAGE_ENTRIES} models`);
     // An error skips chunk expansion, which would end the open message as though it were complete.
-    if (event.type === EventType.RUN_ERROR) this.error = event;
-    else for (const expanded of this.#expandChunks(event)) this.#sequence(expanded);
+    if (event.type === EventType.RUN_ERROR) {
+      this.error = event;
+      return;
+    }
+    const expansion = this.#expandChunks(event);
+    for (const expanded of expansion) this.#sequence(expanded);
+    const passed = expansion.length === 1 && !this.flat ? expansion[0] : undefined;
+    this.#precedent = passed && isDelta(passed) && passed.delta !== "" ? { given: event, passed } : undefined;
   }
 
   #sequence(event: Event): void {

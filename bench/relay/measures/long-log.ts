@@ -12,14 +12,11 @@ async function threadWithLog(relay, bytes) {
   const thread = await relay.newThread();
   const { bytes: opening } = await (await fill(thread, MESSAGES - 2)).ask(Answer.of(100));
   thread.logBytes = opening + JSON.stringify(thread.messages).length;
-  thread.messages.pop();
-  let answer;
   do {
     thread.beforeLastRun = (await getJson(thread.url, thread.headers)).cursor;
-    answer = Answer.of(100);
-    thread.logBytes += (await thread.run(answer)).bytes;
+    thread.messages.pop();
+    thread.logBytes += (await thread.run(Answer.of(100))).bytes;
   } while (thread.logBytes < bytes);
-  thread.messages.push(...answer.messages);
   return thread;
 }
 
