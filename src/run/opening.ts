@@ -27,8 +27,15 @@ export function openRun(recorder: Recorder, ledger: Ledger, opening: Opening): L
 
   recordStart(recorder, opening);
   const rewound = rewind ? recordRewind(recorder, rewind, users) : [];
-  const unanswered = ledger.pendingCalls.filter((id) => !results.some((result) => result.toolCallId === id));
-  const refused = answers.filter(({ lock, decision }) => lock.withheld && decision !== "approved");
+  // A call that the rewind removed is owed no result, and must not be restored in order to get one.
+  const remains = (callId: string | undefined): boolean =>
+    !rewind || recorder.conversation.unansweredCalls.some(({ id }) => id === callId);
+  const unanswered = ledger.pendingCalls.filter(
+    (id) => remains(id) && !results.some((result) => result.toolCallId === id),
+  );
+  const refused = answers.filter(
+    ({ lock, decision }) => lock.withheld && decision !== "approved" && remains(lock.toolCallId),
+  );
   for (const { lock } of refused) restoreOriginalCall(recorder, lock);
   const written = [
     ...failCalls(

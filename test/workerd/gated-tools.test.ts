@@ -94,6 +94,32 @@ describe("a gated frontend tool", () => {
     },
   );
 
+  it.each([true, false])(
+    "goes with the turn that a rewind removes (keepOriginals: %s)",
+    async (keepOriginals) => {
+      const { agent, client, id } = await withheld({ keepOriginals });
+      await client.run({ ...cancel(id), forwardedProps: { relay: { rewindTo: "u1" } } });
+      expect(agent.input.messages).toEqual([user("u1")]);
+    },
+  );
+
+  it.each([
+    ["withheld", [RULE]],
+    ["pending", []],
+  ])("leaves an earlier call of its id alone when it is rewound while %s", async (_, approvals) => {
+    const { agent, client } = await startRelay({ agent: { tools: [tool], approvals } });
+    const [start, ...rest] = call("c", "pay", ARGUMENTS);
+    agent.reply(run(call("c", "search", "{}"), result("c", "found")));
+    await client.run({ messages: [user("u1")] });
+    agent.reply(run({ ...start, parentMessageId: "later" }, rest));
+    const { last } = await client.run({ tools: [tool], messages: [user("u2")] });
+    const history = agent.input.messages;
+
+    const resume = last.outcome.interrupts?.flatMap(({ id }) => cancel(id).resume);
+    await client.run({ resume, forwardedProps: { relay: { rewindTo: "u2" } } });
+    expect(agent.input.messages.map(({ id }) => id)).toEqual(history.map(({ id }) => id));
+  });
+
   it("is released with edited arguments, if they pass its schema", async () => {
     const { approver, id } = await withheld();
     const edit = (amount) => resolve({ approved: true, editedArgs: { amount } }, id);
