@@ -20,6 +20,7 @@ export default defineConfig({
         extends: true,
         test: { name: "e2e", include: ["test/e2e/**/*.test.ts"], globalSetup: "./test/support/bundle.ts" },
       },
+      { extends: true, test: { name: "faults", include: ["test/faults/*.test.ts"] } },
     ],
   },
 });

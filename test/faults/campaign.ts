@@ -1,0 +1,106 @@
+import { checkSurvival } from "./checks/log.ts";
+import { checkBystanders, checkThread } from "./checks/thread.ts";
+import { Dice } from "./dice.ts";
+import { AGENT } from "./operations/agent.ts";
+import { APPROVALS } from "./operations/approvals.ts";
+import { CRASHING, KILLING } from "./operations/crashing.ts";
+import { ERASING } from "./operations/erasing.ts";
+import { INTRUDING } from "./operations/intruding.ts";
+import { OBJECTS } from "./operations/objects.ts";
+import { POSTING } from "./operations/posting.ts";
+import { READING } from "./operations/reading.ts";
+import { Broken } from "./promises.ts";
+import { World } from "./world.ts";
+
+/** `on` says which threads it suits. `act` returns the threads that it touched, if more than the one. */
+const OPERATIONS = {
+  ...POSTING,
+  ...AGENT,
+  ...APPROVALS,
+  ...READING,
+  ...INTRUDING,
+  ...ERASING,
+  ...OBJECTS,
+  ...CRASHING,
+};
+
+/** Enough for each kind of thing to happen, which includes a kill at each kind of moment. */
+export const SHORT = { seed: 1, operations: 360, kills: 5 };
+
+/** Operations in shuffled rounds. One that suits no thread yet keeps its place at the front. */
+function* schedule({ dice, threads }, { operations, kills }) {
+  const round = Object.entries(OPERATIONS).flatMap((entry) => new Array(entry[1].weight).fill(entry));
+  const suits = ([, { on }]) => threads.some(on);
+  let waiting = [];
+  for (let step = 1; step <= operations; step++) {
+    if (Math.floor((step * kills) / operations) > Math.floor(((step - 1) * kills) / operations)) {
+      yield Object.entries(KILLING)[0];
+      continue;
+    }
+    if (!waiting.some(suits)) waiting = [...new Map(waiting), ...dice.shuffle(round)];
+    yield waiting.splice(waiting.findIndex(suits), 1)[0];
+  }
+}
+
+async function check(world, thread, touched) {
+  for (const each of touched) {
+    if (each.hasCrashed) await checkSurvival(each);
+    each.hasCrashed = false;
+    await checkThread(world, each);
+  }
+  await checkBystanders(world, thread);
+}
+
+function failure(error, { seed, operations, kills, mutation }, trail) {
+  const { promise } = error;
+  const headline =
+    error instanceof Broken
+      ? `Promise ${promise.number} is broken: ${promise.text}`
+      : "The test could not go on";
+  const replay = mutation
+    ? `npm run test:mutations -- ${mutation.promise.number}`
+    : `npm run test:faults -- --seed ${seed} --operations ${operations} --kills ${kills}`;
+  const lines = [
+    `${headline}. Seed ${seed}, step ${trail.length}.`,
+    `Replay: ${replay}`,
+    ...trail.slice(-5),
+    error.message,
+  ];
+  return Object.assign(new Error(lines.join("\n"), { cause: error }), { promise, step: trail.length });
+}
+
+/** Runs one seed. Resolves to a report of what happened, or rejects with the first broken promise. */
+export async function runCampaign(options, onStep = () => {}) {
+  const dice = new Dice(options.seed);
+  const world = new World(dice);
+  const trail = [];
+  try {
+    await world.start(options.mutation);
+    dice.require(
+      [...Object.keys(OPERATIONS), ...(options.kills > 0 ? Object.keys(KILLING) : [])].map(
+        (name) => `step: ${name}`,
+      ),
+    );
+    for (const [name, { on, act }] of schedule(world, options)) {
+      const thread = dice.pick(world.threads.filter(on));
+      trail.push(`  step ${trail.length + 1}: ${name}, on ${thread.label}`);
+      dice.count(`step: ${name}`);
+      await check(world, thread, (await act(world, thread)) ?? [thread]);
+      onStep(trail.length);
+    }
+  } catch (error) {
+    throw failure(error, options, trail);
+  } finally {
+    await world.close();
+  }
+  const table = (counts) => [...counts].sort().map(([kind, count]) => `${String(count).padStart(7)}  ${kind}`);
+  return {
+    neverHappened: [...dice.counts].flatMap(([kind, count]) => (count === 0 ? kind : [])),
+    report: [
+      `Seed ${options.seed}: ${trail.length} operations and ${world.runs.size} runs kept all eight promises.`,
+      ...table(dice.counts),
+      "Left to timing:",
+      ...table(world.notes),
+    ].join("\n"),
+  };
+}

@@ -1,0 +1,70 @@
+import { refusal } from "../../support/client.ts";
+import {
+  EXACT_RECONNECT,
+  GUARDED_OUTPUT,
+  mustEqual,
+  ONE_APPROVAL,
+  ONE_ENDING,
+  OWN_THREADS,
+} from "../promises.ts";
+import { checkAgentRequests } from "./agent.ts";
+import { checkDevices } from "./devices.ts";
+import { readLog } from "./log.ts";
+import { checkOutput } from "./output.ts";
+import { mustMatchModel } from "./transcript.ts";
+
+/** Checks all eight promises on one thread, once the relay has caught up with the model. */
+export async function checkThread(world, thread) {
+  if (thread.life) {
+    await readLog(world, thread);
+    await checkDevices(world, thread);
+  }
+  checkAgentRequests(world);
+  const view = await viewOf(world, thread);
+  const { life, history } = thread;
+  mustEqual(OWN_THREADS, view !== null, life !== undefined, `Whether ${thread.label} exists`);
+  if (!life) return;
+  const { messages, state, cursor, run, interrupts } = view;
+  const { id, ending } = life.latest;
+  mustEqual(ONE_ENDING, run, { runId: id, status: ending?.status ?? "running" }, "The latest run");
+  mustEqual(ONE_APPROVAL, idsOf(interrupts), idsOf(life.locks), "The open interrupts");
+  mustEqual(EXACT_RECONNECT, cursor, history.head, "The thread's cursor");
+  mustMatchModel(GUARDED_OUTPUT, view, life.shown, "The thread's messages and state");
+  mustEqual(EXACT_RECONNECT, await history.heldAt(), { messages, state }, "What the official client holds");
+}
+
+/** Nothing that was done to a thread has touched those with the same id, or the lists of other users. */
+export async function checkBystanders(world, thread) {
+  const unmoved = world.namesakes(thread).map(async (other) => {
+    const view = await viewOf(world, other);
+    mustEqual(OWN_THREADS, view?.cursor, other.history?.head, `The cursor of ${other.label}`);
+  });
+  const listed = world.threads
+    .filter(({ agent, threadId }) => agent === thread.agent && threadId === thread.threadId)
+    .map(async ({ user, agent, client }) => {
+      const { threads } = await client.json("GET", `${client.agentPath}/threads`);
+      const own = world.threads.filter((other) => other.user === user && other.agent === agent && other.life);
+      mustEqual(OWN_THREADS, threadIdsOf(threads), threadIdsOf(own), `The list of ${user.tag}`);
+    });
+  await Promise.all([...unmoved, ...listed]);
+}
+
+export async function viewOf(world, thread) {
+  const { client, threadId } = thread;
+  const view = await client.json("GET", `${client.threadPath(threadId)}?optional=true`);
+  checkOutput(world, thread, view);
+  return view;
+}
+
+/** The request is refused as `expected` says. The check after the step shows that it changed nothing. */
+export async function mustRefuse(world, thread, promise, responding, expected) {
+  const response = await responding;
+  // An accepted run would stream until the agent answers.
+  const answer = response.ok ? { code: `HTTP ${response.status}` } : await refusal(response);
+  const named = Object.fromEntries(Object.keys(expected).map((key) => [key, answer[key]]));
+  mustEqual(promise, named, expected, "The refusal");
+  checkOutput(world, thread, answer);
+}
+
+const idsOf = (items) => items.map(({ id }) => id);
+const threadIdsOf = (threads) => threads.map(({ threadId }) => threadId).sort();

@@ -1,0 +1,132 @@
+// What the docs say that a thread holds. It shares no code with the relay.
+import { HIDDEN_KEY, redact, TOOLS } from "./vocabulary.ts";
+
+/** Stands for the text of a result that the relay writes itself. */
+export const RELAY_ERROR = "(the relay's error)";
+
+export const RESTARTED = { status: "failed", code: "relay_restarted" };
+export const CANCELLED = { status: "cancelled" };
+
+/**
+ * One life of a thread, from its first run to its erasure. An item is a message `{id, role, text}`, or a
+ * call `{id, tool, text, result}`. While it streams, `whole` is the text that it would have in the end.
+ */
+export class Life {
+  items = [];
+  state = {};
+  runs = [];
+  /** `{id, upstreamId, call}`, where `upstreamId` is missing if the relay raised it. */
+  locks = [];
+  spent = [];
+  approvedInTurn = false;
+
+  get latest() {
+    return this.runs.at(-1);
+  }
+
+  get live() {
+    return this.latest && !this.latest.ending ? this.latest : undefined;
+  }
+
+  get userMessages() {
+    return this.items.filter(({ role }) => role === "user");
+  }
+
+  /** Calls that the app has been shown and has yet to answer. */
+  get pendingCalls() {
+    return this.#unansweredInApp().filter(({ hidden }) => !hidden);
+  }
+
+  item(id) {
+    return this.items.find((item) => item.id === id);
+  }
+
+  /** Takes what admission should of a request, and notes on the run what the agent should be sent. */
+  begin(run, { user, results = [], answers = [], rewindTo, state }) {
+    const approved = answers.filter(({ decision }) => decision === "approved");
+    const forAgent = answers.filter(({ lock }) => lock.upstreamId);
+    const bringsNothing = !user && results.length + answers.length === 0;
+    run.callsAgent = !bringsNothing && (approved.length === 0 || forAgent.length > 0);
+
+    if (rewindTo) this.items.length = this.items.indexOf(this.item(rewindTo));
+    for (const { toolCallId, content } of results) this.item(toolCallId).result = content;
+    if (run.callsAgent) for (const call of this.pendingCalls) call.result = RELAY_ERROR;
+    for (const { lock, decision } of answers) {
+      if (lock.upstreamId) continue;
+      if (decision === "approved") lock.call.hidden = false;
+      else lock.call.result = RELAY_ERROR;
+    }
+    if (user) this.items.push({ id: user.id, role: "user", text: user.content });
+    this.state = { ...this.state, ...state };
+    this.approvedInTurn = approved.length > 0 || (this.approvedInTurn && !user);
+
+    run.answers = forAgent;
+    run.spentBefore = this.spent.map(({ upstreamId }) => upstreamId);
+    run.input = { messages: linesOf(this.items), state: structuredClone(this.state) };
+    this.spent.push(...this.locks.splice(0).map((lock) => ({ ...lock, runId: run.id })));
+    this.runs.push(run);
+    if (!run.callsAgent) this.complete([]);
+  }
+
+  /** Folds one of the agent's events. `whole` is the full text of the item that it starts. */
+  hear(event, whole) {
+    const id = event.toolCallId ?? event.messageId;
+    if (event.type === "TOOL_CALL_START") {
+      const { inApp, gated } = TOOLS[event.toolCallName];
+      this.items.push({ id, tool: event.toolCallName, text: "", whole, hidden: inApp && gated });
+    } else if (event.type.endsWith("_START")) this.items.push({ id, role: event.role, text: "", whole });
+    else if (event.type.endsWith("_END")) this.item(id).whole = undefined;
+    else if (event.type === "TOOL_CALL_RESULT") this.item(id).result = event.content;
+    else if (event.type === "STATE_SNAPSHOT") this.state = structuredClone(event.snapshot);
+    else if (event.type === "STATE_DELTA")
+      for (const { path, value } of event.delta) this.state[path.slice(1)] = value;
+    else if (event.type === "MESSAGES_SNAPSHOT") {
+      const { id, role, content } = event.messages.at(-1);
+      this.items.push({ id, role, text: content, hidden: true });
+    } else if (typeof event.delta === "string") this.item(id).text += event.delta;
+  }
+
+  complete(interrupts) {
+    const withheld = this.#unansweredInApp().filter(({ hidden }) => hidden);
+    this.locks = [
+      ...interrupts.map(({ id, toolCallId }) => ({ upstreamId: id, call: this.item(toolCallId) })),
+      ...withheld.map((call) => ({ call })),
+    ];
+    this.latest.ending =
+      this.locks.length > 0
+        ? { status: "interrupted", asks: this.locks.map(({ call }) => [call.tool, redact(call.text)]) }
+        : { status: "completed", pending: this.pendingCalls.map(({ id }) => id) };
+  }
+
+  abandon(ending) {
+    for (const call of this.#unansweredInApp()) call.result = RELAY_ERROR;
+    this.latest.ending = ending;
+  }
+
+  /** What clients should hold. */
+  get shown() {
+    const guard = (text) => text && redact(text);
+    const items = this.items
+      .filter(({ hidden }) => !hidden)
+      .map((item) => ({
+        ...item,
+        text: guard(item.whole ?? item.text),
+        result: guard(item.result),
+        atLeast: item.whole === undefined ? undefined : "",
+      }));
+    const { [HIDDEN_KEY]: _hidden, ...state } = this.state;
+    return { messages: linesOf(items), state: JSON.parse(redact(JSON.stringify(state))) };
+  }
+
+  #unansweredInApp() {
+    return this.items.filter(({ tool, result }) => TOOLS[tool]?.inApp && result === undefined);
+  }
+}
+
+/** A transcript as `{id, kind, text}`. With `atLeast`, the text may stop anywhere after that much. */
+function linesOf(items) {
+  return items.flatMap(({ id, role, tool, text, result, atLeast }) => [
+    { id, kind: tool ?? role, text, ...(atLeast === undefined ? {} : { atLeast }) },
+    ...(result === undefined ? [] : [{ id, kind: "result", text: result }]),
+  ]);
+}

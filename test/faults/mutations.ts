@@ -1,0 +1,78 @@
+import {
+  BUILT_INPUT,
+  CLIENT_ACCEPTS,
+  EXACT_RECONNECT,
+  GUARDED_OUTPUT,
+  ONE_APPROVAL,
+  ONE_ENDING,
+  OWN_THREADS,
+  STORED_FIRST,
+} from "./promises.ts";
+
+/** For each promise, a plausible mistake that breaks it. `find` must occur in `file` exactly once. */
+export const MUTATIONS = [
+  {
+    promise: OWN_THREADS,
+    mistake: "An owner's key leaves out the tenant",
+    file: "src/config/caller.ts",
+    find: "[issuer, tenant ?? null, subject]",
+    replace: "[issuer, subject]",
+  },
+  {
+    // Local commits are instant, so skipping the wait for one would never show. This widens the gap.
+    promise: STORED_FIRST,
+    mistake: "The log keeps new rows in memory until it is next read",
+    file: "durable-objects/thread/log.ts",
+    find: "this.#sql = sql;",
+    replace: `const unwritten = [];
+      this.#sql = {
+        exec(...statement) {
+          if (statement[0].startsWith("INSERT")) return unwritten.push(statement);
+          for (const row of unwritten.splice(0)) sql.exec(...row);
+          return sql.exec(...statement);
+        },
+      };`,
+  },
+  {
+    promise: EXACT_RECONNECT,
+    mistake: "A reconnect starts at its cursor's own event",
+    file: "durable-objects/thread/subscribe.ts",
+    find: "return cursor.position;",
+    replace: "return Math.max(0, cursor.position - 1);",
+  },
+  {
+    promise: ONE_ENDING,
+    mistake: "An answer that ends before RUN_FINISHED counts as finished",
+    file: "src/run/run.ts",
+    find: `throw new RunFailure("upstream_truncated", "The agent's answer ended before RUN_FINISHED.");`,
+    replace: "return this.release();",
+  },
+  {
+    promise: ONE_APPROVAL,
+    mistake: "An answer that the agent may have missed is repeated as an approval",
+    file: "src/run/agent-input.ts",
+    find: `({ interruptId, status: "cancelled" as const })`,
+    replace: `({ interruptId, status: "resolved" as const, payload: true })`,
+  },
+  {
+    promise: BUILT_INPUT,
+    mistake: "An allowed tool is passed on as the client described it",
+    file: "src/admission/tools.ts",
+    find: "return allowed.filter((tool) => names.has(tool.name));",
+    replace: "return sent.filter(({ name }) => allowed.some((tool) => tool.name === name));",
+  },
+  {
+    promise: GUARDED_OUTPUT,
+    mistake: "Each delta of a message is guarded by itself",
+    file: "src/guard/text-streams.ts",
+    find: "message.stream.push(event.delta)",
+    replace: `this.#filters.at("text").prose(event.delta)`,
+  },
+  {
+    promise: CLIENT_ACCEPTS,
+    mistake: "A cancelled run leaves its messages and calls open",
+    file: "src/run/closing.ts",
+    find: `conversation.open.closers("cancelled")`,
+    replace: "[]",
+  },
+];

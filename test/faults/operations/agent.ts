@@ -1,0 +1,111 @@
+import { finished, started } from "../../support/events.ts";
+import { Author } from "../answers.ts";
+import { readLog } from "../checks/log.ts";
+import { CANCELLED } from "../model.ts";
+import { mustBecome, mustEqual, ONE_ENDING } from "../promises.ts";
+import {
+  accept,
+  advance,
+  agentRequestFor,
+  finish,
+  nextRequest,
+  postAccepted,
+  watchPost,
+  write,
+} from "../runs.ts";
+import { PRIVATE } from "../vocabulary.ts";
+import { exists, isIdle, isLive, isPatient } from "./states.ts";
+
+const failed = (code) => ({ status: "failed", code });
+
+/** Each ends a run that is under way, and returns the code that clients should get. */
+const FAILURES = {
+  "reset connection"({ request }) {
+    request.response.socket.resetAndDestroy();
+    return "upstream_truncated";
+  },
+  "early end"({ request }) {
+    request.response.end();
+    return "upstream_truncated";
+  },
+  "early end after a first RUN_FINISHED"(run) {
+    write(run, finished(), started());
+    run.request.response.end();
+    return "upstream_truncated";
+  },
+  "malformed event"(run) {
+    write(run, { type: "TOOL_CALL_START", toolCallId: 7, note: PRIVATE });
+    return "upstream_invalid";
+  },
+  "own RUN_ERROR"(run, author) {
+    write(run, { type: "RUN_ERROR", code: "agent_broke", message: author.sentence() });
+    return "agent_broke";
+  },
+};
+
+function fail(world, thread) {
+  const { life } = thread;
+  const failure = FAILURES[world.dice.deal("agent fails by", Object.keys(FAILURES))];
+  life.abandon(failed(failure(life.live, new Author(world.dice, thread))));
+}
+
+export async function answerWithHttpError(world, run) {
+  const { response } = await agentRequestFor(world, run);
+  response.writeHead(500).end(PRIVATE);
+  run.life.abandon(failed("upstream_unavailable"));
+}
+
+async function postAndWatch(world, thread) {
+  const run = await nextRequest(world, thread);
+  const response = await postAccepted(run);
+  accept(world, run);
+  watchPost(run, response);
+  return run;
+}
+
+async function failOverHttp(world, thread) {
+  let run = await postAndWatch(world, thread);
+  if (!run.callsAgent) {
+    await readLog(world, thread);
+    run = await postAndWatch(world, thread);
+  }
+  await answerWithHttpError(world, run);
+}
+
+async function fallSilent(world, thread) {
+  const run = await postAndWatch(world, thread);
+  await agentRequestFor(world, run);
+  write(run, started());
+  run.life.abandon(failed("upstream_timeout"));
+}
+
+/** Cancelling a run that has ended must leave the live one alone. */
+async function cancel(thread, run) {
+  const wasLive = !run.ending;
+  if (wasLive) run.life.abandon(CANCELLED);
+  const answer = await (await thread.client.cancel(run.id, thread.threadId)).json();
+  mustEqual(ONE_ENDING, answer, { runId: run.id, status: run.ending.status }, "The answer to a cancel");
+  if (wasLive) await mustBecome(ONE_ENDING, "Hanging up on the agent", () => run.request.response.destroyed);
+}
+
+export const AGENT = {
+  "agent streams": {
+    weight: 6,
+    on: isLive,
+    act: (world, { life }) => advance(world, life.live, world.dice.below(20)),
+  },
+  "agent finishes": { weight: 20, on: isLive, act: (world, { life }) => finish(world, life.live) },
+  "agent fails in mid-run": { weight: 3, on: isLive, act: fail },
+  "agent answers HTTP 500": { weight: 1, on: isIdle, act: failOverHttp },
+  "agent falls silent": { weight: 1, on: (thread) => !isPatient(thread), act: fallSilent },
+  "cancel the live run": {
+    weight: 2,
+    on: isLive,
+    act: (_world, thread) => cancel(thread, thread.life.live),
+  },
+  "cancel an ended run": {
+    weight: 1,
+    on: (thread) => exists(thread) && thread.life.runs[0].ending,
+    act: (world, thread) => cancel(thread, world.dice.pick(thread.life.runs.filter(({ ending }) => ending))),
+  },
+};

@@ -1,0 +1,183 @@
+// A crash is a way to die and a moment at which to. Where the moment leaves the outcome open, each outcome
+// leads to the same model, so that a seed replays the same steps.
+import { sleep } from "../../support/client.ts";
+import { Author } from "../answers.ts";
+import { checkDevices, dismiss } from "../checks/devices.ts";
+import { checkSurvival, readLog } from "../checks/log.ts";
+import { viewOf } from "../checks/thread.ts";
+import { RESTARTED } from "../model.ts";
+import { must, mustBecome, ONE_ENDING, OWN_THREADS, STORED_FIRST } from "../promises.ts";
+import {
+  accept,
+  advance,
+  makeIdle,
+  makeLive,
+  nextRequest,
+  post,
+  postAccepted,
+  sendFinish,
+  watchPost,
+  write,
+} from "../runs.ts";
+import { answerWithHttpError } from "./agent.ts";
+import { forget, requestErasure } from "./erasing.ts";
+import { instanceOf } from "./objects.ts";
+import { connect } from "./reading.ts";
+import { isLive, isPatient } from "./states.ts";
+
+const KILL = "kill -9";
+const ABORT = "abort";
+const TRAPS = ["failed write", "abort before commit", "abort after commit"];
+const RACE_MS = 12;
+
+/** Starts `provoke`, and crashes while it goes on: a moment later, or in the first write that it causes. */
+async function crash(world, thread, way, provoke = () => {}) {
+  const victims = way === KILL ? world.threads : [thread];
+  const delay = world.dice.below(RACE_MS);
+  const before = await instanceOf(world, thread.object);
+  if (TRAPS.includes(way)) await world.hook(thread.object, "trap", way);
+  const provoked = provoke();
+  if (!TRAPS.includes(way)) await sleep(delay);
+  if (way === KILL) {
+    await world.relay.kill();
+    await provoked;
+    world.relay.log = "";
+    await world.relay.start();
+  } else if (way === ABORT) await world.hook(thread.object, "abort");
+  await provoked;
+  await mustBecome(ONE_ENDING, "The crash", async () => (await instanceOf(world, thread.object)) !== before);
+
+  world.dice.count(`${way}: live runs hit`, victims.filter(isLive).length);
+  for (const victim of victims) {
+    for (const device of victim.devices) device.crashed = true;
+    victim.hasCrashed = true;
+    if (victim !== thread && isLive(victim)) victim.life.abandon(RESTARTED);
+  }
+  return provoked;
+}
+
+async function endByAlarm(world, thread) {
+  const run = thread.life.live;
+  thread.life.abandon(RESTARTED);
+  if (world.dice.deal("orphan woken by", ["an alarm", "a request"]) === "a request") return;
+  const isRecord = (line) => line.includes(run.traceId) && line.includes(RESTARTED.code);
+  await mustBecome(ONE_ENDING, "An alarm ending the run", () => world.relay.log.split("\n").some(isRecord));
+}
+
+async function atRest(world, thread, way) {
+  await makeLive(world, thread);
+  await crash(world, thread, way);
+  await endByAlarm(world, thread);
+}
+
+/** Devices have just seen words that nobody has read back yet, and more are on their way. */
+async function streaming(world, thread, way) {
+  const run = await makeLive(world, thread);
+  const { life, history } = thread;
+  const after = history.frames.length;
+  const devices = [];
+  for (const transport of ["SSE", "WebSocket"])
+    devices.push(await connect(world, thread, { transport, after }));
+  const [start, ...rest] = new Author(world.dice, thread).text();
+  const deltas = rest.slice(0, -1);
+  run.plan.steps = [...run.plan.steps, start, deltas.shift()];
+  advance(world, run, run.plan.steps.length);
+  const hasSeen = ({ frames }) => frames.at(-1)?.event.value === run.mark;
+  await mustBecome(STORED_FIRST, "Devices getting the agent's words", () => devices.every(hasSeen));
+
+  const message = life.item(start.event.messageId);
+  message.atLeast = message.text;
+  for (const { event } of deltas) life.hear(event);
+  await crash(world, thread, way, async () => {
+    for (const { event } of deltas) {
+      write(run, event);
+      await sleep(1);
+    }
+  });
+  await endByAlarm(world, thread);
+}
+
+/** The client cannot tell whether its post arrived, so it posts again. */
+async function posting(world, thread, way) {
+  await makeIdle(world, thread);
+  const run = await nextRequest(world, thread);
+  world.dice.count("crash: while an approval is posted", run.intent.answers ? 1 : 0);
+  const wasAnswered = await crash(world, thread, way, async () => {
+    const response = await post(run).catch(() => undefined);
+    if (response?.ok) watchPost(run, response);
+    else await response?.body.cancel().catch(() => {});
+    return response?.ok;
+  });
+  await (await postAccepted(run, thread.client, { Prefer: "respond-async" })).text();
+  accept(world, run);
+  if (!run.callsAgent) return;
+  const isRunning = (await viewOf(world, thread)).run.status === "running";
+  world.note(`a posted run began ${isRunning ? "after" : "before"} the crash`);
+  if (!isRunning) return run.life.abandon(RESTARTED);
+  if (wasAnswered) {
+    // Only an abort can overtake a post, and the poster's stream is then whole.
+    must(STORED_FIRST, way === ABORT, "A run that a client saw begin was begun again");
+    thread.devices.at(-1).crashed = false;
+  }
+  await answerWithHttpError(world, run);
+}
+
+/** The run either ended as the agent said or was restarted, and whoever saw its end saw that one. */
+async function finishing(world, thread, way) {
+  await makeIdle(world, thread);
+  const run = await makeLive(world, thread);
+  advance(world, run, run.plan.steps.length);
+  await readLog(world, thread);
+  await connect(world, thread, { transport: "WebSocket", after: thread.history.frames.length });
+  await crash(world, thread, way, () => sendFinish(run));
+  const wasLost = (await viewOf(world, thread)).run.status === "failed";
+  world.note(`a run's end was ${wasLost ? "lost" : "kept"} in a crash`);
+  if (wasLost) run.life.abandon(RESTARTED);
+  else run.life.complete(run.plan.interrupts);
+  await checkSurvival(thread);
+  await readLog(world, thread);
+  await checkDevices(world, thread);
+  // The two outcomes differ too much to go on from.
+  await (await requestErasure(thread)).text();
+  await forget(thread);
+}
+
+/** The client asks again, and the thread is gone whichever request did it. */
+async function erasing(world, thread, way) {
+  await makeLive(world, thread);
+  for (const device of thread.devices) await dismiss(thread, device);
+  const erase = async () => {
+    const response = await requestErasure(thread);
+    await response.text();
+    return response.status;
+  };
+  const first = await crash(world, thread, way, () => erase().catch(() => undefined));
+  const second = await erase();
+  must(
+    OWN_THREADS,
+    second === 404 || (second === 200 && first !== 200),
+    `Erasing gave ${first}, then ${second}`,
+  );
+  await forget(thread);
+  const isDone = async () =>
+    (await world.hook(thread.user.object, "notedErasure", thread.object.name)).result === null;
+  await mustBecome(OWN_THREADS, "The Owner seeing the erasure through", isDone);
+}
+
+const WRITING = { streaming, posting, finishing };
+const MOMENTS = { ...WRITING, "at rest": atRest, erasing };
+
+const crashBy = (way, moments) => ({
+  on: isPatient,
+  async act(world, thread) {
+    await moments[world.dice.deal(`${way} while`, Object.keys(moments))](world, thread, way);
+    return way === KILL ? world.threads : undefined;
+  },
+});
+
+export const KILLING = { [KILL]: crashBy(KILL, MOMENTS) };
+
+export const CRASHING = {
+  [ABORT]: { ...crashBy(ABORT, MOMENTS), weight: 3 },
+  ...Object.fromEntries(TRAPS.map((trap) => [trap, { ...crashBy(trap, WRITING), weight: 1 }])),
+};

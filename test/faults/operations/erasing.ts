@@ -1,0 +1,61 @@
+import { checkDevices, dismiss } from "../checks/devices.ts";
+import { openRest, readLog } from "../checks/log.ts";
+import { mustRefuse } from "../checks/thread.ts";
+import { CANCELLED } from "../model.ts";
+import { EXACT_RECONNECT, mustEqual, OWN_THREADS } from "../promises.ts";
+import { post } from "../runs.ts";
+import { exists, isLive } from "./states.ts";
+
+export function requestErasure({ client, threadId }) {
+  return client.request("DELETE", client.threadPath(threadId));
+}
+
+/** Ends the model's life, keeping what a device that missed the erasure would still have. */
+export async function forget(thread) {
+  for (const device of thread.devices) await dismiss(thread, device);
+  thread.erased = { cursor: thread.history.head, run: thread.life.latest };
+  thread.life = undefined;
+  thread.history = undefined;
+}
+
+/** Devices must get each live run's cancellation before its log is gone. */
+async function eraseThreads(world, threads, request) {
+  const readers = await Promise.all(threads.map((thread) => openRest(thread)));
+  world.dice.count("erasure: of a live run", threads.filter(isLive).length);
+  const response = await request();
+  mustEqual(OWN_THREADS, response.status, 200, `The answer to an erasure, ${await response.text()}`);
+  for (const [index, thread] of threads.entries()) {
+    if (isLive(thread)) thread.life.abandon(CANCELLED);
+    for (const device of thread.devices) device.lastRun ??= thread.life.latest;
+    await readLog(world, thread, readers[index]);
+    await checkDevices(world, thread);
+    await forget(thread);
+  }
+}
+
+async function eraseAll(world, { user, client }) {
+  const threads = world.threads.filter((thread) => thread.user === user && exists(thread));
+  await eraseThreads(world, threads, () => client.request("DELETE", "/v1/me"));
+  return threads;
+}
+
+/** A reconnect must neither read the thread's next life nor start its own run anew. */
+async function returnAfterErasure(world, thread) {
+  const { client, threadId, erased } = thread;
+  const headers = { "Last-Event-ID": erased.cursor };
+  const reading = client.request("GET", `${client.threadPath(threadId)}/events`, { headers });
+  await mustRefuse(world, thread, EXACT_RECONNECT, reading, {
+    code: exists(thread) ? "cursor_expired" : "not_found",
+  });
+  await mustRefuse(world, thread, EXACT_RECONNECT, post(erased.run, client, headers), {
+    code: "cursor_expired",
+  });
+}
+
+const eraseThread = (world, thread) => eraseThreads(world, [thread], () => requestErasure(thread));
+
+export const ERASING = {
+  "erase a thread": { weight: 2, on: exists, act: eraseThread },
+  "erase all of a user's threads": { weight: 1, on: exists, act: eraseAll },
+  "return after an erasure": { weight: 1, on: ({ erased }) => erased, act: returnAfterErasure },
+};

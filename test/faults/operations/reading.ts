@@ -1,0 +1,54 @@
+import { dismiss } from "../checks/devices.ts";
+import { socketDevice, sseDevice } from "../device.ts";
+import { EXACT_RECONNECT, mustFinish } from "../promises.ts";
+import { advance } from "../runs.ts";
+import { exists } from "./states.ts";
+
+const DEVICES_PER_THREAD = 4;
+
+/** Without `after`, the device begins with a catch-up. */
+export async function connect(world, thread, { transport, after, follow = false, holds }) {
+  const { life, history, client, threadId } = thread;
+  const cursor = after === undefined ? undefined : history.cursorBefore(after);
+  const expectations = { after, holds, lastRun: follow ? undefined : life.latest };
+  const query = { follow, ...(cursor ? { cursor } : {}) };
+  const device =
+    transport === "WebSocket"
+      ? await socketDevice(world, thread, query, expectations)
+      : sseDevice(
+          await mustFinish(EXACT_RECONNECT, "Connecting", client.listen({ threadId, cursor, follow })),
+          expectations,
+        );
+  thread.devices.push(device);
+  return device;
+}
+
+/** On a live run the agent speaks at the same moment, so that the device joins in the middle of a batch. */
+async function join(world, thread, way, start) {
+  const { dice } = world;
+  const { live } = thread.life;
+  // Devices that follow never end by themselves.
+  const followers = thread.devices.filter(({ lastRun }) => !lastRun);
+  if (followers.length >= DEVICES_PER_THREAD) await dismiss(thread, followers[0]);
+  const transport = dice.deal(`${way} by`, ["SSE", "WebSocket"]);
+  dice.count(`${way}: in mid-run`, live ? 1 : 0);
+  if (live) advance(world, live, dice.below(10));
+  await connect(world, thread, { ...start, transport, follow: dice.chance(0.5) });
+}
+
+function reconnect(world, thread) {
+  return join(world, thread, "reconnect", { after: world.dice.below(thread.history.frames.length + 1) });
+}
+
+async function catchUp(world, thread) {
+  const { history } = thread;
+  const share = world.dice.deal("catch-up holding", ["nothing", "some", "all"]);
+  const some = world.dice.below(history.frames.length);
+  const holds = await history.heldAt({ nothing: 0, some, all: history.frames.length }[share]);
+  await join(world, thread, "catch-up", { holds });
+}
+
+export const READING = {
+  reconnect: { weight: 7, on: exists, act: reconnect },
+  "catch up": { weight: 7, on: exists, act: catchUp },
+};

@@ -1,0 +1,58 @@
+import assert from "node:assert/strict";
+import { sleep } from "../support/client.ts";
+
+const promise = (number, text) => ({ number, text });
+
+export const OWN_THREADS = promise(1, "Nobody reads or drives another's thread");
+export const STORED_FIRST = promise(2, "Stored before sent");
+export const EXACT_RECONNECT = promise(3, "Reconnecting is exact");
+export const ONE_ENDING = promise(4, "Every run ends once");
+export const ONE_APPROVAL = promise(5, "An approval reaches the agent at most once");
+export const BUILT_INPUT = promise(6, "The agent sees only input that the relay built");
+export const GUARDED_OUTPUT = promise(7, "Clients see only guarded output");
+export const CLIENT_ACCEPTS = promise(8, "Whatever the relay sends, the official client accepts");
+
+/** Only ever spent on a failure, so it can be far more than a loaded machine needs. */
+const PATIENCE_MS = 60_000;
+
+export class Broken extends Error {
+  constructor(promise, detail, options) {
+    super(detail, options);
+    this.promise = promise;
+  }
+}
+
+export function must(promise, holds, otherwise) {
+  if (!holds) throw new Broken(promise, otherwise);
+}
+
+export function mustEqual(promise, actual, expected, subject) {
+  try {
+    assert.deepEqual(actual, expected);
+  } catch (error) {
+    throw new Broken(promise, `${subject}. ${error.message}`);
+  }
+}
+
+/** Waits for work that a promise says will succeed. */
+export async function mustFinish(promise, subject, work) {
+  const { promise: late, reject } = Promise.withResolvers();
+  const timer = setTimeout(() => reject(new Error("it never happened")), PATIENCE_MS);
+  try {
+    return await Promise.race([work, late]);
+  } catch (error) {
+    throw error instanceof Broken
+      ? error
+      : new Broken(promise, `${subject}: ${error.message}`, { cause: error });
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+export async function mustBecome(promise, subject, condition) {
+  for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await sleep(1)) {
+    const value = await condition();
+    if (value) return value;
+  }
+  throw new Broken(promise, `${subject}: it never happened`);
+}

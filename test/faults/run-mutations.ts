@@ -1,0 +1,23 @@
+// npm run test:mutations -- [promise number …]
+import { mutated } from "./build.ts";
+import { runCampaign, SHORT } from "./campaign.ts";
+import { MUTATIONS } from "./mutations.ts";
+
+const chosen = process.argv.slice(2).map((number) => {
+  const mutation = MUTATIONS.find(({ promise }) => String(promise.number) === number);
+  if (!mutation) throw new Error(`There is no promise ${number}.`);
+  return mutation;
+});
+const mutations = chosen.length > 0 ? chosen : MUTATIONS;
+for (const mutation of mutations) mutated(mutation);
+
+for (const mutation of mutations) {
+  const { promise, mistake } = mutation;
+  const outcome = await runCampaign({ ...SHORT, mutation }).catch((error) => error);
+  const caught = outcome.promise === promise;
+  console.log(
+    `Promise ${promise.number}: ${caught ? `caught at step ${outcome.step}` : "NOT CAUGHT"}. ${mistake}.`,
+  );
+  if (!caught || chosen.length > 0) console.log(outcome.message ?? "The test passed.");
+  if (!caught) process.exitCode = 1;
+}

@@ -1,0 +1,112 @@
+// Moves a run along on both sides at once: in the relay, and in the model.
+import { Stream } from "../support/client.ts";
+import { encode, finished, interrupted, started } from "../support/events.ts";
+import { Author } from "./answers.ts";
+import { checkAgentRequests } from "./checks/agent.ts";
+import { readLog } from "./checks/log.ts";
+import { sseDevice } from "./device.ts";
+import { Life } from "./model.ts";
+import { Broken, mustBecome, ONE_ENDING } from "./promises.ts";
+import { answerAll, requestFor, turnIntent } from "./requests.ts";
+
+export function post(run, client = run.thread.client, headers = {}) {
+  return client.post(run.body, { ...run.headers, ...headers });
+}
+
+/** Posts a request that the model says is in order. */
+export async function postAccepted(run, client, headers) {
+  const response = await post(run, client, headers);
+  if (!response.ok) throw new Broken(ONE_ENDING, `${run.id} was refused: ${await response.text()}`);
+  return response;
+}
+
+/** The relay has taken this request. */
+export function accept(world, run) {
+  const { thread } = run;
+  thread.life ??= new Life();
+  run.life = thread.life;
+  run.life.begin(run, run.intent);
+  world.runs.set(run.traceId, run);
+}
+
+/** Keeps the answer to a post as a device. Call it while the history still ends just before that run. */
+export function watchPost(run, response, holds) {
+  const { thread } = run;
+  const expectations = { after: thread.history?.frames.length ?? 0, lastRun: run, holds };
+  thread.devices.push(sseDevice(new Stream(response), expectations));
+}
+
+export function agentRequestFor(world, run) {
+  return mustBecome(ONE_ENDING, `The agent's request for ${run.id}`, () => {
+    checkAgentRequests(world);
+    return run.request;
+  });
+}
+
+export function write({ request: { response, input } }, ...events) {
+  if (!response.headersSent) response.writeHead(200, { "Content-Type": "text/event-stream" });
+  response.write(encode(events, input));
+}
+
+/** Sends the next steps of the agent's plan, and a mark by which to know that they have arrived. */
+export function advance(world, run, count) {
+  const steps = run.plan.steps.splice(0, count);
+  for (const { event, whole } of steps) run.life.hear(event, whole);
+  run.mark = world.dice.id("mark");
+  write(run, ...steps.map(({ event }) => event), { type: "CUSTOM", name: "mark", value: run.mark });
+}
+
+/** The agent takes an accepted run up, unless it needs none. */
+export async function takeUp(world, run) {
+  if (!run.callsAgent) return;
+  await agentRequestFor(world, run);
+  run.plan = new Author(world.dice, run.thread).plan(run.life, run);
+  write(run, started());
+  advance(world, run, world.dice.below(run.plan.steps.length));
+}
+
+export function sendFinish(run) {
+  const { interrupts } = run.plan;
+  write(run, interrupts.length > 0 ? interrupted(...interrupts) : finished());
+  run.request.response.end();
+}
+
+export function finish(world, run) {
+  advance(world, run, run.plan.steps.length);
+  sendFinish(run);
+  run.life.complete(run.plan.interrupts);
+}
+
+/** Posts a run and has the agent take it up. The poster stays to listen, or hangs up, or never listens. */
+export async function begin(world, run, { client, holds } = {}) {
+  const poster = world.dice.deal("poster", ["stays", "stays too", "hangs up", "asks for 202"]);
+  const response = await postAccepted(
+    run,
+    client,
+    poster === "asks for 202" ? { Prefer: "respond-async" } : {},
+  );
+  accept(world, run);
+  if (poster.startsWith("stays")) watchPost(run, response, holds);
+  else await response.body.cancel();
+  await takeUp(world, run);
+}
+
+/** What a client would ask of an idle thread next. */
+export async function nextRequest(world, thread) {
+  const intent = thread.life?.locks.length ? answerAll(world, thread, "approved") : turnIntent(world, thread);
+  return requestFor(world, thread, intent, await thread.history?.heldAt());
+}
+
+export async function makeIdle(world, thread) {
+  if (!thread.life?.live) return;
+  finish(world, thread.life.live);
+  await readLog(world, thread);
+}
+
+export async function makeLive(world, thread) {
+  while (!thread.life?.live) {
+    await begin(world, await nextRequest(world, thread));
+    await readLog(world, thread);
+  }
+  return thread.life.live;
+}

@@ -1,0 +1,74 @@
+// The real relay, with a side door through which a test crashes its objects and rings their alarms.
+import { createRelay } from "../../src/index.ts";
+
+const relay = createRelay((env) => env.CONFIG);
+
+/** Ways for an object's next transaction to be its last. */
+const TRAPS = {
+  "failed write"(_ctx, transact, write) {
+    transact(() => {
+      write();
+      throw new Error("The disk failed.");
+    });
+  },
+  // A microtask later, so that whatever the relay sends straight after the write has been sent.
+  "abort before commit"(ctx, transact, write) {
+    queueMicrotask(() => ctx.abort("crash"));
+    return transact(write);
+  },
+  "abort after commit"(ctx, transact, write) {
+    const result = transact(write);
+    ctx.storage.sync().then(() => ctx.abort("crash"));
+    return result;
+  },
+};
+
+const withHooks = (Base) =>
+  class extends Base {
+    #instance = crypto.randomUUID();
+    #rung;
+
+    instance() {
+      return this.#instance;
+    }
+
+    abort() {
+      this.ctx.abort("crash");
+    }
+
+    trap(name) {
+      const { storage } = this.ctx;
+      const transact = storage.transactionSync.bind(storage);
+      storage.transactionSync = (write) => {
+        storage.transactionSync = transact;
+        return TRAPS[name](this.ctx, transact, write);
+      };
+    }
+
+    /** Sets the alarm for now, and waits until the platform has run it. */
+    async ring() {
+      this.#rung = Promise.withResolvers();
+      await this.ctx.storage.setAlarm(Date.now());
+      await this.#rung.promise;
+    }
+
+    async alarm() {
+      await super.alarm();
+      this.#rung?.resolve();
+    }
+  };
+
+export class Thread extends withHooks(relay.Thread) {}
+export class Owner extends withHooks(relay.Owner) {}
+
+export default {
+  async fetch(request, env, ctx) {
+    if (new URL(request.url).pathname !== "/hook") return relay.worker.fetch(request, env, ctx);
+    const { className, name, hook, argument } = await request.json();
+    const stub = (className === "Thread" ? env.THREADS : env.OWNERS).getByName(name);
+    return stub[hook](argument).then(
+      (result) => Response.json({ result }),
+      (error) => Response.json({ error: String(error) }),
+    );
+  },
+};

@@ -1,0 +1,160 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { decodeJwt } from "jose";
+import { Agent, fetch } from "undici";
+import { threadAddress } from "../../durable-objects/runtime.ts";
+import { listen } from "../../examples/demo/listen.ts";
+import { sha256, toHex } from "../../src/base/digest.ts";
+import { ownerKey } from "../../src/config/caller.ts";
+import { Client } from "../support/client.ts";
+import { relayProcess } from "../support/relay-process.ts";
+import { AUDIENCE, hmac, ISSUER, keyPair, now, sign } from "../support/tokens.ts";
+import { buildWorker } from "./build.ts";
+import { APP_TOOLS, APPROVER_SCOPE, HIDDEN_KEY, WRITABLE_KEY } from "./vocabulary.ts";
+
+const DAY_SECONDS = 86_400;
+const DAY_MS = 1000 * DAY_SECONDS;
+
+/** Each shares a name or a tenant with the first, and all use the same thread ids. */
+const OWNERS = [
+  { subject: "ada", tenant: "acme" },
+  { subject: "ada", tenant: "globex" },
+  { subject: "bob", tenant: "acme" },
+];
+const PLACES = [
+  { agent: "default", threadId: "one" },
+  { agent: "default", threadId: "two" },
+  { agent: "impatient", threadId: "one" },
+];
+
+/** No limit may end a run by the clock, but for the agent whose silence is the point. */
+async function configFor(url, secret) {
+  const agent = {
+    url,
+    tools: APP_TOOLS,
+    state: { writable: [WRITABLE_KEY], hidden: [HIDDEN_KEY] },
+    approvals: ["pay", "transfer"].map((tool) => ({
+      tool,
+      scopes: [APPROVER_SCOPE],
+      maxAuthAgeSeconds: 7 * DAY_SECONDS,
+    })),
+  };
+  return {
+    auth: [{ issuer: ISSUER, audience: AUDIENCE, secret, tenantClaim: "org" }],
+    signingKey: JSON.stringify((await keyPair()).privateJwk),
+    agents: { default: agent, impatient: { ...agent, limits: { silenceMs: 30 } } },
+    limits: {
+      flushMs: 5,
+      alarmMs: 300,
+      reservationMs: 1000,
+      // Only a heartbeat finds the readers that hung up, and an eviction waits for them.
+      heartbeatMs: 25,
+      subscribers: 10_000,
+      runsPerMinute: 10_000,
+      ticketSeconds: 3600,
+      silenceMs: DAY_MS,
+      finishGraceMs: DAY_MS,
+      runMs: DAY_MS,
+      followMs: DAY_MS,
+    },
+  };
+}
+
+async function logIn(key, { subject, tenant }) {
+  const claims = {
+    sub: subject,
+    org: tenant,
+    exp: now() + DAY_SECONDS,
+    auth_time: now(),
+    scope: APPROVER_SCOPE,
+  };
+  return {
+    subject,
+    tenant,
+    tag: `${subject} of ${tenant}`,
+    object: {
+      className: "Owner",
+      name: toHex(await sha256(ownerKey({ issuer: ISSUER, subject, tenant }))),
+    },
+    tokens: {
+      approver: await sign(key, claims),
+      "no scope": await sign(key, { ...claims, scope: "" }),
+      "old login": await sign(key, { ...claims, auth_time: now() - 30 * DAY_SECONDS }),
+      "wrong key": await sign(hmac(), claims),
+      expired: await sign(key, { ...claims, exp: now() - 600 }),
+    },
+  };
+}
+
+/** The relay, an agent that only records its requests until a step answers them, and the users. */
+export class World {
+  users = [];
+  /** Each has its model as `life` and what clients saw of it as `history`, unless it stores nothing. */
+  threads = [];
+  /** Runs that the relay accepted, by trace id, which is how the agent's requests are told apart. */
+  runs = new Map();
+  /** The agent's requests since the last check. */
+  requests = [];
+  upstreamThreads = new Map();
+  /** Counts of how races came out. No seed decides these, so none is required. */
+  notes = new Map();
+  #closers = [];
+  // Idle connections are dropped long before workerd would, or a busy machine could reuse a closed one.
+  #dispatcher = new Agent({ keepAliveTimeout: 500 });
+
+  constructor(dice) {
+    this.dice = dice;
+  }
+
+  async start(mutation) {
+    const folder = mkdtempSync(join(tmpdir(), "agui-relay-faults-"));
+    this.#closers.push(() => rmSync(folder, { recursive: true, force: true }));
+    const agent = await listen(async (request, response) => {
+      const body = await text(request);
+      const { headers } = request;
+      const traceId = headers.traceparent.split("-")[1];
+      const assertion = decodeJwt(headers["relay-assertion"]);
+      this.requests.push({ traceId, assertion, headers, body, input: JSON.parse(body), response });
+    });
+    this.#closers.push(agent.close);
+    const key = hmac();
+    const variables = async () => ({ CONFIG: await configFor(agent.url, key.secret) });
+    this.relay = await relayProcess(await buildWorker(folder, mutation), variables);
+    this.#closers.push(this.relay.close, () => this.#dispatcher.destroy());
+    await this.relay.start();
+
+    this.users = await Promise.all(OWNERS.map((owner) => logIn(key, owner)));
+    for (const user of this.users) {
+      for (const { agent, threadId } of PLACES) {
+        const { name } = await threadAddress({ ...user, issuer: ISSUER }, agent, threadId);
+        const label = `${user.subject}@${user.tenant}/${agent}/${threadId}`;
+        const as = (token) => new Client(this.fetch, user.tokens[token], agent);
+        const object = { className: "Thread", name };
+        this.threads.push({ user, agent, threadId, label, object, as, client: as("approver"), devices: [] });
+      }
+    }
+  }
+
+  fetch = (path, init) => fetch(new URL(path, this.relay.url), { ...init, dispatcher: this.#dispatcher });
+
+  /** Calls one of worker.ts's hooks. Resolves to `{result}` or `{error}`. */
+  async hook(object, hook, argument) {
+    const body = JSON.stringify({ ...object, hook, argument });
+    return (await this.fetch("/hook", { method: "POST", body })).json();
+  }
+
+  note(outcome) {
+    this.notes.set(outcome, (this.notes.get(outcome) ?? 0) + 1);
+  }
+
+  /** The other threads with the same id. */
+  namesakes(thread) {
+    return this.threads.filter((other) => other !== thread && other.threadId === thread.threadId);
+  }
+
+  async close() {
+    for (const close of this.#closers.toReversed()) await close();
+  }
+}
