@@ -61,7 +61,8 @@ export class LiveRun {
       agent,
       secrets: ownSecrets(config, prepared.headers),
       shown: () => journal.conversation.shown.messages,
-      onSurfaceRefusal: (reason) => auditor.record({ type: "alert", alert: "surface_refused", reason }),
+      onSurfaceRefusal: (reason, limit) =>
+        auditor.record({ type: "alert", alert: "surface_refused", reason, limit }),
     });
     const label = { threadId: input.threadId, runId: input.runId, traceId: trace.traceId };
     const upstream = { threadId: header.upstreamThreadId, runId: prepared.upstreamRunId };

@@ -33,7 +33,9 @@ export function admitAction(
   // The middleware's envelope, or the specification's.
   const action = actionSchema.safeParse(member(sent, "userAction") ?? member(sent, "action")).data;
   if (!action) return { refused: "it does not name a surface, a component and an action" };
-  if (JSON.stringify(action).length > settings.limits.actionChars) return { refused: "it is too large" };
+  const { actionChars } = settings.limits;
+  if (JSON.stringify(action).length > actionChars)
+    return { refused: `it is too large for guard.a2ui.limits.actionChars (${actionChars})` };
   const { name, surfaceId, sourceComponentId, timestamp } = action;
   const component = deliveredComponent(surfaceId, sourceComponentId, shownMessages, settings);
   if (!component) return { refused: "this thread shows no such surface or component" };

@@ -140,8 +140,8 @@ function requireRoom(
         messages.findIndex(({ id }) => id === rewind.messageId),
       )
     : messages;
-  const rememberedIds = [ledger.spent, ledger.rewound, [...conversation.displaced]];
-  if (JSON.stringify([kept, added, rememberedIds]).length > limits.transcriptChars) {
+  const rememberedIds = [...ledger.spent, ...ledger.rewound, ...conversation.displaced];
+  if (JSON.stringify([...kept, ...added, ...rememberedIds]).length > limits.transcriptChars) {
     throw new RelayError(
       "too_large",
       `The thread would exceed ${citeLimit(limits, "transcriptChars")}. Send less, or start a new thread.`,

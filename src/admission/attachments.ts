@@ -38,7 +38,8 @@ function objectionTo(
   if (source.type === "file") return invalid("a provider's file id cannot be tied to the caller");
   if (!isOfType(source.mimeType ?? `${type}/*`, types)) return invalid("its type is not in attachments.types");
   if (source.type === "url") {
-    const url = source.value.length <= URL_CHARS && URL.parse(source.value);
+    if (source.value.length > URL_CHARS) return invalid(`its URL has more than ${URL_CHARS} characters`);
+    const url = URL.parse(source.value);
     return url && isOnHost(url, hosts)
       ? undefined
       : invalid("its URL is not https on a host in attachments.hosts");

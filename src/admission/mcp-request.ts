@@ -34,7 +34,8 @@ export function admitProxiedRequest(
   const request = requestSchema.safeParse(sent).data;
   if (!request || !(request.serverHash || request.serverId))
     return { refused: "it is not a known MCP request" };
-  if (JSON.stringify(request).length > requestChars) return { refused: "it is too large" };
+  if (JSON.stringify(request).length > requestChars)
+    return { refused: `it is too large for guard.mcpApps.requestChars (${requestChars})` };
   if (request.method === "tools/call" && !tools.includes(request.params.name)) {
     return { refused: "the tool is not allowed" };
   }

@@ -53,7 +53,9 @@ export function measureJson(value: unknown, level = 0): JsonExtent {
   if (level > DEEPER_THAN_ANY_LIMIT) return { chars: 0, depth: Number.POSITIVE_INFINITY };
   let extent = extents.get(value);
   if (extent) return extent;
-  extent = { chars: 2 + (Array.isArray(value) ? 0 : JSON.stringify(Object.keys(value)).length), depth: 1 };
+  // Each child adds one character below: an object's colon, or an array's comma or closing bracket.
+  const frame = Array.isArray(value) ? (value.length > 0 ? 1 : 2) : JSON.stringify(Object.keys(value)).length;
+  extent = { chars: frame, depth: 1 };
   for (const child of Array.isArray(value) ? value : Object.values(value)) {
     const { chars, depth } = measureJson(child, level + 1);
     extent.chars += chars + 1;

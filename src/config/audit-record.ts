@@ -37,7 +37,7 @@ export type AuditEntry =
       edited: boolean;
     }
   | { type: "refusal"; code: ErrorCode }
-  | { type: "alert"; alert: AlertKind; reason?: string; tools?: string[]; dropped?: Counts }
+  | { type: "alert"; alert: AlertKind; reason?: string; limit?: string; tools?: string[]; dropped?: Counts }
   | { type: "erasure"; cause: "owner" | "operator" | "retention"; upstreamThreadId: string }
   | { type: "fault"; where: string; error: string };
 

@@ -3,7 +3,7 @@ import { RelayError } from "../base/errors.ts";
 import { type AuthEntry, isAmbient } from "../config/auth.ts";
 import type { Caller } from "../config/caller.ts";
 import type { Config } from "../config/config.ts";
-import { citeLimit } from "../config/limits.ts";
+import { citeLimit, type Limits } from "../config/limits.ts";
 import { callerOf, unauthenticated } from "./identity.ts";
 import { verifyToken } from "./keys.ts";
 
@@ -58,15 +58,17 @@ async function verify(token: string, entry: AuthEntry, { limits }: Config): Prom
   const expired = (): RelayError => unauthenticated("The token has expired. Fetch a new one.", "token_expired");
   const claims = await verifyToken(token, entry, limits).catch((error: unknown) => {
     if (error instanceof RelayError) throw error;
-    throw error instanceof errors.JWTExpired ? expired() : unauthenticated(explain(error));
+    throw error instanceof errors.JWTExpired ? expired() : unauthenticated(explain(error, limits));
   });
   // Clock skew excuses a token that seems early, never one that is late.
   if ((claims.exp ?? 0) * 1000 <= Date.now()) throw expired();
   return callerOf(claims, entry, limits);
 }
 
-function explain(error: unknown): string {
+function explain(error: unknown, limits: Limits): string {
   if (error instanceof errors.JWTClaimValidationFailed) {
+    if (error.claim === "nbf" && error.reason === "check_failed")
+      return `The token's "nbf" claim is further ahead than ${citeLimit(limits, "clockSkewSeconds")}.`;
     return `The token's "${error.claim}" claim is ${error.reason === "missing" ? "missing" : "not accepted"}.`;
   }
   if (error instanceof errors.JOSEAlgNotAllowed) return "The token's algorithm is not allowed.";

@@ -6,7 +6,7 @@ import { describeIssues } from "../base/issues.ts";
 import { member } from "../base/json.ts";
 import type { AuthEntry, Identity } from "../config/auth.ts";
 import type { Caller } from "../config/caller.ts";
-import type { Limits } from "../config/limits.ts";
+import { citeLimit, type Limits } from "../config/limits.ts";
 
 const identifier = z.union(
   [z.string().min(1).max(1024), z.int().transform(String)],
@@ -54,9 +54,12 @@ export async function callerOf(claims: JWTPayload, entry: AuthEntry, limits: Lim
 async function identify(claims: JWTPayload, entry: AuthEntry, limits: Limits): Promise<Identity> {
   if (!entry.identify) return {};
   const refused = unauthenticated("The relay's identify() did not accept this token.");
+  const late = unauthenticated(`The relay's identify() took longer than ${citeLimit(limits, "hookMs")}.`);
   try {
-    const identity = await withDeadline(entry.identify(claims), limits.hookMs, () => refused);
+    const identity = await withDeadline(entry.identify(claims), limits.hookMs, () => late);
     if (identity && typeof identity === "object") return identity;
-  } catch {}
+  } catch (error) {
+    if (error === late) throw late;
+  }
   throw refused;
 }

@@ -9,7 +9,7 @@ import {
 } from "jose";
 import { unavailable } from "../base/errors.ts";
 import type { AuthEntry } from "../config/auth.ts";
-import type { Limits } from "../config/limits.ts";
+import { citeLimit, type Limits } from "../config/limits.ts";
 
 const keySets = new WeakMap<AuthEntry, JWTVerifyGetKey>();
 
@@ -74,8 +74,9 @@ function remoteKeySet(url: string, limits: Limits): JWTVerifyGetKey {
     } catch (error) {
       if (error instanceof errors.JWKSNoMatchingKey || error instanceof errors.JWKSMultipleMatchingKeys)
         throw error;
+      const when = error instanceof errors.JWKSTimeout ? ` within ${citeLimit(limits, "jwksTimeoutMs")}` : "";
       // A 401 would log users out over a fault that is not theirs.
-      throw unavailable("The identity provider's keys could not be fetched from jwksUrl. Try again.");
+      throw unavailable(`The identity provider's keys could not be fetched from jwksUrl${when}. Try again.`);
     }
   };
 }

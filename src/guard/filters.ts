@@ -15,7 +15,7 @@ export interface FilterOptions {
   secrets: readonly string[];
   /** What clients have been shown so far. */
   shown: () => readonly Message[];
-  onSurfaceRefusal: (reason: RefusalReason) => void;
+  onSurfaceRefusal: (reason: RefusalReason, limit?: string) => void;
 }
 
 /** The rules of one place: redaction first, then whatever could render. */

@@ -46,6 +46,11 @@ export class SizeWatch {
         this.#chars = JSON.stringify(foldSnapshot(this.#transcript.messages, event)).length;
         if (this.#chars > this.#limits.transcriptChars) throw this.#full();
         return true;
+      case EventType.TEXT_MESSAGE_END:
+      case EventType.REASONING_MESSAGE_END:
+      case EventType.TOOL_CALL_END:
+        // What fitted must be able to end.
+        return event.metadata ? this.#grow(chars) : true;
       default:
         // Twice, since a tool call may also create the message that holds it.
         if (event.type === EventType.TOOL_CALL_START) return this.#grow(2 * chars);

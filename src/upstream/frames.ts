@@ -5,6 +5,9 @@ import { brokenJsonBound } from "../base/json-bounds.ts";
 import { citeLimit, type Limits } from "../config/limits.ts";
 import { invalidUpstream, type Repairs } from "./repairs.ts";
 
+/** The parser counts a line that is still arriving, such as an `id:` after the data, along with the data. */
+const LINE_ROOM = 1024;
+
 export function overLimit(what: string, limits: Limits, name: keyof Limits): RunFailure {
   const alert = name === "stateChars" ? "oversized_state" : undefined;
   return new RunFailure("limit_exceeded", `${what} exceeds ${citeLimit(limits, name)}.`, alert);
@@ -28,7 +31,7 @@ export class FrameReader {
     this.#repairs = repairs;
     this.#onValue = onValue;
     this.#parser = createParser({
-      maxBufferSize: limits.eventChars + "data: ".length,
+      maxBufferSize: limits.eventChars + LINE_ROOM,
       onEvent: ({ data }) => this.#readFrame(data),
       onError: (error) => {
         if (error.type === "max-buffer-size-exceeded")

@@ -7,6 +7,7 @@ import {
   type RunFinishedEvent,
   type TokenUsage,
 } from "@ag-ui/core";
+import { member } from "../base/json.ts";
 import type { Limits } from "../config/limits.ts";
 import { isDelta, statusAfter } from "../protocol/events.ts";
 import { itemEdge, OpenItems } from "../protocol/open-items.ts";
@@ -18,7 +19,7 @@ import { invalidUpstream, type Repairs } from "./repairs.ts";
 import { sdkStage } from "./sdk-stage.ts";
 import { type Precedent, sequelOf } from "./sequel.ts";
 
-const ITEM_KEY_CHARS = 4096;
+const ITEM_NAME_CHARS = 4096;
 const USAGE_ENTRIES = 100;
 
 /**
@@ -145,8 +146,8 @@ export class Normaliser {
   #repairOrder(event: Event): Event[] {
     const item = itemEdge(event);
     if (!item) return [event];
-    if (item.key.length > ITEM_KEY_CHARS)
-      throw invalidUpstream(`an id or a step name of more than ${ITEM_KEY_CHARS} characters`);
+    if (item.key.length > ITEM_NAME_CHARS && namesIn(event).some((name) => name.length > ITEM_NAME_CHARS))
+      throw invalidUpstream(`an id or a step name of more than ${ITEM_NAME_CHARS} characters`);
     const isOpen = this.#open.has(item.key);
     if (item.edge === "content") {
       if (!isDelta(event) || event.delta !== "" || event.metadata)
@@ -177,4 +178,10 @@ export class Normaliser {
       throw overLimit("The number of open items", this.#limits, "openItems");
     this.#emit(event);
   }
+}
+
+/** What an item's key is made of, without the key's own prefix and escapes. */
+function namesIn(event: Event): string[] {
+  const fields = ["messageId", "toolCallId", "stepName", "subagentRunId"];
+  return fields.map((field) => member(event, field)).filter((name) => typeof name === "string");
 }

@@ -4,7 +4,7 @@ import { encode } from "./events.ts";
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 export async function until(condition, patienceMs = 20_000) {
-  for (const deadline = Date.now() + patienceMs; Date.now() < deadline; ) {
+  for (const deadline = performance.now() + patienceMs; performance.now() < deadline; ) {
     const value = await condition();
     if (value) return value;
     await sleep(5);

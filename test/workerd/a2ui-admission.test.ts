@@ -67,7 +67,6 @@ describe("A2UI actions", () => {
     ["no component", { sourceComponentId: undefined }, "does not name"],
     ["another name", { name: "refund" }, "no such action"],
     ["an undeclared key", { context: { constructor: 1 } }, "did not declare"],
-    ["a huge value", { context: { note: "x".repeat(40_000) } }, "too large"],
   ])("refuses %s", (_, changes, reason) => {
     expect(admit(changes)).toEqual({ refused: expect.stringContaining(reason) });
   });
@@ -101,6 +100,5 @@ describe("MCP Apps requests", () => {
     [request("resources/read", { uri: "ui://app/../other" }), "the resource is not allowed"],
     [request("tools/list"), "it is not a known MCP request"],
     [{ method: "ping" }, "it is not a known MCP request"],
-    [request("tools/call", { name: "search", arguments: { q: "x".repeat(70_000) } }), "it is too large"],
   ])("refuses request %#", (sent, refused) => expect(admitProxiedRequest(sent, settings)).toEqual({ refused }));
 });

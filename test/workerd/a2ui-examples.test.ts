@@ -5,17 +5,7 @@ import * as fc from "fast-check";
 import { describe, expect, it } from "vitest";
 // The package's own entry to these functions also loads DOM components.
 import { BASIC_FUNCTIONS } from "../../node_modules/@a2ui/web_core/src/v0_9/basic_catalog/functions/basic_functions.js";
-import {
-  BASIC,
-  column,
-  components,
-  create,
-  data,
-  field,
-  format,
-  list,
-  text,
-} from "../support/a2ui-builders.ts";
+import { BASIC, components, create, data, format, text } from "../support/a2ui-builders.ts";
 import {
   EXPLOSIVE_SURFACES,
   HEAVY_SURFACES,
@@ -130,8 +120,6 @@ describe("against web_core", () => {
 });
 
 describe("limits", () => {
-  const limited = (limits) => ({ guard: { a2ui: { limits } } });
-
   it.each(Object.entries(HEAVY_SURFACES))("%s takes steps in proportion to its size", (_, build) => {
     for (const size of [100, 1000]) {
       const guard = { ...PERMISSIVE_GUARD, a2ui: { limits: { steps: 10 * size } } };
@@ -150,21 +138,6 @@ describe("limits", () => {
     show(build(1000));
     expect(show([create(), components(text("Hello"))], "next")).toHaveProperty("a2ui_operations");
     expect(refusals).toEqual([expect.stringMatching(/^too_(large|complex)$/)]);
-  });
-
-  it.each([
-    ["messageChars", 100, [create(), components(text("a"))]],
-    ["components", 1, [create(), components(column(["a"]), text("a", "a"))]],
-    [
-      "renderedComponents",
-      3,
-      [create(), components(list("/rows", "a"), text("a", "a")), data("/rows", [1, 2, 3])],
-    ],
-    ["patternChars", 3, [create(), components({ ...field("/a"), validationRegexp: "^a+b$" })]],
-    ["mirrorEntries", 10, [create(), data("/", [1, 2, 3, 4, 5, 6])]],
-  ])("%s bounds a surface", (name, limit, operations) => {
-    expect(verdict(operations)).toBe("passed");
-    expect(verdict(operations, limited({ [name]: limit }))).toBe("too_large");
   });
 
   it("refuses deep paths and deep JSON", () => {

@@ -323,7 +323,6 @@ describe("attachments", () => {
     [true, data(btoa("123456"))],
     [true, link("https://cdn.example/a.png")],
     [true, link("https://eu.files.example/a.png")],
-    [false, data(btoa("1234567"))],
     [false, data("<svg>")],
     [false, data("AAAA", "text/html")],
     [false, link("http://cdn.example/a.png")],

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { officialFold, refusal, sleep, until } from "../support/client.ts";
+import { refusal, until } from "../support/client.ts";
 import { close, delta, finished, open, result, run, say, started, state, user } from "../support/events.ts";
 import { startRelay, threadObject } from "../support/relay.ts";
 import { now } from "../support/tokens.ts";
@@ -33,21 +33,6 @@ describe("cursors", () => {
       status: 410,
       code: "cursor_expired",
     });
-  });
-
-  it("expire once the log is trimmed, which loses no message", async () => {
-    const { agent, client } = await startRelay({ limits: { logBytes: 5000 } });
-    const runs = [];
-    for (let turn = 0; turn < 5; turn++) {
-      agent.reply(run(say(`a${turn}`, "word ".repeat(400))));
-      runs.push(await client.run());
-    }
-    expect(await refusal(events(client, `?cursor=${runs[0].cursor}`))).toMatchObject({
-      status: 410,
-      code: "cursor_expired",
-    });
-    expect((await client.replay({ cursor: runs[3].cursor })).frames).toEqual(runs[4].frames);
-    expect((await officialFold((await client.replay()).events)).messages).toHaveLength(5);
   });
 });
 
@@ -188,15 +173,6 @@ describe("subscribers", () => {
 
     expect((await prompt.end()).text).toHaveLength(3_000_000);
     expect((await late.text()).match(/word /g)).toHaveLength(600_000);
-  });
-
-  it("that stall are dropped", async () => {
-    const { agent, client } = await startRelay({ limits: { stallMs: 30, heartbeatMs: 10 } });
-    agent.reply(run(say("m", "word ".repeat(400_000))));
-    const stalled = await client.post();
-    await until(async () => (await client.thread()).run.status === "completed");
-    await sleep(300);
-    await expect(stalled.text()).rejects.toThrow();
   });
 });
 

@@ -17,17 +17,7 @@ import {
 import { startRelay, threadObject } from "../support/relay.ts";
 
 const nested = (depth) => "[".repeat(depth) + "]".repeat(depth);
-const LIMITS = {
-  connectMs: 150,
-  silenceMs: 150,
-  runMs: 600,
-  runBytes: 200_000,
-  eventChars: 10_000,
-  stateChars: 5000,
-  transcriptChars: 30_000,
-  openItems: 5,
-  interrupts: 2,
-};
+const LIMITS = { runMs: 600, runBytes: 200_000, eventChars: 10_000, stateChars: 5000 };
 const replying =
   (...items) =>
   (agent) =>
@@ -47,8 +37,6 @@ const FAULTS = [
     "upstream_unavailable",
     responding(null, { status: 307, headers: { Location: "https://elsewhere.example/" } }),
   ],
-  ["never answers", "upstream_timeout", (agent) => agent.respond(() => new Promise(() => {}))],
-  ["goes silent", "upstream_timeout", (agent) => agent.hold().send(started(), open("m"))],
   [
     "only ever sends heartbeats",
     "upstream_timeout",
@@ -86,39 +74,11 @@ const FAULTS = [
     "upstream_invalid",
     replying(started(), interrupted({ id: "i", reason: "r" }, { id: "i", reason: "r" })),
   ],
-  ["sends an oversized event", "limit_exceeded", replying(run(say("m", "x".repeat(10_001))))],
-  ["never ends a line", "limit_exceeded", (agent) => agent.hold().send(`data: ${"x".repeat(10_001)}`)],
-  [
-    "sends an over-nested event",
-    "limit_exceeded",
-    replying(`data: {"type":"CUSTOM","name":"n","value":${nested(70)}}\n\n`),
-  ],
-  [
-    "sends too much in all",
-    "limit_exceeded",
-    replying(run(times(30, () => ({ type: "CUSTOM", name: "n", value: "x".repeat(9000) })))),
-  ],
-  ["outgrows the transcript", "limit_exceeded", replying(run(say("m", ...times(4, () => "x".repeat(9000)))))],
-  ["sends oversized state", "limit_exceeded", replying(run(state({ text: "x".repeat(5001) })))],
+  ["never ends a line", "limit_exceeded", (agent) => agent.hold().send(`data: ${"x".repeat(12_000)}`)],
   [
     "doubles its state by patches",
     "limit_exceeded",
     replying(run(state({ a: 1 }), patch(...times(60, (n) => ({ op: "copy", from: "", path: `/k${n}` }))))),
-  ],
-  [
-    "starts too many subagents",
-    "limit_exceeded",
-    replying(
-      run(
-        times(6, (n) =>
-          ["STARTED", "FINISHED"].map((edge) => ({
-            type: `SUBAGENT_${edge}`,
-            subagentRunId: `s${n}`,
-            name: "n",
-          })),
-        ).flat(),
-      ),
-    ),
   ],
   [
     "fills the log by restating the transcript",
@@ -130,12 +90,6 @@ const FAULTS = [
         times(100, () => ({ type: "MESSAGES_SNAPSHOT", messages: [] })),
       ),
     ),
-  ],
-  ["opens too much", "limit_exceeded", replying(run(times(6, (n) => open(`m${n}`))))],
-  [
-    "raises too many interrupts",
-    "limit_exceeded",
-    replying(started(), interrupted(...times(3, (n) => ({ id: `i${n}`, reason: "r" })))),
   ],
 ];
 
@@ -185,7 +139,6 @@ describe("a request", () => {
     ["without a threadId", { ...valid, threadId: undefined }, "invalid_input", "threadId"],
     ["with an empty runId", { ...valid, runId: "" }, "invalid_input", "runId"],
     ["with a line break in an id", { ...valid, threadId: "a\nb" }, "invalid_input", "threadId"],
-    ["with an overlong id", { ...valid, messages: [user("x".repeat(257))] }, "invalid_input", "256"],
     [
       "with an unknown role",
       { ...valid, messages: [{ id: "m", role: "root", content: "" }] },
@@ -193,29 +146,9 @@ describe("a request", () => {
       "messages.0.role",
     ],
     ["that is over-nested", `{"state":${nested(40_000)}}`, "invalid_input", "limits.jsonDepth"],
-    ["with too many values", { ...valid, state: new Array(2001).fill(0) }, "too_large", "limits.jsonValues"],
-    [
-      "that is oversized",
-      { ...valid, messages: [user("u", "x".repeat(100_001))] },
-      "too_large",
-      "limits.requestBytes",
-    ],
     ["that never ends", endless, "too_large", "limits.requestBytes"],
-    ["that never arrives", () => new ReadableStream(), "invalid_input", "limits.requestMs"],
-    [
-      "that would overfill the thread",
-      { ...valid, messages: [user("u", "x".repeat(50_001))] },
-      "too_large",
-      "limits.transcriptChars",
-    ],
-    [
-      "with too many new messages",
-      { ...valid, messages: times(201, (n) => user(`u${n}`)) },
-      "too_large",
-      "limits.newMessages",
-    ],
   ])("%s is refused, and nothing is stored", async (_, body, code, cause) => {
-    const limits = { requestBytes: 100_000, transcriptChars: 50_000, jsonValues: 2000, requestMs: 300 };
+    const limits = { requestBytes: 100_000 };
     const { agent, client } = await startRelay({ limits });
     const answer = await refusal(
       client.request("POST", client.agentPath, { body: typeof body === "function" ? body() : body }),

@@ -16,7 +16,6 @@ describe("a token is refused", () => {
   it.each([
     ["if missing", async () => undefined, "Authorization"],
     ["if not a JWT", async () => "opaque", "not a JWT"],
-    ["if overlong", () => sign(identityKey, { pad: "x".repeat(17_000) }), "limits.tokenChars"],
     [
       "if unsigned",
       async () => new UnsecuredJWT({ iss: ISSUER, aud: AUDIENCE, sub: "s", exp: now() + 60 }).encode(),
@@ -31,7 +30,6 @@ describe("a token is refused", () => {
     ["from another issuer", () => sign(identityKey, { iss: "https://other.example" }), '"iss"'],
     ["for another audience", () => sign(identityKey, { aud: "other" }), '"aud"'],
     ["without an expiry", () => sign(identityKey, { exp: undefined }), '"exp" claim is missing'],
-    ["before its time", () => sign(identityKey, { nbf: now() + 60 }), '"nbf"'],
     ["with an empty subject", () => sign(identityKey, { sub: "" }), "subject"],
   ])("%s", async (_, token, cause) => {
     await startRelay();
@@ -128,16 +126,10 @@ describe("keys", () => {
     ["is unreachable", () => Promise.reject(new TypeError("Network connection lost."))],
     ["answers 500", async () => new Response("", { status: 500 })],
     ["answers nonsense", async () => Response.json({ keys: "none" })],
-    [
-      "hangs",
-      (_url, { signal }) =>
-        new Promise((_, reject) => signal.addEventListener("abort", () => reject(signal.reason))),
-    ],
   ])("give 503, not 401, when their server %s", async (_, server) => {
     vi.spyOn(globalThis, "fetch").mockImplementation(server);
     const { client } = await startRelay({
       auth: [entryWith({ jwksUrl: `${ISSUER}/jwks` })],
-      limits: { jwksTimeoutMs: 30 },
     });
     expect(await me(client)).toMatchObject({ status: 503, code: "unavailable" });
   });

@@ -66,7 +66,6 @@ describe("the thread list", () => {
     ["GET", "threads?limit=0"],
     ["GET", "threads?page=junk"],
     ["PATCH", "threads/t", {}],
-    ["PATCH", "threads/t", { name: "x".repeat(257) }],
     ["PATCH", "threads/t", { owner: "other" }],
   ])("refuses %s %s %j", async (method, path, body) => {
     const { client } = await startRelay();

@@ -5,8 +5,15 @@ import type { Filters } from "../../guard/filters.ts";
 import { callsOf } from "../../protocol/tool-results.ts";
 import { SUGGEST_TOOL } from "./suggestion-prompt.ts";
 
+export const SUGGESTION_CHARS = { title: 256, message: 4096 };
+
 const argumentsSchema = z.object({
-  suggestions: z.array(z.object({ title: z.string().max(256), message: z.string().max(4096) })),
+  suggestions: z.array(
+    z.object({
+      title: z.string().max(SUGGESTION_CHARS.title),
+      message: z.string().max(SUGGESTION_CHARS.message),
+    }),
+  ),
 });
 
 /**

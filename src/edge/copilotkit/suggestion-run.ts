@@ -14,7 +14,7 @@ import type { Closing } from "../../run/closing.ts";
 import { Run } from "../../run/run.ts";
 import { AgentCall } from "../../upstream/call.ts";
 import { type AgentRequest, agentRequestInit } from "../../upstream/request.ts";
-import { suggestionEvents } from "./suggestion-answer.ts";
+import { SUGGESTION_CHARS, suggestionEvents } from "./suggestion-answer.ts";
 import { SUGGEST_TOOL } from "./suggestion-prompt.ts";
 
 /** Under the 30 seconds that a Worker gets once its client has left, so that the audit record is written. */
@@ -50,7 +50,8 @@ export class SuggestionRun {
       agent,
       secrets: ownSecrets(config, headers),
       shown: () => conversation.shown.messages,
-      onSurfaceRefusal: (reason) => auditor.record({ type: "alert", alert: "surface_refused", reason }),
+      onSurfaceRefusal: (reason, limit) =>
+        auditor.record({ type: "alert", alert: "surface_refused", reason, limit }),
     });
     this.#run = new Run({
       recorder: {
@@ -75,7 +76,7 @@ export class SuggestionRun {
     const finished = ["completed", "interrupted"].includes(statusAfter(closing.terminal));
     const events = finished && suggestionEvents(this.#conversation.shown.messages, most, this.#filters);
     if (finished && !events) {
-      const message = `The agent made no valid call of ${SUGGEST_TOOL.name}.`;
+      const message = `The agent made no valid call of ${SUGGEST_TOOL.name}. A title may have ${SUGGESTION_CHARS.title} characters, and a message ${SUGGESTION_CHARS.message}.`;
       closing = this.#run.fail(new RunFailure("upstream_invalid", message), this.#auditor);
     }
     // An interrupt is left out, since there is no thread on which it could be answered.

@@ -28,7 +28,7 @@ export class Budget {
   /** Pays for one step, and for reading `chars` characters in it. */
   spend(chars = 0): void {
     const cost = 1 + chars / CHARS_READ_PER_STEP;
-    if (cost > this.#steps) refuse("too_complex");
+    if (cost > this.#steps) refuse("too_complex", "steps");
     this.#steps -= cost;
   }
 
@@ -70,7 +70,7 @@ export class Budget {
   }
 
   #retain(release: () => void): void {
-    if (this.#entries === 0) refuse("too_large");
+    if (this.#entries === 0) refuse("too_large", "mirrorEntries");
     this.#entries--;
     this.#undo.push(() => {
       this.#entries++;

@@ -22,7 +22,7 @@ export function checkExpansion(
   function draw(instance: Instance, depth: number): void {
     budget.spend();
     if (depth > MAX_NESTING) refuse("too_complex");
-    if (++drawn > limit) refuse("too_large");
+    if (++drawn > limit) refuse("too_large", "renderedComponents");
     for (const child of childrenOf(instance)) draw(child, depth + 1);
   }
 

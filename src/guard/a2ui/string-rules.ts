@@ -40,7 +40,7 @@ export function judgeString(text: string, use: Use, typed: boolean, policy: Surf
       judgeText(text, typed, policy);
       break;
     case "pattern":
-      if (text.length > limits.patternChars) refuse("too_large");
+      if (text.length > limits.patternChars) refuse("too_large", "patternChars");
       break;
     case "variant":
       if (!allowCredentialForms && /obscured|password/i.test(text)) refuse("credential_form");

@@ -21,7 +21,7 @@ export type { RefusalReason };
 export interface SurfaceGuardOptions extends SurfacePolicy {
   identity: Identity;
   /** Called once for each message and reason, however often that message is restated. */
-  onRefusal: (reason: RefusalReason) => void;
+  onRefusal: (reason: RefusalReason, limit?: string) => void;
 }
 
 /** Judges one run's A2UI in each of its carriers. What passes unchanged is returned as the same value. */
@@ -80,7 +80,7 @@ export class SurfaceGuard {
 
   #admit(text: string, read: () => Operation[]): void {
     const { limits, renderTools } = this.#options.settings;
-    if (text.length > limits.messageChars) refuse("too_large");
+    if (text.length > limits.messageChars) refuse("too_large", "messageChars");
     this.#surfaces ??= new ThreadSurfaces(this.#options, deliveredOperations(this.#shownMessages, renderTools));
     this.#surfaces.admit(read(), text.length);
   }
@@ -89,7 +89,7 @@ export class SurfaceGuard {
     const outcome = orRefusal(judge);
     if (!(outcome instanceof SurfaceRefusal)) return outcome;
     const report = `${outcome.reason} ${carrier}`;
-    if (!this.#reported.has(report)) this.#options.onRefusal(outcome.reason);
+    if (!this.#reported.has(report)) this.#options.onRefusal(outcome.reason, outcome.limit);
     this.#reported.add(report);
     return notice;
   }

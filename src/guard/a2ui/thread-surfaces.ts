@@ -29,7 +29,7 @@ export class ThreadSurfaces {
   /** Takes in one message's operations, or throws a `SurfaceRefusal`. */
   admit(operations: readonly Operation[], chars: number): void {
     const components = operations.reduce((sum, operation) => sum + (operation.components?.length ?? 0), 0);
-    if (components > this.#policy.settings.limits.components) refuse("too_large");
+    if (components > this.#policy.settings.limits.components) refuse("too_large", "components");
     this.#budget.earn(chars);
     const recreated = this.#recreatedSurfaces(operations);
     try {

@@ -34,8 +34,9 @@ export function parseMarkup(markup: string): Nodes | undefined {
 }
 
 function boundedAdapter(): TreeAdapter<DefaultTreeAdapterMap> {
-  let depth = 0;
-  let nodes = 0;
+  // The parser makes three elements of its own, and leaves one of them open.
+  let depth = -1;
+  let nodes = -3;
   let chars = 0;
   return {
     ...defaultTreeAdapter,

@@ -1,3 +1,5 @@
+import type { A2uiLimits } from "../../config/a2ui.ts";
+
 export type RefusalReason =
   | "malformed"
   | "unknown_version"
@@ -16,15 +18,18 @@ export type RefusalReason =
 export class SurfaceRefusal extends Error {
   override readonly name = "SurfaceRefusal";
   readonly reason: RefusalReason;
+  /** The setting to raise, if there is one. */
+  readonly limit: keyof A2uiLimits | undefined;
 
-  constructor(reason: RefusalReason) {
+  constructor(reason: RefusalReason, limit?: keyof A2uiLimits) {
     super(reason);
     this.reason = reason;
+    this.limit = limit;
   }
 }
 
-export function refuse(reason: RefusalReason): never {
-  throw new SurfaceRefusal(reason);
+export function refuse(reason: RefusalReason, limit?: keyof A2uiLimits): never {
+  throw new SurfaceRefusal(reason, limit);
 }
 
 /** Returns a refusal instead of throwing it. Any other error is a bug, and passes through. */

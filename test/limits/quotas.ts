@@ -1,0 +1,146 @@
+import { expect, onTestFinished } from "vitest";
+import { officialFold, refusal, until } from "../support/client.ts";
+import { stopClock } from "../support/clock.ts";
+import { finished, run, say, user } from "../support/events.ts";
+import { startRelay, threadObject } from "../support/relay.ts";
+import { citing, filler, fixed, saying } from "./cases.ts";
+import { postSuggestion } from "./suggestions.ts";
+import { NOON, waitCase } from "./wait-case.ts";
+
+const limited = (limit, value, retryAfter) => ({
+  within: { status: 200 },
+  beyond: { status: 429, code: "rate_limited", limit, message: citing(limit, value), retryAfter },
+});
+
+async function answerOf(responding) {
+  const response = await responding;
+  return { ...(await refusal(response)), retryAfter: Number(response.headers.get("Retry-After")) };
+}
+
+/** `use` takes one unit of the quota. The last unit is a request of its own, by `ask`. */
+const counted = (limit, of, retryAfter, use, ask = (client) => client.post({ threadId: "last" })) => ({
+  limit,
+  of,
+  last: 3,
+  ...limited(limit, 3, retryAfter),
+  async attempt(size) {
+    await stopClock(NOON);
+    const relay = await startRelay({ limits: { [limit]: 3 } });
+    for (let count = 1; count < size; count++) await use(relay, `t${count}`);
+    const answer = await answerOf(ask(relay.client));
+    if (answer.status !== 200) {
+      expect(relay.agent.requests).toHaveLength(3);
+      expect(await (await threadObject(relay.client, "last")).tables()).toEqual([]);
+    }
+    return answer;
+  },
+});
+
+const runOnce = ({ client }, threadId) => client.run({ threadId });
+
+async function spendTokens({ agent, client }, totalTokens) {
+  agent.reply(finished({ usage: [{ totalTokens }] }));
+  await client.run();
+  await until(async () => (await client.json("GET", "/v1/me")).usage.tokensToday === totalTokens);
+}
+
+/** A quota that is used up, and frees itself after `ms`. */
+const frees = (limit, of, ms, use) =>
+  waitCase(
+    { limit, of, ms, within: limited(limit, 1, 1).beyond, beyond: { status: 200 } },
+    async ({ start, pass }) => {
+      const relay = await start({ limits: { [limit]: 1 } });
+      await use(relay);
+      pass();
+      return answerOf(relay.client.post());
+    },
+  );
+
+/** Streams that read nothing until the last has joined. A dropped one is reset, since a clean end reads as success. */
+const crowd = (bound, limits, text, query) => ({
+  ...bound,
+  async attempt(size) {
+    const { client } = await startRelay({ limits });
+    await client.run({ runId: "r0", messages: [user("u", text)] });
+    await client.run({ runId: "r1" });
+    const responses = [];
+    while (responses.length < size)
+      responses.push(await client.request("GET", `${client.threadPath()}/events?${query(responses.length)}`));
+    const endings = responses.map((response) =>
+      response.arrayBuffer().then(
+        () => false,
+        () => true,
+      ),
+    );
+    await client.json("DELETE", client.threadPath());
+    return { dropped: (await Promise.all(endings)).flatMap((isReset, index) => (isReset ? index : [])) };
+  },
+  within: { dropped: [] },
+  beyond: { dropped: [0] },
+});
+
+/** Two runs, whose batches come to exactly `size` bytes. */
+async function logOf(size, logBytes) {
+  const { agent, client } = await startRelay({ limits: { logBytes, flushMs: 0 } });
+  const first = await client.run({ runId: "r1" });
+  agent.reply(run(say("m", "Hi.")));
+  const second = await client.run({ runId: "r2", messages: [user("u", filler(size))] });
+  const [{ bytes }] = await (await threadObject(client)).sql("SELECT sum(length(body)) AS bytes FROM log");
+  return { client, first, second, bytes };
+}
+
+export const QUOTA_CASES = [
+  counted("runsPerMinute", "an owner's runs", 60, runOnce),
+  counted("threads", "an owner's threads", 3600, runOnce),
+  counted("concurrentRuns", "an owner's live runs", 5, async ({ agent, client }, threadId) => {
+    const answer = agent.hold();
+    onTestFinished(() => answer.end());
+    const calls = agent.requests.length;
+    await client.post({ threadId }, { Prefer: "respond-async" });
+    await until(() => agent.requests.length > calls);
+  }),
+  counted(
+    "suggestionsPerMinute",
+    "an owner's suggestions",
+    60,
+    ({ client }) => refusal(postSuggestion(client)),
+    postSuggestion,
+  ),
+  {
+    limit: "tokensPerDay",
+    of: "tokens spent before a run",
+    last: 99,
+    ...limited("tokensPerDay", 100, 12 * 3600),
+    async attempt(size) {
+      await stopClock(NOON);
+      const relay = await startRelay({ limits: { tokensPerDay: 100 } });
+      await spendTokens(relay, size);
+      return answerOf(relay.client.post());
+    },
+  },
+  frees("runsPerMinute", "the minute", 60_000, ({ client }) => client.run()),
+  frees("tokensPerDay", "the day, from noon", 12 * 3_600_000, (relay) => spendTokens(relay, 1)),
+
+  crowd({ limit: "subscribers", of: "SSE streams", last: 3 }, { subscribers: 3 }, "Hi.", () => "follow=true"),
+  // Equal catch-ups would be shared, so each is framed as another run than the last.
+  crowd(
+    fixed("unread catch-ups of just under 8 MiB, in 32 MiB", 4),
+    {},
+    filler(8 * 1024 * 1024 - 2000),
+    (index) => `run=r${index % 2}`,
+  ),
+  {
+    limit: "logBytes",
+    of: "a log",
+    last: 5000,
+    async attempt(size) {
+      const overhead = (await logOf(0, 5000)).bytes;
+      const { client, first, second } = await logOf(size - overhead, 5000);
+      expect((await client.replay({ cursor: first.cursor })).frames).toEqual(second.frames);
+      expect((await officialFold((await client.replay()).events)).messages).toHaveLength(3);
+      return refusal(client.request("GET", `${client.threadPath()}/events?cursor=${first.frames[0].id}`));
+    },
+    within: { status: 200 },
+    beyond: { status: 410, code: "cursor_expired", message: saying("catch-up") },
+  },
+];
