@@ -2,6 +2,9 @@ import { cloudflareTest } from "@cloudflare/vitest-plugin";
 import { defineConfig } from "vitest/config";
 import { loadOutsideData } from "./test/support/outside-data.ts";
 
+// `npm run test:fuzz` gives others.
+const fuzzSeeds = (process.env.FUZZ_SEEDS ?? "1").split(",").map(Number);
+
 export default defineConfig({
   test: {
     testTimeout: 60_000,
@@ -14,7 +17,11 @@ export default defineConfig({
           cloudflareTest({ main: "./test/support/worker.ts", wrangler: { configPath: "./wrangler.toml" } }),
         ],
         assetsInclude: ["test/storage/fixtures/*"],
-        test: { name: "workerd", include: ["test/workerd/**/*.test.ts"], provide: loadOutsideData() },
+        test: {
+          name: "workerd",
+          include: ["test/workerd/**/*.test.ts"],
+          provide: { ...loadOutsideData(), fuzzSeeds },
+        },
       },
       {
         extends: true,
