@@ -1,8 +1,11 @@
+import { unavailable } from "../../src/base/errors.ts";
 import type { Limits } from "../../src/config/limits.ts";
-import type { Subscription } from "./subscriber.ts";
+import { type Subscription, UNSENT_BYTES } from "./subscriber.ts";
 
 /** `send` never blocks, so a socket this far behind is left alone until it has drained. */
 const BACKLOG_BYTES = 1024 * 1024;
+/** What a socket may hold however far behind the others are, so that they cannot stop its live text. */
+const ASSURED_BYTES = 64 * 1024;
 const DRAIN_CHECK_MS = 50;
 
 const Close = { done: 1000, unexpectedMessage: 1003, dropped: 1013 };
@@ -24,6 +27,8 @@ export class Sockets {
   readonly #feed: SocketFeed;
   readonly #limits: Limits;
   readonly #backlogs = new WeakMap<WebSocket, { bytes: number; since: number }>();
+  /** The length of a message that found no room, so that it is not read from storage again until it would. */
+  readonly #waiting = new WeakMap<WebSocket, number>();
   #retry: ReturnType<typeof setTimeout> | undefined;
 
   constructor(ctx: DurableObjectState, feed: SocketFeed, limits: Limits) {
@@ -37,6 +42,8 @@ export class Sockets {
   }
 
   add({ after, until, followUntil }: Subscription, catchUp: string | undefined): Response {
+    if (catchUp && !this.#hasRoom(catchUp.length))
+      throw unavailable("This thread's other WebSockets hold too much that is unsent. Try again.");
     const others = this.#open().sort((left, right) => placeOf(right).openedAt - placeOf(left).openedAt);
     for (const oldest of others.slice(this.#limits.subscribers - 1))
       oldest.close(Close.dropped, "Too many subscribers.");
@@ -77,9 +84,12 @@ export class Sockets {
     const place = placeOf(socket);
     const end = Math.min(place.until ?? Number.POSITIVE_INFINITY, this.#feed.head());
     try {
-      while (place.after < end && socket.bufferedAmount < BACKLOG_BYTES) {
+      while (place.after < end && this.#canTake(socket, this.#waiting.get(socket))) {
         const { text, through } = this.#feed.messageAfter(place.after);
+        this.#waiting.set(socket, text?.length ?? 0);
+        if (!this.#canTake(socket, text?.length)) break;
         if (text) socket.send(text);
+        this.#waiting.delete(socket);
         place.after = through;
         this.#backlogs.delete(socket);
       }
@@ -90,6 +100,16 @@ export class Sockets {
       // Its place was trimmed from the log, or the connection has just gone.
       socket.close(Close.dropped, "Reconnect.");
     }
+  }
+
+  #canTake({ bufferedAmount }: WebSocket, length = 0): boolean {
+    return bufferedAmount < BACKLOG_BYTES && this.#hasRoom(bufferedAmount + length);
+  }
+
+  /** Each socket queues its own copy, and a closed one keeps its queue until the connection has gone. */
+  #hasRoom(held: number): boolean {
+    if (held <= ASSURED_BYTES) return true;
+    return this.#ctx.getWebSockets().reduce((sum, socket) => sum + socket.bufferedAmount, 0) < UNSENT_BYTES;
   }
 
   #awaitDrain(socket: WebSocket): void {

@@ -1,6 +1,8 @@
 import { HEARTBEAT, SSE_HEADERS } from "../../src/protocol/framing.ts";
 import type { Frames } from "./log.ts";
 
+/** What a thread's streams of one transport may hold unsent between them. An isolate has 128 MB. */
+export const UNSENT_BYTES = 32 * 1024 * 1024;
 /** Large frames go out in slices, so that a slow reader can be told from a dead one. */
 const SLICE_BYTES = 64 * 1024;
 const HEARTBEAT_BYTES = new TextEncoder().encode(HEARTBEAT);

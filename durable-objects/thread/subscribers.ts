@@ -1,9 +1,7 @@
 import { withDeadline } from "../../src/base/deadline.ts";
 import type { Limits } from "../../src/config/limits.ts";
-import { type Feed, Subscriber, type Subscription } from "./subscriber.ts";
+import { type Feed, Subscriber, type Subscription, UNSENT_BYTES } from "./subscriber.ts";
 
-/** What all of a thread's subscribers together may hold unsent. Shared frames count once. */
-const UNSENT_BYTES = 32 * 1024 * 1024;
 const DRAIN_MS = 1000;
 
 export interface ThreadFeed extends Feed {
@@ -66,6 +64,7 @@ export class Subscribers {
     }
   }
 
+  /** Shared frames count once. */
   #boundMemory(): void {
     const counted = new Set<Uint8Array>();
     let bytes = 0;

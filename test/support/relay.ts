@@ -56,6 +56,8 @@ function inspector(stub) {
   return {
     sql: (query) => inside(({ storage }) => storage.sql.exec(query).toArray()),
     alarm: () => inside(({ storage }) => storage.getAlarm()),
+    unsentBytes: () =>
+      inside((state) => state.getWebSockets().reduce((sum, { bufferedAmount }) => sum + bufferedAmount, 0)),
     fireAlarm: () => runDurableObjectAlarm(stub()),
     hibernate: () => evictDurableObject(stub(), { webSockets: "hibernate" }),
     crash: () => inside((state) => state.abort("crash")).catch(() => {}),

@@ -121,6 +121,35 @@ describe("a WebSocket", () => {
     expect(JSON.stringify(socket.events()) === JSON.stringify(sse.events.slice(1))).toBe(true);
   });
 
+  it("holds a bounded amount for all who stall, and goes on streaming to the others", async () => {
+    const { agent, client } = await startRelay();
+    agent.reply(run(say("m", ...new Array(5).fill("word ".repeat(200_000)))));
+    const { cursor } = await client.run();
+    const ticket = await ticketFor(client);
+    const unread = [];
+    const stall = async () =>
+      unread.push(await eventsWith(ticket, "&follow=true", { headers: { Upgrade: "websocket" } }));
+    while (unread.length < 12) await stall();
+
+    const thread = await threadObject(client);
+    expect(await thread.unsentBytes()).toBeGreaterThan(32 * 2 ** 20);
+    expect(await thread.unsentBytes()).toBeLessThan(38 * 2 ** 20);
+    const refused = await connect(client);
+    expect([await refused.closed(), refused.messages[0].error.code]).toEqual([4000, "unavailable"]);
+
+    const healthy = await connect(client, `&cursor=${cursor}&follow=true`);
+    const next = await client.run();
+    await until(() => healthy.events().length === next.events.length);
+    expect(healthy.events()).toEqual(next.events);
+
+    agent.reply(run(say("large", "word ".repeat(200_000))));
+    const large = await client.run();
+    expect(await thread.unsentBytes()).toBeLessThan(38 * 2 ** 20);
+    for (const { webSocket } of unread) webSocket.accept();
+    await until(() => healthy.messages.at(-1).cursor === large.cursor);
+    expect(JSON.stringify(healthy.events()) === JSON.stringify([...next.events, ...large.events])).toBe(true);
+  });
+
   it("is told why it is refused, and is closed if it talks or is the oldest of too many", async () => {
     const { client } = await startRelay({ limits: { subscribers: 1 } });
     await client.run();
