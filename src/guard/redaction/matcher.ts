@@ -76,7 +76,7 @@ export class Matcher {
   settle(next = LINE_BREAK): void {
     this.#readLoneSurrogate();
     this.#acceptBefore(next);
-    this.#candidates.length = 0;
+    this.#keepCandidates(0);
   }
 
   #readLoneSurrogate(): void {
@@ -116,7 +116,12 @@ export class Matcher {
         this.#cover(candidate, state.labels[0]?.kind ?? "text");
       if (!overflows) candidates[live++] = candidate;
     }
-    candidates.length = live;
+    this.#keepCandidates(live);
+  }
+
+  /** Setting `length` would free the array's storage, only for the next character to allocate it again. */
+  #keepCandidates(count: number): void {
+    while (this.#candidates.length > count) this.#candidates.pop();
   }
 
   #acceptBefore(next: number): void {
