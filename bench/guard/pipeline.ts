@@ -30,7 +30,6 @@ export function openPipeline(agent = DEFAULT_AGENT) {
     agent,
     secrets: [],
     shown: () => conversation.shown.messages,
-
     onSurfaceRefusal() {},
   });
   const ids = { threadId: "t", runId: "r" };
@@ -47,8 +46,8 @@ export function openPipeline(agent = DEFAULT_AGENT) {
   return {
     shown,
     transcript: conversation.shown,
-    feed: (events) => run.normaliser.feed(new TextEncoder().encode(encode(events))),
-    end: () => shown.push(run.conclude(true).terminal),
+    feed: (events) => run.feed(new TextEncoder().encode(encode(events)), 0),
+    end: () => shown.push(run.conclude({ cause: "body", isEventStream: true }).terminal),
   };
 }
 

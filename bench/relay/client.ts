@@ -6,7 +6,7 @@ import { createParser } from "eventsource-parser";
 const REQUEST_MS = 300_000;
 const connections = new Agent({ keepAlive: true });
 
-export async function send(url, headers, body = undefined) {
+async function send(url, headers, body = undefined) {
   const options = {
     method: body ? "POST" : "GET",
     headers: { "Content-Type": "application/json", ...headers },

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 
-const SHOWN = 40;
+const SHOWN = 20;
 
 /** Starts V8's sampling profiler in a Worker. The function it returns prints where the time went. */
 export async function startProfile(inspector) {

@@ -135,7 +135,7 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
         countersMatterUntil(countersAt(directory.counters, Date.now()), limits) <= Date.now()
       ) {
         this.#opened = undefined;
-        await Promise.all([this.ctx.storage.deleteAlarm(), this.ctx.storage.deleteAll()]);
+        await this.ctx.storage.deleteAll();
       }
     } catch (error) {
       // The platform gives up after six tries, and a broken configuration can last longer than that.

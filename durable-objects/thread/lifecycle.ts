@@ -84,7 +84,8 @@ export class Lifecycle implements RunHost {
     this.armAlarm();
     this.#betweenRuns();
     const auditor = this.#auditor(header, run);
-    auditClosing(auditor, { ...ended, upstreamThreadId: header.upstreamThreadId }, closing, counts);
+    const durationMs = Date.now() - run.startedAt;
+    auditClosing(auditor, { ...ended, durationMs, upstreamThreadId: header.upstreamThreadId }, closing, counts);
     // If this is lost, the Owner asks when the reservation is due.
     this.#ctx.waitUntil(this.#release(header, ended).catch((error) => auditor.fault("release", error)));
   }
@@ -115,7 +116,6 @@ export class Lifecycle implements RunHost {
     // Before the deletion: after it, a crash would lose the only trace of the agent's copy.
     this.#auditor(header).record({ type: "erasure", cause, upstreamThreadId });
     this.#journal = undefined;
-    await this.#ctx.storage.deleteAlarm();
     await this.#ctx.storage.deleteAll();
     await owner.unlist(header.name);
     return { agent, threadId, upstreamThreadId };

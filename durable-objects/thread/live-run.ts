@@ -1,18 +1,17 @@
 import { PROXIED_REQUEST } from "../../src/admission/generative-ui.ts";
 import type { Auditor } from "../../src/audit/auditor.ts";
 import type { Config } from "../../src/config/config.ts";
-import { Filters } from "../../src/guard/filters.ts";
-import { ownSecrets } from "../../src/guard/policy.ts";
+import { overLimit } from "../../src/config/limits.ts";
 import { agentInput, approvalsFor } from "../../src/run/agent-input.ts";
 import { auditOpening, type RunCounts } from "../../src/run/audit.ts";
 import type { Closing } from "../../src/run/closing.ts";
+import { filtersFor } from "../../src/run/filters.ts";
 import { openRun } from "../../src/run/opening.ts";
 import type { Recorder } from "../../src/run/recorder.ts";
 import { Run } from "../../src/run/run.ts";
 import { AgentCall } from "../../src/upstream/call.ts";
 import { defersPrompt } from "../../src/upstream/flat/requests.ts";
-import { overLimit } from "../../src/upstream/frames.ts";
-import { type AgentRequest, agentRequestInit } from "../../src/upstream/request.ts";
+import { type AgentRequest, agentPostings } from "../../src/upstream/request.ts";
 import type { Journal } from "./journal.ts";
 import { Pacer } from "./pacer.ts";
 import type { PreparedRun } from "./prepare.ts";
@@ -43,7 +42,6 @@ export class LiveRun {
   readonly #call: AgentCall;
   #request: AgentRequest | undefined;
   readonly #logBytesAtStart: number;
-  #lastEventAt = 0;
   #wroteFullBatch = false;
   #ended = false;
 
@@ -57,13 +55,7 @@ export class LiveRun {
     this.alarmMs = agent.limits.alarmMs;
     this.#pacer = new Pacer(agent.limits.flushMs, () => host.flush());
 
-    const filters = new Filters({
-      agent,
-      secrets: ownSecrets(config, prepared.headers),
-      shown: () => journal.conversation.shown.messages,
-      onSurfaceRefusal: (reason, limit) =>
-        auditor.record({ type: "alert", alert: "surface_refused", reason, limit }),
-    });
+    const filters = filtersFor(prepared, journal.conversation, config, auditor);
     const label = { threadId: input.threadId, runId: input.runId, traceId: trace.traceId };
     const upstream = { threadId: header.upstreamThreadId, runId: prepared.upstreamRunId };
     const before = journal.ledger;
@@ -102,13 +94,9 @@ export class LiveRun {
     });
     this.#call = new AgentCall(agent, {
       onBytes: (bytes) => this.#onBytes(bytes),
-      onEnd: (end, isEventStream) =>
-        this.#end(() => {
-          if (end === "body") this.#run.normaliser.end();
-          return this.#run.conclude(isEventStream);
-        }),
+      onEnd: (end) => this.#end(() => this.#run.conclude(end)),
       onFailure: (failure) => this.#end(() => this.#run.fail(failure, this.#auditor)),
-      deadline: () => (this.#run.looksFinished ? this.#lastEventAt + agent.limits.finishGraceMs : undefined),
+      deadline: () => this.#run.finishStandsAt,
     });
   }
 
@@ -119,7 +107,7 @@ export class LiveRun {
     auditOpening(this.#auditor, this.#prepared.admission);
     if (!request || !this.#prepared.admission.needsAgent) return this.#end(() => this.#run.release());
     await this.#call.run(async () => {
-      const [init] = await Promise.all([agentRequestInit(request), this.#host.confirmed()]);
+      const [init] = await Promise.all([agentPostings(request), this.#host.confirmed()]);
       return init;
     });
   }
@@ -159,11 +147,9 @@ export class LiveRun {
   }
 
   #onBytes(bytes: Uint8Array): Promise<void> | undefined {
-    const { normaliser } = this.#run;
     this.#wroteFullBatch = false;
-    if (normaliser.feed(bytes)) this.#lastEventAt = Date.now();
-    if (normaliser.error) this.#end(() => this.#run.conclude(true));
-    else if (this.#journal.queuedChars > FULL_BATCH_CHARS) this.#flushFullBatch();
+    this.#run.feed(bytes, Date.now());
+    if (this.#journal.queuedChars > FULL_BATCH_CHARS) this.#flushFullBatch();
     else if (this.#journal.queuedChars > 0) this.#pacer.schedule(this.#host.isWatched());
     return this.#wroteFullBatch ? this.#host.confirmed() : undefined;
   }

@@ -25,8 +25,9 @@ export interface RunPost {
   trace: Trace;
 }
 
-/** A run that nothing can refuse any more. */
-export interface PreparedRun extends RunPost {
+/** A run that nothing can refuse any more. It lasts as long as the run, so it has no copy of the transcript. */
+export interface PreparedRun extends Omit<RunPost, "input"> {
+  input: Pick<RunAgentInput, "threadId" | "runId" | "state">;
   header: Header;
   upstreamRunId: string;
   admission: Admission;
@@ -65,7 +66,8 @@ export async function prepareRun(
   const owner = await runtime.owner(address.owner);
   const refusal = await owner.reserve(address, upstreamRunId, reportOf(journal?.latestRun));
   if (refusal) throw quotaError(refusal, runtime.config.limits);
-  return { ...post, header, upstreamRunId, admission, headers, keys };
+  const { threadId, runId, state } = input;
+  return { ...post, input: { threadId, runId, state }, header, upstreamRunId, admission, headers, keys };
 }
 
 export function reportOf(run: RunRecord | undefined): RunReport | null {

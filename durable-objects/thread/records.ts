@@ -1,4 +1,4 @@
-import type { Role } from "@ag-ui/core";
+import type { Message, Role } from "@ag-ui/core";
 import type { FirstPost } from "../../src/admission/repost.ts";
 import { Conversation } from "../../src/protocol/conversation.ts";
 import type { RunStatus } from "../../src/protocol/events.ts";
@@ -83,8 +83,15 @@ export class Records {
     if (text === "") return { conversation: new Conversation(), position: 0 };
     const { shown, original } = decodeTwinLines(text);
     const { position, displaced } = revive<{ position: number; displaced: [string, Role][] }>(shown[0] ?? "");
+    // Most lines are on both sides. Parsed once, their text is in memory once.
+    const parsed = new Map<string, Message>();
+    const message = (line: string): Message => {
+      const known = parsed.get(line) ?? revive<Message>(line);
+      parsed.set(line, known);
+      return known;
+    };
     const transcript = ([, state = "{}", ...messages]: string[]): Transcript =>
-      new Transcript(revive(`[${messages.join()}]`), revive(state));
+      new Transcript(messages.map(message), revive(state));
     return { conversation: new Conversation(transcript(shown), transcript(original), displaced), position };
   }
 

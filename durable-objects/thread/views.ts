@@ -5,7 +5,7 @@ import { asPlainText } from "../../src/guard/plain-text.ts";
 import { catchUp } from "../../src/protocol/catch-up.ts";
 import { type Cursor, formatCursor } from "../../src/protocol/cursor.ts";
 import type { TerminalEvent } from "../../src/protocol/events.ts";
-import { catchUpFrames, socketMessage } from "../../src/protocol/framing.ts";
+import { socketMessage, wholeFrames } from "../../src/protocol/framing.ts";
 import type { Journal } from "./journal.ts";
 import { revive } from "./parts.ts";
 import type { RunRecord } from "./records.ts";
@@ -33,7 +33,7 @@ export function catchUpOverSse(journal: Journal, run: RunRecord, agent: Agent | 
   const known = catchUps.get(journal);
   const bytes =
     (known?.key === key && known.bytes.deref()) ||
-    new TextEncoder().encode(catchUpFrames(catchUpEvents(journal, run, agent), headOf(journal)));
+    new TextEncoder().encode(wholeFrames(catchUpEvents(journal, run, agent), headOf(journal)));
   catchUps.set(journal, { key, bytes: new WeakRef(bytes) });
   return bytes;
 }

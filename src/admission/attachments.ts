@@ -1,4 +1,5 @@
 import type { ContentPart } from "@ag-ui/core";
+import { decodedBytes, isBase64 } from "../base/base64.ts";
 import { member } from "../base/json.ts";
 import type { Agent } from "../config/agent.ts";
 import { isOfType, isOnHost } from "../config/hosts.ts";
@@ -44,10 +45,10 @@ function objectionTo(
       ? undefined
       : invalid("its URL is not https on a host in attachments.hosts");
   }
-  if (source.value.replace(/={1,2}$/, "").length * 3 >= (maxBytes + 1) * 4) {
+  if (decodedBytes(source.value) > maxBytes) {
     return { reason: `it exceeds attachments.maxBytes (${maxBytes})`, code: "too_large" };
   }
-  return /[^A-Za-z0-9+/=\r\n]/.test(source.value) ? invalid("its data is not base64") : undefined;
+  return isBase64(source.value) ? undefined : invalid("its data is not base64");
 }
 
 function rebuild({ type, source, metadata }: MediaPart): ContentPart {

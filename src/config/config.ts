@@ -6,7 +6,7 @@ import { type Agent, agentSchema } from "./agent.ts";
 import type { AuditRecord } from "./audit-record.ts";
 import { authEntrySchema } from "./auth.ts";
 import type { Caller } from "./caller.ts";
-import { hook, name } from "./fields.ts";
+import { hook, jurisdiction, name } from "./fields.ts";
 import { DEFAULT_LIMITS, type Limits, limitsSchema, overrideLimits } from "./limits.ts";
 
 export interface RunRequest {
@@ -55,7 +55,7 @@ const configSchema = z.strictObject({
   agents: z.record(agentKey, agentSchema).refine((agents) => Object.keys(agents).length > 0, "give an agent"),
   limits: limitsSchema.optional(),
   plainText: z.boolean().default(false),
-  jurisdiction: z.enum(["eu", "us", "fedramp", "fedramp-high"]).optional(),
+  jurisdiction: jurisdiction.optional(),
   beforeRun: hook<(caller: Caller, run: RunRequest) => Verdict | Promise<Verdict>>().optional(),
   onAudit: hook<(record: AuditRecord) => unknown>().optional(),
 });

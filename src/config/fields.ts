@@ -4,6 +4,7 @@ import { isObject, type JsonObject } from "../base/json.ts";
 export const name = z.string().min(1);
 export const names = z.array(name);
 export const jsonObject = z.custom<JsonObject>(isObject, "expected an object");
+export const jurisdiction = z.enum(["eu", "us", "fedramp", "fedramp-high"]);
 export const headerName = z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, "expected a header or cookie name");
 
 export const httpUrl = z.string().refine((text) => {

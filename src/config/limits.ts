@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { RunFailure } from "../base/errors.ts";
 
 const KI = 1024;
 const MI = KI * KI;
@@ -114,4 +115,9 @@ export function overrideLimits(base: Limits, overrides: Partial<Limits> = {}): L
 /** How messages cite a limit, so that the reader knows which setting to raise. */
 export function citeLimit(limits: Limits, name: keyof Limits): string {
   return `limits.${name} (${limits[name]})`;
+}
+
+export function overLimit(what: string, limits: Limits, name: keyof Limits): RunFailure {
+  const alert = name === "stateChars" ? "oversized_state" : undefined;
+  return new RunFailure("limit_exceeded", `${what} exceeds ${citeLimit(limits, name)}.`, alert);
 }

@@ -3,7 +3,7 @@ import { describeIssues } from "../base/issues.ts";
 import { parseJson } from "../base/json.ts";
 import { agentService } from "./agent.ts";
 import { misconfigured, type RelayConfig } from "./config.ts";
-import { httpUrl, jsonObject } from "./fields.ts";
+import { httpUrl, jsonObject, jurisdiction } from "./fields.ts";
 
 /** Dashboards and `wrangler.toml` leave unused variables blank, and secrets often end in a newline. */
 function tidy(value: unknown): unknown {
@@ -33,7 +33,7 @@ const variablesSchema = z
     AUTH_OPTIONS: options,
     RELAY_SIGNING_KEY: required,
     ALLOWED_ORIGINS: optional,
-    JURISDICTION: z.preprocess(tidy, z.enum(["eu", "us", "fedramp", "fedramp-high"]).optional()),
+    JURISDICTION: z.preprocess(tidy, jurisdiction.optional()),
     LIMITS: options,
   })
   .refine((env) => env.AGENT_URL ?? env.AGENT, {

@@ -1,5 +1,5 @@
 import type { ContentPart } from "@ag-ui/core";
-import { base64url } from "jose";
+import { decodedBytes, decodeText, encodeText, isBase64 } from "../base/base64.ts";
 import { isObject, type JsonObject, member, parseJson } from "../base/json.ts";
 import { isOfType } from "../config/hosts.ts";
 import { OPERATIONS_KEY, operationKeys } from "../protocol/a2ui/carriers.ts";
@@ -127,11 +127,11 @@ function guardSource(
     return isAllowedUrl(url, "media", urls) ? url : undefined;
   }
 
-  if (source.value.replace(/={1,2}$/, "").length * 3 >= (mediaBytes + 1) * 4) return undefined;
+  if (decodedBytes(source.value) > mediaBytes) return undefined;
   const isMarkup = MARKUP_TYPE.test(mediaType);
   if (!isMarkup && filter.markup && ACTIVE_TYPE.test(mediaType) && !mediaType.includes("officedocument"))
     return undefined;
-  if (/[^A-Za-z0-9+/=\r\n]/.test(source.value)) return undefined;
+  if (!isBase64(source.value)) return undefined;
   const isText = isMarkup || TEXT_TYPE.test(mediaType);
   if (!isText && (type !== "document" || mediaType === "application/pdf")) return source.value;
 
@@ -140,25 +140,4 @@ function guardSource(
   if (text === undefined) return isText ? undefined : source.value;
   const guarded = isText ? guardWhole(text, isMarkup, filter) : filter.redactor.text(text, "data");
   return guarded === text ? source.value : encodeText(guarded);
-}
-
-function decodeText(base64: string): string | undefined {
-  try {
-    const bytes = base64url.decode(
-      base64
-        .replace(/[=\r\n]/g, "")
-        .replaceAll("+", "-")
-        .replaceAll("/", "_"),
-    );
-    return bytes.includes(0)
-      ? undefined
-      : new TextDecoder("utf-8", { fatal: true, ignoreBOM: false }).decode(bytes);
-  } catch {
-    return undefined;
-  }
-}
-
-function encodeText(text: string): string {
-  const base64 = base64url.encode(text).replaceAll("-", "+").replaceAll("_", "/");
-  return base64.padEnd(Math.ceil(base64.length / 4) * 4, "=");
 }

@@ -18,8 +18,8 @@ export function logFrames(lines: readonly string[], first: Cursor): string {
   return frames;
 }
 
-/** Only the last frame has an id: a catch-up that was cut short leaves no place to resume from. */
-export function catchUpFrames(events: readonly Event[], head: Cursor): string {
+/** Events that stand or fall together, as a catch-up's do. Only the last can have an id to resume from. */
+export function wholeFrames(events: readonly Event[], head?: Cursor): string {
   return events
     .map((event, index) => frame(JSON.stringify(event), index === events.length - 1 ? head : undefined))
     .join("");

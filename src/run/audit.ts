@@ -32,7 +32,7 @@ export function auditOpening(auditor: Auditor, { answers, dropped }: Admission):
 
 export function auditClosing(
   auditor: Auditor,
-  run: { startedAt: number; upstreamThreadId: string; upstreamRunId: string; suggestion?: true },
+  run: { durationMs: number; upstreamThreadId: string; upstreamRunId: string; suggestion?: true },
   closing: Closing,
   counts: RunCounts,
 ): void {
@@ -46,7 +46,7 @@ export function auditClosing(
     suggestion: run.suggestion,
     status: statusAfter(terminal),
     code: terminal.type === EventType.RUN_ERROR ? terminal.code?.slice(0, NAME_CHARS) : undefined,
-    durationMs: Date.now() - run.startedAt,
+    durationMs: run.durationMs,
     upstreamThreadId: run.upstreamThreadId,
     upstreamRunId: run.upstreamRunId,
     usage: terminal.usage?.slice(0, NAMES) ?? [],

@@ -1,12 +1,11 @@
 import type { Interrupt, RunFinishedEvent, ToolCall } from "@ag-ui/core";
 import { randomHex } from "../base/digest.ts";
 import { parseJson } from "../base/json.ts";
-import type { Limits } from "../config/limits.ts";
+import { type Limits, overLimit } from "../config/limits.ts";
 import type { Filters } from "../guard/filters.ts";
 import { guardInterrupt } from "../guard/payloads.ts";
 import type { Conversation } from "../protocol/conversation.ts";
 import type { Ledger, Lock } from "../protocol/ledger.ts";
-import { overLimit } from "../upstream/frames.ts";
 import { invalidUpstream } from "../upstream/repairs.ts";
 
 const INTERRUPT_ID_CHARS = 1024;

@@ -3,13 +3,13 @@ import type { Auditor } from "../audit/auditor.ts";
 import { randomHex } from "../base/digest.ts";
 import { RunFailure } from "../base/errors.ts";
 import type { Agent } from "../config/agent.ts";
-import { MAX_FRAME_CHARS } from "../config/limits.ts";
+import { MAX_FRAME_CHARS, overLimit } from "../config/limits.ts";
 import type { Filters } from "../guard/filters.ts";
 import { guardPayloads } from "../guard/payloads.ts";
 import type { RunLabel } from "../protocol/catch-up.ts";
 import type { TerminalEvent } from "../protocol/events.ts";
 import type { Ledger } from "../protocol/ledger.ts";
-import { overLimit } from "../upstream/frames.ts";
+import type { CallEnd } from "../upstream/call.ts";
 import { Normaliser } from "../upstream/normaliser.ts";
 import { invalidUpstream, Repairs } from "../upstream/repairs.ts";
 import type { RunCounts } from "./audit.ts";
@@ -38,16 +38,17 @@ export interface RunParts {
 
 /** One opened run, from the agent's bytes to its terminal event. It does no I/O and keeps no time. */
 export class Run {
-  readonly repairs: Repairs;
-  readonly intake: Intake;
-  readonly normaliser: Normaliser;
   readonly #parts: RunParts;
+  readonly #repairs: Repairs;
+  readonly #intake: Intake;
+  readonly #normaliser: Normaliser;
+  #lastEventAt = 0;
 
   constructor(parts: RunParts) {
     const { agent, upstream } = parts;
     this.#parts = parts;
-    this.repairs = new Repairs(agent.strict);
-    this.intake = new Intake({ ...parts, repairs: this.repairs });
+    this.#repairs = new Repairs(agent.strict);
+    this.#intake = new Intake({ ...parts, repairs: this.#repairs });
     const settings = {
       ...upstream,
       idPrefix: `relay-${randomHex(8)}`,
@@ -55,22 +56,33 @@ export class Run {
       keepRaw: agent.keepRaw,
       dialect: agent.dialect,
     };
-    this.normaliser = new Normaliser(settings, agent.limits, this.repairs, (event) =>
-      this.intake.take(this.#withPublicIds(event)),
+    this.#normaliser = new Normaliser(settings, agent.limits, this.#repairs, (event) =>
+      this.#intake.take(this.#withPublicIds(event)),
     );
   }
 
-  /** Whether the agent has said that it is done, and nothing suggests that more will come. */
-  get looksFinished(): boolean {
-    const { finish, legacyInterrupts } = this.normaliser;
-    if (!finish || this.normaliser.isInsideFrame) return false;
-    if (legacyInterrupts.length > 0 || finish.outcome?.type === "cancelled") return true;
-    return serverCallsInFlight(this.#parts.recorder.conversation, this.#parts.ledger, finish).length === 0;
+  /** Takes the agent's next bytes. Throws if they end the run, and `fail` then says how. */
+  feed(bytes: Uint8Array, now: number): void {
+    if (this.#normaliser.feed(bytes)) this.#lastEventAt = now;
+    if (this.#normaliser.error) throw this.#normaliser.error;
+  }
+
+  /** When the agent's RUN_FINISHED stands though its body stays open. Undefined while more should come. */
+  get finishStandsAt(): number | undefined {
+    const { finish, legacyInterrupts } = this.#normaliser;
+    if (!finish || this.#normaliser.isInsideFrame) return undefined;
+    const { recorder, ledger, agent } = this.#parts;
+    const isOver =
+      legacyInterrupts.length > 0 ||
+      finish.outcome?.type === "cancelled" ||
+      serverCallsInFlight(recorder.conversation, ledger, finish).length === 0;
+    return isOver ? this.#lastEventAt + agent.limits.finishGraceMs : undefined;
   }
 
   /** Ends the run as the agent left it. Throws a RunFailure if the agent did not end it. */
-  conclude(isEventStream: boolean): Closing {
-    const { finish, error, received } = this.normaliser;
+  conclude({ cause, isEventStream }: CallEnd): Closing {
+    if (cause === "body") this.#normaliser.end();
+    const { finish, error, received } = this.#normaliser;
     if (error) return this.#abandon(this.#guardError(error));
     if (finish) return this.#complete(finish);
     if (received === 0 && !isEventStream)
@@ -85,7 +97,7 @@ export class Run {
 
   fail(failure: unknown, auditor: Auditor): Closing {
     // Whatever came after the agent's own error, in the same chunk, does not replace it.
-    if (this.normaliser.error) return this.conclude(true);
+    if (this.#normaliser.error) return this.#abandon(this.#guardError(this.#normaliser.error));
     const known = failure instanceof RunFailure;
     if (!known) auditor.fault("run", failure);
     const { code, message, alert } = known
@@ -97,11 +109,11 @@ export class Run {
 
   get counts(): RunCounts {
     return {
-      agentTraceId: this.normaliser.flat?.agentTraceId,
-      tools: [...this.intake.tools],
-      events: this.intake.counts.toJSON(),
-      repairs: this.repairs.repairs.toJSON(),
-      drops: this.repairs.drops.toJSON(),
+      agentTraceId: this.#normaliser.flat?.agentTraceId,
+      tools: [...this.#intake.tools],
+      events: this.#intake.counts.toJSON(),
+      repairs: this.#repairs.repairs.toJSON(),
+      drops: this.#repairs.drops.toJSON(),
       redactions: this.#parts.filters.redactions.toJSON(),
     };
   }
@@ -113,7 +125,7 @@ export class Run {
 
   #complete(agentFinish: RunFinishedEvent): Closing {
     const { recorder, label, upstream, agent, filters } = this.#parts;
-    const { legacyInterrupts } = this.normaliser;
+    const { legacyInterrupts } = this.#normaliser;
     const finish = { ...guardPayloads(agentFinish, filters), threadId: label.threadId, runId: label.runId };
     if (this.#parts.servesMcpApp && finish.result !== undefined)
       finish.result = filters.at("data").redactor.value(agentFinish.result);
@@ -122,14 +134,14 @@ export class Run {
     if (finish.outcome?.type === "cancelled") return this.#abandon(finish);
 
     if (legacyInterrupts.length > 0 && finish.outcome?.type !== "interrupt")
-      this.repairs.mend("legacy_interrupt");
-    this.normaliser.closeOpenItems(agentFinish);
-    this.intake.finish();
+      this.#repairs.mend("legacy_interrupt");
+    this.#normaliser.closeOpenItems(agentFinish);
+    this.#intake.finish();
     const completion = {
       finish: this.#withUsage(finish),
       legacyInterrupts,
-      upstreamRunId: this.normaliser.flat?.interruptedRunId ?? upstream.runId,
-      delivered: this.normaliser.received > 0 && !this.#parts.defersMessages,
+      upstreamRunId: this.#normaliser.flat?.interruptedRunId ?? upstream.runId,
+      delivered: this.#normaliser.received > 0 && !this.#parts.defersMessages,
       forbiddenTools: this.#parts.forbiddenTools,
       agent,
       filters,
@@ -141,20 +153,20 @@ export class Run {
   }
 
   #abandon(terminal: TerminalEvent): Closing {
-    this.intake.finish();
-    const heard = Object.keys(this.intake.counts.toJSON()).length > 0;
+    this.#intake.finish();
+    const heard = Object.keys(this.#intake.counts.toJSON()).length > 0;
     return abandonRun(this.#parts.recorder, this.#ledger(), this.#withUsage(terminal), heard);
   }
 
   #ledger(): Ledger {
-    return { ...this.#parts.ledger, clearances: this.intake.gate.clearances };
+    return { ...this.#parts.ledger, clearances: this.#intake.gate.clearances };
   }
 
   #withUsage<Terminal extends TerminalEvent>(terminal: Terminal): Terminal {
     const { redactor } = this.#parts.filters.at("data");
     const label = (text: string | undefined): string | undefined =>
       text && redactor.text(text, "prose").slice(0, LABEL_CHARS);
-    const usage = this.normaliser.usage.map((entry) => ({
+    const usage = this.#normaliser.usage.map((entry) => ({
       ...entry,
       provider: label(entry.provider),
       model: label(entry.model),

@@ -1,11 +1,10 @@
 import { type Event, EventType, type JsonPatchOperation } from "@ag-ui/core";
 import { measureJson } from "../base/json.ts";
-import { type Limits, MAX_FRAME_CHARS } from "../config/limits.ts";
+import { type Limits, MAX_FRAME_CHARS, overLimit } from "../config/limits.ts";
 import { isDelta } from "../protocol/events.ts";
 import { applyPatch } from "../protocol/patch.ts";
 import { foldSnapshot } from "../protocol/snapshots.ts";
 import type { Transcript } from "../protocol/transcript.ts";
-import { overLimit } from "../upstream/frames.ts";
 
 /** A snapshot holds an activity this deep, and a request holds state less deep than that. */
 const ENVELOPE_DEPTH = 3;

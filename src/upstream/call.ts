@@ -3,11 +3,17 @@ import type { Agent } from "../config/agent.ts";
 import { citeLimit } from "../config/limits.ts";
 import type { Posting } from "./request.ts";
 
+export interface CallEnd {
+  /** The body ended cleanly, or the listener's own deadline came. */
+  cause: "body" | "deadline";
+  isEventStream: boolean;
+}
+
 export interface CallListener {
   /** Returns a promise if reading should pause until it settles. */
   onBytes(bytes: Uint8Array): Promise<void> | undefined;
-  /** The body ended cleanly, or the caller's own deadline came. */
-  onEnd(end: "body" | "deadline", isEventStream: boolean): void;
+  onEnd(end: CallEnd): void;
+  /** Also gets whatever `onBytes` throws. */
   onFailure(failure: unknown): void;
   /** When to stop waiting for more, if sooner than the limits say. */
   deadline(): number | undefined;
@@ -34,12 +40,8 @@ export class AgentCall {
   async run(prepare: () => Promise<Posting[]>): Promise<void> {
     this.#watch();
     try {
-      const postings = await prepare();
-      for (const posting of postings) {
-        if (this.#stopped) return;
-        const response = await this.#send(posting);
-        await (posting === postings.at(-1) ? this.#read(response) : response.body?.cancel());
-      }
+      const response = await prepare().then((postings) => this.#sendAll(postings));
+      if (response) await this.#read(response);
     } catch (failure) {
       this.#conclude(() => this.#listener.onFailure(failure));
     }
@@ -54,6 +56,17 @@ export class AgentCall {
 
   get #stopped(): boolean {
     return this.#abort.signal.aborted;
+  }
+
+  /** Apart from the reading, so that a whole transcript's body is not held for as long as the run lasts. */
+  async #sendAll(postings: Posting[]): Promise<Response | undefined> {
+    let response: Response | undefined;
+    for (const posting of postings) {
+      await response?.body?.cancel();
+      if (this.#stopped) return undefined;
+      response = await this.#send(posting);
+    }
+    return response;
   }
 
   async #send({ url = "https://agent.invalid/", init }: Posting): Promise<Response> {
@@ -88,7 +101,7 @@ export class AgentCall {
       if (pause) await pause;
     }
     const isEventStream = /^text\/event-stream/i.test(response.headers.get("Content-Type") ?? "");
-    this.#conclude(() => this.#listener.onEnd("body", isEventStream));
+    this.#conclude(() => this.#listener.onEnd({ cause: "body", isEventStream }));
   }
 
   #conclude(tell: () => void): void {
@@ -112,7 +125,9 @@ export class AgentCall {
           : `ran past ${citeLimit(limits, "runMs")}`;
       const timeout = new RunFailure("upstream_timeout", `The agent ${cause}.`);
       this.#conclude(() =>
-        at === own ? this.#listener.onEnd("deadline", true) : this.#listener.onFailure(timeout),
+        at === own
+          ? this.#listener.onEnd({ cause: "deadline", isEventStream: true })
+          : this.#listener.onFailure(timeout),
       );
     } else if (!this.#timer || at < this.#timer.at) {
       if (this.#timer) clearTimeout(this.#timer.id);

@@ -2,16 +2,11 @@ import { createParser, type EventSourceParser } from "eventsource-parser";
 import { RunFailure } from "../base/errors.ts";
 import { parseJson } from "../base/json.ts";
 import { brokenJsonBound } from "../base/json-bounds.ts";
-import { citeLimit, type Limits } from "../config/limits.ts";
+import { type Limits, overLimit } from "../config/limits.ts";
 import { invalidUpstream, type Repairs } from "./repairs.ts";
 
 /** The parser counts a line that is still arriving, such as an `id:` after the data, along with the data. */
 const LINE_ROOM = 1024;
-
-export function overLimit(what: string, limits: Limits, name: keyof Limits): RunFailure {
-  const alert = name === "stateChars" ? "oversized_state" : undefined;
-  return new RunFailure("limit_exceeded", `${what} exceeds ${citeLimit(limits, name)}.`, alert);
-}
 
 /** Cuts an agent's bytes into SSE frames and parses each as JSON, within the run's limits. */
 export class FrameReader {

@@ -8,13 +8,13 @@ import {
   type TokenUsage,
 } from "@ag-ui/core";
 import { member } from "../base/json.ts";
-import type { Limits } from "../config/limits.ts";
+import { type Limits, overLimit } from "../config/limits.ts";
 import { isDelta, statusAfter } from "../protocol/events.ts";
 import { itemEdge, OpenItems } from "../protocol/open-items.ts";
 import { tagOf } from "../protocol/transcript.ts";
 import { type DecodeSettings, EventDecoder } from "./decode.ts";
 import { FlatTranslator } from "./flat/translator.ts";
-import { FrameReader, overLimit } from "./frames.ts";
+import { FrameReader } from "./frames.ts";
 import { invalidUpstream, type Repairs } from "./repairs.ts";
 import { sdkStage } from "./sdk-stage.ts";
 import { type Precedent, sequelOf } from "./sequel.ts";

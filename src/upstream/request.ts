@@ -40,7 +40,7 @@ export interface Posting {
 }
 
 /** The requests for one run, of which the last is answered with its events. Nothing is copied from the client's. */
-export function agentRequestInit(request: AgentRequest): Promise<Posting[]> {
+export function agentPostings(request: AgentRequest): Promise<Posting[]> {
   const { url, resumeUrl = url, dialect } = request.agent;
   const bodies = dialect === "flat" ? flatRequests(request.input) : [{ body: request.input, isAnswer: false }];
   return Promise.all(

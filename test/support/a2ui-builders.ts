@@ -1,5 +1,5 @@
 export const BASIC = "https://a2ui.org/specification/v0_9/basic_catalog.json";
-export const BASIC_V1 = "https://a2ui.org/specification/v1_0/catalogs/basic/catalog.json";
+const BASIC_V1 = "https://a2ui.org/specification/v1_0/catalogs/basic/catalog.json";
 
 const operation = (name, body) => ({ version: "v0.9", [name]: { surfaceId: "s", ...body } });
 

@@ -2,7 +2,7 @@ import { a2uiSchema } from "../../src/config/a2ui.ts";
 import { SurfaceGuard } from "../../src/guard/a2ui/surface-guard.ts";
 import { isAllowedUrl } from "../../src/guard/url-policy.ts";
 
-export const TEST_GUARD = { media: ["cdn.example"], links: ["docs.example"] };
+const TEST_GUARD = { media: ["cdn.example"], links: ["docs.example"] };
 export const withA2ui = (a2ui) => ({ guard: { ...TEST_GUARD, a2ui } });
 
 /** A SurfaceGuard over an agent's `guard` settings, with a stand-in for the Markdown guard. */

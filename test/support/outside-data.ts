@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 
 /** Recorded streams and labelled texts that others published. They are not ours to commit. */
-export const DATA_FOLDER = process.env.AGUI_RELAY_TEST_DATA ?? join("..", "shared", "data");
+const DATA_FOLDER = process.env.AGUI_RELAY_TEST_DATA ?? join("..", "shared", "data");
 
 export function loadOutsideData() {
   if (!existsSync(DATA_FOLDER)) {

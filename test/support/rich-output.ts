@@ -5,7 +5,7 @@ import { startRelay } from "./relay.ts";
 
 export const GUARD = { media: ["cdn.example"] };
 export const EVIL = "https://evil.example/?d=stolen";
-export const base64 = (text) => btoa(String.fromCharCode(...new TextEncoder().encode(text)));
+const base64 = (text) => btoa(String.fromCharCode(...new TextEncoder().encode(text)));
 export const inline = (type, mimeType, text) => ({
   type,
   source: { type: "data", mimeType, value: base64(text) },

@@ -57,7 +57,6 @@ describe("carriers", () => {
 
   it("judges render calls whole", () => {
     const { surfaces, refusals } = surfaceGuard();
-    expect(["render_a2ui", "search"].map((name) => surfaces.isRenderTool(name))).toEqual([true, false]);
     expect(surfaces.renderArguments("a", args(GOOD))).toBe(args(GOOD));
     expect(surfaces.renderArguments("b", args(BAD))).toBe(NOTICES.renderCall);
     expect(surfaces.renderArguments("c", args(GOOD).slice(0, -1))).toBe(NOTICES.renderCall);

@@ -10,7 +10,7 @@ import { randomHex } from "../../base/digest.ts";
 import { RelayError } from "../../base/errors.ts";
 import type { Agent } from "../../config/agent.ts";
 import { ownerOf } from "../../config/caller.ts";
-import { SSE_HEADERS } from "../../protocol/framing.ts";
+import { SSE_HEADERS, wholeFrames } from "../../protocol/framing.ts";
 import { signingKeys } from "../../upstream/signing-keys.ts";
 import { continueTrace } from "../../upstream/trace.ts";
 import { readJson } from "../body.ts";
@@ -46,8 +46,7 @@ export async function suggest(exchange: Exchange): Promise<Response> {
   await askBeforeRun(config, caller, { ...run, suggestion: true });
   const keys = await signingKeys(config);
   // Last, since it is the one step that writes.
-  const owner = await runtime.owner(caller);
-  const refusal = await owner.countSuggestion();
+  const refusal = await (await runtime.owner(caller)).countSuggestion();
   if (refusal) throw quotaError(refusal, config.limits);
 
   const trace = continueTrace(request.headers.get("traceparent"));
@@ -59,11 +58,14 @@ export async function suggest(exchange: Exchange): Promise<Response> {
   };
   const auditor = new Auditor(config, { waitUntil }, { ...ownerOf(caller), ...run, traceId: trace.traceId });
   const suggestion = new SuggestionRun(job, config, auditor);
-  const answering = suggestion.answer().finally(() => owner.countTokens(suggestion.tokens));
+  // A new stub, since one whose object was reset meanwhile stays broken.
+  const countTokens = async (): Promise<void> => (await runtime.owner(caller)).countTokens(suggestion.tokens);
+  const answering = suggestion
+    .answer()
+    .finally(() => countTokens().catch((error) => auditor.fault("usage", error)));
   // CopilotKit hangs up as soon as the user sends something, and the agent's call must be audited even so.
   waitUntil(answering);
-  const frames = (await answering).map((event) => `data: ${JSON.stringify(event)}\n\n`);
-  return new Response(frames.join(""), { headers: SSE_HEADERS });
+  return new Response(wholeFrames(await answering), { headers: SSE_HEADERS });
 }
 
 /** The ids are random, so that an agent with its own memory adds nothing to a real thread's. */

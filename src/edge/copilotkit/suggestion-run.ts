@@ -2,8 +2,7 @@ import { type Event, EventType } from "@ag-ui/core";
 import type { Auditor } from "../../audit/auditor.ts";
 import { RunFailure } from "../../base/errors.ts";
 import type { Config } from "../../config/config.ts";
-import { Filters } from "../../guard/filters.ts";
-import { ownSecrets } from "../../guard/policy.ts";
+import type { Filters } from "../../guard/filters.ts";
 import { type RunLabel, runStarted } from "../../protocol/catch-up.ts";
 import { Conversation } from "../../protocol/conversation.ts";
 import { statusAfter, type TerminalEvent, tokensUsed } from "../../protocol/events.ts";
@@ -11,9 +10,10 @@ import { emptyLedger } from "../../protocol/ledger.ts";
 import { Transcript } from "../../protocol/transcript.ts";
 import { auditClosing } from "../../run/audit.ts";
 import type { Closing } from "../../run/closing.ts";
+import { filtersFor } from "../../run/filters.ts";
 import { Run } from "../../run/run.ts";
-import { AgentCall } from "../../upstream/call.ts";
-import { type AgentRequest, agentRequestInit } from "../../upstream/request.ts";
+import { AgentCall, type CallEnd } from "../../upstream/call.ts";
+import { type AgentRequest, agentPostings } from "../../upstream/request.ts";
 import { SUGGESTION_CHARS, suggestionEvents } from "./suggestion-answer.ts";
 import { SUGGEST_TOOL } from "./suggestion-prompt.ts";
 
@@ -37,22 +37,15 @@ export class SuggestionRun {
   readonly #filters: Filters;
   readonly #run: Run;
   readonly #startedAt = Date.now();
-  #lastEventAt = 0;
   #bytes = 0;
 
   constructor(job: SuggestionJob, config: Config, auditor: Auditor) {
-    const { agent, input, headers } = job.request;
+    const { agent, input } = job.request;
     const conversation = new Conversation(undefined, new Transcript(input.messages, input.state));
     this.#job = job;
     this.#auditor = auditor;
     this.#conversation = conversation;
-    this.#filters = new Filters({
-      agent,
-      secrets: ownSecrets(config, headers),
-      shown: () => conversation.shown.messages,
-      onSurfaceRefusal: (reason, limit) =>
-        auditor.record({ type: "alert", alert: "surface_refused", reason, limit }),
-    });
+    this.#filters = filtersFor(job.request, conversation, config, auditor);
     this.#run = new Run({
       recorder: {
         conversation,
@@ -85,7 +78,12 @@ export class SuggestionRun {
       ? { type: EventType.RUN_FINISHED, threadId, runId, usage: closing.terminal.usage }
       : closing.terminal;
     const { threadId: upstreamThreadId, runId: upstreamRunId } = this.#job.request.input;
-    const audited = { startedAt: this.#startedAt, upstreamThreadId, upstreamRunId, suggestion: true } as const;
+    const audited = {
+      durationMs: Date.now() - this.#startedAt,
+      upstreamThreadId,
+      upstreamRunId,
+      suggestion: true,
+    } as const;
     auditClosing(this.#auditor, audited, { ...closing, terminal }, this.#run.counts);
     this.tokens = tokensUsed(terminal);
     return [runStarted(label), ...(events || []), terminal];
@@ -94,33 +92,25 @@ export class SuggestionRun {
   async #callAgent(): Promise<Closing> {
     const { request } = this.#job;
     const run = this.#run;
-    const ended = Promise.withResolvers<{ end: "body" | "deadline"; isEventStream: boolean }>();
+    const ended = Promise.withResolvers<CallEnd>();
     const call = new AgentCall(request.agent, {
       onBytes: (bytes) => this.#onBytes(bytes),
-      onEnd: (end, isEventStream) => ended.resolve({ end, isEventStream }),
+      onEnd: ended.resolve,
       onFailure: ended.reject,
-      deadline: () =>
-        Math.min(
-          this.#startedAt + SUGGESTION_MS,
-          run.looksFinished ? this.#lastEventAt + request.agent.limits.finishGraceMs : Number.POSITIVE_INFINITY,
-        ),
+      deadline: () => Math.min(this.#startedAt + SUGGESTION_MS, run.finishStandsAt ?? Number.POSITIVE_INFINITY),
     });
     // Not awaited: a service that ignores the abort must not hold the answer past its deadline.
-    call.run(() => agentRequestInit(request));
-    const { end, isEventStream } = await ended.promise;
-    if (end === "body") run.normaliser.end();
-    else if (!run.looksFinished)
+    call.run(() => agentPostings(request));
+    const end = await ended.promise;
+    if (end.cause === "deadline" && run.finishStandsAt === undefined)
       throw new RunFailure("upstream_timeout", `The agent took over ${SUGGESTION_MS} ms to suggest.`);
-    return run.conclude(isEventStream);
+    return run.conclude(end);
   }
 
   #onBytes(bytes: Uint8Array): undefined {
-    const { normaliser } = this.#run;
     this.#bytes += bytes.length;
     if (this.#bytes > SUGGESTION_BYTES)
       throw new RunFailure("limit_exceeded", `The agent's suggestions exceed ${SUGGESTION_BYTES} bytes.`);
-    if (normaliser.feed(bytes)) this.#lastEventAt = Date.now();
-    // Hangs up. `fail` then reports the agent's own error.
-    if (normaliser.error) throw normaliser.error;
+    this.#run.feed(bytes, Date.now());
   }
 }

@@ -16,8 +16,6 @@ import { type Identity, withIdentity } from "./identity.ts";
 import type { SurfacePolicy } from "./string-rules.ts";
 import { ThreadSurfaces } from "./thread-surfaces.ts";
 
-export type { RefusalReason };
-
 export interface SurfaceGuardOptions extends SurfacePolicy {
   identity: Identity;
   /** Called once for each message and reason, however often that message is restated. */
@@ -46,10 +44,6 @@ export class SurfaceGuard {
       this.#admit(text, () => readOperations(content, keys));
       return withIdentity(content, keys, this.#options.identity);
     });
-  }
-
-  isRenderTool(name: string): boolean {
-    return this.#options.settings.renderTools.includes(name);
   }
 
   /** Takes a render call's whole arguments. */

@@ -2,7 +2,7 @@ import { asText, isObject } from "../json.ts";
 
 const CENT = 0.01;
 
-export interface Bar {
+interface Bar {
   name: string;
   value: number;
   from: number;

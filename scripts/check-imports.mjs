@@ -1,0 +1,48 @@
+// Holds imports, those of types too, to the one direction that docs/architecture.md draws.
+import { globSync, readFileSync } from "node:fs";
+import { posix } from "node:path";
+
+/** A folder may import from itself and from later rows, but not from its neighbours in a row. */
+const LAYERS = [
+  ["src/worker.ts"],
+  ["src/index.ts", "src/openapi/"],
+  ["src/edge/"],
+  ["durable-objects/thread/", "durable-objects/owner/"],
+  ["durable-objects/"],
+  ["src/run/"],
+  ["src/admission/", "src/upstream/", "src/guard/"],
+  ["src/audit/", "src/agent/"],
+  ["src/protocol/"],
+  ["src/config/"],
+  ["src/base/"],
+];
+/** These run elsewhere, and share no code with the Worker. */
+const APART = ["src/client/", "src/cli/"];
+const PURE = ["src/run/", "src/admission/", "src/guard/", "src/protocol/"];
+const IMPURE = /"(?:cloudflare|node):|\b(?:await |async |Date\.now|new Date\(\)|setTimeout|fetch\(|console\.)/;
+
+const folderOf = (path) => [...LAYERS.flat(), ...APART].find((folder) => path.startsWith(folder));
+const rowOf = (folder) => LAYERS.findIndex((row) => row.includes(folder));
+
+function mayImport(from, to) {
+  return from === to || (!APART.includes(from) && rowOf(to) > rowOf(from));
+}
+
+function problemsIn(path) {
+  const folder = folderOf(path);
+  if (!folder) return [`${path} is in no layer. Add its folder to scripts/check-imports.mjs.`];
+  const code = readFileSync(path, "utf8").replace(/^\s*(?:\/\/|\/?\*).*/gm, "");
+  const problems = [...code.matchAll(/\b(?:from|import)\s*\(?"(\.[^"]*)"/g)]
+    .map(([, specifier]) => posix.join(posix.dirname(path), specifier))
+    .filter((target) => !mayImport(folder, folderOf(target)))
+    .map((target) => `${path} may not import ${target}.`);
+  const impurity = PURE.includes(folder) && IMPURE.exec(code)?.[0];
+  return impurity
+    ? [...problems, `${path} must have no I/O and no clock, but has ${impurity.trim()}.`]
+    : problems;
+}
+
+const files = globSync("{src,durable-objects}/**/*.{ts,tsx}").map((path) => path.replaceAll("\\", "/"));
+const problems = files.flatMap(problemsIn);
+console.log(problems.join("\n") || `The imports of ${files.length} files run one way.`);
+process.exitCode = problems.length > 0 ? 1 : 0;
