@@ -1,4 +1,5 @@
-import type { Event } from "@ag-ui/core";
+import type { Event, Message, RunStartedEvent } from "@ag-ui/core";
+import type { FirstPost, RunHistory } from "../../src/admission/repost.ts";
 import { Batch } from "../../src/protocol/batch.ts";
 import type { Conversation } from "../../src/protocol/conversation.ts";
 import { statusAfter, tokensUsed } from "../../src/protocol/events.ts";
@@ -14,7 +15,7 @@ import { THREAD_MIGRATIONS } from "./schema.ts";
 type NewRun = Omit<RunRecord, "status" | "startsAfter" | "openedAt" | "endsAt" | "tokens">;
 
 /** One thread's storage, and the conversation folded from it. All its methods are synchronous. */
-export class Journal implements Recorder {
+export class Journal implements Recorder, RunHistory {
   readonly header: Header;
   readonly log: Log;
   ledger = emptyLedger();
@@ -61,6 +62,11 @@ export class Journal implements Recorder {
 
   run(runId: string): RunRecord | undefined {
     return this.#records.readRun(runId);
+  }
+
+  acceptedIn({ startsAfter }: FirstPost): readonly Message[] {
+    if (startsAfter < this.log.floor) return [];
+    return revive<RunStartedEvent>(this.log.lineAt(startsAfter + 1)).input?.messages ?? [];
   }
 
   remember(event: Event): void {

@@ -1,4 +1,4 @@
-import type { RunAgentInput } from "@ag-ui/core";
+import type { Message, RunAgentInput } from "@ag-ui/core";
 import { quote, RelayError } from "../base/errors.ts";
 import { jsonEqual } from "../base/json.ts";
 import type { Agent } from "../config/agent.ts";
@@ -24,6 +24,13 @@ export function directivesOf(input: RunAgentInput): unknown {
 export interface FirstPost {
   messageIds: string[];
   directivesDigest: string | null;
+  /** The log position just before the run. */
+  startsAfter: number;
+}
+
+export interface RunHistory extends ThreadView {
+  /** The messages that a run accepted, as they were then. None once its start has left the log. */
+  acceptedIn(run: FirstPost): readonly Message[];
 }
 
 /** A known run id may be posted again, with whatever the client has learned since, but with nothing new. */
@@ -31,16 +38,21 @@ export function requireSameRun(
   input: RunAgentInput,
   directivesDigest: string | null,
   first: FirstPost,
-  thread: ThreadView,
+  thread: RunHistory,
   agent: Agent,
 ): void {
   const dropped = new Dropped("drop");
   const { users, results } = admitMessages(input.messages, thread, agent, dropped);
+  let original: readonly Message[] | undefined;
   const edited = input.messages.some((message) => {
     if ((message.role !== "user" && message.role !== "tool") || !first.messageIds.includes(message.id))
       return false;
     const stored = thread.conversation.shown.message(message.id);
-    return stored !== undefined && !jsonEqual(admitContent(message, agent, dropped), stored.content);
+    const content = admitContent(message, agent, dropped);
+    if (!stored || jsonEqual(content, stored.content)) return false;
+    // A rewind may have edited it since, which does not make this another request.
+    original ??= thread.acceptedIn(first);
+    return !jsonEqual(content, original.find(({ id }) => id === message.id)?.content);
   });
   const redirected = directivesDigest !== null && directivesDigest !== first.directivesDigest;
   if (edited || redirected || users.length + results.length > 0) {

@@ -134,6 +134,18 @@ describe("posting a run id again", () => {
     expect(agent.requests).toHaveLength(2);
   });
 
+  it("is still that run after a rewind has edited its message", async () => {
+    const { agent, client } = await startRelay();
+    const first = await client.run(input);
+    const edited = [user("u1", "edited")];
+    await client.run({ messages: edited, forwardedProps: { relay: { rewindTo: "u1" } } });
+
+    for (const messages of [input.messages, edited])
+      expect((await client.run({ ...input, messages })).last).toEqual(first.last);
+    const other = await refusal(client.post({ ...input, messages: [user("u1", "other")] }));
+    expect([other.code, agent.requests.length]).toEqual(["run_id_reused", 2]);
+  });
+
   it.each([
     ["another message", { messages: [user("u1"), user("u2")] }],
     ["other text", { messages: [user("u1", "other")] }],
