@@ -3,6 +3,7 @@ import { parseArgs } from "node:util";
 import { installInterop } from "../../test/interop/install.ts";
 import { table } from "./figures.ts";
 import { burst } from "./measures/burst.ts";
+import { cost } from "./measures/cost.ts";
 import { cpu } from "./measures/cpu.ts";
 import { fanOut } from "./measures/fan-out.ts";
 import { firstToken } from "./measures/first-token.ts";
@@ -22,6 +23,7 @@ const MEASURES = {
   "fan-out": fanOut,
   "long-log": longLog,
   size,
+  cost,
 };
 
 function fail(problem) {
@@ -48,5 +50,5 @@ for (const name of positionals.length > 0 ? positionals : Object.keys(MEASURES))
   verdicts.push(...(await MEASURES[name](subjects)));
   await subjects.stop();
 }
-table("Targets", ["Measure", "Target", "Figure", ""], verdicts);
+if (verdicts.length > 0) table("Targets", ["Measure", "Target", "Figure", ""], verdicts);
 process.exit();

@@ -8,7 +8,7 @@ import { startWorkerd } from "./workerd.ts";
 /** Few enough for one user to stay inside the default quotas. */
 const THREADS_PER_USER = 15;
 
-/** What a measure can put between the client and the agent. Each has served a few runs before it is handed over. */
+/** What a measure can put between the client and the agent. Unless `cold`, each has served a few runs. */
 export class Subjects {
   #started = [];
 
@@ -45,7 +45,7 @@ export class Subjects {
   }
 
   /** The Worker that wrangler.toml deploys, or the same with meters. */
-  async relay({ limits = {}, metered = false, v8Flags = [] } = {}) {
+  async relay({ limits = {}, metered = false, v8Flags = [], cold = false } = {}) {
     const { identity } = this;
     const worker = await startWorkerd(metered ? "bench/relay/workers/metered.ts" : "src/worker.ts", {
       variables: {
@@ -60,7 +60,12 @@ export class Subjects {
       v8Flags,
       inspect: this.profile,
     });
-    const relay = await this.#warmed({ ...worker, name: "relay", runUrl: `${worker.url}/v1/agents/default` });
+    const relay = await this.#warmed({
+      ...worker,
+      name: "relay",
+      runUrl: `${worker.url}/v1/agents/default`,
+      cold,
+    });
     if (this.profile) relay.printProfile = await startProfile(worker.inspector);
     return relay;
   }
@@ -82,12 +87,13 @@ export class Subjects {
       if (threads++ % THREADS_PER_USER === 0) {
         const token = await (await fetch(`${this.identity.url}/token?user=${crypto.randomUUID()}`)).text();
         headers = { Authorization: `Bearer ${token}` };
-        await new Thread(subject, headers).ask(Answer.of(1));
+        if (!subject.cold) await new Thread(subject, headers).ask(Answer.of(1));
       }
       return new Thread(subject, headers);
     };
     this.#started.push(subject);
-    for (let round = 0; round < 10; round++) await (await subject.newThread()).ask(Answer.of(300));
+    for (let round = 0; round < (subject.cold ? 0 : 10); round++)
+      await (await subject.newThread()).ask(Answer.of(300));
     return subject;
   }
 }

@@ -11,7 +11,7 @@ const CROWDS = [20, 40, 60, 80, 120, 160, 240, 320, 480];
 const HOLDS_MS = 150;
 
 /** Plays that many runs at once, their starts spread over a second. */
-export async function crowd(subject, runs) {
+async function crowd(subject, runs) {
   const threads = [];
   while (threads.length < runs) threads.push(await subject.newThread());
   const [cpuBefore, start] = [subject.cpuMs(), performance.now()];

@@ -1,22 +1,12 @@
 import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Answer } from "../agent.ts";
-import { getJson, read, requireWhole } from "../client.ts";
+import { read, requireWhole } from "../client.ts";
 import { number, table, verdict } from "../figures.ts";
+import { metered } from "../meter.ts";
 
 const TOKENS = 1000;
 const PER_SECOND = 100;
-/** The Owner hears of a run's end after the client does. */
-const SETTLE_MS = 200;
-
-/** What `work` adds to the bill. */
-export async function metered(relay, work) {
-  await sleep(SETTLE_MS);
-  await getJson(`${relay.url}/meter`);
-  await work();
-  await sleep(SETTLE_MS);
-  return getJson(`${relay.url}/meter`);
-}
 
 async function unwatched(thread, answer) {
   thread.addQuestion();

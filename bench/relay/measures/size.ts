@@ -8,8 +8,8 @@ const PATCHES = 100;
 /** Quadratic work would give 100. */
 const LINEAR_RATIO = 15;
 const WELL_INSIDE_BYTES = 64e6;
-/** Every collection is a full one, so that garbage is not counted as need. */
-const EAGER_COLLECTION = ["--gc-global", "--max-semi-space-size=2"];
+/** Every collection is a full one, so that garbage is not counted as need, and a heap past 128 MB is fatal. */
+const EAGER_COLLECTION = ["--gc-global", "--max-semi-space-size=2", "--max-old-space-size=128"];
 
 /** About `bytes` of JSON, no two strings alike. */
 function records(bytes) {

@@ -8,7 +8,7 @@ let meter = emptyMeter();
 const threads = new Set();
 
 function emptyMeter() {
-  return { workerRequests: 0, objectRequests: 0, alarmsSet: 0, cursors: [] };
+  return { workerRequests: 0, objectRequests: 0, alarmsSet: 0, ownerMs: 0, latestThreadBytes: 0, cursors: [] };
 }
 
 function metered(Real, calls) {
@@ -19,6 +19,8 @@ function metered(Real, calls) {
       storage.sql.exec = (...query) => meter.cursors[meter.cursors.push(exec(...query)) - 1];
       storage.setAlarm = (time) => {
         meter.alarmsSet++;
+        // A thread sets its alarm last, as a run ends.
+        if (Real === RealThread) meter.latestThreadBytes = storage.sql.databaseSize;
         return setAlarm(time);
       };
       super(ctx, env);
@@ -30,9 +32,12 @@ function metered(Real, calls) {
     }
   }
   for (const call of calls) {
-    Metered.prototype[call] = function (...values) {
+    Metered.prototype[call] = async function (...values) {
+      const start = Date.now();
       meter.objectRequests++;
-      return Real.prototype[call].apply(this, values);
+      const result = await Real.prototype[call].apply(this, values);
+      if (Real === RealOwner) meter.ownerMs += Date.now() - start;
+      return result;
     };
   }
   return Metered;
@@ -42,10 +47,10 @@ export const Thread = metered(RealThread, THREAD_CALLS);
 export const Owner = metered(RealOwner, OWNER_CALLS);
 
 function readMeter() {
-  const { cursors, alarmsSet, ...requests } = meter;
+  const { cursors, alarmsSet, ...counts } = meter;
   const sum = (key) => cursors.reduce((rows, cursor) => rows + cursor[key], 0);
   meter = emptyMeter();
-  return { ...requests, rowsWritten: sum("rowsWritten") + alarmsSet, rowsRead: sum("rowsRead") };
+  return { ...counts, rowsWritten: sum("rowsWritten") + alarmsSet, rowsRead: sum("rowsRead") };
 }
 
 /** Drops every thread from memory, as an eviction would. */
