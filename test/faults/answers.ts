@@ -4,7 +4,7 @@ import { HIDDEN_KEY, PRIVATE, SECRETS } from "./vocabulary.ts";
 
 const ASKS = [
   "nothing",
-  "nothing more",
+  "nothing",
   "frontend call",
   "payment",
   "gated frontend call",

@@ -1,4 +1,3 @@
-import { checkSurvival } from "./checks/log.ts";
 import { checkBystanders, checkThread } from "./checks/thread.ts";
 import { Dice } from "./dice.ts";
 import { AGENT } from "./operations/agent.ts";
@@ -25,7 +24,7 @@ const OPERATIONS = {
 };
 
 /** Enough for each kind of thing to happen, which includes a kill at each kind of moment. */
-export const SHORT = { seed: 1, operations: 360, kills: 5 };
+export const SHORT = { seed: 1, operations: 300, kills: 6 };
 
 /** Operations in shuffled rounds. One that suits no thread yet keeps its place at the front. */
 function* schedule({ dice, threads }, { operations, kills }) {
@@ -40,15 +39,6 @@ function* schedule({ dice, threads }, { operations, kills }) {
     if (!waiting.some(suits)) waiting = [...new Map(waiting), ...dice.shuffle(round)];
     yield waiting.splice(waiting.findIndex(suits), 1)[0];
   }
-}
-
-async function check(world, thread, touched) {
-  for (const each of touched) {
-    if (each.hasCrashed) await checkSurvival(each);
-    each.hasCrashed = false;
-    await checkThread(world, each);
-  }
-  await checkBystanders(world, thread);
 }
 
 function failure(error, { seed, operations, kills, mutation }, trail) {
@@ -85,7 +75,8 @@ export async function runCampaign(options, onStep = () => {}) {
       const thread = dice.pick(world.threads.filter(on));
       trail.push(`  step ${trail.length + 1}: ${name}, on ${thread.label}`);
       dice.count(`step: ${name}`);
-      await check(world, thread, (await act(world, thread)) ?? [thread]);
+      for (const touched of (await act(world, thread)) ?? [thread]) await checkThread(world, touched);
+      await checkBystanders(world, thread);
       onStep(trail.length);
     }
   } catch (error) {
@@ -99,7 +90,7 @@ export async function runCampaign(options, onStep = () => {}) {
     report: [
       `Seed ${options.seed}: ${trail.length} operations and ${world.runs.size} runs kept all eight promises.`,
       ...table(dice.counts),
-      "Left to timing:",
+      "Outcomes, which races can shift:",
       ...table(world.notes),
     ].join("\n"),
   };

@@ -1,5 +1,4 @@
 import { WebSocket } from "undici";
-import { EXACT_RECONNECT, mustFinish } from "./promises.ts";
 
 /**
  * A connection that stays open across steps, and only gathers frames. It has:
@@ -35,10 +34,9 @@ export async function socketDevice(world, thread, query, expectations) {
   socket.onclose = ({ code }) => {
     device.ended = code === 1000 ? "cleanly" : "cut";
   };
-  const opened = new Promise((resolve, reject) => {
+  await new Promise((resolve, reject) => {
     socket.onopen = resolve;
     socket.onerror = () => reject(new Error("the handshake failed"));
   });
-  await mustFinish(EXACT_RECONNECT, "Opening a WebSocket", opened);
   return device;
 }

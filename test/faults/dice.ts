@@ -30,7 +30,7 @@ export class Dice {
     return items.map(() => rest.splice(this.below(rest.length), 1)[0]);
   }
 
-  /** Deals from a shuffled deck, so that even a short test meets every option. */
+  /** Deals from a shuffled deck, so that even a short test meets every option. Repeat one to favour it. */
   deal(subject, options) {
     if (!this.#decks.get(subject)?.length) this.#decks.set(subject, this.shuffle(options));
     this.require(options.map((option) => `${subject}: ${option}`));

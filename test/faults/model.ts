@@ -4,7 +4,7 @@ import { HIDDEN_KEY, redact, TOOLS } from "./vocabulary.ts";
 /** Stands for the text of a result that the relay writes itself. */
 export const RELAY_ERROR = "(the relay's error)";
 
-export const RESTARTED = { status: "failed", code: "relay_restarted" };
+export const restartedBy = (cause) => ({ status: "failed", code: "relay_restarted", cause });
 export const CANCELLED = { status: "cancelled" };
 
 /**

@@ -21,13 +21,15 @@ export const MUTATIONS = [
   {
     // Local commits are instant, so skipping the wait for one would never show. This widens the gap.
     promise: STORED_FIRST,
-    mistake: "The log keeps new rows in memory until it is next read",
+    mistake: "The log keeps the agent's events in memory until it is next read",
     file: "durable-objects/thread/log.ts",
     find: "this.#sql = sql;",
     replace: `const unwritten = [];
       this.#sql = {
         exec(...statement) {
-          if (statement[0].startsWith("INSERT")) return unwritten.push(statement);
+          const inserts = statement[0].startsWith("INSERT");
+          const opensRun = inserts && new TextDecoder().decode(statement.at(-1)).includes("RUN_STARTED");
+          if (inserts && !opensRun) return unwritten.push(statement);
           for (const row of unwritten.splice(0)) sql.exec(...row);
           return sql.exec(...statement);
         },

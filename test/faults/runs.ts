@@ -79,14 +79,14 @@ export function finish(world, run) {
 
 /** Posts a run and has the agent take it up. The poster stays to listen, or hangs up, or never listens. */
 export async function begin(world, run, { client, holds } = {}) {
-  const poster = world.dice.deal("poster", ["stays", "stays too", "hangs up", "asks for 202"]);
+  const poster = world.dice.deal("poster", ["stays", "stays", "hangs up", "asks for 202"]);
   const response = await postAccepted(
     run,
     client,
     poster === "asks for 202" ? { Prefer: "respond-async" } : {},
   );
   accept(world, run);
-  if (poster.startsWith("stays")) watchPost(run, response, holds);
+  if (poster === "stays") watchPost(run, response, holds);
   else await response.body.cancel();
   await takeUp(world, run);
 }

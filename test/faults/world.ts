@@ -98,7 +98,7 @@ export class World {
   /** The agent's requests since the last check. */
   requests = [];
   upstreamThreads = new Map();
-  /** Counts of how races came out. No seed decides these, so none is required. */
+  /** Counts of outcomes that a race can shift. No seed decides these, so none is required. */
   notes = new Map();
   #closers = [];
   // Idle connections are dropped long before workerd would, or a busy machine could reuse a closed one.

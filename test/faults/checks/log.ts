@@ -36,7 +36,7 @@ export async function readLog(world, thread, opened) {
   await mustFinish(live ? EXACT_RECONNECT : ONE_ENDING, `Reading ${life.latest.id}`, reading);
   await stream.hangUp();
   checkOutput(world, thread, stream.frames);
-  for (const frame of stream.frames) await append(thread, frame);
+  for (const frame of stream.frames) await append(world, thread, frame);
   must(
     ONE_ENDING,
     history.ends.length === ended,
@@ -44,7 +44,7 @@ export async function readLog(world, thread, opened) {
   );
 }
 
-async function append({ life, history, threadId }, frame) {
+async function append(world, { life, history, threadId }, frame) {
   const { id, event } = frame;
   must(EXACT_RECONNECT, id && positionOf(id) > positionOf(history.head), `${id} came after ${history.head}`);
   const run = life.runs[history.ends.length];
@@ -54,7 +54,9 @@ async function append({ life, history, threadId }, frame) {
     mustEqual(ONE_ENDING, [event.threadId, event.runId], [threadId, run.id], `The ids on ${event.type}`);
   history.frames.push(frame);
   if (!isTerminal(event)) return;
-  mustEqual(ONE_ENDING, endingOf(event), run.ending, `The end of ${run.id}`);
+  const { cause, ...ending } = run.ending;
+  mustEqual(ONE_ENDING, endingOf(event), ending, `The end of ${run.id}`);
+  world.note(`run ended: ${ending.code ?? ending.status}${cause ? `, by ${cause}` : ""}`);
   history.ends.push({ index: history.frames.length, holds: await history.heldAt() });
   if (run === life.latest) learnInterruptIds(life, event);
 }

@@ -9,12 +9,14 @@ import {
 } from "../promises.ts";
 import { checkAgentRequests } from "./agent.ts";
 import { checkDevices } from "./devices.ts";
-import { readLog } from "./log.ts";
+import { checkSurvival, readLog } from "./log.ts";
 import { checkOutput } from "./output.ts";
 import { mustMatchModel } from "./transcript.ts";
 
 /** Checks all eight promises on one thread, once the relay has caught up with the model. */
 export async function checkThread(world, thread) {
+  if (thread.hasCrashed) await checkSurvival(thread);
+  thread.hasCrashed = false;
   if (thread.life) {
     await readLog(world, thread);
     await checkDevices(world, thread);

@@ -1,3 +1,4 @@
+import { sleep } from "../../support/client.ts";
 import { finished, started } from "../../support/events.ts";
 import { Author } from "../answers.ts";
 import { readLog } from "../checks/log.ts";
@@ -10,10 +11,12 @@ import {
   finish,
   nextRequest,
   postAccepted,
+  sendFinish,
   watchPost,
   write,
 } from "../runs.ts";
 import { PRIVATE } from "../vocabulary.ts";
+import { checkAndErase } from "./erasing.ts";
 import { exists, isIdle, isLive, isPatient } from "./states.ts";
 
 const failed = (code) => ({ status: "failed", code });
@@ -88,6 +91,22 @@ async function cancel(thread, run) {
   if (wasLive) await mustBecome(ONE_ENDING, "Hanging up on the agent", () => run.request.response.destroyed);
 }
 
+/** Whichever wins, the answer to the cancel and every stream must name the same one. */
+async function raceCancelAndFinish(world, thread) {
+  const { life, client, threadId } = thread;
+  const run = life.live;
+  advance(world, run, run.plan.steps.length);
+  await readLog(world, thread);
+  const finishing = sleep(world.dice.below(8)).then(() => sendFinish(run));
+  const { status } = await (await client.cancel(run.id, threadId)).json();
+  await finishing;
+  world.note(`a cancel ${status === "cancelled" ? "beat" : "lost to"} the agent's finish`);
+  if (status === "cancelled") life.abandon(CANCELLED);
+  else life.complete(run.plan.interrupts);
+  mustEqual(ONE_ENDING, status, run.ending.status, "The answer to a cancel");
+  await checkAndErase(world, thread);
+}
+
 export const AGENT = {
   "agent streams": {
     weight: 6,
@@ -103,6 +122,7 @@ export const AGENT = {
     on: isLive,
     act: (_world, thread) => cancel(thread, thread.life.live),
   },
+  "cancel as the agent finishes": { weight: 1, on: isLive, act: raceCancelAndFinish },
   "cancel an ended run": {
     weight: 1,
     on: (thread) => exists(thread) && thread.life.runs[0].ending,

@@ -2,10 +2,10 @@
 // leads to the same model, so that a seed replays the same steps.
 import { sleep } from "../../support/client.ts";
 import { Author } from "../answers.ts";
-import { checkDevices, dismiss } from "../checks/devices.ts";
-import { checkSurvival, readLog } from "../checks/log.ts";
+import { dismiss } from "../checks/devices.ts";
+import { readLog } from "../checks/log.ts";
 import { viewOf } from "../checks/thread.ts";
-import { RESTARTED } from "../model.ts";
+import { restartedBy } from "../model.ts";
 import { must, mustBecome, ONE_ENDING, OWN_THREADS, STORED_FIRST } from "../promises.ts";
 import {
   accept,
@@ -20,10 +20,10 @@ import {
   write,
 } from "../runs.ts";
 import { answerWithHttpError } from "./agent.ts";
-import { forget, requestErasure } from "./erasing.ts";
+import { checkAndErase, forget, requestErasure } from "./erasing.ts";
 import { instanceOf } from "./objects.ts";
 import { connect } from "./reading.ts";
-import { isLive, isPatient } from "./states.ts";
+import { isLive, isLocked, isPatient } from "./states.ts";
 
 const KILL = "kill -9";
 const ABORT = "abort";
@@ -47,27 +47,27 @@ async function crash(world, thread, way, provoke = () => {}) {
   await provoked;
   await mustBecome(ONE_ENDING, "The crash", async () => (await instanceOf(world, thread.object)) !== before);
 
-  world.dice.count(`${way}: live runs hit`, victims.filter(isLive).length);
+  world.dice.count(`${way}: with a run under way`, victims.some(isLive) ? 1 : 0);
   for (const victim of victims) {
     for (const device of victim.devices) device.crashed = true;
     victim.hasCrashed = true;
-    if (victim !== thread && isLive(victim)) victim.life.abandon(RESTARTED);
+    if (victim !== thread && isLive(victim)) victim.life.abandon(restartedBy(way));
   }
   return provoked;
 }
 
-async function endByAlarm(world, thread) {
+async function endOrphan(world, thread, way) {
   const run = thread.life.live;
-  thread.life.abandon(RESTARTED);
+  thread.life.abandon(restartedBy(way));
   if (world.dice.deal("orphan woken by", ["an alarm", "a request"]) === "a request") return;
-  const isRecord = (line) => line.includes(run.traceId) && line.includes(RESTARTED.code);
+  const isRecord = (line) => line.includes(run.traceId) && line.includes(run.ending.code);
   await mustBecome(ONE_ENDING, "An alarm ending the run", () => world.relay.log.split("\n").some(isRecord));
 }
 
 async function atRest(world, thread, way) {
   await makeLive(world, thread);
   await crash(world, thread, way);
-  await endByAlarm(world, thread);
+  await endOrphan(world, thread, way);
 }
 
 /** Devices have just seen words that nobody has read back yet, and more are on their way. */
@@ -94,14 +94,13 @@ async function streaming(world, thread, way) {
       await sleep(1);
     }
   });
-  await endByAlarm(world, thread);
+  await endOrphan(world, thread, way);
 }
 
 /** The client cannot tell whether its post arrived, so it posts again. */
 async function posting(world, thread, way) {
   await makeIdle(world, thread);
   const run = await nextRequest(world, thread);
-  world.dice.count("crash: while an approval is posted", run.intent.answers ? 1 : 0);
   const wasAnswered = await crash(world, thread, way, async () => {
     const response = await post(run).catch(() => undefined);
     if (response?.ok) watchPost(run, response);
@@ -113,13 +112,21 @@ async function posting(world, thread, way) {
   if (!run.callsAgent) return;
   const isRunning = (await viewOf(world, thread)).run.status === "running";
   world.note(`a posted run began ${isRunning ? "after" : "before"} the crash`);
-  if (!isRunning) return run.life.abandon(RESTARTED);
+  if (!isRunning) return run.life.abandon(restartedBy(way));
   if (wasAnswered) {
     // Only an abort can overtake a post, and the poster's stream is then whole.
     must(STORED_FIRST, way === ABORT, "A run that a client saw begin was begun again");
     thread.devices.at(-1).crashed = false;
   }
   await answerWithHttpError(world, run);
+}
+
+async function approving(world, thread, way) {
+  while (!isLocked(thread)) {
+    await makeLive(world, thread);
+    await makeIdle(world, thread);
+  }
+  await posting(world, thread, way);
 }
 
 /** The run either ended as the agent said or was restarted, and whoever saw its end saw that one. */
@@ -132,14 +139,9 @@ async function finishing(world, thread, way) {
   await crash(world, thread, way, () => sendFinish(run));
   const wasLost = (await viewOf(world, thread)).run.status === "failed";
   world.note(`a run's end was ${wasLost ? "lost" : "kept"} in a crash`);
-  if (wasLost) run.life.abandon(RESTARTED);
+  if (wasLost) run.life.abandon(restartedBy(way));
   else run.life.complete(run.plan.interrupts);
-  await checkSurvival(thread);
-  await readLog(world, thread);
-  await checkDevices(world, thread);
-  // The two outcomes differ too much to go on from.
-  await (await requestErasure(thread)).text();
-  await forget(thread);
+  await checkAndErase(world, thread);
 }
 
 /** The client asks again, and the thread is gone whichever request did it. */
@@ -164,7 +166,7 @@ async function erasing(world, thread, way) {
   await mustBecome(OWN_THREADS, "The Owner seeing the erasure through", isDone);
 }
 
-const WRITING = { streaming, posting, finishing };
+const WRITING = { streaming, posting, approving, finishing };
 const MOMENTS = { ...WRITING, "at rest": atRest, erasing };
 
 const crashBy = (way, moments) => ({
@@ -179,5 +181,5 @@ export const KILLING = { [KILL]: crashBy(KILL, MOMENTS) };
 
 export const CRASHING = {
   [ABORT]: { ...crashBy(ABORT, MOMENTS), weight: 3 },
-  ...Object.fromEntries(TRAPS.map((trap) => [trap, { ...crashBy(trap, WRITING), weight: 1 }])),
+  ...Object.fromEntries(TRAPS.map((trap) => [trap, { ...crashBy(trap, WRITING), weight: 2 }])),
 };

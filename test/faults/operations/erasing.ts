@@ -1,6 +1,6 @@
 import { checkDevices, dismiss } from "../checks/devices.ts";
 import { openRest, readLog } from "../checks/log.ts";
-import { mustRefuse } from "../checks/thread.ts";
+import { checkThread, mustRefuse } from "../checks/thread.ts";
 import { CANCELLED } from "../model.ts";
 import { EXACT_RECONNECT, mustEqual, OWN_THREADS } from "../promises.ts";
 import { post } from "../runs.ts";
@@ -21,7 +21,6 @@ export async function forget(thread) {
 /** Devices must get each live run's cancellation before its log is gone. */
 async function eraseThreads(world, threads, request) {
   const readers = await Promise.all(threads.map((thread) => openRest(thread)));
-  world.dice.count("erasure: of a live run", threads.filter(isLive).length);
   const response = await request();
   mustEqual(OWN_THREADS, response.status, 200, `The answer to an erasure, ${await response.text()}`);
   for (const [index, thread] of threads.entries()) {
@@ -37,6 +36,12 @@ async function eraseAll(world, { user, client }) {
   const threads = world.threads.filter((thread) => thread.user === user && exists(thread));
   await eraseThreads(world, threads, () => client.request("DELETE", "/v1/me"));
   return threads;
+}
+
+/** Ends a race whose outcomes differ too much to go on from, so that a seed replays the same steps. */
+export async function checkAndErase(world, thread) {
+  await checkThread(world, thread);
+  await eraseThread(world, thread);
 }
 
 /** A reconnect must neither read the thread's next life nor start its own run anew. */
@@ -55,7 +60,8 @@ async function returnAfterErasure(world, thread) {
 const eraseThread = (world, thread) => eraseThreads(world, [thread], () => requestErasure(thread));
 
 export const ERASING = {
-  "erase a thread": { weight: 2, on: exists, act: eraseThread },
+  "erase a thread": { weight: 1, on: exists, act: eraseThread },
+  "erase a thread in mid-run": { weight: 1, on: isLive, act: eraseThread },
   "erase all of a user's threads": { weight: 1, on: exists, act: eraseAll },
   "return after an erasure": { weight: 1, on: ({ erased }) => erased, act: returnAfterErasure },
 };
