@@ -13,11 +13,11 @@ const FORBIDDEN_ATTRIBUTES = /^(on.*|style|src|srcset|srcdoc|href|action|formact
 const markdownIt = new MarkdownIt({ html: true });
 markdownIt.validateLink = () => true;
 
-export function parse(markdown) {
+function parse(markdown) {
   return fromMarkdown(markdown, { extensions: [gfm()], mdastExtensions: [gfmFromMarkdown()] });
 }
 
-export function descendants(node) {
+function descendants(node) {
   const children = node.children ?? node.content?.childNodes ?? node.childNodes ?? [];
   return [node, ...children.flatMap(descendants)];
 }
