@@ -8,6 +8,8 @@ import type { Transcript } from "../protocol/transcript.ts";
 
 /** A snapshot holds an activity this deep, and a request holds state less deep than that. */
 const ENVELOPE_DEPTH = 3;
+/** A tool call lies in a list within its message. */
+const CALL_DEPTH = ENVELOPE_DEPTH + 2;
 
 /** Refuses an event before it can make a transcript too large to send as a snapshot. */
 export class SizeWatch {
@@ -26,6 +28,7 @@ export class SizeWatch {
     if (isDelta(event) && !event.metadata) return this.#grow(JSON.stringify(event.delta).length - 2);
     const chars = JSON.stringify(event).length;
     if (chars > MAX_FRAME_CHARS) throw overLimit("An event from the agent", this.#limits, "eventChars");
+    this.#checkNesting(event);
     switch (event.type) {
       case EventType.STATE_SNAPSHOT:
         this.#checkState(event.snapshot);
@@ -54,6 +57,16 @@ export class SizeWatch {
         // Twice, since a tool call may also create the message that holds it.
         if (event.type === EventType.TOOL_CALL_START) return this.#grow(2 * chars);
         return "messageId" in event || "toolCallId" in event || "entityId" in event ? this.#grow(chars) : true;
+    }
+  }
+
+  /** What joins a message lies deeper in the transcript than in its event, and stock clients send that back. */
+  #checkNesting(event: Event): void {
+    if (!("messageId" in event || "toolCallId" in event)) return;
+    const envelope = "messageId" in event ? ENVELOPE_DEPTH : CALL_DEPTH;
+    for (const payload of [event.metadata, "content" in event && event.content]) {
+      if (typeof payload === "object" && measureJson(payload).depth + envelope > this.#limits.jsonDepth)
+        throw overLimit("A message from the agent", this.#limits, "jsonDepth");
     }
   }
 

@@ -1,12 +1,5 @@
 import { transformChunks, verifyEvents } from "@ag-ui/client";
-import {
-  aggregateTokenUsage,
-  type Event,
-  EventType,
-  type RunErrorEvent,
-  type RunFinishedEvent,
-  type TokenUsage,
-} from "@ag-ui/core";
+import { type Event, EventType, type RunErrorEvent, type RunFinishedEvent, type TokenUsage } from "@ag-ui/core";
 import { member } from "../base/json.ts";
 import { type Limits, overLimit } from "../config/limits.ts";
 import { isDelta, statusAfter } from "../protocol/events.ts";
@@ -18,6 +11,7 @@ import { FrameReader } from "./frames.ts";
 import { invalidUpstream, type Repairs } from "./repairs.ts";
 import { sdkStage } from "./sdk-stage.ts";
 import { type Precedent, sequelOf } from "./sequel.ts";
+import { sumUsage } from "./usage.ts";
 
 const ITEM_NAME_CHARS = 4096;
 const USAGE_ENTRIES = 100;
@@ -108,7 +102,7 @@ export class Normaliser {
     ) {
       this.#repairs.mend("run_started");
     }
-    if ("usage" in event && event.usage) this.usage = aggregateTokenUsage([...this.usage, ...event.usage]);
+    if ("usage" in event && event.usage) this.usage = sumUsage([...this.usage, ...event.usage]);
     if (this.usage.length > USAGE_ENTRIES) throw invalidUpstream(`usage for more than ${USAGE_ENTRIES} models`);
     // An error skips chunk expansion, which would end the open message as though it were complete.
     if (event.type === EventType.RUN_ERROR) {

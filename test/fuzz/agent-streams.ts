@@ -23,6 +23,11 @@ import { answerOver, expectUsable, framesIn, wire } from "./relayed-run.ts";
 
 const TOOLS = ["ask", "pay"].map((name) => ({ name, description: name, parameters: { type: "object" } }));
 const AGENT = { tools: TOOLS, approvals: [{ tool: "pay" }] };
+const settings = fc.constantFrom(
+  ...[{}, {}, {}, { strict: true }, { keepRaw: true }, { keepOriginals: false }, { plainText: true }],
+  ...[{ history: "new" }, { tools: "client" }],
+  { limits: { transcriptChars: 1200, stateChars: 100, openItems: 4, interrupts: 1, patchOperations: 1 } },
+);
 const NAMES = [...Object.values(EventType), "THINKING_START", "THINKING_TEXT_MESSAGE_CONTENT", "FUTURE"];
 const toolCall = { id: "x3", type: "function", function: { name: "tool", arguments: "{}" } };
 
@@ -100,7 +105,7 @@ async function isValid(frames, before) {
   );
 }
 
-async function expectTruthful(last, frames, before) {
+async function expectTruthful(last, frames, before, { strict, limits }) {
   const finishAt = frames.findLastIndex((frame) => frame?.type === "RUN_FINISHED");
   const ownError = frames.find((frame) => frame?.type === "RUN_ERROR");
   if (last.type === "RUN_FINISHED") {
@@ -112,9 +117,11 @@ async function expectTruthful(last, frames, before) {
   } else if (last.code === "upstream_truncated") {
     expect(frames.length === 0 || finishAt < frames.length - 1).toBe(true);
   } else if (last.code === "upstream_invalid") {
-    // The one rule that the relay has and the official client lacks.
-    if (!last.message.includes("two interrupts"))
+    // The rules that the relay has and the official client lacks.
+    if (!last.message.includes("two interrupts") && !(strict && last.message.includes('"strict"')))
       expect(await isValid(frames, before), last.message).toBe(false);
+  } else if (last.code === "limit_exceeded") {
+    expect(Object.keys(limits)).toContain(/limits\.(\w+)/.exec(last.message)[1]);
   } else if (last.code === "policy_violation") {
     expect(JSON.stringify(frames)).toContain('"pay"');
   } else expect(ownError, last.message).toBeDefined();
@@ -126,12 +133,15 @@ export const agentStreams = fc.asyncProperty(
   ending,
   mutations(4),
   wire,
-  async ([first, second], extras, last, changes, network) => {
-    const relay = await startRelay({ agent: AGENT });
+  settings,
+  async ([first, second], extras, last, changes, network, options) => {
+    const relay = await startRelay({ agent: { ...AGENT, ...options } });
     const { agent, client } = relay;
     agent.reply(first);
     const earlier = await client.run({ messages: [user("u1")] });
 
+    // A thread that is full rightly refuses a new message.
+    const typed = (id) => (options.limits ? [] : [user(id)]);
     const valid = [...second.slice(0, -1), ...extras.flat(), last];
     const events = mutateEvents(valid, changes, {
       typeKey: "type",
@@ -139,12 +149,12 @@ export const agentStreams = fc.asyncProperty(
       context: [first, user("u1")],
     });
     const sent = answerOver(network, agent, events);
-    const stream = await client.run({ messages: [user("u2")], tools: TOOLS });
+    const stream = await client.run({ messages: typed("u2"), tools: TOOLS });
     try {
-      await expectTruthful(stream.last, framesIn(sent()), await officialFold(earlier.events));
-      await expectUsable(relay, [earlier, stream], run());
+      await expectTruthful(stream.last, framesIn(sent()), await officialFold(earlier.events), options);
+      await expectUsable(relay, [earlier, stream], run(), typed("u3"));
     } catch (error) {
-      error.message += `\nEarlier: ${JSON.stringify(first)}\nSent: ${JSON.stringify(framesIn(sent()))}`;
+      error.message += `\nSettings: ${JSON.stringify(options)}\nEarlier: ${JSON.stringify(first)}\nSent: ${JSON.stringify(framesIn(sent()))}`;
       throw error;
     }
   },

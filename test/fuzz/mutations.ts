@@ -7,8 +7,9 @@ export const mutations = (maxLength) => fc.array(mutation, { maxLength, size: "m
 
 export const pick = (list, index) => list[index % list.length];
 
+const ODD_NUMBERS = [0, -1, 1.5, 2 ** 53 - 1, 2 ** 53, 1e308];
 const ODD_VALUES = [
-  ...[undefined, null, true, 0, -1, 1.5, 2 ** 53, 1e308],
+  ...[undefined, null, true, ...ODD_NUMBERS],
   ...["", " ", "__proto__", "constructor", "/", "/-", "/__proto__/x", "\ud800", "\0", "a\nb", "$&"],
   ...["user", "tool", "system", "activity", "reasoning", "a2ui-surface", "on_interrupt"],
   ...[[], [null], [[]], [{}], {}, { type: "text" }, JSON.parse('{"__proto__":{"a":1}}'), { toString: 1 }],
@@ -20,6 +21,8 @@ function placesIn(value) {
   return Object.keys(value).flatMap((key) => [{ holder: value, key }, ...placesIn(value[key])]);
 }
 
+const idsAmong = (places) => places.filter(({ key }) => /(^i|I|_i)d$/.test(key));
+
 const copy = (value) => (value === undefined ? undefined : JSON.parse(JSON.stringify(value)));
 
 /** Changes one member of `target`. What it borrows from `whole` makes ids and fields collide. */
@@ -29,16 +32,26 @@ export function corrupt(target, whole, where, what) {
   const { holder, key } = pick(places, where);
   const others = placesIn(whole);
   const other = pick(others, what >> 2);
-  const ids = others.filter((place) => /(^i|I|_i)d$/.test(place.key));
+  const ids = idsAmong(others);
   const id = pick(ids.length > 0 ? ids : others, what >> 2);
-  if (what % 4 === 0) holder[key] = copy(pick(ODD_VALUES, what >> 2));
+  if (typeof holder[key] === "number" && what % 2 === 0) holder[key] = pick(ODD_NUMBERS, what >> 1);
+  else if (what % 4 === 0) holder[key] = copy(pick(ODD_VALUES, what >> 2));
   else if (what % 4 === 1) holder[key] = copy(other.holder[other.key]);
   else if (what % 4 === 2) target[other.key] = copy(other.holder[other.key]);
   else {
-    const own = places.filter((place) => /(^i|I|_i)d$/.test(place.key));
+    const own = idsAmong(places);
     const place = pick(own.length > 0 ? own : places, where);
     place.holder[place.key] = copy(id.holder[id.key]);
   }
+}
+
+/** Gives one thing another's id, or an odd one, everywhere. That tends to leave a stream valid. */
+function rename(events, context, where, what) {
+  const valuesOf = (places) => [...new Set(places.map(({ holder, key }) => holder[key]))];
+  const places = idsAmong(placesIn(events));
+  const from = pick(valuesOf(places), where);
+  const to = pick([...valuesOf(idsAmong(placesIn([events, context]))), "", "__proto__"], what);
+  for (const { holder, key } of places) if (holder[key] === from) holder[key] = copy(to);
 }
 
 /** Drops, repeats, swaps, moves, retypes and corrupts events. `names` are the values of their `typeKey`. */
@@ -55,7 +68,8 @@ export function mutateEvents(given, changes, { typeKey, names, context = [] }) {
         () => events.splice(other, 0, ...events.splice(at, 1)),
         () => Object.assign(events, { [at]: events[other], [other]: events[at] }),
         () => Object.assign(events[at], { [typeKey]: pick(names, what) }),
-        field,
+        () => rename(events, context, where, what),
+        () => rename(events, context, where, what),
         field,
         field,
       ],

@@ -88,13 +88,13 @@ export async function expectSound({ client, audit }, streams) {
 }
 
 /** A stock client that holds this transcript can take another turn, and the agent gets valid input for it. */
-export async function expectUsable(relay, streams, ending) {
+export async function expectUsable(relay, streams, ending, typed = [user("u3")]) {
   const { agent, client } = relay;
   const { messages, state } = await expectSound(relay, streams);
   const interrupts = streams.at(-1).last.outcome?.interrupts ?? [];
   const resume = interrupts.map(({ id }) => ({ interruptId: id, status: "cancelled" }));
   for (const _ of [...resume, ending]) agent.respond((input) => new Response(encode(ending, input)));
-  const next = await client.run({ messages: [...messages, user("next turn")], state, resume });
+  const next = await client.run({ messages: [...messages, ...typed], state, resume });
   expect(next.last.type).toBe("RUN_FINISHED");
   if ("messages" in agent.input) RunAgentInputSchema.parse(agent.input);
   await officialFold(next.events, { messages, state });

@@ -2,6 +2,7 @@ import {
   assistant,
   call,
   close,
+  delta,
   encode,
   finished,
   interrupted,
@@ -73,8 +74,25 @@ export const ANSWER_CASES = [
     ),
   ),
   exceeds("jsonDepth", 10, "an event", (size) => custom(nested(size - 1))),
-  // A snapshot holds a state or an activity three deep.
+  // These count as deep as a snapshot or a request would hold them.
   exceeds("jsonDepth", 10, "a state", (size) => state(nested(size - 3))),
+  exceeds("jsonDepth", 10, "an activity", (size) => activity({ list: nested(size - 4) })),
+  exceeds("jsonDepth", 10, "a message's metadata", (size) => [
+    open("m"),
+    { ...delta("m", "Hi."), metadata: { list: nested(size - 4) } },
+  ]),
+  exceeds("jsonDepth", 10, "a call's metadata", (size) =>
+    call("c", "f").map((event) => ({ ...event, metadata: { list: nested(size - 6) } })),
+  ),
+  exceeds("jsonDepth", 10, "a part of a result", (size) =>
+    result("c", [
+      {
+        type: "image",
+        source: { type: "data", value: "AAAA", mimeType: "image/png" },
+        metadata: nested(size - 5),
+      },
+    ]),
+  ),
   exceeds("jsonValues", 100, "an event", (size) => custom(times(size - 3, () => 0))),
   exceeds("stateChars", 500, "a snapshot", (size) => state(document(size))),
   exceeds("stateChars", 500, "a patched state", (size) => [state(document(100)), patch(...growing(size))]),

@@ -66,10 +66,11 @@ export function answerCase({ config, message, ...bound }, code, make) {
     for (const item of items) answer.send(item);
     answer.end(...(items.at(-1).type === "RUN_FINISHED" ? [] : [finished()]));
     const last = await soundEnding(client, await client.start());
-    if (last.type === "RUN_ERROR") {
-      agent.reply(started(), finished());
-      expect((await client.run()).last).toMatchObject(FINISHED);
-    }
+    // A stock client sends back all that it was given, which must not be too much for a request.
+    const { messages, state, interrupts } = await client.thread();
+    const resume = interrupts.map(({ id }) => ({ interruptId: id, status: "cancelled" }));
+    agent.reply(started(), finished());
+    expect((await client.run({ messages, state, resume })).last).toMatchObject(FINISHED);
     return last;
   }
   return { ...bound, attempt, within: FINISHED, beyond: { type: "RUN_ERROR", code, message } };

@@ -175,6 +175,15 @@ describe("repairs", () => {
     expect((await client.run()).text).toBe("你好 😀");
   });
 
+  it("keeps a sum of usage within what clients accept", async () => {
+    const { agent, client } = await startRelay();
+    const usage = [{ totalTokens: Number.MAX_SAFE_INTEGER }];
+    agent.reply(started(), finished({ usage }), finished({ usage }));
+    const { events, last } = await client.run();
+    await officialFold(events);
+    expect(last.usage).toEqual(usage);
+  });
+
   it("ends on the last RUN_FINISHED, summing usage", async () => {
     const { agent, client } = await startRelay();
     const usage = (inputTokens) => [{ model: "m", inputTokens, outputTokens: 1 }];
