@@ -80,6 +80,7 @@ function expectTruthful(last, frames) {
   const asked = frames.some((frame) => frame?.event === "INTERRUPT");
   if (status === undefined) expect(last.code).toMatch(/^upstream_(invalid|truncated)$/);
   else expect(status === "interrupted" ? asked : ends.includes(status)).toBe(true);
+  if (last.code === "upstream_truncated") expect(!asked || frames.includes(undefined)).toBe(true);
   if (last.type === "RUN_FINISHED")
     expect([status === "interrupted", frames.includes(undefined)]).toEqual([asked, false]);
 }

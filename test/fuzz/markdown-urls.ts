@@ -1,5 +1,6 @@
 import * as fc from "fast-check";
 import { expect } from "vitest";
+import { isAllowedUrl } from "../../src/guard/url-policy.ts";
 import { TRAPS } from "../support/markdown-cases.ts";
 import {
   chunkSizes,
@@ -85,6 +86,19 @@ const safeToRender = (documents) =>
         expect(violations(shown, policy), JSON.stringify([text, shown])).toEqual([]);
     },
   );
+
+/** That oracle asks the relay's own policy about each URL, so this holds the policy to where a browser would go. */
+export const allowedUrls = fc.property(url, mutations(2), (given, changes) => {
+  const text = mutateText(given, changes, INSERTIONS);
+  const destinationIf = (use) => {
+    if (!isAllowedUrl(text, use, STRICT)) return "refused";
+    const { origin, username, password } = new URL(text, "https://app.example/");
+    return text.startsWith("#") ? "this page" : origin + username + password;
+  };
+  expect(["refused", "https://cdn.example"]).toContain(destinationIf("media"));
+  expect(["refused", "https://docs.example"]).toContain(destinationIf("action"));
+  expect(["refused", "https://docs.example", "this page"]).toContain(destinationIf("link"));
+});
 
 export const markdownUrls = safeToRender(framed);
 export const damagedMarkdown = safeToRender(fc.oneof(fc.constantFrom(...TRAPS), hostileDocument));

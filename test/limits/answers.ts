@@ -73,6 +73,9 @@ export const ANSWER_CASES = [
       },
     ),
   ),
+  exceeds("eventChars", 9 * 1024 * 1024, "the largest setting, which the official client must take", (size) =>
+    custom(" ".repeat(size - JSON.stringify(custom("")).length)),
+  ),
   exceeds("jsonDepth", 10, "an event", (size) => custom(nested(size - 1))),
   // These count as deep as a snapshot or a request would hold them.
   exceeds("jsonDepth", 10, "a state", (size) => state(nested(size - 3))),

@@ -117,6 +117,13 @@ export const GUARD_CASES = [
       a2ui.text("a", `c${size}`),
     ),
   ),
+  withheld(fixed("a path into a surface's data", 64), (size) => [
+    a2ui.create(),
+    a2ui.data("/a".repeat(size), 1),
+  ]),
+  withheld({ ...fixed("nesting in a format string", 32), reason: "too_complex" }, (size) =>
+    a2ui.surface(a2ui.text(a2ui.format(`${"${".repeat(size)}/a${"}".repeat(size)}`))),
+  ),
   // The next two count in the guard's own units, so the size on trial is whatever first takes them past the limit.
   withheld({ ...surfaceLimit("mirrorEntries", 21, "data values"), last: 6 }, (size) => [
     a2ui.create(),

@@ -1,5 +1,5 @@
 import { expect, onTestFinished } from "vitest";
-import { officialFold, refusal, until } from "../support/client.ts";
+import { officialFold, refusal, sleep, until } from "../support/client.ts";
 import { stopClock } from "../support/clock.ts";
 import { finished, run, say, user } from "../support/events.ts";
 import { startRelay, threadObject } from "../support/relay.ts";
@@ -129,6 +129,42 @@ export const QUOTA_CASES = [
     filler(8 * 1024 * 1024 - 2000),
     (index) => `run=r${index % 2}`,
   ),
+  {
+    limit: "subscribers",
+    of: "WebSockets",
+    last: 3,
+    async attempt(size) {
+      const { client } = await startRelay({ limits: { subscribers: 3 } });
+      await client.run();
+      const closings = [];
+      while (closings.length < size) {
+        const path = `${client.threadPath()}/events?follow=true`;
+        const { webSocket } = await client.request("GET", path, { headers: { Upgrade: "websocket" } });
+        closings.push(
+          new Promise((resolve) => webSocket.addEventListener("close", ({ code }) => resolve(code))),
+        );
+        webSocket.accept();
+        // Sockets are ranked by the millisecond in which they opened.
+        await sleep(2);
+      }
+      await client.json("DELETE", client.threadPath());
+      return { codes: await Promise.all(closings) };
+    },
+    within: { codes: [1000, 1000, 1000] },
+    beyond: { codes: [1013, 1000, 1000, 1000] },
+  },
+  {
+    ...fixed("threads erased within one request", 40),
+    async attempt(size) {
+      await stopClock(NOON);
+      const { client } = await startRelay();
+      for (let count = 0; count < size; count++) await client.run({ threadId: `t${count}` });
+      const response = await client.request("DELETE", "/v1/me");
+      return { status: response.status, ...(await response.json()) };
+    },
+    within: { status: 200, erased: 40, pending: 0 },
+    beyond: { status: 202, erased: 40, pending: 1 },
+  },
   {
     limit: "logBytes",
     of: "a log",

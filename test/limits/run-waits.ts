@@ -17,6 +17,12 @@ async function liveRun(start, config, events = OPENING) {
   return { ...relay, answer, stream };
 }
 
+async function storesLater(client, settle) {
+  const isStored = async () => (await (await threadObject(client)).dump()).includes("Later.");
+  await settle(isStored);
+  return { happened: await isStored() };
+}
+
 const stalledRun = (bound, config) =>
   waitCase(bound, async ({ start, pass, settle }) => {
     const { client, answer, stream } = await liveRun(start, config);
@@ -72,11 +78,21 @@ export const RUN_WAIT_CASES = [
     answer.send(delta("m", " Later."));
     await clock.waiting(500);
     pass();
-    const isStored = async () => (await (await threadObject(client)).dump()).includes("Later.");
-    await settle(isStored);
-    return { happened: await isStored() };
+    return storesLater(client, settle);
   }),
 
+  waitCase(
+    { ...happens("fixed", "a batch with no listener"), ms: 1000 },
+    async ({ clock, start, pass, settle }) => {
+      const { agent, client } = await start();
+      const answer = agent.hold().send(say("m1", "First.")).send(say("m2", "Later."));
+      onTestFinished(() => answer.end());
+      await client.post({}, { Prefer: "respond-async" });
+      await clock.waiting(1000);
+      pass();
+      return storesLater(client, settle);
+    },
+  ),
   waitCase(happens("heartbeatMs", "an idle stream"), async ({ start, pass, settle }) => {
     const { client } = await start();
     const stream = await (await client.listen({ follow: true })).until(({ comments }) => comments === 1);

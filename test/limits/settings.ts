@@ -38,6 +38,12 @@ export const SETTING_CASES = [
   setting("guard.patterns.0.pattern", "its length", 1000, (size) =>
     guard({ patterns: [{ name: "n", pattern: `[${"a".repeat(size - 2)}]` }] }),
   ),
+  setting(
+    "guard.patterns.0.pattern",
+    "its repeats, which with two of the machine's own make 600 steps",
+    598,
+    (size) => guard({ patterns: [{ name: "n", pattern: `a{${size}}` }] }),
+  ),
   setting("guard.allow", "how many", 1000, (size) => guard({ allow: times(size, (n) => `literal ${n}`) })),
   setting("guard.allow.0", "its length", 256, (size) => guard({ allow: ["a".repeat(size)] })),
 ];

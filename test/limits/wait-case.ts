@@ -4,7 +4,7 @@ import { startRelay } from "../support/relay.ts";
 import { citing, FINISHED } from "./cases.ts";
 
 /** On a whole second, since tokens count in those. */
-export const NOON = Date.UTC(2030, 0, 1, 12);
+export const NOON = Date.UTC(2020, 0, 1, 12);
 const LONG_LOGIN = { exp: NOON / 1000 + 1e9 };
 
 /** A wait that is over once `ms` have passed on a stopped clock. `pass()` moves the clock to the size on trial. */

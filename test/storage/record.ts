@@ -1,15 +1,15 @@
 // npm run storage:record -- <commit>
 // Runs that commit's Worker through the scenario, kills it, and saves its storage as a fixture.
-import { execFileSync, fork } from "node:child_process";
-import { once } from "node:events";
+import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
-import { freePort, listen } from "../../examples/demo/listen.ts";
+import { listen } from "../../examples/demo/listen.ts";
 import { Client } from "../support/client.ts";
 import { encode } from "../support/events.ts";
+import { relayProcess } from "../support/relay-process.ts";
 import { AUDIENCE, hmac, ISSUER, keyPair, sign } from "../support/tokens.ts";
 import { buildCommit } from "./build-commit.ts";
 import { readObjects } from "./read-objects.ts";
@@ -29,30 +29,24 @@ async function startAgent() {
   return { ...agent, ...server };
 }
 
-async function playAndKill(bundle, folder) {
-  const [agent, port, key] = [await startAgent(), await freePort(), hmac()];
-  const variables = {
+async function record(bundle) {
+  const [agent, key] = [await startAgent(), hmac()];
+  const relay = await relayProcess(bundle, async () => ({
     AGENT_URL: agent.url,
     AGENT_OPTIONS,
     AUTH_ISSUER: ISSUER,
     AUTH_AUDIENCE: AUDIENCE,
     AUTH_SECRET: key.secret,
     RELAY_SIGNING_KEY: JSON.stringify((await keyPair()).privateJwk),
-  };
-  const relay = fork("test/support/serve-bundle.ts", {
-    env: { ...process.env, RELAY_OPTIONS: JSON.stringify({ bundle, port, folder, variables }) },
-    detached: true,
-    stdio: ["ignore", "ignore", "inherit", "ipc"],
-  });
-  const exited = once(relay, "exit");
+  }));
   try {
-    const [message] = await Promise.race([once(relay, "message"), exited]);
-    if (message !== "ready") throw new Error("The Worker did not start.");
-    const fetcher = (path, init) => fetch(`http://127.0.0.1:${port}${path}`, init);
-    return await playScenario(new Client(fetcher, await sign(key, CLAIMS)), agent);
+    await relay.start();
+    const client = new Client((path, init) => fetch(relay.url + path, init), await sign(key, CLAIMS));
+    const seen = await playScenario(client, agent);
+    await relay.kill();
+    return { killedAt: Date.now(), ...seen, objects: readObjects(relay.folder) };
   } finally {
-    if (relay.exitCode === null) process.kill(-relay.pid, "SIGKILL");
-    await exited;
+    await relay.close();
     await agent.close();
   }
 }
@@ -65,10 +59,13 @@ if (!revision) {
 const commit = String(execFileSync("git", ["rev-parse", "--short=7", `${revision}^{commit}`])).trim();
 const folder = mkdtempSync(join(tmpdir(), "agui-relay-record-"));
 try {
-  const storage = join(folder, "storage");
-  const seen = await playAndKill(buildCommit(commit, folder), storage);
-  const fixture = { commit, killedAt: Date.now(), claims: CLAIMS, agent: AGENT_OPTIONS, ...seen };
-  const bytes = gzipSync(JSON.stringify({ ...fixture, objects: readObjects(storage) }), { level: 9 });
+  const fixture = {
+    commit,
+    claims: CLAIMS,
+    agent: AGENT_OPTIONS,
+    ...(await record(buildCommit(commit, folder))),
+  };
+  const bytes = gzipSync(JSON.stringify(fixture), { level: 9 });
   const path = `test/storage/fixtures/${commit}.json.gz`;
   writeFileSync(path, bytes);
   console.log(`Wrote ${path} (${Math.ceil(bytes.length / 1024)} KiB)`);

@@ -154,7 +154,9 @@ export async function refusal(responding) {
 
 /** What the official client, verifier included, makes of some events. Rejects if it does. */
 export async function officialFold(events, { messages = [], state = {} } = {}) {
-  const fetch = async () => new Response(encode(events), { headers: { "Content-Type": "text/event-stream" } });
+  // In one chunk, since that client reads its whole buffer again for each.
+  const body = ReadableStream.from([new TextEncoder().encode(encode(events))]);
+  const fetch = async () => new Response(body, { headers: { "Content-Type": "text/event-stream" } });
   const agent = new HttpAgent({ url: "unused", fetch, initialMessages: messages, initialState: state });
   await agent.runAgent();
   return { messages: agent.messages, state: agent.state };

@@ -14,6 +14,7 @@ export async function relayProcess(bundle, variablesFor, agentScript) {
   let child = null;
   const relay = {
     url,
+    folder,
     log: "",
     async start() {
       const RELAY_OPTIONS = JSON.stringify({ bundle, port, folder, variables, agentScript });

@@ -4,7 +4,7 @@ import { agentStreams } from "../fuzz/agent-streams.ts";
 import { cursorRequests, cursorText } from "../fuzz/cursors.ts";
 import { flatStreams } from "../fuzz/flat-streams.ts";
 import { damagedJson, harmlessJson, secretiveJson } from "../fuzz/json-text.ts";
-import { damagedMarkdown, markdownUrls } from "../fuzz/markdown-urls.ts";
+import { allowedUrls, damagedMarkdown, markdownUrls } from "../fuzz/markdown-urls.ts";
 import { requests } from "../fuzz/requests.ts";
 
 const PROPERTIES = [
@@ -13,6 +13,7 @@ const PROPERTIES = [
   ["harmless JSON", 500, () => harmlessJson],
   ["JSON with secrets", 500, () => secretiveJson],
   ["damaged JSON", 500, () => damagedJson],
+  ["URLs against the policy", 2000, () => allowedUrls],
   ["Markdown URLs", 400, () => markdownUrls],
   ["damaged Markdown", 200, () => damagedMarkdown],
   ["mutated agent streams", 60, () => agentStreams],
