@@ -97,7 +97,9 @@ async function raceCancelAndFinish(world, thread) {
   const run = life.live;
   advance(world, run, run.plan.steps.length);
   await readLog(world, thread);
-  const finishing = sleep(world.dice.below(8)).then(() => sendFinish(run));
+  const headStart = world.dice.below(8) - 3;
+  const finishing = sleep(Math.max(0, -headStart)).then(() => sendFinish(run));
+  await sleep(Math.max(0, headStart));
   const { status } = await (await client.cancel(run.id, threadId)).json();
   await finishing;
   world.note(`a cancel ${status === "cancelled" ? "beat" : "lost to"} the agent's finish`);
