@@ -63,6 +63,13 @@ const url = fc
   });
 
 const FRAMES = [
+  ...[
+    "<b title=U>",
+    'a <b title="U" lang=a/>',
+    'a <b title="U" lang=U>',
+    "a <b title=' U '/>",
+    "<b\ttitle = U />",
+  ],
   ...["U", "<U>", "(U)", "*U*", "[a](U)", "![a](U)", "[a](<U>)", "![a]( U 't')", "[![a](U)](U)", "[U](U)"],
   ...["[r]\n\n[r]: U", "[r]: <U>\n\n![r]", "![a][r]\n\n> [r]:\n> U", "|a|\n|-|\n|![a](U)|"],
   ...['<a href="U">a</a>', "<img src=U>", "<img src='U' alt=a>", '<div>\n<img src="U">'],

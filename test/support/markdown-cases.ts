@@ -17,6 +17,8 @@ export const KEPT = [
   '![A cat](https://cdn.example/cat.png?w=1&amp;h=2 "Cat")',
   '<details open><summary>H<sub>2</sub>O</summary><br/><a href="https://any.example">a</a></details>',
   '<img src="https://cdn.example/a.png" alt="A" width=10>',
+  '<img src="https://cdn.example/a.png" width=10/>',
+  'a <img src="https://cdn.example/a.png" width=10 />',
   "`arr[i](x)`, ``<script>`</script>``, `![a](//evil.example)` and \\<script>",
   "| a |\n|---|\n| `<img src=x> \\| b` |",
   "```html\r\n<script>a</script>\r\n```\r\n",
@@ -98,6 +100,8 @@ export const TRAPS = [
   "https://docs.example/\\<img src=x>",
   "\\\\![a](//evil.example)",
   "> <img\n> src=x>",
+  "<b title=https://docs.example@evil.example>",
+  'a <b title=" https://docs.example@evil.example/ " lang=a/b>',
   "> [r]:\n> javascript:a\n\n[r]",
   "[a\nb]: javascript:a\n\n[a b]",
 ];

@@ -74,7 +74,12 @@ function judgeTag({ input, policy }: Scene, written: string, inside: string, len
   }
   const isClosingWithExtras = input.slice(1, 2) === "/" && inside.trim() !== "";
   if (unvetted?.length !== 0 || isClosingWithExtras || MARKDOWN_SYNTAX.test(inside)) return ESCAPED_ANGLE;
-  return { length, endsIn: "tag" };
+  return hasUnquotedSlash(inside) ? ESCAPED_ANGLE : { length, endsIn: "tag" };
+}
+
+/** To micromark such a tag is prose, whose URLs it then links. A slash that closes the tag does not count. */
+function hasUnquotedSlash(inside: string): boolean {
+  return inside.replace(/"[^"]*"|'[^']*'|\/$/g, "").includes("/");
 }
 
 /** Undefined unless Markdown and browsers are sure to read the same attributes. */
