@@ -19,6 +19,8 @@ export class Lifecycle implements RunHost {
   readonly #runtime: Runtime;
   #journal: Journal | undefined;
   #live: LiveRun | undefined;
+  /** One wait for the latest write, however many subscribers share it. */
+  #confirmation: Promise<void> | undefined;
 
   constructor(ctx: DurableObjectState, runtime: Runtime) {
     this.#ctx = ctx;
@@ -68,7 +70,8 @@ export class Lifecycle implements RunHost {
   }
 
   confirmed(): Promise<void> {
-    return this.#ctx.storage.sync();
+    this.#confirmation ??= this.#ctx.storage.sync();
+    return this.#confirmation;
   }
 
   flush(): void {
@@ -148,6 +151,7 @@ export class Lifecycle implements RunHost {
 
   /** After a failed write, memory is ahead of storage. Only a reset brings them together again. */
   #write<Result>(write: () => Result): Result {
+    this.#confirmation = undefined;
     try {
       return this.#ctx.storage.transactionSync(write);
     } catch (error) {

@@ -4,7 +4,7 @@ import { decodeJwt } from "jose";
 import { threadAddress } from "../../durable-objects/runtime.ts";
 import { sha256, toHex } from "../../src/base/digest.ts";
 import { ownerKey } from "../../src/config/caller.ts";
-import { Client } from "./client.ts";
+import { Client, until } from "./client.ts";
 import { ScriptedAgent } from "./scripted-agent.ts";
 import { AUDIENCE, ISSUER, keyPair, sign } from "./tokens.ts";
 import { current, relay } from "./worker.ts";
@@ -58,6 +58,12 @@ function inspector(stub) {
     alarm: () => inside(({ storage }) => storage.getAlarm()),
     unsentBytes: () =>
       inside((state) => state.getWebSockets().reduce((sum, { bufferedAmount }) => sum + bufferedAmount, 0)),
+    /** Local writes are confirmed at once. This has them wait, as replication would, while `isHeld()`. */
+    holdConfirmations: (isHeld) =>
+      inside(({ storage }) => {
+        const sync = storage.sync.bind(storage);
+        storage.sync = () => until(() => !isHeld()).then(sync);
+      }),
     fireAlarm: () => runDurableObjectAlarm(stub()),
     hibernate: () => evictDurableObject(stub(), { webSockets: "hibernate" }),
     crash: () => inside((state) => state.abort("crash")).catch(() => {}),

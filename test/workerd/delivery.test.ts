@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { refusal, until } from "../support/client.ts";
+import { refusal, sleep, until } from "../support/client.ts";
 import { close, delta, finished, open, result, run, say, started, state, user } from "../support/events.ts";
 import { startRelay, threadObject } from "../support/relay.ts";
 import { now } from "../support/tokens.ts";
@@ -126,6 +126,32 @@ describe("batches", () => {
     }
     answer.end(finished());
     await stream.end();
+  });
+
+  it("wait until storage confirms them, and so does the request to the agent", async () => {
+    const { agent, client } = await startRelay();
+    const thread = await threadObject(client);
+    const rows = async () => (await thread.sql("SELECT key FROM log")).length;
+    let isHeld = true;
+    await thread.holdConfirmations(() => isHeld);
+    const answer = agent.hold().send(started(), open("m"), delta("m", "One."));
+    const stream = await client.start();
+    const reading = stream.end();
+    await sleep(100);
+    expect([await rows(), stream.events, agent.requests]).toEqual([1, [], []]);
+
+    isHeld = false;
+    await until(() => stream.text === "One.");
+    isHeld = true;
+    const before = await rows();
+    answer.send(delta("m", " Two."));
+    await until(async () => (await rows()) > before);
+    await sleep(100);
+    expect(stream.text).toBe("One.");
+
+    isHeld = false;
+    answer.end(close("m"), finished());
+    expect((await reading).text).toBe("One. Two.");
   });
 
   it("keep every row under 2 MB, and larger values come back whole after a restart", async () => {
