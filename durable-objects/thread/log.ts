@@ -8,6 +8,8 @@ const REPLAY_CHARS = 64 * 1024;
 /** Trimming goes this far below the limit, so that it is not needed again after every run. */
 const TRIM_TO = 0.75;
 
+const encoder = new TextEncoder();
+
 export interface Frames {
   bytes: Uint8Array;
   /** The position that a subscriber has reached once it has these. */
@@ -77,7 +79,7 @@ export class Log {
     const latest = this.#latest;
     if (latest?.after === after) {
       latest.frames ??= {
-        bytes: new TextEncoder().encode(this.#frame(latest.lines, after)),
+        bytes: encoder.encode(this.#frame(latest.lines, after)),
         through: this.#head,
       };
       return latest.frames;
@@ -89,7 +91,7 @@ export class Log {
       text += this.#frame(decodeShownLines(entry.text).slice(through + 1 - entry.first), through);
       through = entry.last;
     }
-    return { bytes: new TextEncoder().encode(text), through };
+    return { bytes: encoder.encode(text), through };
   }
 
   /** The rest of the batch that holds the position after `after`, as a WebSocket message. */

@@ -4,13 +4,14 @@ const PART_BYTES = 1024 * 1024;
 /** A value numbered `n` takes the keys from `n * PARTS` on, so one integer key orders values and parts. */
 export const PARTS = 1024;
 
-export function splitIntoParts(text: string): ArrayBuffer[] {
-  const bytes = new TextEncoder().encode(text);
-  const count = Math.max(1, Math.ceil(bytes.length / PART_BYTES));
-  return Array.from(
-    { length: count },
-    (_, part) => bytes.slice(part * PART_BYTES, (part + 1) * PART_BYTES).buffer,
-  );
+const encoder = new TextEncoder();
+
+export function splitIntoParts(text: string): Uint8Array[] {
+  const bytes = encoder.encode(text);
+  const parts = [bytes.subarray(0, PART_BYTES)];
+  for (let start = PART_BYTES; start < bytes.length; start += PART_BYTES)
+    parts.push(bytes.subarray(start, start + PART_BYTES));
+  return parts;
 }
 
 export function joinParts(rows: Iterable<{ body: ArrayBuffer }>): string {

@@ -36,7 +36,8 @@ export async function fanOut(subjects) {
   for (const stream of [...streams, await read(stalled)]) requireWhole(stream, answer);
 
   const all = streams.flatMap((stream) => lags(stream, answer));
-  const [p99, growth] = [percentile(all, 0.99), resident.at(-1) - resident[0]];
+  // From the lowest point, since the first samples still hold the backlog's garbage.
+  const [p99, growth] = [percentile(all, 0.99), resident.at(-1) - Math.min(...resident)];
   table(
     `${SUBSCRIBERS} subscribers at ${PER_SECOND} tokens a second, one stalled ${megabytes(BACKLOG_BYTES)} behind`,
     ["The others' lag p50", "p99", `Resident memory, every ${SECONDS / 5} s`],
