@@ -1,6 +1,5 @@
 import { cpus, tmpdir } from "node:os";
-import { parseArgs } from "node:util";
-import { installInterop } from "../../test/interop/install.ts";
+import { startCommand } from "../../test/support/command.ts";
 import { table } from "./figures.ts";
 import { burst } from "./measures/burst.ts";
 import { cost } from "./measures/cost.ts";
@@ -26,29 +25,21 @@ const MEASURES = {
   cost,
 };
 
-function fail(problem) {
-  console.error(`${problem}\nUsage: npm run bench -- [--profile] [${Object.keys(MEASURES).join(" | ")}]...`);
-  process.exit(2);
-}
-
-const { values, positionals } = parseArgs({ strict: false });
-const { profile = false, ...unknownOptions } = values;
-const unknown = [
-  ...Object.keys(unknownOptions),
-  ...positionals.filter((name) => !Object.hasOwn(MEASURES, name)),
-];
-if (unknown.length > 0) fail(`Unknown: ${unknown.join(", ")}.`);
+const { values, positionals, fail } = startCommand(
+  `npm run bench -- [--profile] [${Object.keys(MEASURES).join(" | ")}]...`,
+  { options: { profile: { type: "boolean" } }, allowPositionals: true },
+);
+for (const name of positionals) if (!Object.hasOwn(MEASURES, name)) fail(`There is no measure ${name}.`);
 if (process.platform !== "linux")
   fail("The benchmark reads CPU time and memory from /proc, so it needs Linux.");
 
-installInterop();
 console.log(`${cpus().length} × ${cpus()[0].model}, ${workerdVersion}, storage in ${tmpdir()}.`);
 console.log("Figures are medians, with quartiles in brackets. Every answer is checked to have arrived whole.");
-const subjects = await Subjects.create({ profile });
+const subjects = await Subjects.create(values);
 const verdicts = [];
 for (const name of positionals.length > 0 ? positionals : Object.keys(MEASURES)) {
   verdicts.push(...(await MEASURES[name](subjects)));
   await subjects.stop();
 }
-if (verdicts.length > 0) table("Targets", ["Measure", "Target", "Figure", ""], verdicts);
+if (verdicts.length > 0) table("Targets", ["Measure", "Target", "Figure", "Verdict"], verdicts);
 process.exit();

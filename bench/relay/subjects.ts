@@ -1,4 +1,5 @@
 import { DEMO_AUDIENCE, startIdentityProvider } from "../../examples/demo/identity-provider.ts";
+import { installInterop } from "../../test/interop/install.ts";
 import { keyPair } from "../../test/support/tokens.ts";
 import { Answer, startAgent } from "./agent.ts";
 import { Thread } from "./client.ts";
@@ -33,6 +34,7 @@ export class Subjects {
   }
 
   async copilotKit() {
+    installInterop();
     const worker = await startWorkerd("test/interop/support/copilotkit-worker.ts", {
       variables: { AGENT_URL: this.agent.url, COPILOTKIT_TELEMETRY_DISABLED: "true", DO_NOT_TRACK: "1" },
       flags: ["nodejs_compat"],

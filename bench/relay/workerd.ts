@@ -1,24 +1,24 @@
 // Bare workerd, since the proxies that wrangler and miniflare put in front would be measured too.
+
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { freePort } from "../../examples/demo/listen.ts";
+import { scratchFolder } from "../../test/support/command.ts";
 
 const binary = createRequire(import.meta.resolve("wrangler"))("workerd").default;
 const compatibilityDate = /compatibility_date = "(.*)"/.exec(readFileSync("wrangler.toml", "utf8"))[1];
-const root = mkdtempSync(join(tmpdir(), "agui-relay-bench-"));
+const root = scratchFolder("bench");
 const running = new Set();
 const bundles = new Map();
 
-process.on("exit", () => {
+// Ahead of the handler that removes their folders.
+process.prependListener("exit", () => {
   for (const child of running) child.kill("SIGKILL");
-  rmSync(root, { recursive: true, force: true, maxRetries: 5 });
 });
-for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => process.exit(1));
 
 export const workerdVersion = execFileSync(binary, ["--version"], { encoding: "utf8" }).trim();
 

@@ -6,6 +6,8 @@ import { type Subscription, UNSENT_BYTES } from "./subscriber.ts";
 const BACKLOG_BYTES = 1024 * 1024;
 /** What a socket may hold however far behind the others are, so that they cannot stop its live text. */
 const ASSURED_BYTES = 64 * 1024;
+/** Room past the shared limit for sockets with nothing unsent. A stalled one can use it only once. */
+const RESERVE_BYTES = 16 * 1024 * 1024;
 const DRAIN_CHECK_MS = 50;
 
 const Close = { done: 1000, unexpectedMessage: 1003, dropped: 1013 };
@@ -42,7 +44,7 @@ export class Sockets {
   }
 
   add({ after, until, followUntil }: Subscription, catchUp: string | undefined): Response {
-    if (catchUp && !this.#hasRoom(catchUp.length))
+    if (catchUp && !this.#hasRoom(catchUp.length, UNSENT_BYTES))
       throw unavailable("This thread's other WebSockets hold too much that is unsent. Try again.");
     const others = this.#open().sort((left, right) => placeOf(right).openedAt - placeOf(left).openedAt);
     for (const oldest of others.slice(this.#limits.subscribers - 1))
@@ -103,13 +105,14 @@ export class Sockets {
   }
 
   #canTake({ bufferedAmount }: WebSocket, length = 0): boolean {
-    return bufferedAmount < BACKLOG_BYTES && this.#hasRoom(bufferedAmount + length);
+    const limit = UNSENT_BYTES + (bufferedAmount === 0 ? RESERVE_BYTES : 0);
+    return bufferedAmount < BACKLOG_BYTES && this.#hasRoom(bufferedAmount + length, limit);
   }
 
   /** Each socket queues its own copy, and a closed one keeps its queue until the connection has gone. */
-  #hasRoom(held: number): boolean {
+  #hasRoom(held: number, limit: number): boolean {
     if (held <= ASSURED_BYTES) return true;
-    return this.#ctx.getWebSockets().reduce((sum, socket) => sum + socket.bufferedAmount, 0) < UNSENT_BYTES;
+    return this.#ctx.getWebSockets().reduce((sum, socket) => sum + socket.bufferedAmount, 0) < limit;
   }
 
   #awaitDrain(socket: WebSocket): void {

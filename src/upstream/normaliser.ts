@@ -84,6 +84,7 @@ export class Normaliser {
     if (this.error) return;
     const sequel = this.#precedent && sequelOf(this.#precedent, value);
     if (sequel) {
+      if (member(value, "rawEvent") !== undefined) this.#repairs.drop("raw");
       this.received++;
       this.#emit(sequel);
       return;

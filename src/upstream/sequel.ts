@@ -24,6 +24,8 @@ export function sequelOf({ given, passed }: Precedent, value: unknown): DeltaEve
 function differsOnlyInTextAndTime(earlier: JsonObject, later: JsonObject): boolean {
   for (const key in earlier) if (!(key in later)) return false;
   for (const key in later) {
+    // Beside a delta it is always dropped, whatever it holds. A null may take a repair instead.
+    if (key === "rawEvent" && later.rawEvent !== null) continue;
     if (key === "delta" || key === "timestamp" ? !(key in earlier) : later[key] !== earlier[key]) return false;
   }
   return true;

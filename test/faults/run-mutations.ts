@@ -1,13 +1,16 @@
-// npm run test:mutations -- [promise number …]
+import { startCommand } from "../support/command.ts";
 import { mutated } from "./build.ts";
 import { runCampaign, SHORT } from "./campaign.ts";
 import { MUTATIONS } from "./mutations.ts";
 
-const chosen = process.argv.slice(2).map((number) => {
-  const mutation = MUTATIONS.find(({ promise }) => String(promise.number) === number);
-  if (!mutation) throw new Error(`There is no promise ${number}.`);
-  return mutation;
+const { positionals, fail } = startCommand("npm run test:mutations -- [promise number]...", {
+  allowPositionals: true,
 });
+const chosen = positionals.map(
+  (number) =>
+    MUTATIONS.find(({ promise }) => String(promise.number) === number) ??
+    fail(`There is no promise ${number}.`),
+);
 const mutations = chosen.length > 0 ? chosen : MUTATIONS;
 for (const mutation of mutations) mutated(mutation);
 

@@ -1,17 +1,15 @@
-// npm run test:faults -- [--seed N] [--operations N] [--kills N]
 import { randomInt } from "node:crypto";
-import { parseArgs } from "node:util";
+import { startCommand } from "../support/command.ts";
 import { runCampaign } from "./campaign.ts";
 
-const defaults = { seed: randomInt(1_000_000), operations: 10_000, kills: 100 };
-const { values } = parseArgs({
-  options: Object.fromEntries(Object.keys(defaults).map((name) => [name, { type: "string" }])),
+const { whole } = startCommand("npm run test:faults -- [--seed N] [--operations N] [--kills N]", {
+  options: {
+    seed: { type: "string", default: String(randomInt(1_000_000)) },
+    operations: { type: "string", default: "10000" },
+    kills: { type: "string", default: "100" },
+  },
 });
-const options = { ...defaults };
-for (const [name, value] of Object.entries(values)) {
-  if (!/^\d+$/.test(value)) throw new Error(`--${name} must be a whole number.`);
-  options[name] = Number(value);
-}
+const options = { seed: whole("seed"), operations: whole("operations"), kills: whole("kills") };
 
 console.log(`Seed ${options.seed}: ${options.operations} operations, of which ${options.kills} are kills.`);
 const elapsed = () => `${Math.round(performance.now() / 1000)} s`;

@@ -1,6 +1,4 @@
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { rmSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import { decodeJwt } from "jose";
 import { Agent, fetch } from "undici";
@@ -9,6 +7,7 @@ import { listen } from "../../examples/demo/listen.ts";
 import { sha256, toHex } from "../../src/base/digest.ts";
 import { ownerKey } from "../../src/config/caller.ts";
 import { Client } from "../support/client.ts";
+import { scratchFolder } from "../support/command.ts";
 import { relayProcess } from "../support/relay-process.ts";
 import { AUDIENCE, hmac, ISSUER, keyPair, now, sign } from "../support/tokens.ts";
 import { buildWorker } from "./build.ts";
@@ -109,7 +108,7 @@ export class World {
   }
 
   async start(mutation) {
-    const folder = mkdtempSync(join(tmpdir(), "agui-relay-faults-"));
+    const folder = scratchFolder("faults");
     this.#closers.push(() => rmSync(folder, { recursive: true, force: true }));
     const agent = await listen(async (request, response) => {
       const body = await text(request);

@@ -8,6 +8,7 @@ export function installInterop() {
   const lock = readFileSync(join(cwd, "package-lock.json"), "utf8");
   const stamp = join(cwd, "node_modules", ".installed");
   if (existsSync(stamp) && readFileSync(stamp, "utf8") === lock) return;
+  console.error("Installing the peers in test/interop, about 700 MB");
   const install = ["ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"];
   const { status } = spawnSync("npm", install, {
     cwd,

@@ -1,13 +1,11 @@
-// npm run storage:record -- <commit>
 // Runs that commit's Worker through the scenario, kills it, and saves its storage as a fixture.
-import { execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { spawnSync } from "node:child_process";
+import { writeFileSync } from "node:fs";
 import { json } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
 import { listen } from "../../examples/demo/listen.ts";
 import { Client } from "../support/client.ts";
+import { scratchFolder, startCommand } from "../support/command.ts";
 import { encode } from "../support/events.ts";
 import { relayProcess } from "../support/relay-process.ts";
 import { AUDIENCE, hmac, ISSUER, keyPair, sign } from "../support/tokens.ts";
@@ -51,13 +49,12 @@ async function record(bundle) {
   }
 }
 
-const [, , revision] = process.argv;
-if (!revision) {
-  console.error("Usage: npm run storage:record -- <commit>");
-  process.exit(2);
-}
-const commit = String(execFileSync("git", ["rev-parse", "--short=7", `${revision}^{commit}`])).trim();
-const folder = mkdtempSync(join(tmpdir(), "agui-relay-record-"));
+const { positionals, fail } = startCommand("npm run storage:record -- <commit>", { allowPositionals: true });
+if (positionals.length !== 1) fail("Name one commit.");
+const parsed = spawnSync("git", ["rev-parse", "--short=7", `${positionals[0]}^{commit}`], { encoding: "utf8" });
+if (parsed.status !== 0) fail(`This checkout has no commit ${positionals[0]}.`);
+const commit = parsed.stdout.trim();
+const folder = scratchFolder("record");
 try {
   const fixture = {
     commit,

@@ -1,16 +1,15 @@
 import { fork } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { rmSync } from "node:fs";
 import { freePort } from "../../examples/demo/listen.ts";
+import { scratchFolder } from "./command.ts";
 
 /** A bundle on workerd, with storage on disk that outlasts `kill`. Call `start`, and `close` at the end. */
 export async function relayProcess(bundle, variablesFor, agentScript) {
   const port = await freePort();
   const url = `http://127.0.0.1:${port}`;
   const variables = await variablesFor(url);
-  const folder = mkdtempSync(join(tmpdir(), "agui-relay-state-"));
+  const folder = scratchFolder("state");
   let child = null;
   const relay = {
     url,

@@ -230,6 +230,12 @@ describe("a delta that follows a valid one", () => {
       "One. Two. Two.",
       { drops: { unknown_field: 2 } },
     ],
+    [
+      "raw data",
+      [next({ rawEvent: { a: 1 } }), next({ rawEvent: "b" })],
+      "One. Two. Two.",
+      { drops: { raw: 2 } },
+    ],
     ["an end before it", [close("m"), next()], "One. Two.", { repairs: { unopened_content: 1 } }],
     ["RUN_FINISHED before it", [finished(), next()], "One. Two.", { repairs: { run_finished: 1 } }],
     ["a number for text", [next({ delta: 2 })], "One.", { code: "upstream_invalid" }],
@@ -243,11 +249,11 @@ describe("a delta that follows a valid one", () => {
     expect(await until(() => audit.find(({ type }) => type === "run"))).toMatchObject(recorded);
   });
 
-  it("keeps its own time", async () => {
-    const { agent, client } = await startRelay({ limits: { flushMs: 0 } });
+  it("keeps its own time, and never its raw data", async () => {
+    const { agent, client } = await startRelay({ agent: { keepRaw: true }, limits: { flushMs: 0 } });
     const answer = agent.hold().send(started(), open("m"), first);
     const stream = await (await client.start()).until(({ text }) => text !== "");
-    answer.end(next({ timestamp: 2 }), close("m"), finished());
+    answer.end(next({ timestamp: 2, rawEvent: " Two." }), close("m"), finished());
     expect((await stream.end()).ofType("TEXT_MESSAGE_CONTENT")).toEqual([first, next({ timestamp: 2 })]);
   });
 

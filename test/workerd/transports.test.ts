@@ -127,8 +127,8 @@ describe("a WebSocket", () => {
     const { cursor } = await client.run();
     const ticket = await ticketFor(client);
     const unread = [];
-    const stall = async () =>
-      unread.push(await eventsWith(ticket, "&follow=true", { headers: { Upgrade: "websocket" } }));
+    const stall = async (query = "") =>
+      unread.push(await eventsWith(ticket, `&follow=true${query}`, { headers: { Upgrade: "websocket" } }));
     while (unread.length < 12) await stall();
 
     const thread = await threadObject(client);
@@ -144,10 +144,19 @@ describe("a WebSocket", () => {
 
     agent.reply(run(say("large", "word ".repeat(200_000))));
     const large = await client.run();
-    expect(await thread.unsentBytes()).toBeLessThan(38 * 2 ** 20);
-    for (const { webSocket } of unread) webSocket.accept();
     await until(() => healthy.messages.at(-1).cursor === large.cursor);
     expect(JSON.stringify(healthy.events()) === JSON.stringify([...next.events, ...large.events])).toBe(true);
+    expect(await thread.unsentBytes()).toBeLessThan(38 * 2 ** 20);
+
+    // These start with nothing unsent, just before the large delta, and so use up the reserve.
+    const beforeLarge = large.frames.find(({ event }) => event.type === "TEXT_MESSAGE_START").id;
+    while (unread.length < 50) await stall(`&cursor=${beforeLarge}`);
+    agent.reply(run(say("larger", "word ".repeat(200_000))));
+    const larger = await client.run();
+    expect(await thread.unsentBytes()).toBeGreaterThan(48 * 2 ** 20);
+    expect(await thread.unsentBytes()).toBeLessThan(50 * 2 ** 20);
+    for (const { webSocket } of unread) webSocket.accept();
+    await until(() => healthy.messages.at(-1).cursor === larger.cursor);
   });
 
   it("is told why it is refused, and is closed if it talks or is the oldest of too many", async () => {

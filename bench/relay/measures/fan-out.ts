@@ -5,7 +5,7 @@ import { megabytes, number, percentile, table, verdict } from "../figures.ts";
 import { PARAGRAPH } from "../histories.ts";
 
 const SUBSCRIBERS = 100;
-const SECONDS = 30;
+const SECONDS = 40;
 const PER_SECOND = 100;
 /** More than the kernel's socket buffers take, or nobody would really stall. */
 const BACKLOG_BYTES = 32e6;
@@ -26,22 +26,23 @@ export async function fanOut(subjects) {
   answer.after = allJoined;
   thread.addQuestion();
   const readers = [read((await thread.post(answer)).response)];
-  const stalled = await thread.events(`?cursor=${beforeBacklog}`);
   while (readers.length < SUBSCRIBERS - 1) readers.push(read(await thread.events(`?cursor=${cursor}`)));
   begin();
 
-  const resident = [];
-  while (resident.length < 5) resident.push(await sleep((SECONDS * 1000) / 5 - 100).then(relay.residentBytes));
+  // It joins halfway, once the backlog's garbage has gone, so that what it holds shows.
+  const half = () => sleep(SECONDS * 500 - 200).then(relay.residentBytes);
+  const before = await half();
+  const stalled = await thread.events(`?cursor=${beforeBacklog}`);
+  const after = await half();
   const streams = await Promise.all(readers);
   for (const stream of [...streams, await read(stalled)]) requireWhole(stream, answer);
 
   const all = streams.flatMap((stream) => lags(stream, answer));
-  // From the lowest point, since the first samples still hold the backlog's garbage.
-  const [p99, growth] = [percentile(all, 0.99), resident.at(-1) - Math.min(...resident)];
+  const [p99, growth] = [percentile(all, 0.99), after - before];
   table(
     `${SUBSCRIBERS} subscribers at ${PER_SECOND} tokens a second, one stalled ${megabytes(BACKLOG_BYTES)} behind`,
-    ["The others' lag p50", "p99", `Resident memory, every ${SECONDS / 5} s`],
-    [[`${number(percentile(all, 0.5))} ms`, `${number(p99)} ms`, resident.map(megabytes).join(", ")]],
+    ["The others' lag p50", "p99", "Resident memory before it joins", `${SECONDS / 2} s later`],
+    [[`${number(percentile(all, 0.5))} ms`, `${number(p99)} ms`, megabytes(before), megabytes(after)]],
   );
   return [
     verdict(`Lag p99 among ${SUBSCRIBERS} subscribers`, "100 ms", `${number(p99)} ms`, p99 < 100),

@@ -5,8 +5,8 @@ import { fill, PARAGRAPH } from "../histories.ts";
 
 const ROUNDS = 5;
 const PATCHES = 100;
-/** Quadratic work would give 100. */
-const LINEAR_RATIO = 15;
+/** How much faster than the input a cost may grow. Quadratic work would pass it severalfold. */
+const SLACK = 1.5;
 const WELL_INSIDE_BYTES = 64e6;
 /** Every collection is a full one, so that garbage is not counted as need, and a heap past 128 MB is fatal. */
 const EAGER_COLLECTION = ["--gc-global", "--max-semi-space-size=2", "--max-old-space-size=128"];
@@ -102,13 +102,18 @@ export async function size(subjects) {
       `${most} times: ${cell(largest)}`,
     ]),
   );
-  return results.map(({ name, scales: [usual, tenfold] }) => {
-    const ratio = median(tenfold.samples) / median(usual.samples);
+  // Memory is judged on the second step, since the usual size fits in what the process already has.
+  return results.map(({ name, most, scales: [usual, tenfold, largest] }) => {
+    const slope = Math.max(
+      median(tenfold.samples) / median(usual.samples) / 10,
+      median(largest.samples) / median(tenfold.samples) / (most / 10),
+      largest.bytes / tenfold.bytes / (most / 10),
+    );
     return verdict(
       `Ten times the ${name.split(",")[0].toLowerCase()}`,
-      `${LINEAR_RATIO}× the time, ${megabytes(WELL_INSIDE_BYTES)}`,
-      `${number(ratio)}×, ${megabytes(tenfold.bytes)}`,
-      ratio <= LINEAR_RATIO && tenfold.bytes <= WELL_INSIDE_BYTES,
+      `linear; ${megabytes(WELL_INSIDE_BYTES)}`,
+      `grows at most ${number(slope)}× as fast as the input; ${megabytes(tenfold.bytes)}`,
+      slope <= SLACK && tenfold.bytes <= WELL_INSIDE_BYTES,
     );
   });
 }
