@@ -54,18 +54,13 @@ if (positionals.length !== 1) fail("Name one commit.");
 const parsed = spawnSync("git", ["rev-parse", "--short=7", `${positionals[0]}^{commit}`], { encoding: "utf8" });
 if (parsed.status !== 0) fail(`This checkout has no commit ${positionals[0]}.`);
 const commit = parsed.stdout.trim();
-const folder = scratchFolder("record");
-try {
-  const fixture = {
-    commit,
-    claims: CLAIMS,
-    agent: AGENT_OPTIONS,
-    ...(await record(buildCommit(commit, folder))),
-  };
-  const bytes = gzipSync(JSON.stringify(fixture), { level: 9 });
-  const path = `test/storage/fixtures/${commit}.json.gz`;
-  writeFileSync(path, bytes);
-  console.log(`Wrote ${path} (${Math.ceil(bytes.length / 1024)} KiB)`);
-} finally {
-  rmSync(folder, { recursive: true, force: true });
-}
+const fixture = {
+  commit,
+  claims: CLAIMS,
+  agent: AGENT_OPTIONS,
+  ...(await record(buildCommit(commit, scratchFolder("record")))),
+};
+const bytes = gzipSync(JSON.stringify(fixture), { level: 9 });
+const path = `test/storage/fixtures/${commit}.json.gz`;
+writeFileSync(path, bytes);
+console.log(`Wrote ${path} (${Math.ceil(bytes.length / 1024)} KiB)`);
