@@ -8,9 +8,9 @@ import { basename, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { freePort } from "../../examples/demo/listen.ts";
 import { scratchFolder } from "../../test/support/command.ts";
+import { buildBundle, compatibilityDate } from "../../test/support/wrangler-build.ts";
 
 const binary = createRequire(import.meta.resolve("wrangler"))("workerd").default;
-const compatibilityDate = /compatibility_date = "(.*)"/.exec(readFileSync("wrangler.toml", "utf8"))[1];
 const root = scratchFolder("bench");
 const running = new Set();
 const bundles = new Map();
@@ -29,8 +29,7 @@ function bundle(entry, flags) {
     const config = join(folder, "wrangler.json");
     const settings = { name: "bench", compatibility_date: compatibilityDate, compatibility_flags: flags };
     writeFileSync(config, JSON.stringify(settings));
-    const command = ["deploy", entry, "--config", config, "--dry-run", "--outdir", folder];
-    execFileSync(process.execPath, ["node_modules/wrangler/bin/wrangler.js", ...command]);
+    buildBundle(folder, { args: [entry, "--config", config] });
     bundles.set(entry, readFileSync(join(folder, `${basename(entry, ".ts")}.js`)));
   }
   return bundles.get(entry);

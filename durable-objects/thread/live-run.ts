@@ -107,8 +107,8 @@ export class LiveRun {
     auditOpening(this.#auditor, this.#prepared.admission);
     if (!request || !this.#prepared.admission.needsAgent) return this.#end(() => this.#run.release());
     await this.#call.run(async () => {
-      const [init] = await Promise.all([agentPostings(request), this.#host.confirmed()]);
-      return init;
+      const [postings] = await Promise.all([agentPostings(request), this.#host.confirmed()]);
+      return postings;
     });
   }
 

@@ -27,8 +27,7 @@ export interface RunRecord extends FirstPost {
   traceId: string;
   status: RunStatus;
   startedAt: number;
-  /** The log positions just before the run, after the relay's opening, and of the terminal event. */
-  startsAfter: number;
+  /** The log positions after the relay's opening, and of the terminal event. */
   openedAt: number;
   endsAt: number | null;
   tokens: number;

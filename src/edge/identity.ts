@@ -53,7 +53,6 @@ export async function callerOf(claims: JWTPayload, entry: AuthEntry, limits: Lim
 
 async function identify(claims: JWTPayload, entry: AuthEntry, limits: Limits): Promise<Identity> {
   if (!entry.identify) return {};
-  const refused = unauthenticated("The relay's identify() did not accept this token.");
   const late = unauthenticated(`The relay's identify() took longer than ${citeLimit(limits, "hookMs")}.`);
   try {
     const identity = await withDeadline(entry.identify(claims), limits.hookMs, () => late);
@@ -61,5 +60,5 @@ async function identify(claims: JWTPayload, entry: AuthEntry, limits: Limits): P
   } catch (error) {
     if (error === late) throw late;
   }
-  throw refused;
+  throw unauthenticated("The relay's identify() did not accept this token.");
 }

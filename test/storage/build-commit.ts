@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { buildBundle } from "../support/wrangler-build.ts";
 
 /** Builds what `wrangler deploy` would have uploaded at a commit. Returns the bundle's path. */
 export function buildCommit(commit, folder) {
@@ -14,13 +15,6 @@ export function buildCommit(commit, folder) {
   if (lockIn(checkout) === lockIn(".")) symlinkSync(resolve("node_modules"), join(checkout, "node_modules"));
   else inCheckout("npm", "ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund");
 
-  inCheckout(
-    process.execPath,
-    "node_modules/wrangler/bin/wrangler.js",
-    "deploy",
-    "--dry-run",
-    "--outdir",
-    "out",
-  );
+  buildBundle("out", { cwd: checkout });
   return join(checkout, "out", "worker.js");
 }

@@ -1,10 +1,9 @@
 // A process of its own, so that a test can kill it and its workerd outright.
-import { readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { convertV4MiniflareOptions, Miniflare } from "miniflare";
+import { compatibilityDate } from "./wrangler-build.ts";
 
 const { bundle, port, folder, variables, agentScript } = JSON.parse(process.env.RELAY_OPTIONS);
-const compatibilityDate = /compatibility_date = "(.*)"/.exec(readFileSync("wrangler.toml", "utf8"))[1];
 const relay = {
   name: "relay",
   modules: true,
