@@ -3,7 +3,15 @@ import { parseJson } from "../base/json.ts";
 
 export const ASSERTION_HEADER = "Relay-Assertion";
 export const ASSERTION_TYPE = "relay-assertion+jwt";
+export const REJOIN_ASSERTION_TYPE = "relay-rejoin+jwt";
 export const ASSERTION_SECONDS = 120;
+
+/** On every request to an agent, for load balancers to route by. */
+export const THREAD_HEADER = "Relay-Thread";
+/** Names the run that a GET rejoins or a DELETE stops. */
+export const RUN_HEADER = "Relay-Run";
+/** `true` on the answer of an agent that keeps its run going when the relay hangs up. */
+export const RESUMABLE_HEADER = "Relay-Resumable";
 
 const approvalClaimSchema = z.object({
   interrupt: z.string(),
@@ -27,6 +35,12 @@ export const assertionClaimsSchema = z.object({
   approvals: z.array(approvalClaimSchema),
 });
 
+/** The claims of the JWT on a GET or DELETE that names a run. It approves nothing, and starts nothing. */
+export const rejoinClaimsSchema = assertionClaimsSchema
+  .pick({ jti: true, sub: true, idp: true, tenant: true, thread: true, run: true })
+  .extend({ htm: z.enum(["GET", "DELETE"]) });
+
+export type RejoinClaims = z.output<typeof rejoinClaimsSchema>;
 export type ApprovalClaim = z.output<typeof approvalClaimSchema>;
 export type AssertionClaims = z.output<typeof assertionClaimsSchema>;
 
