@@ -82,6 +82,11 @@ const suggestionsSchema = z.strictObject({
   clientInstructions: z.boolean().default(false),
 });
 
+export const whileRunningSchema = z.enum(["reject", "queue", "interrupt"]);
+
+/** What becomes of a message that is sent during a run. */
+export type WhileRunning = z.output<typeof whileRunningSchema>;
+
 export const agentSchema = z
   .strictObject({
     url: httpUrl.optional(),
@@ -108,6 +113,8 @@ export const agentSchema = z
     history: z.enum(["full", "new", "prompt"]).default("full"),
     /** For an agent whose own memory keeps no cancelled or failed run: that run's input is sent again. */
     forgetsUnfinishedRuns: z.boolean().default(false),
+    /** What becomes of a message that is sent during a run. Default `"reject"`, and `"queue"` in edition 2. */
+    whileRunning: whileRunningSchema.optional(),
     approvals: z.array(approvalRuleSchema).default([]),
     strictApprovals: z.boolean().optional(),
     guard: guardSchema.prefault({}),
@@ -125,6 +132,7 @@ export type DeclaredTool = z.output<typeof toolSchema>;
 export interface Agent extends Omit<z.output<typeof agentSchema>, "limits"> {
   key: string;
   strictApprovals: boolean;
+  whileRunning: WhileRunning;
   limits: Limits;
 }
 

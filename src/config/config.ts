@@ -86,6 +86,7 @@ export function parseConfig(given: unknown, PLAIN_TEXT?: unknown): Config {
       key,
       plainText,
       strictApprovals,
+      whileRunning: agent.whileRunning ?? defaults.whileRunning,
       limits: overrideLimits(limits, agent.limits),
     });
   }

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { WhileRunning } from "./agent.ts";
 import { type Limits, MI } from "./limits.ts";
 
 /** Picks a table of defaults, as a compatibility date does. A released table never changes. */
@@ -9,15 +10,17 @@ export type Edition = z.output<typeof editionSchema>;
 export interface EditionDefaults {
   strictSecret: boolean;
   strictApprovals: boolean;
+  whileRunning: WhileRunning;
   /** Where they differ from `DEFAULT_LIMITS`. */
   limits: Partial<Limits>;
 }
 
 export const EDITION_DEFAULTS: Record<Edition, EditionDefaults> = {
-  1: { strictSecret: false, strictApprovals: false, limits: {} },
+  1: { strictSecret: false, strictApprovals: false, whileRunning: "reject", limits: {} },
   2: {
     strictSecret: true,
     strictApprovals: true,
+    whileRunning: "queue",
     // `npm run bench -- memory` measures what one user can make an isolate hold at these.
     limits: {
       eventChars: 4 * MI,
