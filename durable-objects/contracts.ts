@@ -1,4 +1,9 @@
 import type { Caller, OwnerId } from "../src/config/caller.ts";
+import type { Usage } from "../src/wire/owner.ts";
+import type { RunStatus } from "../src/wire/run-status.ts";
+import type { RunSummary } from "../src/wire/runs.ts";
+import type { ThreadChange } from "../src/wire/thread-change.ts";
+import type { ThreadSummary } from "../src/wire/threads.ts";
 
 /** Which thread. `name` is its object's: a hash of the other three. */
 export interface ThreadAddress {
@@ -20,7 +25,16 @@ export type ThreadAction =
   /** With no run id, whichever run is in progress. */
   | { action: "cancel"; runId: string | null }
   | { action: "read"; optional?: boolean }
+  /** Answered with `StoredRuns`. `before` is the `next` of an earlier answer. */
+  | { action: "runs"; limit: number; before: number | null }
   | { action: "erase" };
+
+/** A page of a thread's runs, newest first. */
+export interface StoredRuns {
+  runs: RunSummary[];
+  /** A whole number, not negative. Null on the last page. */
+  next: number | null;
+}
 
 /** What the edge asks of a Thread. During a deploy it may reach an older object, so only ever add to it. */
 export type ThreadCommand = ThreadAction & { address: ThreadAddress; caller: Caller };
@@ -44,18 +58,14 @@ export interface RunReport {
   tokens: number;
 }
 
-export interface ThreadSummary {
-  agent: string;
-  threadId: string;
-  name: string | null;
-  archived: boolean;
-  createdAt: string;
-  updatedAt: string;
-}
+/** An Owner on older code leaves out `status`. */
+export type ListedThread = Omit<ThreadSummary, "status"> & Partial<Pick<ThreadSummary, "status">>;
 
 export interface ThreadQuery {
   agent?: string | undefined;
   archived?: boolean | undefined;
+  /** An Owner on older code ignores it. */
+  status?: RunStatus | undefined;
   limit: number;
   after?: ListPlace | undefined;
 }
@@ -66,20 +76,8 @@ export interface ListPlace {
 }
 
 export interface ThreadPage {
-  threads: ThreadSummary[];
+  threads: ListedThread[];
   next: ListPlace | null;
-}
-
-export interface ThreadChange {
-  name?: string | null | undefined;
-  archived?: boolean | undefined;
-}
-
-export interface Usage {
-  threads: number;
-  runsInProgress: number;
-  runsLastMinute: number;
-  tokensToday: number;
 }
 
 export interface QuotaRefusal {
@@ -104,7 +102,7 @@ export interface OwnerRpc extends Rpc.DurableObjectBranded {
   countSuggestion(): Promise<QuotaRefusal | null>;
   countTokens(tokens: number): Promise<void>;
   list(query: ThreadQuery): Promise<ThreadPage>;
-  update(objectName: string, change: ThreadChange): Promise<ThreadSummary | null>;
+  update(objectName: string, change: ThreadChange): Promise<ListedThread | null>;
   usage(): Promise<Usage>;
   /** Notes that the thread is to be erased, so that the Owner sees it through after a crash. */
   noteErasure(objectName: string, cause: ErasureCause): Promise<void>;

@@ -15,10 +15,11 @@ const LAYERS = [
   ["src/audit/", "src/agent/"],
   ["src/protocol/"],
   ["src/config/"],
-  ["src/base/"],
+  ["src/base/", "src/wire/"],
 ];
-/** This runs elsewhere, and shares no code with the Worker. */
+/** This runs elsewhere, and shares no code with the Worker: only the types of what goes over the wire. */
 const APART = ["src/client/"];
+const WIRE_TYPES = /\b(?:import|export) type \{[^}]*\} from "(?:\.\.\/)+wire\/[^"]*"/g;
 /** This runs on Node, so nothing may import it. */
 const CLI = "src/cli/";
 const PURE = ["src/run/", "src/admission/", "src/guard/", "src/protocol/"];
@@ -35,7 +36,8 @@ function problemsIn(path) {
   const folder = folderOf(path);
   if (!folder) return [`${path} is in no layer. Add its folder to scripts/check-imports.mjs.`];
   const code = readFileSync(path, "utf8").replace(/^\s*(?:\/\/|\/?\*).*/gm, "");
-  const problems = [...code.matchAll(/\b(?:from|import)\s*\(?"(\.[^"]*)"/g)]
+  const checked = APART.includes(folder) ? code.replace(WIRE_TYPES, "") : code;
+  const problems = [...checked.matchAll(/\b(?:from|import)\s*\(?"(\.[^"]*)"/g)]
     .map(([, specifier]) => posix.join(posix.dirname(path), specifier))
     .filter((target) => !mayImport(folder, folderOf(target)))
     .map((target) => `${path} may not import ${target}.`);

@@ -6,7 +6,7 @@ import type { RelayConfig } from "./config/config.ts";
 import { OwnerData } from "./edge/operator.ts";
 import { serve } from "./edge/serve.ts";
 
-export type { Erasure, ThreadSummary } from "../durable-objects/contracts.ts";
+export type { Erasure } from "../durable-objects/contracts.ts";
 export type { ErrorCode, RunErrorCode } from "./base/errors.ts";
 export type { AuditRecord } from "./config/audit-record.ts";
 export type { Identity } from "./config/auth.ts";
@@ -16,6 +16,7 @@ export type { HeadersRun, OutgoingRequest, RequestSigner } from "./config/header
 export { DEFAULT_LIMITS, type Limits } from "./config/limits.ts";
 export { configFromVariables } from "./config/variables.ts";
 export type { OwnerData, ThreadExport } from "./edge/operator.ts";
+export type { ThreadSummary } from "./wire/threads.ts";
 
 export interface Relay<Env extends object> {
   worker: { fetch(request: Request, env: Env, ctx: ExecutionContext): Promise<Response> };

@@ -1,4 +1,4 @@
-import type { ErasureCause, ThreadAddress, ThreadPage, ThreadQuery, ThreadSummary } from "../contracts.ts";
+import type { ErasureCause, ListedThread, ThreadAddress, ThreadPage, ThreadQuery } from "../contracts.ts";
 import type { Migrations } from "../format.ts";
 import type { Counters } from "./quota.ts";
 
@@ -162,7 +162,7 @@ export class Directory {
   }
 }
 
-export function summaryOf(row: ThreadRow): ThreadSummary {
+export function summaryOf(row: ThreadRow): ListedThread {
   return {
     agent: row.agent,
     threadId: row.thread_id,

@@ -1,18 +1,18 @@
 import { DurableObject } from "cloudflare:workers";
 import { Auditor } from "../../src/audit/auditor.ts";
 import { DEFAULT_LIMITS } from "../../src/config/limits.ts";
+import type { Usage } from "../../src/wire/owner.ts";
+import type { ThreadChange } from "../../src/wire/thread-change.ts";
 import type {
   Erasure,
   ErasureCause,
+  ListedThread,
   OwnerRpc,
   QuotaRefusal,
   RunReport,
   ThreadAddress,
-  ThreadChange,
   ThreadPage,
   ThreadQuery,
-  ThreadSummary,
-  Usage,
 } from "../contracts.ts";
 import { Format } from "../format.ts";
 import type { Runtime } from "../runtime.ts";
@@ -81,7 +81,7 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
     return this.#directory?.page(query) ?? { threads: [], next: null };
   }
 
-  async update(objectName: string, change: ThreadChange): Promise<ThreadSummary | null> {
+  async update(objectName: string, change: ThreadChange): Promise<ListedThread | null> {
     const row = this.#directory?.row(objectName);
     if (!row || row.erasure) return null;
     const { name = row.title, archived = row.archived === 1 } = change;

@@ -7,6 +7,7 @@ import { quote, RelayError, threadNotFound, unavailable } from "../../src/base/e
 import { ownerKey } from "../../src/config/caller.ts";
 import { type Cursor, cursorExpired, formatCursor, parseCursor } from "../../src/protocol/cursor.ts";
 import { continueTrace } from "../../src/upstream/trace.ts";
+import type { RunAccepted } from "../../src/wire/runs.ts";
 import type { ThreadCommand } from "../contracts.ts";
 import type { Runtime } from "../runtime.ts";
 import type { Journal } from "./journal.ts";
@@ -110,7 +111,12 @@ function attach(
       agents.get(header.agent),
       limits,
     );
-  const body = { threadId: header.threadId, runId: run.runId, cursor: formatCursor(startOf(run, header)) };
+  const body: RunAccepted = {
+    threadId: header.threadId,
+    runId: run.runId,
+    status: run.status,
+    cursor: formatCursor(startOf(run, header)),
+  };
   return Response.json(body, { status: 202, headers: { "Preference-Applied": "respond-async" } });
 }
 

@@ -1,9 +1,9 @@
 import type { Message, Role } from "@ag-ui/core";
 import type { FirstPost } from "../../src/admission/repost.ts";
 import { Conversation } from "../../src/protocol/conversation.ts";
-import type { RunStatus } from "../../src/protocol/events.ts";
 import { emptyLedger, type Ledger } from "../../src/protocol/ledger.ts";
 import { Transcript } from "../../src/protocol/transcript.ts";
+import type { RunStatus } from "../../src/wire/run-status.ts";
 import type { ThreadAddress } from "../contracts.ts";
 import { joinParts, PARTS, revive, splitIntoParts } from "./parts.ts";
 import { decodeTwinLines, encodeTwinLines } from "./twin-lines.ts";

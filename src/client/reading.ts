@@ -1,4 +1,5 @@
 import { type Event, EventType } from "@ag-ui/core";
+import type { Thread } from "../wire/threads.ts";
 import type { Attempt } from "./attempt.ts";
 import { aborted, hasCode, refusalOf } from "./error.ts";
 import { type Endpoint, query, threadUrl } from "./options.ts";
@@ -7,7 +8,7 @@ import { readSocket } from "./socket.ts";
 import { isTerminal, Splice } from "./splice.ts";
 import { type Batch, readSse } from "./sse.ts";
 import type { Connection } from "./status.ts";
-import { type Thread, Threads, unlessAbsent } from "./threads.ts";
+import { Threads, unlessAbsent } from "./threads.ts";
 import { onAbort } from "./waiting.ts";
 
 export interface Source {

@@ -1,35 +1,9 @@
-import type { Interrupt, Message } from "@ag-ui/core";
+import type { RunState } from "../wire/runs.ts";
+import type { ThreadChange } from "../wire/thread-change.ts";
+import type { Thread, ThreadPage, ThreadSummary, Ticket } from "../wire/threads.ts";
 import { hasCode } from "./error.ts";
 import { type Endpoint, query, threadsUrl, threadUrl } from "./options.ts";
 import { persist } from "./persist.ts";
-
-export interface RunStatus {
-  runId: string;
-  status: "running" | "completed" | "interrupted" | "cancelled" | "failed";
-}
-
-export interface Thread {
-  threadId: string;
-  messages: Message[];
-  state: unknown;
-  run?: RunStatus | null;
-  interrupts: Interrupt[];
-  cursor: string;
-}
-
-export interface ThreadSummary {
-  agent: string;
-  threadId: string;
-  name: string | null;
-  archived: boolean;
-  createdAt: string;
-  updatedAt: string;
-}
-
-export interface ThreadPage {
-  threads: ThreadSummary[];
-  nextPage: string | null;
-}
 
 /** The thread routes. All are idempotent, so all are retried. */
 export class Threads {
@@ -48,7 +22,7 @@ export class Threads {
     return unlessAbsent(this.#call("GET", this.#url(threadId)));
   }
 
-  update(threadId: string, changes: { name?: string | null; archived?: boolean }): Promise<ThreadSummary> {
+  update(threadId: string, changes: ThreadChange): Promise<ThreadSummary> {
     return this.#call("PATCH", this.#url(threadId), JSON.stringify(changes));
   }
 
@@ -58,13 +32,13 @@ export class Threads {
   }
 
   /** Undefined if there is no such run. */
-  cancel(threadId: string, runId: string): Promise<RunStatus | undefined> {
+  cancel(threadId: string, runId: string): Promise<RunState | undefined> {
     return unlessAbsent(this.#call("POST", `${this.#url(threadId)}/runs/${encodeURIComponent(runId)}/cancel`));
   }
 
   /** Lets `EventSource` or a WebSocket, which send no headers, open the thread's events. */
   async ticket(threadId: string): Promise<string> {
-    return (await this.#call<{ ticket: string }>("POST", `${this.#url(threadId)}/tickets`)).ticket;
+    return (await this.#call<Ticket>("POST", `${this.#url(threadId)}/tickets`)).ticket;
   }
 
   #url(threadId: string): string {

@@ -1,8 +1,10 @@
 import { withDeadline } from "../base/deadline.ts";
 import { RelayError } from "../base/errors.ts";
+import { describeIssues } from "../base/issues.ts";
 import { parseJson } from "../base/json.ts";
 import { brokenJsonBound } from "../base/json-bounds.ts";
 import { citeLimit, type Limits } from "../config/limits.ts";
+import { type ThreadChange, threadChangeSchema } from "../wire/thread-change.ts";
 import { EvictingText } from "./evicting-text.ts";
 
 /** Where a body's text is gathered, and how much may be read in search of `requestBytes` that it keeps. */
@@ -52,6 +54,13 @@ async function readText(request: Request, limits: Limits, { text, maxBytes }: Ov
       ? error
       : new RelayError("invalid_input", "The body is cut short or is not UTF-8.");
   }
+}
+
+export function parseThreadChange(body: unknown): ThreadChange {
+  const change = threadChangeSchema.safeParse(body);
+  if (!change.success)
+    throw new RelayError("invalid_input", `The change is not valid. ${describeIssues(change.error)}`);
+  return change.data;
 }
 
 export function tooLarge(limits: Limits, name: keyof Limits): RelayError {

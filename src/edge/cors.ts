@@ -1,3 +1,5 @@
+import { RUN_STATUS_HEADER } from "../wire/run-status.ts";
+
 const PREFLIGHT_SECONDS = 7200;
 
 /** Adds the headers that every answer carries. The body passes through untouched. */
@@ -12,7 +14,7 @@ export function finishResponse(response: Response, request: Request, origins: re
   if (!origin || !origins.includes(origin)) return finished;
   headers.set("Access-Control-Allow-Origin", origin);
   headers.set("Access-Control-Allow-Credentials", "true");
-  headers.set("Access-Control-Expose-Headers", "Retry-After, WWW-Authenticate");
+  headers.set("Access-Control-Expose-Headers", `Retry-After, WWW-Authenticate, ${RUN_STATUS_HEADER}`);
   if (request.method === "OPTIONS") {
     headers.set("Access-Control-Allow-Methods", "GET, POST, PATCH, DELETE");
     // Any header may be sent, since none of them reaches the agent.

@@ -1,35 +1,34 @@
-import type { ThreadAction, ThreadAddress } from "../../durable-objects/contracts.ts";
-import { type Runtime, threadAddress } from "../../durable-objects/runtime.ts";
-import { sendCommand } from "../../durable-objects/thread-channel.ts";
+import type { Runtime } from "../../durable-objects/runtime.ts";
 import { checkId } from "../admission/input.ts";
-import { quote, RelayError } from "../base/errors.ts";
+import { RelayError } from "../base/errors.ts";
 import type { Agent } from "../config/agent.ts";
 import type { AuditScope } from "../config/audit-record.ts";
-import { type Caller, missingScopes } from "../config/caller.ts";
+import type { Caller } from "../config/caller.ts";
+import type { Paging } from "./services/paging.ts";
+import { requireAgent, type Session, type ThreadRef } from "./services/session.ts";
 
-/** One authenticated request, and what its handler needs to look up. */
-export class Exchange {
+/** One authenticated request, and the arguments that its handler reads from it for a service. */
+export class Exchange implements Session {
   readonly request: Request;
   readonly runtime: Runtime;
   readonly caller: Caller;
+  readonly audit: AuditScope;
   readonly query: URLSearchParams;
   readonly #params: Record<string, string | undefined>;
-  readonly #scope: AuditScope;
 
-  /** `scope` is filled in as the request is understood, for the audit record of a refusal. */
   constructor(
     request: Request,
     params: Record<string, string | undefined>,
     runtime: Runtime,
     caller: Caller,
-    scope: AuditScope,
+    audit: AuditScope,
   ) {
     this.request = request;
     this.runtime = runtime;
     this.caller = caller;
     this.query = new URL(request.url).searchParams;
     this.#params = params;
-    this.#scope = Object.assign(scope, {
+    this.audit = Object.assign(audit, {
       issuer: caller.issuer,
       tenant: caller.tenant,
       subject: caller.subject,
@@ -46,30 +45,25 @@ export class Exchange {
     }
   }
 
-  /** The agent, by default the one in the path, if the caller may use it. */
-  agent(key = this.id("agent")): Agent {
-    const agent = this.runtime.config.agents.get(key);
-    if (!agent)
-      throw new RelayError("not_found", `There is no agent ${quote(key)}. GET /v1/agents lists yours.`);
-    this.#scope.agent = key;
-    const scopes = missingScopes(this.caller, agent.scopes);
-    if (scopes.length > 0) {
-      throw new RelayError("forbidden", `This agent needs the scope ${scopes.join(", ")}.`, {
-        details: { scopes },
-      });
-    }
-    return agent;
+  /** The agent in the path, if the caller may use it. Routes ask first, so that no body is read for any other. */
+  agent(): Agent {
+    return requireAgent(this, this.id("agent"));
   }
 
-  address(threadId = this.id("thread"), agentKey?: string): Promise<ThreadAddress> {
-    const { key } = this.agent(agentKey);
-    this.#scope.threadId = threadId;
-    return threadAddress(this.caller, key, threadId);
+  /** The thread in the path, if the caller may use its agent. */
+  thread(agent = this.id("agent")): ThreadRef {
+    const threadId = this.id("thread");
+    requireAgent(this, agent);
+    this.audit.threadId = threadId;
+    return { agent, threadId };
   }
 
-  /** None of the client's own request goes along. */
-  askThread(address: ThreadAddress, action: ThreadAction, body?: string): Promise<Response> {
-    return sendCommand(this.runtime, { ...action, address, caller: this.caller }, body);
+  paging(pageParameter = "page"): Paging {
+    const limit = this.query.get("limit");
+    return {
+      limit: limit === null ? undefined : Number(limit),
+      page: this.query.get(pageParameter) ?? undefined,
+    };
   }
 
   flag(name: string): boolean | undefined {

@@ -1,20 +1,16 @@
-import type { Interrupt, Message } from "@ag-ui/core";
-import type { Erasure, ListPlace, ThreadSummary } from "../../durable-objects/contracts.ts";
+import type { Erasure, ListPlace } from "../../durable-objects/contracts.ts";
 import { type Runtime, threadAddress } from "../../durable-objects/runtime.ts";
 import { quote } from "../base/errors.ts";
 import type { OwnerId } from "../config/caller.ts";
 import type { Config } from "../config/config.ts";
 import { misconfigured } from "../config/misconfigured.ts";
-import type { RunStatus } from "../protocol/events.ts";
+import type { Thread, ThreadSummary } from "../wire/threads.ts";
+import { summaryOf } from "./services/threads.ts";
 
 const PAGE_SIZE = 1000;
 
-export interface ThreadExport extends ThreadSummary {
-  messages: Message[];
-  state: unknown;
-  run: { runId: string; status: RunStatus };
-  interrupts: Interrupt[];
-}
+/** A thread's entry in the list, and its content. */
+export interface ThreadExport extends ThreadSummary, Omit<Thread, "cursor"> {}
 
 /** One owner's data, for the operator's own Worker code. No route leads here. */
 export class OwnerData {
@@ -34,7 +30,7 @@ export class OwnerData {
     let after: ListPlace | undefined;
     do {
       const page = await owner.list({ limit: PAGE_SIZE, after });
-      threads.push(...page.threads);
+      threads.push(...page.threads.map(summaryOf));
       after = page.next ?? undefined;
     } while (after);
     return threads;

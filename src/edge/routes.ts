@@ -2,8 +2,17 @@ import type { Runtime } from "../../durable-objects/runtime.ts";
 import { signingKeys } from "../upstream/signing-keys.ts";
 import { COPILOTKIT_ROUTES } from "./copilotkit/routes.ts";
 import type { Exchange } from "./exchange.ts";
-import { eraseMe, getMe, listAgents, listThreads, updateThread } from "./owner-routes.ts";
-import { cancelRun, eraseThread, getEvents, getThread, postRun, postTicket } from "./thread-routes.ts";
+import { deleteMe, getAgents, getMe, getThreads } from "./owner-routes.ts";
+import {
+  deleteThread,
+  getEvents,
+  getRuns,
+  getThread,
+  patchThread,
+  postCancel,
+  postRun,
+  postTicket,
+} from "./thread-routes.ts";
 
 export interface Route<Input> {
   method: "get" | "post" | "patch" | "delete";
@@ -22,14 +31,15 @@ export const ROUTES: readonly Route<Exchange>[] = [
   { method: "post", path: AGENT, handle: postRun },
   { method: "get", path: `${THREAD}/events`, handle: getEvents, takesTicket: true },
   { method: "post", path: `${THREAD}/tickets`, handle: postTicket },
-  { method: "post", path: `${THREAD}/runs/:run/cancel`, handle: cancelRun },
+  { method: "get", path: `${THREAD}/runs`, handle: getRuns },
+  { method: "post", path: `${THREAD}/runs/:run/cancel`, handle: postCancel },
   { method: "get", path: THREAD, handle: getThread },
-  { method: "patch", path: THREAD, handle: updateThread },
-  { method: "delete", path: THREAD, handle: eraseThread },
-  { method: "get", path: `${AGENT}/threads`, handle: listThreads },
-  { method: "get", path: "/v1/agents", handle: listAgents },
+  { method: "patch", path: THREAD, handle: patchThread },
+  { method: "delete", path: THREAD, handle: deleteThread },
+  { method: "get", path: `${AGENT}/threads`, handle: getThreads },
+  { method: "get", path: "/v1/agents", handle: getAgents },
   { method: "get", path: "/v1/me", handle: getMe },
-  { method: "delete", path: "/v1/me", handle: eraseMe },
+  { method: "delete", path: "/v1/me", handle: deleteMe },
   ...COPILOTKIT_ROUTES,
 ];
 

@@ -8,6 +8,7 @@ import { authenticate } from "./authenticate.ts";
 import { finishResponse } from "./cors.ts";
 import { Exchange } from "./exchange.ts";
 import { PUBLIC_ROUTES, ROUTES } from "./routes.ts";
+import { ThreadRefusal } from "./services/session.ts";
 import { redeemTicket } from "./tickets.ts";
 
 type Arguments = [request: Request, runtime: Runtime, scope: AuditScope, auditor: Auditor];
@@ -59,7 +60,7 @@ export async function serve(
   const response = await router
     // The router writes its findings onto the object that it is given.
     .fetch({ method: request.method, url: request.url }, request, runtime, scope, auditor)
-    .catch((error: unknown) => auditor.refuse(error));
+    .catch((error: unknown) => (error instanceof ThreadRefusal ? error.response : auditor.refuse(error)));
   return finishResponse(response, request, runtime.config.origins);
 }
 

@@ -1,51 +1,64 @@
 import { checkId } from "../admission/input.ts";
+import { parseThreadChange, readJson } from "./body.ts";
 import type { Exchange } from "./exchange.ts";
 import { readRunInput } from "./run-body.ts";
+import { cancelRun, listRuns, streamEvents, submitRun } from "./services/runs.ts";
+import { ThreadRefusal } from "./services/session.ts";
+import { changeThread, eraseThread, readThread } from "./services/threads.ts";
 import { issueTicket } from "./tickets.ts";
 
 const REFUSED_CLOSE_CODE = 4000;
 
 export async function postRun(exchange: Exchange): Promise<Response> {
   const { request, runtime } = exchange;
-  // First, so that nobody makes the relay read a body for an agent that they may not use.
-  exchange.agent();
-  const input = await readRunInput(request, runtime.config.limits);
-  const action = {
-    action: "run",
+  const { key } = exchange.agent();
+  return submitRun(exchange, key, await readRunInput(request, runtime.config.limits), {
     cursor: cursorOf(exchange),
     traceparent: request.headers.get("traceparent"),
     respondAsync: /\brespond-async\b/i.test(request.headers.get("Prefer") ?? ""),
-  } as const;
-  return exchange.askThread(await exchange.address(input.threadId), action, JSON.stringify(input));
+  });
 }
 
 export async function getEvents(exchange: Exchange): Promise<Response> {
   const overSocket = exchange.request.headers.get("Upgrade")?.toLowerCase() === "websocket";
   const run = exchange.query.get("run");
-  const response = await exchange.askThread(await exchange.address(), {
-    action: "events",
-    cursor: cursorOf(exchange),
-    follow: exchange.flag("follow") ?? false,
-    runId: run === null ? undefined : checkId("?run", run),
-    overSocket,
-  });
-  return overSocket && !response.webSocket ? refuseOverSocket(response) : response;
+  try {
+    return await streamEvents(exchange, exchange.thread(), {
+      cursor: cursorOf(exchange),
+      follow: exchange.flag("follow") ?? false,
+      runId: run === null ? undefined : checkId("?run", run),
+      overSocket,
+    });
+  } catch (error) {
+    if (overSocket && error instanceof ThreadRefusal) return refuseOverSocket(error.response);
+    throw error;
+  }
 }
 
 export async function postTicket(exchange: Exchange): Promise<Response> {
-  return Response.json(await issueTicket(exchange.caller, await exchange.address(), exchange.runtime.config));
+  return Response.json(await issueTicket(exchange.caller, exchange.thread(), exchange.runtime.config));
 }
 
-export async function cancelRun(exchange: Exchange): Promise<Response> {
-  return exchange.askThread(await exchange.address(), { action: "cancel", runId: exchange.id("run") });
+export async function getRuns(exchange: Exchange): Promise<Response> {
+  return Response.json(await listRuns(exchange, exchange.thread(), exchange.paging()));
 }
 
-export async function getThread(exchange: Exchange): Promise<Response> {
-  return exchange.askThread(await exchange.address(), { action: "read", optional: exchange.flag("optional") });
+export async function postCancel(exchange: Exchange): Promise<Response> {
+  return Response.json(await cancelRun(exchange, exchange.thread(), exchange.id("run")));
 }
 
-export async function eraseThread(exchange: Exchange): Promise<Response> {
-  return exchange.askThread(await exchange.address(), { action: "erase" });
+export function getThread(exchange: Exchange): Promise<Response> {
+  return readThread(exchange, exchange.thread(), { optional: exchange.flag("optional") });
+}
+
+export async function patchThread(exchange: Exchange): Promise<Response> {
+  const thread = exchange.thread();
+  const change = parseThreadChange(await readJson(exchange.request, exchange.runtime.config.limits));
+  return Response.json(await changeThread(exchange, thread, change));
+}
+
+export async function deleteThread(exchange: Exchange): Promise<Response> {
+  return Response.json(await eraseThread(exchange, exchange.thread()));
 }
 
 /** The header wins: EventSource keeps its first URL and sends the newer cursor beside it. */

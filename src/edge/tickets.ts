@@ -1,17 +1,18 @@
 import { createLocalJWKSet, errors, jwtVerify, SignJWT } from "jose";
 import { z } from "zod";
-import type { ThreadAddress } from "../../durable-objects/contracts.ts";
 import type { Caller } from "../config/caller.ts";
 import type { Config } from "../config/config.ts";
 import { signingKeys } from "../upstream/signing-keys.ts";
+import type { Ticket } from "../wire/threads.ts";
 import { unauthenticated } from "./identity.ts";
+import type { ThreadRef } from "./services/session.ts";
 import { seal, unseal } from "./ticket-seal.ts";
 
 // Its own type and audience keep a ticket from passing as an assertion, or the reverse.
 const TICKET_TYPE = "relay-ticket+jwt";
 const TICKET_AUDIENCE = "agui-relay:ticket";
 
-const ticketSchema = z.object({
+const claimsSchema = z.object({
   sub: z.string(),
   idp: z.string(),
   tenant: z.string().optional(),
@@ -22,30 +23,24 @@ const ticketSchema = z.object({
   token_exp: z.number(),
 });
 
-export interface Ticket {
+interface RedeemedTicket extends ThreadRef {
   caller: Caller;
-  agent: string;
-  threadId: string;
 }
 
 /**
  * A short-lived right to read one thread's events, for clients that cannot set a header. URLs end up in logs,
  * so whose it is is sealed.
  */
-export async function issueTicket(
-  caller: Caller,
-  address: ThreadAddress,
-  config: Config,
-): Promise<{ ticket: string; expiresAt: string }> {
+export async function issueTicket(caller: Caller, thread: ThreadRef, config: Config): Promise<Ticket> {
   const { privateKey, kid } = await signingKeys(config);
   const expiry = Math.min(caller.expiresAt, Math.floor(Date.now() / 1000) + config.limits.ticketSeconds);
-  const claims: z.input<typeof ticketSchema> = {
+  const claims: z.input<typeof claimsSchema> = {
     sub: caller.subject,
     idp: caller.issuer,
     tenant: caller.tenant,
-    scopes: config.agents.get(address.agent)?.scopes ?? [],
-    agent: address.agent,
-    thread: address.threadId,
+    scopes: config.agents.get(thread.agent)?.scopes ?? [],
+    agent: thread.agent,
+    thread: thread.threadId,
     token_exp: caller.expiresAt,
   };
   const ticket = await new SignJWT({ sealed: await seal(claims, secretPart(config, 0)) })
@@ -57,7 +52,7 @@ export async function issueTicket(
   return { ticket, expiresAt: new Date(expiry * 1000).toISOString() };
 }
 
-export async function redeemTicket(ticket: string, config: Config): Promise<Ticket> {
+export async function redeemTicket(ticket: string, config: Config): Promise<RedeemedTicket> {
   const { publicKeys } = await signingKeys(config);
   try {
     const { payload, protectedHeader } = await jwtVerify(ticket, createLocalJWKSet({ keys: publicKeys }), {
@@ -71,7 +66,7 @@ export async function redeemTicket(ticket: string, config: Config): Promise<Tick
     // Those of a3a7673, which outlive a deploy by `ticketSeconds`, are not sealed.
     const claims =
       typeof payload.sealed === "string" ? await unseal(payload.sealed, secretPart(config, signer)) : payload;
-    const { sub, idp, tenant, scopes, agent, thread, token_exp } = ticketSchema.parse(claims);
+    const { sub, idp, tenant, scopes, agent, thread, token_exp } = claimsSchema.parse(claims);
     return {
       caller: { issuer: idp, tenant, subject: sub, scopes, expiresAt: token_exp, claims: {} },
       agent,

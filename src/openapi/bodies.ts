@@ -1,23 +1,21 @@
-import {
-  AgentCapabilitiesSchema,
-  InterruptSchema,
-  MessageSchema,
-  RunAgentInputSchema,
-} from "@ag-ui/core/schemas";
+import { InterruptSchema, MessageSchema, RunAgentInputSchema } from "@ag-ui/core/schemas";
 import { z } from "zod";
 import { STATUS_BY_CODE } from "../base/errors.ts";
-import { threadChangeSchema } from "../edge/thread-change.ts";
+import { text } from "../wire/fields.ts";
+import { agentListSchema, allErasedSchema, meSchema } from "../wire/owner.ts";
+import { runAcceptedSchema, runPageSchema, runStateSchema, runSummarySchema } from "../wire/runs.ts";
+import { threadChangeSchema } from "../wire/thread-change.ts";
+import {
+  threadErasedSchema,
+  threadPageSchema,
+  threadSchema,
+  threadSummarySchema,
+  ticketSchema,
+} from "../wire/threads.ts";
 
-const text = z.string();
-const time = z.iso.datetime();
-const count = z.int().min(0);
-const run = z.strictObject({
-  runId: text,
-  status: z.enum(["running", "completed", "interrupted", "cancelled", "failed"]),
-});
-const listing = { name: text.nullable(), archived: z.boolean(), createdAt: time, updatedAt: time };
-const summary = z.strictObject({ agent: text, threadId: text, ...listing });
-const copilotThread = z.strictObject({ id: text, agentId: text, ...listing });
+const copilotThread = threadSummarySchema
+  .omit({ agent: true, threadId: true, status: true })
+  .extend({ id: text, agentId: text });
 
 /** Every JSON body, by the name it has in the description. The routes parse runs and thread changes with these. */
 export const BODIES = {
@@ -26,48 +24,18 @@ export const BODIES = {
   Interrupt: InterruptSchema,
   ThreadChange: threadChangeSchema,
   Error: z.strictObject({ error: z.looseObject({ code: z.enum(Object.keys(STATUS_BY_CODE)), message: text }) }),
-  Run: run,
-  RunAccepted: z.strictObject({ threadId: text, runId: text, cursor: text }),
-  Ticket: z.strictObject({ ticket: text, expiresAt: time }),
-  Thread: z
-    .strictObject({
-      threadId: text,
-      messages: z.array(MessageSchema),
-      state: z.unknown(),
-      run,
-      interrupts: z.array(InterruptSchema),
-      cursor: text,
-    })
-    .nullable(),
-  ThreadSummary: summary,
-  ThreadList: z.strictObject({ threads: z.array(summary), nextPage: text.nullable() }),
-  ThreadErased: z.strictObject({ threadId: text, erased: z.literal(true) }),
-  AgentList: z.strictObject({
-    agents: z.array(
-      z.strictObject({
-        id: text,
-        name: text,
-        description: text.optional(),
-        icon: text.optional(),
-        capabilities: AgentCapabilitiesSchema,
-      }),
-    ),
-  }),
-  Me: z.strictObject({
-    issuer: text,
-    tenant: text.nullable(),
-    subject: text,
-    scopes: z.array(text),
-    authTime: z.number().nullable(),
-    usage: z.strictObject({ threads: count, runsInProgress: count, runsLastMinute: count, tokensToday: count }),
-    limits: z.strictObject({
-      runsPerMinute: count,
-      concurrentRuns: count,
-      threads: count,
-      tokensPerDay: count.nullable(),
-    }),
-  }),
-  AllErased: z.strictObject({ erased: count, pending: count }),
+  Run: runStateSchema,
+  RunAccepted: runAcceptedSchema,
+  RunSummary: runSummarySchema,
+  RunList: runPageSchema,
+  Ticket: ticketSchema,
+  Thread: threadSchema.nullable(),
+  ThreadSummary: threadSummarySchema,
+  ThreadList: threadPageSchema,
+  ThreadErased: threadErasedSchema,
+  AgentList: agentListSchema,
+  Me: meSchema,
+  AllErased: allErasedSchema,
   Health: z.strictObject({ status: z.literal("ok") }),
   KeySet: z.strictObject({
     keys: z.array(z.strictObject({ kty: text, crv: text, x: text, y: text, kid: text, alg: text, use: text })),

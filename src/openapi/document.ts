@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { RUN_STATUS_HEADER } from "../wire/run-status.ts";
 import { BODIES, type BodyName } from "./bodies.ts";
 import { OPERATIONS, type Operation, PARAMETERS } from "./operations.ts";
 
@@ -44,8 +45,10 @@ function describe({ summary, parameters = [], takes, answers, access }: Operatio
     schema: { type: "string" },
   }));
   const others = parameters.map((name) => {
-    const { in: place, type, about } = PARAMETERS[name];
-    return { name, in: place, description: about, required: name === "agentId", schema: { type } };
+    const parameter = PARAMETERS[name];
+    const { in: place, type, about } = parameter;
+    const schema = "values" in parameter ? { type, enum: parameter.values } : { type };
+    return { name, in: place, description: about, required: name === "agentId", schema };
   });
   const responses = Object.entries(answers).map(([status, answer]) => [status, response(answer)]);
   return {
@@ -66,6 +69,12 @@ function response(answer: Operation["answers"][number]): object {
   if (answer !== "events") return { description: answer, content: json(answer) };
   return {
     description: "AG-UI events, each with a cursor as its id.",
+    headers: {
+      [RUN_STATUS_HEADER]: {
+        description: "Present if the stream's run waits for its turn.",
+        schema: { const: "queued" },
+      },
+    },
     content: { "text/event-stream": { schema: { type: "string" } } },
   };
 }

@@ -1,3 +1,4 @@
+import { RUN_STATUSES } from "../wire/run-status.ts";
 import type { BodyName } from "./bodies.ts";
 
 export const PARAMETERS = {
@@ -8,9 +9,15 @@ export const PARAMETERS = {
   follow: { in: "query", type: "boolean", about: "Stay open for later runs." },
   run: { in: "query", type: "string", about: "Confine the stream to this run." },
   optional: { in: "query", type: "boolean", about: "Answer null in place of 404, and raise no alert." },
-  limit: { in: "query", type: "integer", about: "Threads to a page: 50, up to 200." },
+  limit: { in: "query", type: "integer", about: "Entries to a page: 50, up to 200." },
   page: { in: "query", type: "string", about: "The nextPage of an earlier answer." },
   archived: { in: "query", type: "boolean", about: "Only archived threads, or only the others." },
+  status: {
+    in: "query",
+    type: "string",
+    values: RUN_STATUSES,
+    about: "Only threads whose latest run has this status.",
+  },
   includeArchived: { in: "query", type: "boolean", about: "List archived threads too." },
   agentId: { in: "query", type: "string", about: "The agent's key." },
 };
@@ -37,7 +44,7 @@ const posting = {
 
 /** By method and path, as the router spells them. */
 export const OPERATIONS: Record<string, Operation> = {
-  [`post ${AGENT}`]: { summary: "Start a run, or attach to a known one", ...posting },
+  [`post ${AGENT}`]: { summary: "Start or queue a run, or attach to a known one", ...posting },
   [`get ${THREAD}/events`]: {
     summary: "Read a thread's events from a cursor, or catch up",
     parameters: ["Last-Event-ID", "cursor", "follow", "run"],
@@ -45,6 +52,11 @@ export const OPERATIONS: Record<string, Operation> = {
     access: "ticket",
   },
   [`post ${THREAD}/tickets`]: { summary: "Get a ticket for the thread's events", answers: { 200: "Ticket" } },
+  [`get ${THREAD}/runs`]: {
+    summary: "List a thread's runs",
+    parameters: ["limit", "page"],
+    answers: { 200: "RunList" },
+  },
   [`post ${THREAD}/runs/:run/cancel`]: { summary: "Cancel a run", answers: { 200: "Run" } },
   [`get ${THREAD}`]: { summary: "Read a thread", parameters: ["optional"], answers: { 200: "Thread" } },
   [`patch ${THREAD}`]: {
@@ -55,7 +67,7 @@ export const OPERATIONS: Record<string, Operation> = {
   [`delete ${THREAD}`]: { summary: "Erase a thread", answers: { 200: "ThreadErased" } },
   [`get ${AGENT}/threads`]: {
     summary: "List the caller's threads",
-    parameters: ["limit", "page", "archived"],
+    parameters: ["limit", "page", "archived", "status"],
     answers: { 200: "ThreadList" },
   },
   "get /v1/agents": { summary: "List the agents that the caller may use", answers: { 200: "AgentList" } },

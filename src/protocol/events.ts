@@ -8,10 +8,10 @@ import {
   type TextMessageContentEvent,
   type ToolCallArgsEvent,
 } from "@ag-ui/core";
+import type { RunStatus } from "../wire/run-status.ts";
 
 export type TerminalEvent = RunFinishedEvent | RunErrorEvent;
 export type DeltaEvent = TextMessageContentEvent | ReasoningMessageContentEvent | ToolCallArgsEvent;
-export type RunStatus = "running" | "completed" | "interrupted" | "cancelled" | "failed";
 
 export function isDelta(event: Event): event is DeltaEvent {
   return (

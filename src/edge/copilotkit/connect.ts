@@ -1,7 +1,10 @@
 import { EventType } from "@ag-ui/core";
+import { createParser } from "eventsource-parser";
 import { isObject, member, parseJson } from "../../base/json.ts";
+import { HEARTBEAT } from "../../protocol/framing.ts";
 import { readJson } from "../body.ts";
 import type { Exchange } from "../exchange.ts";
+import { streamEvents } from "../services/runs.ts";
 import { requireId } from "./fields.ts";
 
 /** The one code for which CopilotKit ends a run in error without calling the app's `onError`. */
@@ -9,11 +12,11 @@ const QUIET_CODE = "abort";
 
 /** The whole thread, then the rest of its live run. CopilotKit clears what it holds, so no cursor applies. */
 export async function connect(exchange: Exchange): Promise<Response> {
-  exchange.agent();
+  const { key } = exchange.agent();
   const body = await readJson(exchange.request, exchange.runtime.config.limits);
-  const address = await exchange.address(requireId("threadId", member(body, "threadId")));
-  const response = await exchange.askThread(address, { action: "events", cursor: null, follow: false });
-  if (!response.ok || !response.body) return response;
+  const thread = { agent: key, threadId: requireId("threadId", member(body, "threadId")) };
+  const response = await streamEvents(exchange, thread, { cursor: null, follow: false });
+  if (!response.body) return response;
   const frames = response.body.pipeThrough(new TextDecoderStream()).pipeThrough(quietPastFailure());
   return new Response(frames.pipeThrough(new TextEncoderStream()), response);
 }
@@ -24,28 +27,35 @@ export async function connect(exchange: Exchange): Promise<Response> {
  */
 function quietPastFailure(): TransformStream<string, string> {
   let caughtUp = false;
-  let held = "";
+  let frames = "";
+  // No buffer limit: the frames are the relay's own, and `limits` bounds them.
+  const parser = createParser({
+    onComment() {
+      frames += HEARTBEAT;
+    },
+    onEvent({ id, data }) {
+      if (id === undefined) {
+        frames += `data: ${data}\n\n`;
+      } else {
+        frames += `id: ${id}\ndata: ${caughtUp ? data : quieten(data)}\n\n`;
+        caughtUp = true;
+      }
+    },
+  });
   return new TransformStream({
     transform(text, controller): void {
-      held += text;
-      if (!text.includes("\n")) return;
-      const frames = held.split("\n\n");
-      held = frames.pop() ?? "";
-      for (const frame of frames) {
-        const endsCatchUp: boolean = !caughtUp && frame.startsWith("id: ");
-        caughtUp ||= endsCatchUp;
-        controller.enqueue(`${endsCatchUp ? quieten(frame) : frame}\n\n`);
-      }
+      parser.feed(text);
+      if (frames) controller.enqueue(frames);
+      frames = "";
     },
   });
 }
 
 /** It stays a RUN_ERROR, since any other ending, or none, would read as success. */
-function quieten(frame: string): string {
-  const [idLine, json = ""] = frame.split("\ndata: ");
+function quieten(json: string): string {
   const event = parseJson(json);
-  if (!isObject(event) || event.type !== EventType.RUN_ERROR) return frame;
+  if (!isObject(event) || event.type !== EventType.RUN_ERROR) return json;
   const relay = { replayed: true, code: event.code };
   const metadata = { ...(isObject(event.metadata) ? event.metadata : {}), relay };
-  return `${idLine}\ndata: ${JSON.stringify({ ...event, code: QUIET_CODE, metadata })}`;
+  return JSON.stringify({ ...event, code: QUIET_CODE, metadata });
 }

@@ -1,14 +1,9 @@
-import type { AgentCapabilities } from "@ag-ui/core";
 import type { Exchange } from "../exchange.ts";
-import { listAgents } from "../owner-routes.ts";
-
-interface AgentList {
-  agents: { id: string; description?: string; capabilities: AgentCapabilities }[];
-}
+import { listAgents } from "../services/agents.ts";
 
 /** It has no `licenseStatus`: that is for CopilotKit to grant. */
-export async function info(exchange: Exchange): Promise<Response> {
-  const { agents } = await listAgents(exchange).json<AgentList>();
+export function info(exchange: Exchange): Response {
+  const agents = listAgents(exchange);
   const drawing = agents.map(({ id }) => id).filter((id) => !exchange.runtime.config.agents.get(id)?.plainText);
   return Response.json({
     version: "agui-relay",

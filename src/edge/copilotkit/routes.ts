@@ -5,7 +5,7 @@ import { connect } from "./connect.ts";
 import { info } from "./info.ts";
 import { stop } from "./stop.ts";
 import { suggest } from "./suggest.ts";
-import { archiveThread, changeThread, deleteThread, getThreads } from "./threads.ts";
+import { archiveThread, deleteThread, getThreads, patchThread } from "./threads.ts";
 
 const AGENT = "/copilotkit/agent/:agent";
 const THREADS = "/copilotkit/threads";
@@ -18,7 +18,7 @@ export const COPILOTKIT_ROUTES: readonly Route<Exchange>[] = [
   { method: "post", path: `${AGENT}/stop/:thread`, handle: stop },
   { method: "post", path: `${AGENT}/suggest`, handle: suggest },
   { method: "get", path: THREADS, handle: getThreads },
-  { method: "patch", path: `${THREADS}/:thread`, handle: changeThread },
+  { method: "patch", path: `${THREADS}/:thread`, handle: patchThread },
   { method: "post", path: `${THREADS}/:thread/archive`, handle: archiveThread },
   { method: "delete", path: `${THREADS}/:thread`, handle: deleteThread },
 ];

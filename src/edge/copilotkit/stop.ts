@@ -1,14 +1,13 @@
 import { RelayError } from "../../base/errors.ts";
-import { isObject, member } from "../../base/json.ts";
+import { isObject } from "../../base/json.ts";
 import { readJson } from "../body.ts";
 import type { Exchange } from "../exchange.ts";
+import { cancelRun } from "../services/runs.ts";
 import { requireId } from "./fields.ts";
 
 export async function stop(exchange: Exchange): Promise<Response> {
-  const address = await exchange.address();
-  const response = await exchange.askThread(address, { action: "cancel", runId: await runToStop(exchange) });
-  if (!response.ok) return response;
-  return Response.json({ stopped: member(await response.json(), "status") === "cancelled" });
+  const { status } = await cancelRun(exchange, exchange.thread(), await runToStop(exchange));
+  return Response.json({ stopped: status === "cancelled" });
 }
 
 /** Null for whichever is live: a client that joined by `connect` sends no body. */

@@ -1,8 +1,7 @@
 import type { Message } from "@ag-ui/core";
-import { threadAddress } from "../../../durable-objects/runtime.ts";
-import { unavailable } from "../../base/errors.ts";
 import type { Agent } from "../../config/agent.ts";
-import type { Exchange } from "../exchange.ts";
+import type { Session } from "../services/session.ts";
+import { listThreads, readThread } from "../services/threads.ts";
 
 const SEARCHED_THREADS = 5;
 
@@ -19,35 +18,28 @@ export interface SuggestionSource {
  * it sent. Failing that, only what the user typed is taken, which a run would have accepted too.
  */
 export async function findSource(
-  exchange: Exchange,
+  session: Session,
   agent: Agent,
   sent: readonly Message[],
 ): Promise<SuggestionSource> {
   const typed = sent.filter(({ role }) => role === "user");
   const lastId = typed.at(-1)?.id;
-  const stored = lastId === undefined ? undefined : await threadHolding(exchange, agent, lastId);
+  const stored = lastId === undefined ? undefined : await threadHolding(session, agent, lastId);
   return stored ?? { messages: typed, state: {} };
 }
 
 async function threadHolding(
-  exchange: Exchange,
+  session: Session,
   agent: Agent,
   messageId: string,
 ): Promise<SuggestionSource | undefined> {
-  const { runtime, caller } = exchange;
-  const { threads } = await (await runtime.owner(caller)).list({ agent: agent.key, limit: SEARCHED_THREADS });
+  const { threads } = await listThreads(session, agent.key, { limit: SEARCHED_THREADS });
+  // A refusal of the suggestion is not about any thread that was searched.
+  const searching = { ...session, audit: {} };
   // One at a time: the first nearly always fits, and each may be megabytes.
-  for (const { threadId } of threads) {
-    const response = await exchange.askThread(await threadAddress(caller, agent.key, threadId), {
-      action: "read",
-    });
-    if (response.ok) {
-      const { messages, state } = await response.json<SuggestionSource>();
-      if (messages.some(({ id }) => id === messageId)) return { threadId, messages, state };
-    } else {
-      await response.body?.cancel();
-      if (response.status !== 404) throw unavailable("The thread could not be read. Try again.");
-    }
+  for (const listed of threads) {
+    const thread = await (await readThread(searching, listed, { optional: true })).json();
+    if (thread?.messages.some(({ id }) => id === messageId)) return thread;
   }
   return undefined;
 }

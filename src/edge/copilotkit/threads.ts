@@ -1,67 +1,42 @@
-import type { ThreadSummary } from "../../../durable-objects/contracts.ts";
 import { isObject, type JsonObject } from "../../base/json.ts";
-import { readJson } from "../body.ts";
-import { Exchange } from "../exchange.ts";
-import { listThreads, updateThread } from "../owner-routes.ts";
+import type { ThreadSummary } from "../../wire/threads.ts";
+import { parseThreadChange, readJson } from "../body.ts";
+import type { Exchange } from "../exchange.ts";
+import { requireAgent, type ThreadRef } from "../services/session.ts";
+import { changeThread, eraseThread, listThreads } from "../services/threads.ts";
 import { requireId } from "./fields.ts";
 
-interface CopilotThread extends Omit<ThreadSummary, "agent" | "threadId"> {
-  id: string;
-  agentId: string;
-}
-
 export async function getThreads(exchange: Exchange): Promise<Response> {
-  const { key } = exchange.agent(requireId("agentId", exchange.query.get("agentId")));
-  const url = new URL("https://relay/");
-  const query = {
-    limit: exchange.query.get("limit"),
-    page: exchange.query.get("cursor"),
-    archived: exchange.flag("includeArchived") ? null : "false",
-  };
-  for (const [name, value] of Object.entries(query)) if (value !== null) url.searchParams.set(name, value);
-  const listed = await listThreads(translated(exchange, new Request(url), key));
-  const { threads, nextPage } = await listed.json<{ threads: ThreadSummary[]; nextPage: string | null }>();
+  const { key } = requireAgent(exchange, requireId("agentId", exchange.query.get("agentId")));
+  const archived = exchange.flag("includeArchived") ? undefined : false;
+  const { threads, nextPage } = await listThreads(exchange, key, { ...exchange.paging("cursor"), archived });
   return Response.json({ threads: threads.map(asCopilotThread), nextCursor: nextPage });
 }
 
-export async function changeThread(exchange: Exchange): Promise<Response> {
-  const { agentId, change } = await readMutation(exchange);
-  return Response.json(asCopilotThread(await applyChange(exchange, agentId, change)));
+export async function patchThread(exchange: Exchange): Promise<Response> {
+  const { thread, change } = await readMutation(exchange);
+  return Response.json(asCopilotThread(await changeThread(exchange, thread, parseThreadChange(change))));
 }
 
 export async function archiveThread(exchange: Exchange): Promise<Response> {
-  const { agentId } = await readMutation(exchange);
-  const { threadId, archived } = await applyChange(exchange, agentId, { archived: true });
+  const { thread } = await readMutation(exchange);
+  const { threadId, archived } = await changeThread(exchange, thread, { archived: true });
   return Response.json({ threadId, archived });
 }
 
 export async function deleteThread(exchange: Exchange): Promise<Response> {
-  const { agentId } = await readMutation(exchange);
-  const address = await exchange.address(exchange.id("thread"), agentId);
-  const response = await exchange.askThread(address, { action: "erase" });
-  if (!response.ok) return response;
-  await response.body?.cancel();
-  return Response.json({ threadId: address.threadId, deleted: true });
+  const { thread } = await readMutation(exchange);
+  const { threadId } = await eraseThread(exchange, thread);
+  return Response.json({ threadId, deleted: true });
 }
 
-async function readMutation({ request, runtime }: Exchange): Promise<{ agentId: string; change: JsonObject }> {
-  const body = await readJson(request, runtime.config.limits);
+/** CopilotKit names the thread in the path, and its agent in the body. */
+async function readMutation(exchange: Exchange): Promise<{ thread: ThreadRef; change: JsonObject }> {
+  const body = await readJson(exchange.request, exchange.runtime.config.limits);
   const { agentId, ...change }: JsonObject = isObject(body) ? body : {};
-  return { agentId: requireId("agentId", agentId), change };
+  return { thread: exchange.thread(requireId("agentId", agentId)), change };
 }
 
-async function applyChange(exchange: Exchange, agentId: string, change: JsonObject): Promise<ThreadSummary> {
-  const { threadId } = await exchange.address(exchange.id("thread"), agentId);
-  const request = new Request("https://relay/", { method: "PATCH", body: JSON.stringify(change) });
-  return (await updateThread(translated(exchange, request, agentId, threadId))).json<ThreadSummary>();
-}
-
-/** The same caller's request as the relay's own route takes it, so that both keep one set of rules. */
-function translated({ runtime, caller }: Exchange, request: Request, agent: string, thread = ""): Exchange {
-  const params = { agent: encodeURIComponent(agent), thread: encodeURIComponent(thread) };
-  return new Exchange(request, params, runtime, caller, {});
-}
-
-function asCopilotThread({ threadId, agent, ...rest }: ThreadSummary): CopilotThread {
-  return { id: threadId, agentId: agent, ...rest };
+function asCopilotThread({ threadId, agent, name, archived, createdAt, updatedAt }: ThreadSummary): object {
+  return { id: threadId, agentId: agent, name, archived, createdAt, updatedAt };
 }

@@ -5,6 +5,7 @@ const NAME_CHARS = 256;
 /** The body of `PATCH T`. */
 export const threadChangeSchema = z
   .strictObject({
+    /** Up to 256 characters. Null removes the name. */
     name: z
       .string()
       .max(NAME_CHARS)
@@ -16,3 +17,6 @@ export const threadChangeSchema = z
   })
   .refine((change) => Object.keys(change).length > 0, "give name or archived")
   .meta({ minProperties: 1 });
+
+/** What to change about a thread's entry in the list. Give at least one key. */
+export interface ThreadChange extends z.infer<typeof threadChangeSchema> {}

@@ -1,0 +1,44 @@
+import type { RunAgentInput } from "@ag-ui/core";
+import type { StoredRuns, ThreadAction } from "../../../durable-objects/contracts.ts";
+import type { RunPage, RunState } from "../../wire/runs.ts";
+import { invalidPage, type Paging, pageSize } from "./paging.ts";
+import { askThread, type Session, type ThreadRef } from "./session.ts";
+
+type Options<Action> = Omit<Extract<ThreadAction, { action: Action }>, "action">;
+
+/** Starts or queues a run, or attaches to a known one. Answers with its stream, or with `respondAsync` a 202. */
+export function submitRun(
+  session: Session,
+  agent: string,
+  input: RunAgentInput,
+  options: Options<"run">,
+): Promise<Response> {
+  const thread = { agent, threadId: input.threadId };
+  return askThread(session, thread, { action: "run", ...options }, JSON.stringify(input));
+}
+
+/** The thread's events after a cursor, or a catch-up without one, as SSE or over a WebSocket. */
+export function streamEvents(
+  session: Session,
+  thread: ThreadRef,
+  options: Options<"events">,
+): Promise<Response> {
+  return askThread(session, thread, { action: "events", ...options });
+}
+
+/** With no run id, cancels whichever run is in progress. A run that has ended keeps its status. */
+export async function cancelRun(session: Session, thread: ThreadRef, runId: string | null): Promise<RunState> {
+  return (await askThread(session, thread, { action: "cancel", runId })).json();
+}
+
+export async function listRuns(session: Session, thread: ThreadRef, paging: Paging): Promise<RunPage> {
+  const action = { action: "runs", limit: pageSize(paging), before: parsePage(paging.page) } as const;
+  const { runs, next } = await (await askThread(session, thread, action)).json<StoredRuns>();
+  return { runs, nextPage: next === null ? null : `r${next}` };
+}
+
+function parsePage(page: string | undefined): number | null {
+  if (!page) return null;
+  if (!/^r\d{1,15}$/.test(page)) throw invalidPage();
+  return Number(page.slice(1));
+}

@@ -1,0 +1,66 @@
+import type { ListedThread, ListPlace } from "../../../durable-objects/contracts.ts";
+import { threadNotFound } from "../../base/errors.ts";
+import type { RunStatus } from "../../wire/run-status.ts";
+import type { ThreadChange } from "../../wire/thread-change.ts";
+import type { Thread, ThreadErased, ThreadPage, ThreadSummary } from "../../wire/threads.ts";
+import { invalidPage, type Paging, pageSize } from "./paging.ts";
+import {
+  addressOf,
+  askThread,
+  type JsonResponse,
+  requireAgent,
+  type Session,
+  type ThreadRef,
+} from "./session.ts";
+
+interface ThreadFilter extends Paging {
+  archived?: boolean | undefined;
+  status?: RunStatus | undefined;
+}
+
+/** With `optional`, an absent thread reads as null and raises no alert. */
+export function readThread(
+  session: Session,
+  thread: ThreadRef,
+  options: { optional?: boolean | undefined } = {},
+): Promise<JsonResponse<Thread | null>> {
+  return askThread(session, thread, { action: "read", ...options });
+}
+
+export async function listThreads(session: Session, agent: string, filter: ThreadFilter): Promise<ThreadPage> {
+  requireAgent(session, agent);
+  const { archived, status } = filter;
+  const query = { agent, archived, status, limit: pageSize(filter), after: parsePage(filter.page) };
+  const { threads, next } = await (await session.runtime.owner(session.caller)).list(query);
+  return {
+    // An Owner on older code ignores the filter.
+    threads: threads.map(summaryOf).filter((thread) => !status || thread.status === status),
+    nextPage: next && `${next.updatedAt}-${next.objectName}`,
+  };
+}
+
+export async function changeThread(
+  session: Session,
+  thread: ThreadRef,
+  change: ThreadChange,
+): Promise<ThreadSummary> {
+  const { name } = await addressOf(session, thread);
+  const listed = await (await session.runtime.owner(session.caller)).update(name, change);
+  if (!listed) throw threadNotFound();
+  return summaryOf(listed);
+}
+
+export async function eraseThread(session: Session, thread: ThreadRef): Promise<ThreadErased> {
+  return (await askThread(session, thread, { action: "erase" })).json();
+}
+
+export function summaryOf(listed: ListedThread): ThreadSummary {
+  return { ...listed, status: listed.status ?? null };
+}
+
+function parsePage(page: string | undefined): ListPlace | undefined {
+  if (!page) return undefined;
+  const [, updatedAt, objectName] = /^(\d{1,15})-([0-9a-f]{64})$/.exec(page) ?? [];
+  if (!objectName) throw invalidPage();
+  return { updatedAt: Number(updatedAt), objectName };
+}

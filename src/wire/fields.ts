@@ -1,0 +1,13 @@
+import type * as agui from "@ag-ui/core";
+import { AgentCapabilitiesSchema, InterruptSchema, MessageSchema, TokenUsageSchema } from "@ag-ui/core/schemas";
+import { z } from "zod";
+
+export const text = z.string();
+export const time = z.iso.datetime();
+export const count = z.int().min(0);
+
+// Typed by name, so that an editor shows AG-UI's own types and their comments, not a copy of their fields.
+export const message: z.ZodType<agui.Message> = MessageSchema;
+export const interrupt: z.ZodType<agui.Interrupt> = InterruptSchema;
+export const tokenUsage: z.ZodType<agui.TokenUsage> = TokenUsageSchema;
+export const capabilities: z.ZodType<agui.AgentCapabilities> = AgentCapabilitiesSchema;

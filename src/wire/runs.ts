@@ -1,0 +1,73 @@
+import { z } from "zod";
+import { message, text, time, tokenUsage } from "./fields.ts";
+import { RUN_STATUSES } from "./run-status.ts";
+
+export const runStatusSchema = z.enum(RUN_STATUSES);
+
+export const runStateSchema = z.strictObject({ runId: text, status: runStatusSchema });
+/** A run, and how it stands. */
+export interface RunState extends z.infer<typeof runStateSchema> {}
+
+export const runAcceptedSchema = z.strictObject({
+  threadId: text,
+  runId: text,
+  /** Absent only during a deploy, from a thread that still runs older code. */
+  status: runStatusSchema.optional(),
+  /** Where to read the run's events from. */
+  cursor: text,
+});
+/** The answer to a run posted with `Prefer: respond-async`. */
+export interface RunAccepted extends z.infer<typeof runAcceptedSchema> {}
+
+export const queuedRunSchema = z.strictObject({
+  runId: text,
+  /** What the run will add to the thread when it starts. */
+  messages: z.array(message),
+});
+/** A run that waits for its turn. Cancel it to take its messages back. */
+export interface QueuedRun extends z.infer<typeof queuedRunSchema> {}
+
+export const runSummarySchema = z.strictObject({
+  runId: text,
+  status: runStatusSchema,
+  /** ISO 8601. Null while it is queued, or if it never started. */
+  startedAt: time.nullable(),
+  /** ISO 8601. Null until it has ended. */
+  endedAt: time.nullable(),
+  /** Why it failed, as its `RUN_ERROR` said. */
+  error: z.strictObject({ code: text.optional(), message: text }).nullable(),
+  /** The tokens that the agent reported. */
+  usage: z.array(tokenUsage),
+  /** Its W3C trace id. */
+  traceId: text,
+  /** The messages that it added to the thread. */
+  messageIds: z.array(text),
+  /** The user's decisions on the interrupts that this run answered. */
+  decisions: z.array(
+    z.strictObject({
+      interruptId: text,
+      decision: z.enum(["approved", "denied", "cancelled", "unclear"]),
+      toolCallId: text.optional(),
+      /** The name of the tool that the decision was about. */
+      tool: text.optional(),
+    }),
+  ),
+  subagents: z.array(
+    z.strictObject({
+      subagentRunId: text,
+      name: text,
+      status: runStatusSchema.exclude(["queued"]),
+    }),
+  ),
+});
+/** One run in a thread's history. */
+export interface RunSummary extends z.infer<typeof runSummarySchema> {}
+
+export const runPageSchema = z.strictObject({
+  /** Newest first. */
+  runs: z.array(runSummarySchema),
+  /** Pass it as `page` for older runs. Null on the last page. */
+  nextPage: text.nullable(),
+});
+/** One page of a thread's runs. */
+export interface RunPage extends z.infer<typeof runPageSchema> {}

@@ -1,0 +1,52 @@
+import { z } from "zod";
+import { interrupt, message, text, time } from "./fields.ts";
+import { queuedRunSchema, runStateSchema, runStatusSchema } from "./runs.ts";
+
+export const threadSchema = z.strictObject({
+  threadId: text,
+  messages: z.array(message),
+  state: z.unknown(),
+  /** The latest run to have started. */
+  run: runStateSchema,
+  /** What waits for the user's answer. */
+  interrupts: z.array(interrupt),
+  /** Runs that wait for their turn, next first. Absent only during a deploy, from a thread that still runs older code. */
+  queued: z.array(queuedRunSchema).optional(),
+  /** Where to read later events from. */
+  cursor: text,
+});
+/** A thread as its owner sees it. */
+export interface Thread extends z.infer<typeof threadSchema> {}
+
+export const threadSummarySchema = z.strictObject({
+  /** The agent's key. */
+  agent: text,
+  threadId: text,
+  /** Null until it is given one. */
+  name: text.nullable(),
+  archived: z.boolean(),
+  /** The latest run's. Null if an earlier release stored the thread, until its next run. */
+  status: runStatusSchema.nullable(),
+  /** ISO 8601. */
+  createdAt: time,
+  /** ISO 8601. */
+  updatedAt: time,
+});
+/** A thread's entry in the list. */
+export interface ThreadSummary extends z.infer<typeof threadSummarySchema> {}
+
+export const threadPageSchema = z.strictObject({
+  /** Most recently updated first. */
+  threads: z.array(threadSummarySchema),
+  /** Pass it as `page` for more. Null on the last page. */
+  nextPage: text.nullable(),
+});
+/** One page of the caller's threads. */
+export interface ThreadPage extends z.infer<typeof threadPageSchema> {}
+
+export const threadErasedSchema = z.strictObject({ threadId: text, erased: z.literal(true) });
+export interface ThreadErased extends z.infer<typeof threadErasedSchema> {}
+
+export const ticketSchema = z.strictObject({ ticket: text, expiresAt: time });
+/** A short-lived right to read one thread's events. */
+export interface Ticket extends z.infer<typeof ticketSchema> {}
