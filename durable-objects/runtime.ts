@@ -1,4 +1,4 @@
-import { sha256, toHex } from "../src/base/digest.ts";
+import { hexDigest } from "../src/base/digest.ts";
 import { RelayError } from "../src/base/errors.ts";
 import { isObject, member } from "../src/base/json.ts";
 import { type OwnerId, ownerKey, ownerOf } from "../src/config/caller.ts";
@@ -27,14 +27,14 @@ export class Runtime {
     return this.#threads.getByName(objectName);
   }
 
-  async owner(owner: OwnerId): Promise<DurableObjectStub<OwnerRpc>> {
-    return this.#owners.getByName(toHex(await sha256(ownerKey(owner))));
+  owner(owner: OwnerId): DurableObjectStub<OwnerRpc> {
+    return this.#owners.getByName(hexDigest(ownerKey(owner)));
   }
 }
 
 /** The owner is part of the name, so another user's thread id leads to another, empty, object. */
-export async function threadAddress(owner: OwnerId, agent: string, threadId: string): Promise<ThreadAddress> {
-  const name = toHex(await sha256(JSON.stringify([ownerKey(owner), agent, threadId])));
+export function threadAddress(owner: OwnerId, agent: string, threadId: string): ThreadAddress {
+  const name = hexDigest(JSON.stringify([ownerKey(owner), agent, threadId]));
   return { name, owner: ownerOf(owner), agent, threadId };
 }
 

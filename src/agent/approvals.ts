@@ -1,7 +1,7 @@
-import { digestJson } from "../base/digest.ts";
 import { isObject } from "../base/json.ts";
 import type { ApprovalClaim } from "../protocol/assertion.ts";
 import { type Spellings, spell } from "./arguments.ts";
+import { digestJson } from "./digest.ts";
 
 export interface ApprovedCall {
   /** The tool's name, as the model called it. */

@@ -1,4 +1,4 @@
-import { digestJson } from "../base/digest.ts";
+import { digestJson } from "./digest.ts";
 
 export interface Spellings {
   /** The arguments as plain JSON. */

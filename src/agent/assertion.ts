@@ -8,8 +8,8 @@ import {
   jwtVerify,
 } from "jose";
 import { ZodError } from "zod";
-import { digest } from "../base/digest.ts";
 import { ASSERTION_TYPE, type AssertionClaims, assertionClaimsSchema } from "../protocol/assertion.ts";
+import { digest } from "./digest.ts";
 import { Refusal } from "./refusal.ts";
 import { checkedStore, memoryStore, type ReplayStore } from "./replay.ts";
 

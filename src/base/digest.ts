@@ -1,24 +1,36 @@
-import { base64url } from "jose";
 import { canonicalJson } from "./json.ts";
 
-export async function sha256(data: string | Uint8Array<ArrayBuffer>): Promise<Uint8Array> {
-  const bytes = typeof data === "string" ? new TextEncoder().encode(data) : data;
-  return new Uint8Array(await crypto.subtle.digest("SHA-256", bytes));
+interface Hash {
+  update(data: Uint8Array): Hash;
+  digest(encoding: "hex" | "base64url"): string;
+}
+
+// Workers have this at the relay's compatibility date, and so has Node from 20.16. Unlike an import of
+// node:crypto, it asks nothing of a project's bundler or types.
+declare const process: { getBuiltinModule(id: "node:crypto"): { createHash(algorithm: "sha256"): Hash } };
+
+function sha256(text: string): Hash {
+  // On workerd, megabytes hash twice as fast if they are encoded first.
+  return process.getBuiltinModule("node:crypto").createHash("sha256").update(new TextEncoder().encode(text));
 }
 
 /** SHA-256 in unpadded base64url. */
-export async function digest(data: string | Uint8Array<ArrayBuffer>): Promise<string> {
-  return base64url.encode(await sha256(data));
+export function digest(text: string): string {
+  return sha256(text).digest("base64url");
 }
 
-export function digestJson(value: unknown): Promise<string> {
+export function digestJson(value: unknown): string {
   return digest(canonicalJson(value));
 }
 
-export function toHex(bytes: Uint8Array): string {
-  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
+/** SHA-256 in hexadecimal. */
+export function hexDigest(text: string): string {
+  return sha256(text).digest("hex");
 }
 
+/** Not by `Uint8Array.toHex`, which the Node versions that run the CLI lack. */
 export function randomHex(bytes: number): string {
-  return toHex(crypto.getRandomValues(new Uint8Array(bytes)));
+  return Array.from(crypto.getRandomValues(new Uint8Array(bytes)), (byte) =>
+    byte.toString(16).padStart(2, "0"),
+  ).join("");
 }

@@ -25,7 +25,7 @@ export class OwnerData {
 
   /** Every thread, with every agent, newest first. */
   async list(): Promise<ThreadSummary[]> {
-    const owner = await this.#runtime.owner(this.#owner);
+    const owner = this.#runtime.owner(this.#owner);
     const threads: ThreadSummary[] = [];
     let after: ListPlace | undefined;
     do {
@@ -39,7 +39,7 @@ export class OwnerData {
   /** Each thread as its owner sees it, one at a time. */
   async *export(): AsyncGenerator<ThreadExport> {
     for (const summary of await this.list()) {
-      const { name } = await threadAddress(this.#owner, summary.agent, summary.threadId);
+      const { name } = threadAddress(this.#owner, summary.agent, summary.threadId);
       const view = await this.#runtime.thread(name).export();
       if (view) yield { ...summary, ...JSON.parse(view) };
     }
@@ -47,7 +47,7 @@ export class OwnerData {
 
   /** `pending` counts threads that are still being erased; their records reach the audit log when they are. */
   async erase(): Promise<{ erased: Erasure[]; pending: number }> {
-    const owner = await this.#runtime.owner(this.#owner);
+    const owner = this.#runtime.owner(this.#owner);
     const erased: Erasure[] = [];
     for (;;) {
       const batch = await owner.eraseAll("operator");

@@ -1,4 +1,4 @@
-import { sha256, toHex } from "../base/digest.ts";
+import { hexDigest } from "../base/digest.ts";
 
 /** A run's id ends as its thread's does, so that a replay of an earlier run can be told at its first event. */
 const SHARED_DIGITS = 8;
@@ -7,11 +7,11 @@ const SHARED_DIGITS = 8;
  * An id for the agent's use, shaped as a version 4 UUID since some agents check. Agents key their
  * memory on these ids, so they must differ between owners, and between lives of one thread.
  */
-export async function upstreamId(threadName: string, incarnation: string, runId?: string): Promise<string> {
-  const hex = toHex(await sha256(JSON.stringify([threadName, incarnation, runId ?? null])));
+export function upstreamId(threadName: string, incarnation: string, runId?: string): string {
+  const hex = hexDigest(JSON.stringify([threadName, incarnation, runId ?? null]));
   const id = `${hex.slice(0, 8)}-${hex.slice(8, 12)}-4${hex.slice(13, 16)}-8${hex.slice(17, 20)}-${hex.slice(20, 32)}`;
   if (runId === undefined) return id;
-  return id.slice(0, -SHARED_DIGITS) + (await upstreamId(threadName, incarnation)).slice(-SHARED_DIGITS);
+  return id.slice(0, -SHARED_DIGITS) + upstreamId(threadName, incarnation).slice(-SHARED_DIGITS);
 }
 
 /** Whether the relay gave out this run id on this thread. An id that the agent made from the thread's is not. */

@@ -81,8 +81,8 @@ async function signAssertion(request: AgentRequest, body: string): Promise<strin
     auth_time: caller.authTime,
     thread: input.threadId,
     run: input.runId,
-    body_sha256: await digest(body),
-    approvals: await Promise.all(request.approvals.map(approvalClaim)),
+    body_sha256: digest(body),
+    approvals: request.approvals.map(approvalClaim),
   };
   const now = Math.floor(Date.now() / 1000);
   return new SignJWT(claims)
@@ -94,12 +94,12 @@ async function signAssertion(request: AgentRequest, body: string): Promise<strin
     .sign(keys.privateKey);
 }
 
-async function approvalClaim({ interruptId, toolCallId, tool, payload }: Approval): Promise<ApprovalClaim> {
+function approvalClaim({ interruptId, toolCallId, tool, payload }: Approval): ApprovalClaim {
   return {
     interrupt: interruptId,
     tool: tool?.name,
     tool_call: toolCallId,
-    arguments_sha256: tool && (await digestJson(tool.arguments)),
-    payload_sha256: await digestJson(payload),
+    arguments_sha256: tool && digestJson(tool.arguments),
+    payload_sha256: digestJson(payload),
   };
 }

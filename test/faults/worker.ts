@@ -1,6 +1,6 @@
 // The real relay, with a side door through which a test crashes its objects and rings their alarms.
 import { threadAddress } from "../../durable-objects/runtime.ts";
-import { sha256, toHex } from "../../src/base/digest.ts";
+import { hexDigest } from "../../src/base/digest.ts";
 import { ownerKey } from "../../src/config/caller.ts";
 import { createRelay } from "../../src/index.ts";
 
@@ -66,8 +66,8 @@ export class Owner extends withHooks(relay.Owner) {}
 
 /** Worked out in here, so that hooks reach the relay's objects even under a mutation of how they are named. */
 async function namesOf(owner, agent, threadId) {
-  const { name } = await threadAddress(owner, agent, threadId);
-  return { name, ownerName: toHex(await sha256(ownerKey(owner))) };
+  const { name } = threadAddress(owner, agent, threadId);
+  return { name, ownerName: hexDigest(ownerKey(owner)) };
 }
 
 export default {

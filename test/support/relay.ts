@@ -2,7 +2,7 @@ import { evictDurableObject, runDurableObjectAlarm, runInDurableObject } from "c
 import { env, exports } from "cloudflare:workers";
 import { decodeJwt } from "jose";
 import { threadAddress } from "../../durable-objects/runtime.ts";
-import { sha256, toHex } from "../../src/base/digest.ts";
+import { hexDigest } from "../../src/base/digest.ts";
 import { ownerKey } from "../../src/config/caller.ts";
 import { Client, until } from "./client.ts";
 import { ScriptedAgent } from "./scripted-agent.ts";
@@ -86,11 +86,11 @@ function inspector(stub) {
 }
 
 export async function threadObject(client, threadId = "t") {
-  const { name } = await threadAddress(ownerOf(client), "default", threadId);
+  const { name } = threadAddress(ownerOf(client), "default", threadId);
   return inspector(() => env.THREADS.getByName(name));
 }
 
 export async function ownerObject(client) {
-  const name = toHex(await sha256(ownerKey(ownerOf(client))));
+  const name = hexDigest(ownerKey(ownerOf(client)));
   return inspector(() => env.OWNERS.getByName(name));
 }

@@ -153,7 +153,7 @@ describe("a yes", () => {
     const { agent, audit, relogin } = await locked({ strictApprovals: true });
     const authTime = now() - 5;
     await (await relogin({ scope: "pay read", auth_time: authTime })).run(resolve(decisions("approve")));
-    const hash = await digestJson({ amount: 5 });
+    const hash = digestJson({ amount: 5 });
     expect(approvalsIn(agent.requests[1])).toMatchObject([{ tool: "pay", arguments_sha256: hash }]);
     expect(audit.filter(({ type }) => type === "approval")).toMatchObject([
       { decision: "approved", signed: true, argumentsSha256: hash, scopes: ["pay", "read"], authTime },
@@ -168,7 +168,7 @@ describe("a yes", () => {
     { type: "edit", args: { amount: 9 } },
   ])("covers the edit in %j, if the rule allows edits", async (payload) => {
     expect(await answer(payload)).toMatchObject({
-      signed: [{ arguments_sha256: await digestJson({ amount: 9 }) }],
+      signed: [{ arguments_sha256: digestJson({ amount: 9 }) }],
       record: { edited: true },
     });
     const { approver } = await locked({ approvals: [{ ...RULE, allowEdits: false }] });

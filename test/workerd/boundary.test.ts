@@ -18,6 +18,7 @@ const ROWS = [
   { route: `get ${T}/events`, stranger: 200 },
   { route: `get ${T}/events`, withCursor: true, stranger: 404 },
   { route: `post ${T}/runs/:run/cancel`, stranger: 404 },
+  { route: `get ${T}/runs`, stranger: 404 },
   { route: `post ${T}/tickets`, stranger: 200 },
   { route: `get ${T}`, stranger: 404 },
   { route: `patch ${T}`, body: { name: "Taken" }, stranger: 404 },

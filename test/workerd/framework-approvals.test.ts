@@ -54,7 +54,7 @@ describe("ADK's confirmation", () => {
     agent.reply(started(), result("c", "Sent", "r"), finished());
     expect((await approver.run(resolve(true, "ask-c"))).last.type).toBe("RUN_FINISHED");
     expect(sent().input.resume).toEqual([{ interruptId: "ask-c", status: "resolved", payload: true }]);
-    expect(signed(sent())).toEqual([["pay", "c", await digestJson(ARGS)]]);
+    expect(signed(sent())).toEqual([["pay", "c", digestJson(ARGS)]]);
   });
 
   it("gets several dialogs back in one message, and a no as a cancel", async () => {
@@ -67,7 +67,7 @@ describe("ADK's confirmation", () => {
         .toolCalls.map(({ id }) => id),
     ).toEqual(["ask-a", "ask-b"]);
     expect(sent().input.resume.map(({ status }) => status)).toEqual(["cancelled", "resolved"]);
-    expect(signed(sent())).toEqual([["pay", "b", await digestJson(ARGS)]]);
+    expect(signed(sent())).toEqual([["pay", "b", digestJson(ARGS)]]);
   });
 
   it("excuses the notice alone", async () => {
@@ -114,7 +114,7 @@ describe("Microsoft's confirm_changes", () => {
     agent.reply(started(), finished());
     await approver.run(resolve(true));
     expect(JSON.stringify([first.events, sent().input])).not.toContain("confirm_changes");
-    expect(signed(sent())).toEqual([["pay", "c", await digestJson(ARGS)]]);
+    expect(signed(sent())).toEqual([["pay", "c", digestJson(ARGS)]]);
   });
 
   it("stays when it is the only question", async () => {
@@ -164,7 +164,7 @@ describe('a rule with answerAs: "result"', () => {
     await approver.run(yes);
     expect(sent().input.messages.at(-1)).toMatchObject({ toolCallId: "c", content: '{"accepted":true}' });
     expect(sent().input.resume).toBeUndefined();
-    expect(signed(sent())).toEqual([["pay", "c", await digestJson(ARGS)]]);
+    expect(signed(sent())).toEqual([["pay", "c", digestJson(ARGS)]]);
 
     agent.reply(started(), finished());
     await approver.run({ messages: [user("u2")] });

@@ -45,7 +45,7 @@ export async function suggest(exchange: Exchange): Promise<Response> {
   await askBeforeRun(config, caller, { ...run, suggestion: true });
   const keys = await signingKeys(config);
   // Last, since it is the one step that writes.
-  const refusal = await (await runtime.owner(caller)).countSuggestion();
+  const refusal = await runtime.owner(caller).countSuggestion();
   if (refusal) throw quotaError(refusal, config.limits);
 
   const trace = continueTrace(request.headers.get("traceparent"));
@@ -58,7 +58,7 @@ export async function suggest(exchange: Exchange): Promise<Response> {
   const auditor = new Auditor(config, { waitUntil }, { ...ownerOf(caller), ...run, traceId: trace.traceId });
   const suggestion = new SuggestionRun(job, config, auditor);
   // A new stub, since one whose object was reset meanwhile stays broken.
-  const countTokens = async (): Promise<void> => (await runtime.owner(caller)).countTokens(suggestion.tokens);
+  const countTokens = (): Promise<void> => runtime.owner(caller).countTokens(suggestion.tokens);
   const answering = suggestion
     .answer()
     .finally(() => countTokens().catch((error) => auditor.fault("usage", error)));

@@ -4,13 +4,13 @@ import type { Session } from "./session.ts";
 export async function describeCaller({ runtime, caller }: Session): Promise<Me> {
   const { issuer, tenant = null, subject, scopes, authTime = null } = caller;
   const { runsPerMinute, concurrentRuns, threads, tokensPerDay } = runtime.config.limits;
-  const usage = await (await runtime.owner(caller)).usage();
+  const usage = await runtime.owner(caller).usage();
   const limits = { runsPerMinute, concurrentRuns, threads, tokensPerDay };
   return { issuer, tenant, subject, scopes, authTime, usage, limits };
 }
 
 /** Erases a batch of the caller's threads at once. The Owner's alarm erases those that are `pending`. */
 export async function eraseAllThreads({ runtime, caller }: Session): Promise<AllErased> {
-  const { erased, pending } = await (await runtime.owner(caller)).eraseAll("owner");
+  const { erased, pending } = await runtime.owner(caller).eraseAll("owner");
   return { erased: erased.length, pending };
 }

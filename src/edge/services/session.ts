@@ -44,7 +44,7 @@ export function requireAgent({ runtime, caller, audit }: Session, key: string): 
   return agent;
 }
 
-export function addressOf(session: Session, { agent, threadId }: ThreadRef): Promise<ThreadAddress> {
+export function addressOf(session: Session, { agent, threadId }: ThreadRef): ThreadAddress {
   requireAgent(session, agent);
   session.audit.threadId = threadId;
   return threadAddress(session.caller, agent, threadId);
@@ -58,11 +58,7 @@ export async function askThread(
   body?: string,
 ): Promise<Response> {
   const { runtime, caller } = session;
-  const response = await sendCommand(
-    runtime,
-    { ...action, address: await addressOf(session, thread), caller },
-    body,
-  );
+  const response = await sendCommand(runtime, { ...action, address: addressOf(session, thread), caller }, body);
   if (response.status >= 400) throw new ThreadRefusal(response);
   return response;
 }

@@ -31,7 +31,7 @@ export async function listThreads(session: Session, agent: string, filter: Threa
   requireAgent(session, agent);
   const { archived, status } = filter;
   const query = { agent, archived, status, limit: pageSize(filter), after: parsePage(filter.page) };
-  const { threads, next } = await (await session.runtime.owner(session.caller)).list(query);
+  const { threads, next } = await session.runtime.owner(session.caller).list(query);
   return {
     // An Owner on older code ignores the filter.
     threads: threads.map(summaryOf).filter((thread) => !status || thread.status === status),
@@ -44,8 +44,8 @@ export async function changeThread(
   thread: ThreadRef,
   change: ThreadChange,
 ): Promise<ThreadSummary> {
-  const { name } = await addressOf(session, thread);
-  const listed = await (await session.runtime.owner(session.caller)).update(name, change);
+  const { name } = addressOf(session, thread);
+  const listed = await session.runtime.owner(session.caller).update(name, change);
   if (!listed) throw threadNotFound();
   return summaryOf(listed);
 }
