@@ -2,7 +2,7 @@ import { parseConfig } from "../../src/config/config.ts";
 import { Filters } from "../../src/guard/filters.ts";
 import { Conversation } from "../../src/protocol/conversation.ts";
 import { emptyLedger } from "../../src/protocol/ledger.ts";
-import { Run } from "../../src/run/run.ts";
+import { RunPipeline } from "../../src/run/pipeline.ts";
 import { encode } from "../../test/support/events.ts";
 import { hmac, keyPair } from "../../test/support/tokens.ts";
 
@@ -21,7 +21,7 @@ const DEFAULT_AGENT = agentWith();
 export function openPipeline(agent = DEFAULT_AGENT) {
   const conversation = new Conversation();
   const shown = [];
-  const recorder = {
+  const writer = {
     conversation,
     remember: (event) => conversation.remember(event),
     show: (event) => shown.push(conversation.show(event)),
@@ -33,8 +33,8 @@ export function openPipeline(agent = DEFAULT_AGENT) {
     onSurfaceRefusal() {},
   });
   const ids = { threadId: "t", runId: "r" };
-  const run = new Run({
-    recorder,
+  const run = new RunPipeline({
+    writer,
     ledger: emptyLedger(),
     label: ids,
     upstream: ids,

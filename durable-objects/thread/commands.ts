@@ -1,7 +1,7 @@
 import type { RunAgentInput } from "@ag-ui/core";
 import { refuseWhileLive } from "../../src/admission/admit.ts";
 import { withMessageIds } from "../../src/admission/message-ids.ts";
-import { directivesOf, requireSameRun } from "../../src/admission/repost.ts";
+import { nonMessageInput, requireSameRun } from "../../src/admission/repost.ts";
 import { digestJson } from "../../src/base/digest.ts";
 import { quote, RelayError, threadNotFound, unavailable } from "../../src/base/errors.ts";
 import { ownerKey } from "../../src/config/caller.ts";
@@ -66,14 +66,14 @@ async function postRun(
   const agent = runtime.config.agents.get(address.agent);
   if (!agent) throw unavailable("The relay is being updated. Try again.");
   const cursor = command.cursor === null ? undefined : parseCursor(command.cursor);
-  const directives = directivesOf(posted);
-  const directivesDigest = directives === undefined ? null : await digestJson(directives);
+  const nonMessage = nonMessageInput(posted);
+  const nonMessageDigest = nonMessage === undefined ? null : await digestJson(nonMessage);
 
   const { journal, live } = thread;
   const input = withMessageIds(posted, journal?.conversation);
   const known = journal?.run(input.runId);
   if (journal && known) {
-    requireSameRun(input, directivesDigest, known, journal, agent);
+    requireSameRun(input, nonMessageDigest, known, journal, agent);
     return attach(context, command, journal.header, known, cursor);
   }
   // A reconnect to a thread that has been erased since must not start its run anew.
@@ -86,7 +86,7 @@ async function postRun(
     agent,
     caller,
     input,
-    directivesDigest,
+    nonMessageDigest,
     trace,
   });
   const run = thread.begin(prepared);

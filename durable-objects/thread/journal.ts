@@ -5,7 +5,7 @@ import type { Conversation } from "../../src/protocol/conversation.ts";
 import { statusAfter, tokensUsed } from "../../src/protocol/events.ts";
 import { emptyLedger, type Ledger } from "../../src/protocol/ledger.ts";
 import type { Closing } from "../../src/run/closing.ts";
-import type { Recorder } from "../../src/run/recorder.ts";
+import type { ConversationWriter } from "../../src/run/conversation-writer.ts";
 import { Format } from "../format.ts";
 import { Log } from "./log.ts";
 import { revive } from "./parts.ts";
@@ -15,7 +15,7 @@ import { THREAD_MIGRATIONS } from "./schema.ts";
 type NewRun = Omit<RunRecord, "status" | "startsAfter" | "openedAt" | "endsAt" | "tokens">;
 
 /** One thread's storage, and the conversation folded from it. All its methods are synchronous. */
-export class Journal implements Recorder, RunHistory {
+export class Journal implements ConversationWriter, RunHistory {
   readonly header: Header;
   readonly log: Log;
   ledger = emptyLedger();

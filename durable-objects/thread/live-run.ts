@@ -6,14 +6,14 @@ import { overLimit } from "../../src/config/limits.ts";
 import { agentInput } from "../../src/run/agent-input.ts";
 import { auditDecisions, auditOpening, type RunCounts } from "../../src/run/audit.ts";
 import type { Closing } from "../../src/run/closing.ts";
+import type { ConversationWriter } from "../../src/run/conversation-writer.ts";
 import { type Decision, decisionsOf } from "../../src/run/decisions.ts";
 import { filtersFor } from "../../src/run/filters.ts";
 import { openRun } from "../../src/run/opening.ts";
-import type { Recorder } from "../../src/run/recorder.ts";
-import { Run } from "../../src/run/run.ts";
+import { RunPipeline } from "../../src/run/pipeline.ts";
 import { AgentCall } from "../../src/upstream/call.ts";
 import { defersPrompt } from "../../src/upstream/flat/requests.ts";
-import { type AgentRequest, agentPostings } from "../../src/upstream/request.ts";
+import { type AgentRequest, agentHttpRequests } from "../../src/upstream/request.ts";
 import { hidingSignatures } from "./hooks.ts";
 import type { Journal } from "./journal.ts";
 import { Pacer } from "./pacer.ts";
@@ -32,7 +32,7 @@ export interface RunHost {
   end(run: RunRecord, closing: Closing, counts: RunCounts): void;
 }
 
-/** Gives a `Run` its agent, its clock and its storage. It outlives the request that began it. */
+/** Gives a `RunPipeline` its agent, its clock and its storage. It outlives the request that began it. */
 export class LiveRun {
   readonly record: RunRecord;
   readonly alarmMs: number;
@@ -41,7 +41,7 @@ export class LiveRun {
   readonly #prepared: PreparedRun;
   readonly #auditor: Auditor;
   readonly #pacer: Pacer;
-  readonly #run: Run;
+  readonly #run: RunPipeline;
   readonly #call: AgentCall;
   readonly #decisions: Decision[];
   #request: AgentRequest | undefined;
@@ -70,7 +70,7 @@ export class LiveRun {
         upstreamRunId: upstream.runId,
         startedAt: Date.now(),
         messageIds: [...admission.results, ...admission.users].map(({ id }) => id),
-        directivesDigest: prepared.directivesDigest,
+        nonMessageDigest: prepared.nonMessageDigest,
       },
       agent.keepOriginals,
       () => openRun(journal, before, { label, admission, agent, filters, branch, clientState: input.state }),
@@ -87,8 +87,8 @@ export class LiveRun {
       approvals: this.#decisions.filter(({ signed }) => signed),
     };
     this.#request = hidingSignatures(this.#request, filters);
-    this.#run = new Run({
-      recorder: this.#pacedRecorder(),
+    this.#run = new RunPipeline({
+      writer: this.#pacedWriter(),
       ledger,
       label,
       upstream,
@@ -103,7 +103,7 @@ export class LiveRun {
       onBytes: (bytes) => this.#onBytes(bytes),
       onEnd: (end) => this.#end(() => this.#run.conclude(end)),
       onFailure: (failure) => this.#end(() => this.#run.fail(failure, this.#auditor)),
-      deadline: () => this.#run.finishStandsAt,
+      deadline: () => this.#run.finishDeadline,
     });
   }
 
@@ -114,12 +114,12 @@ export class LiveRun {
     auditOpening(this.#auditor, this.#prepared.admission);
     const audited = this.#auditDecisions();
     if (!request || !this.#prepared.admission.needsAgent) {
-      this.#end(() => this.#run.release());
+      this.#end(() => this.#run.completeWithoutAgent());
       return audited;
     }
     await this.#call.run(async () => {
-      const [postings] = await Promise.all([agentPostings(request), this.#host.confirmed(), audited]);
-      return postings;
+      const [requests] = await Promise.all([agentHttpRequests(request), this.#host.confirmed(), audited]);
+      return requests;
     });
   }
 
@@ -137,7 +137,7 @@ export class LiveRun {
     auditDecisions(this.#auditor, this.#decisions, hashes, this.#prepared.caller);
   }
 
-  #pacedRecorder(): Recorder {
+  #pacedWriter(): ConversationWriter {
     const journal = this.#journal;
     return {
       conversation: journal.conversation,

@@ -22,7 +22,7 @@ export interface RunPost {
   agent: Agent;
   caller: Caller;
   input: RunAgentInput;
-  directivesDigest: string | null;
+  nonMessageDigest: string | null;
   trace: Trace;
 }
 

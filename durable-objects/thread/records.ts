@@ -1,7 +1,7 @@
 import type { Message, Role } from "@ag-ui/core";
 import type { FirstPost } from "../../src/admission/repost.ts";
 import { Conversation } from "../../src/protocol/conversation.ts";
-import { emptyLedger, type Ledger } from "../../src/protocol/ledger.ts";
+import { type Ledger, readLedger } from "../../src/protocol/ledger.ts";
 import { Transcript } from "../../src/protocol/transcript.ts";
 import type { RunStatus } from "../../src/wire/run-status.ts";
 import type { ThreadAddress } from "../contracts.ts";
@@ -33,6 +33,9 @@ export interface RunRecord extends FirstPost {
   tokens: number;
 }
 
+/** Storage keeps the digest under its first name. */
+type StoredRun = Omit<RunRecord, "nonMessageDigest"> & { directivesDigest: string | null };
+
 /** The conversation as of a log position, written as each run ends so that no reader replays the log. */
 export interface Checkpoint {
   conversation: Conversation;
@@ -59,8 +62,7 @@ export class Records {
 
   readStanding(): Standing {
     const standing = revive<Standing>(this.#read(Document.standing));
-    // A ledger holds only the fields that its writer knew.
-    return { ...standing, ledger: { ...emptyLedger(), ...standing.ledger } };
+    return { ...standing, ledger: readLedger(standing.ledger) };
   }
 
   writeStanding(standing: Standing): void {
@@ -71,10 +73,13 @@ export class Records {
     const [row] = this.#sql
       .exec<{ record: string }>("SELECT record FROM runs WHERE run_id = ?", runId)
       .toArray();
-    return row && revive(row.record);
+    if (!row) return undefined;
+    const { directivesDigest, ...run } = revive<StoredRun>(row.record);
+    return { ...run, nonMessageDigest: directivesDigest };
   }
 
-  writeRun(run: RunRecord): void {
+  writeRun({ nonMessageDigest, ...rest }: RunRecord): void {
+    const run: StoredRun = { ...rest, directivesDigest: nonMessageDigest };
     this.#sql.exec("INSERT OR REPLACE INTO runs VALUES (?, ?)", run.runId, JSON.stringify(run));
   }
 
@@ -97,7 +102,7 @@ export class Records {
   }
 
   writeCheckpoint({ conversation, position }: Checkpoint): void {
-    const bookkeeping = { position, displaced: [...conversation.displaced] };
+    const bookkeeping = { position, displaced: [...conversation.removedOrMoved] };
     const lines = ({ state, messages }: Transcript): string[] =>
       [bookkeeping, state, ...messages].map((value) => JSON.stringify(value));
     this.#write(

@@ -86,8 +86,8 @@ function rebuild(declared: unknown, sent: unknown, version: Version): unknown {
     );
   }
   if (!isObject(declared)) return declared;
-  const directives = version === "1.0" ? ["@path", "@call"] : ["path", "call"];
-  if (directives.some((key) => typeof declared[key] === "string")) return sent;
+  const bindingKeys = version === "1.0" ? ["@path", "@call"] : ["path", "call"];
+  if (bindingKeys.some((key) => typeof declared[key] === "string")) return sent;
   const literalKey = version === "0.8" && V08_LITERAL_KEYS.find((key) => key in declared);
   return literalKey ? declared[literalKey] : rebuildMembers(declared, sent, version);
 }

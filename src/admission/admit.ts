@@ -73,11 +73,11 @@ export function admit({ input, agent, caller, server, now }: RunApplication, thr
 
   const bringsNothing =
     fresh.users.length + fresh.results.length + answers.length + Object.keys(uiProps).length === 0;
-  const isMoot = bringsNothing && triedToAnswer(input, thread);
+  const isObsoleteAnswer = bringsNothing && triedToAnswer(input, thread);
   const rewind =
     requestedRewind(input) !== undefined
       ? admitRewind(input, fresh, thread, agent, dropped)
-      : bringsNothing && !isMoot
+      : bringsNothing && !isObsoleteAnswer
         ? admitRegenerate(input, thread, dropped)
         : undefined;
   if (rewind && answers.some(({ decision }) => decision === "approved")) {
@@ -97,7 +97,9 @@ export function admit({ input, agent, caller, server, now }: RunApplication, thr
   // Called with nothing new, an agent would take the last request up again, payment and all.
   const hasNothingToTell =
     isIdle &&
-    (isMoot ? thread.ledger.unacknowledged.length === 0 : !state && missedItsTurn(input, thread, dropped));
+    (isObsoleteAnswer
+      ? thread.ledger.unacknowledged.length === 0
+      : !state && missedItsTurn(input, thread, dropped));
   // A rewind removes the calls that results would answer.
   const { users, results } = fitMessages(
     rewind ? { ...fresh, results: [] } : fresh,
@@ -136,7 +138,7 @@ function triedToAnswer(
   const last = messages.at(-1);
   const repeatsResult =
     last?.role === "tool" &&
-    !conversation.hasHeld(last.id) &&
+    !conversation.knowsMessage(last.id) &&
     resultCounts(conversation.original.messages).has(last.toolCallId);
   return Boolean(resume?.length) || repeatsResult || sentUiProps(forwardedProps).length > 0;
 }
@@ -147,10 +149,10 @@ function triedToAnswer(
  */
 function missedItsTurn({ messages }: RunAgentInput, { conversation }: ThreadView, dropped: Dropped): boolean {
   if (!conversation.original.messages.some(({ role }) => role === "user")) return false;
-  const lastHeld = messages.findLastIndex(({ id }) => conversation.hasHeld(id));
-  const turnStart = messages.findLastIndex(({ id, role }) => role === "user" && conversation.hasHeld(id));
+  const lastStored = messages.findLastIndex(({ id }) => conversation.knowsMessage(id));
+  const turnStart = messages.findLastIndex(({ id, role }) => role === "user" && conversation.knowsMessage(id));
   // An app puts its result where the agent's stand-in was, which need not be at the end.
-  const added = messages.filter(({ role }, index) => index > (role === "tool" ? turnStart : lastHeld));
+  const added = messages.filter(({ role }, index) => index > (role === "tool" ? turnStart : lastStored));
   if (added.some(({ id }) => dropped.messages.has(id))) return true;
   if (!isStale(messages, conversation)) return false;
   const last = messages.at(-1);

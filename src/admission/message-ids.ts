@@ -9,26 +9,28 @@ import { wordsOf } from "../protocol/history/turns.ts";
  */
 export function withMessageIds(input: RunAgentInput, conversation: Conversation | undefined): RunAgentInput {
   if (input.messages.every(({ id }) => id !== "")) return input;
-  const matches = matchHeld(input.messages, conversation?.shown.messages ?? []);
+  const matches = matchStored(input.messages, conversation?.shown.messages ?? []);
   const messages = input.messages.map((message, index) => {
     if (message.id !== "") return message;
     const made = `${input.runId.slice(0, MAX_ID_CHARS - 16).toWellFormed()}:${index}`;
-    return { ...message, id: conversation?.hasHeld(made) ? made : (matches.get(message)?.id ?? made) };
+    return { ...message, id: conversation?.knowsMessage(made) ? made : (matches.get(message)?.id ?? made) };
   });
   return { ...input, messages };
 }
 
-function matchHeld(sent: readonly Message[], held: readonly Message[]): Map<Message, Message> {
-  const places = new Map(held.map(({ id }, index) => [id, index]));
-  const words = held.map(wordsOf);
-  const asked = Map.groupBy(held.keys(), (index) => (held[index]?.role === "user" ? words[index] : undefined));
+function matchStored(sent: readonly Message[], stored: readonly Message[]): Map<Message, Message> {
+  const places = new Map(stored.map(({ id }, index) => [id, index]));
+  const words = stored.map(wordsOf);
+  const asked = Map.groupBy(stored.keys(), (index) =>
+    stored[index]?.role === "user" ? words[index] : undefined,
+  );
   const turnStart = sent.findLastIndex(({ role }) => role === "assistant" || role === "tool") + 1;
   const matches = new Map<Message, Message>();
   let next = 0;
   let question = -1;
   /** Where the first question after `next` stands. */
   const nextQuestion = (): number => {
-    for (question = Math.max(question, next); question < held.length && held[question]?.role !== "user"; )
+    for (question = Math.max(question, next); question < stored.length && stored[question]?.role !== "user"; )
       question++;
     return question;
   };
@@ -36,7 +38,7 @@ function matchHeld(sent: readonly Message[], held: readonly Message[]): Map<Mess
     if (message.id !== "") return places.get(message.id);
     if (message.role !== "user") {
       // Clients join and split an answer's parts, so any of the turn's messages in that role will do.
-      const offset = held.slice(next, nextQuestion()).findIndex(({ role }) => role === message.role);
+      const offset = stored.slice(next, nextQuestion()).findIndex(({ role }) => role === message.role);
       return offset === -1 || message.role === "tool" ? undefined : next + offset;
     }
     if (index < turnStart) return asked.get(wordsOf(message))?.find((place) => place >= next);
@@ -45,12 +47,12 @@ function matchHeld(sent: readonly Message[], held: readonly Message[]): Map<Mess
   };
   for (const [index, message] of sent.entries()) {
     const place = placeOf(message, index);
-    const match = place === undefined ? undefined : held[place];
+    const match = place === undefined ? undefined : stored[place];
     if (place === undefined || !match) continue;
     matches.set(message, match);
     next = Math.max(next, place + 1);
   }
   // A client that sends only its new turn may happen to repeat the thread's first words.
-  const isLoneRepeat = turnStart === 0 && matches.size === sent.length && nextQuestion() < held.length;
+  const isLoneRepeat = turnStart === 0 && matches.size === sent.length && nextQuestion() < stored.length;
   return isLoneRepeat ? new Map() : matches;
 }

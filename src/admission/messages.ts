@@ -39,7 +39,7 @@ export function admitMessages(
 
   const admitted: NewMessages = { results: [], users: [] };
   const taken = new Set<string>();
-  const isTaken = (id: string): boolean => conversation.hasHeld(id) || taken.has(id);
+  const isTaken = (id: string): boolean => conversation.knowsMessage(id) || taken.has(id);
   for (const message of sent) {
     const { id } = message;
     const isEarlier = message !== sent.at(-1);
@@ -100,7 +100,7 @@ export function admitUserMessage(
 export function trailingUserMessages(sent: readonly Message[], conversation: Conversation): Message[] {
   const users: Message[] = [];
   for (const message of sent.toReversed()) {
-    if (conversation.hasHeld(message.id) || (message.role === "assistant" && users.length > 0)) break;
+    if (conversation.knowsMessage(message.id) || (message.role === "assistant" && users.length > 0)) break;
     if (message.role === "user") users.push(message);
   }
   return users;
@@ -113,7 +113,7 @@ function objectionTo({ role }: Message): string {
 
 /** Whether the client holds an older transcript. One that uploads only its new turn does not count. */
 export function isStale(sent: readonly Message[], conversation: Conversation): boolean {
-  const known = sent.filter(({ id }) => conversation.hasHeld(id));
+  const known = sent.filter(({ id }) => conversation.knowsMessage(id));
   if (known.length === 0) return false;
   if (known.some(({ id }) => !conversation.shown.message(id))) return true;
   const last = conversation.shown.messages.findLast(({ role }) => role !== "activity" && role !== "reasoning");

@@ -10,20 +10,20 @@ import { legacyAnswer } from "./resume.ts";
 import { requestedRewind } from "./rewind.ts";
 
 /** What a request asks for besides its messages, to be hashed; undefined if nothing. */
-export function directivesOf(input: RunAgentInput): unknown {
+export function nonMessageInput(input: RunAgentInput): unknown {
   const answers = input.resume?.map(({ interruptId, status, payload }) => [interruptId, status, payload]);
-  const directives = [
+  const parts = [
     answers?.length ? answers : undefined,
     legacyAnswer(input),
     requestedRewind(input),
     ...sentUiProps(input.forwardedProps),
   ];
-  return directives.some((directive) => directive !== undefined) ? directives : undefined;
+  return parts.some((part) => part !== undefined) ? parts : undefined;
 }
 
 export interface FirstPost {
   messageIds: string[];
-  directivesDigest: string | null;
+  nonMessageDigest: string | null;
   /** The log position just before the run. */
   startsAfter: number;
 }
@@ -36,7 +36,7 @@ export interface RunHistory extends ThreadView {
 /** A known run id may be posted again, with whatever the client has learned since, but with nothing new. */
 export function requireSameRun(
   input: RunAgentInput,
-  directivesDigest: string | null,
+  nonMessageDigest: string | null,
   first: FirstPost,
   thread: RunHistory,
   agent: Agent,
@@ -54,8 +54,8 @@ export function requireSameRun(
     original ??= thread.acceptedIn(first);
     return !jsonEqual(content, original.find(({ id }) => id === message.id)?.content);
   });
-  const redirected = directivesDigest !== null && directivesDigest !== first.directivesDigest;
-  if (edited || redirected || users.length + results.length > 0) {
+  const asksForMore = nonMessageDigest !== null && nonMessageDigest !== first.nonMessageDigest;
+  if (edited || asksForMore || users.length + results.length > 0) {
     throw new RelayError(
       "run_id_reused",
       `Run ${quote(input.runId)} was posted before with other input. Use a new runId.`,

@@ -15,7 +15,7 @@ export function legacyAnswer(input: RunAgentInput): unknown {
   return member(member(input.forwardedProps, "command"), "resume") ?? undefined;
 }
 
-/** The request's answers in one form, less those that are moot. Refuses a second answer to any interrupt. */
+/** The request's answers in one form, less those that no longer decide anything. Refuses a second answer to any interrupt. */
 export function liveAnswers(input: RunAgentInput, thread: ThreadView): ResumeEntry[] {
   if (!input.resume?.length) return fromLegacyForm(input, thread);
   const spentById = new Map(thread.ledger.spent.map((lock) => [lock.id, lock]));

@@ -48,8 +48,8 @@ function usedChars({ conversation, ledger }: ThreadView, rewind: Rewind | undefi
   const rememberedIds = [
     ...ledger.spent,
     ...ledger.rewound,
-    ...ledger.rewoundPrints,
-    ...conversation.displaced,
+    ...ledger.rewoundFingerprints,
+    ...conversation.removedOrMoved,
   ];
   const chars = ({ messages }: { messages: readonly Message[] }): number => {
     const end = rewind ? messages.findIndex(({ id }) => id === rewind.messageId) : undefined;

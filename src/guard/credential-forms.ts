@@ -29,9 +29,9 @@ const FACTS = "name|id|label|length|type|count|policy|expiry|scopes?";
 const ABOUT_ONE = new RegExp(`§ (${FACTS})$|^(the )?(${FACTS}) of `);
 /** "Your GitHub §" and "§ for staging", but not "Rotate the §". */
 const CAPTION = /^(?!.+ the §)(\S+ ){0,3}§( \S+){0,4}$/;
-const DEEDS = `reset|rotate|change|update|renew|refresh|regenerate|generate|create|add|set|save|store|keep|use|delete|remove|revoke|disable|enable|expire|replace|send|resend|email|share|show|reveal|copy|move|approve|allow|require|skip|forgot|which`;
+const ACTION_VERBS = `reset|rotate|change|update|renew|refresh|regenerate|generate|create|add|set|save|store|keep|use|delete|remove|revoke|disable|enable|expire|replace|send|resend|email|share|show|reveal|copy|move|approve|allow|require|skip|forgot|which`;
 /** "Admin §?", but not "Reset §?" or "Print the §?". */
-const ASKED_CAPTION = new RegExp(`^(?!(${DEEDS}) |.+ (the|an?|your|my|this|that) )(\\S+ ){0,3}§$`);
+const ASKED_CAPTION = new RegExp(`^(?!(${ACTION_VERBS}) |.+ (the|an?|your|my|this|that) )(\\S+ ){0,3}§$`);
 
 /** Whether an interrupt, or the value of a legacy one, would have a host draw a field for a credential. */
 export function holdsCredentialForm(question: unknown, { agent }: Filters): boolean {

@@ -50,11 +50,11 @@ export function catchUp(
 }
 
 /** A client that has been away may still hold removed reasoning, or a restored message in its old place. */
-function restateForAnyone(messages: readonly Message[], { displaced, shown }: Conversation): Event[] {
-  const lingering = [...displaced].flatMap(([id, role]): Message[] =>
+function restateForAnyone(messages: readonly Message[], { removedOrMoved, shown }: Conversation): Event[] {
+  const lingering = [...removedOrMoved].flatMap(([id, role]): Message[] =>
     role === "reasoning" && !shown.message(id) ? [{ id, role, content: "" }] : [],
   );
-  return restate([...messages, ...lingering], messages, (id) => displaced.has(id));
+  return restate([...messages, ...lingering], messages, (id) => removedOrMoved.has(id));
 }
 
 function argumentsSoFar(start: Event, shown: Transcript): Event[] {
@@ -67,8 +67,8 @@ function argumentsSoFar(start: Event, shown: Transcript): Event[] {
 function withoutArguments(shown: Transcript, streaming: Event[]): readonly Message[] {
   const copy = new Transcript(shown.messages);
   for (const event of streaming) {
-    const held = event.type === EventType.TOOL_CALL_ARGS ? copy.call(event.toolCallId) : undefined;
-    if (held) held.call.function.arguments = "";
+    const stored = event.type === EventType.TOOL_CALL_ARGS ? copy.call(event.toolCallId) : undefined;
+    if (stored) stored.call.function.arguments = "";
   }
   return copy.messages;
 }

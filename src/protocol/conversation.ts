@@ -10,17 +10,21 @@ export class Conversation {
   readonly shown: Transcript;
   #original: Transcript;
   /** The role, by id, of each message that was removed or put out of turn. Stale clients may differ on these. */
-  readonly displaced: Map<string, Role>;
+  readonly removedOrMoved: Map<string, Role>;
 
   // These three describe the latest run alone.
   #open = new OpenItems();
   #subagentEvents: Event[] = [];
   readonly #callsInFlight = new Set<string>();
 
-  constructor(shown = new Transcript(), original = new Transcript(), displaced: Iterable<[string, Role]> = []) {
+  constructor(
+    shown = new Transcript(),
+    original = new Transcript(),
+    removedOrMoved: Iterable<[string, Role]> = [],
+  ) {
     this.shown = shown;
     this.#original = original;
-    this.displaced = new Map(displaced);
+    this.removedOrMoved = new Map(removedOrMoved);
   }
 
   get original(): Transcript {
@@ -58,9 +62,9 @@ export class Conversation {
     return [...earlier, ...this.callsInFlight];
   }
 
-  hasHeld(messageId: string): boolean {
+  knowsMessage(messageId: string): boolean {
     return (
-      this.displaced.has(messageId) ||
+      this.removedOrMoved.has(messageId) ||
       (this.shown.message(messageId) ?? this.#original.message(messageId)) !== undefined
     );
   }
@@ -91,18 +95,19 @@ export class Conversation {
     this.shown.apply(event);
     if (event.type === EventType.MESSAGES_SNAPSHOT) {
       for (const message of before)
-        if (this.shown.message(message.id)?.role !== message.role) this.#displace(message);
+        if (this.shown.message(message.id)?.role !== message.role) this.#noteRemovedOrMoved(message);
     } else if (event.type === EventType.TOOL_CALL_RESULT && this.shown.messages.length > count) {
       // A client that learns of this result from a snapshot would leave it behind the reasoning.
       const { messages } = this.shown;
       const index = messages.findLastIndex(({ id, role }) => id === event.messageId && role === "tool");
-      if (messages[index + 1]?.role === "reasoning") this.#displace({ id: event.messageId, role: "tool" });
+      if (messages[index + 1]?.role === "reasoning")
+        this.#noteRemovedOrMoved({ id: event.messageId, role: "tool" });
     }
     return event;
   }
 
-  #displace({ id, role }: { id: string; role: Role }): void {
-    if (!this.displaced.has(id)) this.displaced.set(id, role);
+  #noteRemovedOrMoved({ id, role }: { id: string; role: Role }): void {
+    if (!this.removedOrMoved.has(id)) this.removedOrMoved.set(id, role);
   }
 
   /** Leaves the agent no more than clients saw. */

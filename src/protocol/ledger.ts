@@ -82,13 +82,13 @@ export interface Ledger {
   spent: SpentLock[];
   /** The upstream id of the last run that ended in the agent's interrupts. */
   interruptedRun: string | null;
-  /** Calls whose gated result may pass, because an interrupt came first. Null clears any one call. */
-  clearances: (string | null)[];
-  /** Upstream ids of interrupts whose answers the agent has not been heard to act on. */
+  /** Calls whose gated result may pass, because an interrupt came first. Null allows any one call. */
+  allowedResults: (string | null)[];
+  /** Upstream ids of interrupts whose answers the agent is not known to have acted on. */
   unacknowledged: string[];
   /** How to take back those of the latest answers for which the agent cannot read a plain cancel. */
   withdrawals?: Withdrawal[];
-  /** Ids of accepted messages that the agent has not been heard to receive. */
+  /** Ids of accepted messages that the agent is not known to have received. */
   undelivered: string[];
   /** Whether `undelivered` outlasts a run that is cancelled or fails, since the agent may forget that run. */
   resendsUntilFinished?: boolean;
@@ -101,7 +101,7 @@ export interface Ledger {
   /** Ids of messages that a rewind removed, which the agent cannot restore. */
   rewound: string[];
   /** A fingerprint of each, which tells it from a new message under its id. Earlier versions kept none. */
-  rewoundPrints: [id: string, print: number][];
+  rewoundFingerprints: [id: string, fingerprint: number][];
   /** The agent's id for each call that a snapshot renumbered. */
   callNames: [id: string, name: string][];
   /** Ids of frontend calls that wait for the client's result. */
@@ -122,14 +122,14 @@ export function emptyLedger(): Ledger {
     locks: [],
     spent: [],
     interruptedRun: null,
-    clearances: [],
+    allowedResults: [],
     unacknowledged: [],
     undelivered: [],
     approvedCalls: [],
     approvedInTurn: null,
     accepted: [],
     rewound: [],
-    rewoundPrints: [],
+    rewoundFingerprints: [],
     callNames: [],
     pendingCalls: [],
     offeredTools: [],
@@ -138,4 +138,14 @@ export function emptyLedger(): Ledger {
     summary: null,
     upstreamBranches: [],
   };
+}
+
+/** A ledger as any version wrote it: with only the fields that it knew, two of them under earlier names. */
+export type StoredLedger = Partial<Ledger> & {
+  clearances?: Ledger["allowedResults"];
+  rewoundPrints?: Ledger["rewoundFingerprints"];
+};
+
+export function readLedger({ clearances = [], rewoundPrints = [], ...stored }: StoredLedger): Ledger {
+  return { ...emptyLedger(), allowedResults: clearances, rewoundFingerprints: rewoundPrints, ...stored };
 }

@@ -7,9 +7,9 @@ import { parseArguments } from "../protocol/assertion.ts";
 import type { Conversation } from "../protocol/conversation.ts";
 import type { TerminalEvent } from "../protocol/events.ts";
 import type { Ledger, LegacyInterrupt, Lock, SpentLock } from "../protocol/ledger.ts";
+import { type ConversationWriter, failCalls } from "./conversation-writer.ts";
 import { type Contradiction, raiseLocks } from "./locks.ts";
 import { askAboutPaused } from "./paused-calls.ts";
-import { failCalls, type Recorder } from "./recorder.ts";
 
 /** A run's end, worked out but not yet logged. */
 export interface Closing {
@@ -44,33 +44,33 @@ export function serverCallsInFlight(
   return [...calls].filter((call) => !isFrontend(call, ledger) && !named?.includes(call.id));
 }
 
-/** Closes a run that was cancelled or failed. `heard` says whether the agent did anything with it. */
+/** Closes a run that was cancelled or failed. `agentResponded` says whether the agent did anything with it. */
 export function abandonRun(
-  recorder: Recorder,
+  writer: ConversationWriter,
   ledger: Ledger,
   terminal: TerminalEvent,
-  heard: boolean,
+  agentResponded: boolean,
 ): Closing {
-  const { conversation } = recorder;
+  const { conversation } = writer;
   const failed = terminal.type === EventType.RUN_ERROR;
   const toolsInFlight = serverCallsInFlight(conversation, ledger).map((call) => call.function.name);
   const frontend = waitingCalls(conversation, ledger).filter((call) => isFrontend(call, ledger));
   const written = failCalls(
-    recorder,
+    writer,
     frontend,
     `The run ${failed ? "failed" : "was cancelled"} before this call could run.`,
   );
   // After an error nothing need be closed, and an end would claim that the item is complete.
-  if (!failed) for (const closer of conversation.open.closers("cancelled")) recorder.show(closer);
+  if (!failed) for (const closer of conversation.open.closers("cancelled")) writer.show(closer);
   return {
     terminal,
     ledger: {
       ...ledger,
       accepted: [...ledger.accepted, ...written],
       pendingCalls: [],
-      unacknowledged: heard ? [] : ledger.unacknowledged,
+      unacknowledged: agentResponded ? [] : ledger.unacknowledged,
       // Some agents forget a run that did not finish, and would lose the whole thread with this one.
-      undelivered: [...(heard && !ledger.resendsUntilFinished ? [] : ledger.undelivered), ...written],
+      undelivered: [...(agentResponded && !ledger.resendsUntilFinished ? [] : ledger.undelivered), ...written],
     },
     toolsInFlight,
     toolsMiscalled: [],
@@ -83,7 +83,7 @@ export interface Completion {
   legacyInterrupts: readonly LegacyInterrupt[];
   upstreamRunId: string;
   /** False if the run needed no agent. */
-  heard: boolean;
+  agentResponded: boolean;
   /** Whether the agent got the messages that were waiting for it. */
   delivered: boolean;
   forbiddenTools: readonly string[];
@@ -92,9 +92,9 @@ export interface Completion {
 }
 
 /** Closes a run that the agent finished, raising its locks and noting which calls wait for the client. */
-export function completeRun(recorder: Recorder, ledger: Ledger, completion: Completion): Closing {
+export function completeRun(writer: ConversationWriter, ledger: Ledger, completion: Completion): Closing {
   const { legacyInterrupts, agent, filters } = completion;
-  const { conversation } = recorder;
+  const { conversation } = writer;
   const ownCalls = conversation.callsInFlight.filter(
     (call) =>
       !isFrontend(call, ledger) &&
@@ -109,10 +109,10 @@ export function completeRun(recorder: Recorder, ledger: Ledger, completion: Comp
   const frontend = unanswered.filter(
     (call) => isFrontend(call, ledger) || named.includes(call.id) || isForbidden(call),
   );
-  refuseUngatedCalls(recorder, ledger, { ...completion, finish }, named);
+  refuseUngatedCalls(writer, ledger, { ...completion, finish }, named);
   const miscalled = frontend.filter((call) => isForbidden(call) || breaksSchema(call, agent));
   const sound = frontend.filter((call) => !miscalled.includes(call));
-  // A released call that the agent makes again under the same id needs an approval of its own.
+  // An approved frontend call that the agent makes again under the same id needs an approval of its own.
   const withheld = sound.filter(
     (call) => ledger.withheldTools.includes(call.function.name) && !ledger.pendingCalls.includes(call.id),
   );
@@ -130,7 +130,7 @@ export function completeRun(recorder: Recorder, ledger: Ledger, completion: Comp
     onContradiction: (found) => contradictions.push(found),
   });
   const written = failCalls(
-    recorder,
+    writer,
     miscalled,
     "This user may not use the tool, or the arguments do not pass its parameters schema.",
   );
@@ -151,8 +151,8 @@ export function completeRun(recorder: Recorder, ledger: Ledger, completion: Comp
       ...ledger,
       locks,
       interruptedRun: agentInterrupted ? completion.upstreamRunId : ledger.interruptedRun,
-      clearances: agentInterrupted ? ledger.clearances : [],
-      unacknowledged: completion.heard ? stalled.map(({ id }) => id) : ledger.unacknowledged,
+      allowedResults: agentInterrupted ? ledger.allowedResults : [],
+      unacknowledged: completion.agentResponded ? stalled.map(({ id }) => id) : ledger.unacknowledged,
       cutOff: [...ledger.cutOff, ...stalled.flatMap(({ toolCallId }) => toolCallId ?? [])],
       undelivered: [...(completion.delivered ? [] : ledger.undelivered), ...written],
       ...(completion.delivered && ledger.resendsUntilFinished && { resendsUntilFinished: false }),
@@ -187,24 +187,24 @@ function stalledApprovals({ unacknowledged, spent }: Ledger, locks: Lock[], wait
 
 /** A gated call that was taken for the agent's own, and so was shown, must not be left for the app to run. */
 function refuseUngatedCalls(
-  recorder: Recorder,
+  writer: ConversationWriter,
   ledger: Ledger,
   { agent, finish, legacyInterrupts }: Completion,
   named: string[],
 ): void {
   if (finish.outcome?.type === "interrupt" || legacyInterrupts.length > 0) return;
-  const exposed = recorder.conversation.unansweredCalls.filter(
+  const exposed = writer.conversation.unansweredCalls.filter(
     ({ id, function: { name } }) =>
       isGated(agent, name) &&
       !ledger.withheldTools.includes(name) &&
       !ledger.offeredTools.includes(name) &&
       !ledger.approvedCalls.includes(id) &&
       (named.includes(id) ||
-        (agent.tools === "client" && recorder.conversation.callsInFlight.some((call) => call.id === id))),
+        (agent.tools === "client" && writer.conversation.callsInFlight.some((call) => call.id === id))),
   );
   const [first] = exposed;
   if (!first) return;
-  failCalls(recorder, exposed, "This call needs an approval, and none was asked for.");
+  failCalls(writer, exposed, "This call needs an approval, and none was asked for.");
   const message = `The agent left ${quote(first.function.name)} for the app to run, without asking for approval. Declare it in the agent's tools.`;
   throw new RunFailure("policy_violation", message, "ungated_tool");
 }

@@ -15,7 +15,7 @@ export interface Decision extends Approval {
   signed: boolean;
 }
 
-/** Ask once the run has opened, when a released call is back in the agent's transcript. */
+/** Ask once the run has opened, when an approved frontend call is back in the agent's transcript. */
 export function decisionsOf(
   answers: readonly Answer[],
   conversation: Conversation,
@@ -46,7 +46,7 @@ export function decisionsOf(
 }
 
 /** Which gated results may follow an answer. A denied call gets a result too, which says that it was denied. */
-export function clearancesFor(
+export function allowedResultsFor(
   { lock, decision }: Answer,
   conversation: Conversation,
   { cutOff }: Ledger,
@@ -62,6 +62,6 @@ export function clearancesFor(
 }
 
 /** However often a call is asked about, it has one result. */
-export function addClearances(held: (string | null)[], added: (string | null)[]): (string | null)[] {
-  return [...held, ...added].filter((id, index, all) => id === null || all.indexOf(id) === index);
+export function addAllowedResults(earlier: (string | null)[], added: (string | null)[]): (string | null)[] {
+  return [...earlier, ...added].filter((id, index, all) => id === null || all.indexOf(id) === index);
 }

@@ -120,9 +120,9 @@ export class DistinctIds {
     const id = this.#messages.get(given) ?? given;
     const isSpent =
       this.#settled.has(id) ||
-      (this.#conversation.displaced.has(id) && !this.#conversation.original.message(id));
+      (this.#conversation.removedOrMoved.has(id) && !this.#conversation.original.message(id));
     if (!isSpent) return id;
-    const fresh = distinctId(given, (candidate) => this.#conversation.hasHeld(candidate));
+    const fresh = distinctId(given, (candidate) => this.#conversation.knowsMessage(candidate));
     this.#messages.set(given, fresh);
     return fresh;
   }
@@ -144,8 +144,10 @@ export class DistinctIds {
   /** A result keeps its id only if nothing else has it, or it restates the same call's result. */
   #resultId(given: string, toolCallId: string): string {
     return distinctId(given, (id) => {
-      const held = this.#conversation.original.message(id);
-      return held ? held.role !== "tool" || held.toolCallId !== toolCallId : this.#conversation.hasHeld(id);
+      const stored = this.#conversation.original.message(id);
+      return stored
+        ? stored.role !== "tool" || stored.toolCallId !== toolCallId
+        : this.#conversation.knowsMessage(id);
     });
   }
 }

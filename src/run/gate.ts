@@ -34,7 +34,7 @@ function approvedOtherwise(
 
 /** Notices a gated tool that ran with no interrupt before it. The relay cannot stop it, only say so. */
 export class Gate {
-  readonly clearances: (string | null)[];
+  readonly allowedResults: (string | null)[];
   /** Tools that ran with other arguments than were approved, where that does not end the run. */
   readonly altered = new Set<string>();
   readonly #agent: Agent;
@@ -48,16 +48,18 @@ export class Gate {
   constructor(
     agent: Agent,
     conversation: Conversation,
-    clearances: readonly (string | null)[],
+    allowedResults: readonly (string | null)[],
     answers: readonly Answer[],
   ) {
     this.#answers = answers;
     this.#agent = agent;
     this.#conversation = conversation;
-    this.clearances = [...clearances];
+    this.allowedResults = [...allowedResults];
     const { messages } = conversation.original;
     const turn =
-      clearances.length > 0 ? messages.slice(messages.findLastIndex(({ role }) => role === "user") + 1) : [];
+      allowedResults.length > 0
+        ? messages.slice(messages.findLastIndex(({ role }) => role === "user") + 1)
+        : [];
     this.#ranBefore = new Set(resultCounts(turn).keys());
   }
 
@@ -84,8 +86,8 @@ export class Gate {
     if (this.#conversation.unansweredCalls.some(({ id }) => id === toolCallId)) return true;
     // It names a result after its call, so across runs even a copy proves nothing.
     if (this.#ranBefore.has(toolCallId)) return true;
-    const held = this.#conversation.original.message(messageId);
-    return !(held?.role === "tool" && held.toolCallId === toolCallId && jsonEqual(held.content, content));
+    const stored = this.#conversation.original.message(messageId);
+    return !(stored?.role === "tool" && stored.toolCallId === toolCallId && jsonEqual(stored.content, content));
   }
 
   /** Call it after the fold, since a snapshot may bring the call along with its result. */
@@ -99,13 +101,13 @@ export class Gate {
       const tool = call?.function.name ?? "";
       if (!call || !isGated(this.#agent, tool)) continue;
       this.#checkArguments(call);
-      const clearance = this.clearances.indexOf(this.clearances.includes(id) ? id : null);
-      if (clearance !== -1) {
-        this.clearances.splice(clearance, 1);
+      const index = this.allowedResults.indexOf(this.allowedResults.includes(id) ? id : null);
+      if (index !== -1) {
+        this.allowedResults.splice(index, 1);
         continue;
       }
       // An agent with its own memory will restate this result, and once is enough to report it.
-      this.clearances.push(id);
+      this.allowedResults.push(id);
       throw new RunFailure(
         "policy_violation",
         `The agent ran ${quote(tool)} without asking for approval.`,

@@ -27,7 +27,7 @@ const IGNORED_KEY = /messages|history|schema|^relay$/i;
 const WORDING_KEYS = ["id", "type", "reason", "message", "question"];
 /** Under these, as in Agent Inbox, an `action` is always a tool. */
 const REQUEST_KEYS = ["action_request", "action_requests", "actionRequest", "actionRequests"];
-/** An `action` that does not ask, such as `send_email`, tells the user of another deed. */
+/** An `action` that does not ask, such as `send_email`, tells the user of another action. */
 const DIALOG_NAME = /confirm|approv|authori[sz]|consent|permission|(?<![a-z])(review|ask)/i;
 const TOOL_NAME = /^[\w.:/-]{1,128}$/;
 const ID_CHARS = 256;

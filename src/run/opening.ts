@@ -7,12 +7,18 @@ import { type Agent, declaredTools, isGated, quotesHistory } from "../config/age
 import type { Filters } from "../guard/filters.ts";
 import { guardState } from "../guard/state.ts";
 import { type RunLabel, runStarted } from "../protocol/catch-up.ts";
-import { printOf } from "../protocol/history/rewound.ts";
+import { fingerprintOf } from "../protocol/history/rewound.ts";
 import { cutOffCalls, NOT_APPROVED } from "../protocol/history/sound.ts";
 import { type Ledger, type Lock, lockedCallIds } from "../protocol/ledger.ts";
 import { restate } from "../protocol/snapshots.ts";
-import { addClearances, clearancesFor } from "./decisions.ts";
-import { alignResults, failCalls, type Recorder, removeStandIns, rewrite } from "./recorder.ts";
+import {
+  alignResults,
+  type ConversationWriter,
+  failCalls,
+  removeStandIns,
+  rewrite,
+} from "./conversation-writer.ts";
+import { addAllowedResults, allowedResultsFor } from "./decisions.ts";
 import { withdrawalOf } from "./withdrawals.ts";
 
 export interface Opening {
@@ -26,47 +32,47 @@ export interface Opening {
 }
 
 /** Writes everything that comes before the agent's first event, and returns the ledger with its locks spent. */
-export function openRun(recorder: Recorder, ledger: Ledger, opening: Opening): Ledger {
+export function openRun(writer: ConversationWriter, ledger: Ledger, opening: Opening): Ledger {
   const { label, admission, agent, branch } = opening;
   const { answers, results, users, rewind } = admission;
-  const clearances = answers.flatMap((answer) => clearancesFor(answer, recorder.conversation, ledger));
+  const allowedResults = answers.flatMap((answer) => allowedResultsFor(answer, writer.conversation, ledger));
 
-  recordStart(recorder, opening);
-  removeStandIns(recorder, results);
-  const rewound = rewind ? recordRewind(recorder, rewind, users) : [];
+  recordStart(writer, opening);
+  removeStandIns(writer, results);
+  const rewound = rewind ? recordRewind(writer, rewind, users) : [];
   // A call that the rewind removed is owed no result, and must not be restored in order to get one.
   const remains = (callId: string | undefined): boolean =>
-    !rewind || recorder.conversation.unansweredCalls.some(({ id }) => id === callId);
+    !rewind || writer.conversation.unansweredCalls.some(({ id }) => id === callId);
   const unanswered = ledger.pendingCalls.filter(
     (id) => remains(id) && !results.some((result) => result.toolCallId === id),
   );
   const refused = answers.filter(
     ({ lock, decision }) => lock.withheld && decision !== "approved" && remains(lock.toolCallId),
   );
-  for (const { lock } of refused) restoreOriginalCall(recorder, lock);
+  for (const { lock } of refused) restoreOriginalCall(writer, lock);
   const written = [
     ...failCalls(
-      recorder,
+      writer,
       admission.needsAgent ? unanswered.map((id) => ({ id })) : [],
       "The app sent no result.",
     ),
     ...failCalls(
-      recorder,
+      writer,
       refused.map(({ lock }) => ({ id: lock.toolCallId ?? "" })),
       NOT_APPROVED,
     ),
   ];
-  alignResults(recorder);
-  if (admission.staleTranscript) updateStaleDevice(recorder, admission.staleTranscript);
-  recordState(recorder, opening);
-  const released = answers.flatMap((answer) => releaseCall(recorder, answer));
+  alignResults(writer);
+  if (admission.staleTranscript) updateStaleDevice(writer, admission.staleTranscript);
+  recordState(writer, opening);
+  const approvedFrontendCalls = answers.flatMap((answer) => showApprovedCall(writer, answer));
 
   const added = [...written, ...[...results, ...users].map(({ id }) => id)];
   const offeredTools = admission.tools.map((tool) => tool.name);
   const frontendTools = [...offeredTools, ...declaredTools(agent).map((tool) => tool.name)];
   const approved = answers.some(({ decision }) => decision === "approved");
   const newTurn = users.length > 0 || rewind !== undefined;
-  const { messages } = recorder.conversation.original;
+  const { messages } = writer.conversation.original;
   const answered = answers.flatMap(({ lock }) => (lock.origin === "relay" ? [] : lock.upstreamId));
   // A fresh upstream thread has raised no interrupt, and knows no message.
   const unacknowledged = branch ? [] : [...(admission.needsAgent ? [] : ledger.unacknowledged), ...answered];
@@ -89,7 +95,7 @@ export function openRun(recorder: Recorder, ledger: Ledger, opening: Opening): L
       })),
     ],
     interruptedRun: branch ? null : ledger.interruptedRun,
-    clearances: branch ? [] : addClearances(ledger.clearances, clearances),
+    allowedResults: branch ? [] : addAllowedResults(ledger.allowedResults, allowedResults),
     unacknowledged,
     withdrawals: [
       ...(ledger.withdrawals ?? []).filter(({ id }) => !answered.includes(id)),
@@ -101,11 +107,11 @@ export function openRun(recorder: Recorder, ledger: Ledger, opening: Opening): L
       decision === "approved" && !lock.withheld ? lockedCallIds(lock) : [],
     ),
     approvedInTurn: approved ? label.runId : newTurn ? null : ledger.approvedInTurn,
-    accepted: [...ledger.accepted, ...added].filter((id) => recorder.conversation.original.message(id)),
+    accepted: [...ledger.accepted, ...added].filter((id) => writer.conversation.original.message(id)),
     rewound: [...new Set([...ledger.rewound, ...rewound.map(({ id }) => id)])],
-    rewoundPrints: [...ledger.rewoundPrints, ...rewound.map(printOf)],
-    callNames: ledger.callNames.filter(([id]) => recorder.conversation.original.call(id)),
-    pendingCalls: [...(admission.needsAgent ? [] : unanswered), ...released],
+    rewoundFingerprints: [...ledger.rewoundFingerprints, ...rewound.map(fingerprintOf)],
+    callNames: ledger.callNames.filter(([id]) => writer.conversation.original.call(id)),
+    pendingCalls: [...(admission.needsAgent ? [] : unanswered), ...approvedFrontendCalls],
     offeredTools: admission.needsAgent ? offeredTools : [...new Set([...ledger.offeredTools, ...offeredTools])],
     cutOff: cutOff.filter((id) => branch || !answers.some(({ lock }) => lock.toolCallId === id)),
     summary: branch ? null : ledger.summary,
@@ -116,7 +122,7 @@ export function openRun(recorder: Recorder, ledger: Ledger, opening: Opening): L
   };
 }
 
-function recordStart(recorder: Recorder, { label, admission }: Opening): void {
+function recordStart(writer: ConversationWriter, { label, admission }: Opening): void {
   const { threadId, runId } = label;
   const started = runStarted(label);
   started.input = {
@@ -127,15 +133,15 @@ function recordStart(recorder: Recorder, { label, admission }: Opening): void {
     context: [],
   };
   started.metadata = { ...started.metadata, relay: { dropped: admission.dropped.named } };
-  recorder.remember(started);
-  recorder.show(started);
+  writer.remember(started);
+  writer.show(started);
 }
 
 /** Returns the messages it removed. */
-function recordRewind(recorder: Recorder, { messageId, kept }: Rewind, users: Message[]): Message[] {
-  const { original, shown } = recorder.conversation;
+function recordRewind(writer: ConversationWriter, { messageId, kept }: Rewind, users: Message[]): Message[] {
+  const { original, shown } = writer.conversation;
   const before = [...original.messages, ...shown.messages.filter(({ id }) => !original.message(id))];
-  rewrite(recorder, (messages) => {
+  rewrite(writer, (messages) => {
     const cut = messages.findIndex(({ id }) => id === messageId);
     return [...messages.slice(0, cut), ...(kept ? [kept] : []), ...users];
   });
@@ -143,46 +149,46 @@ function recordRewind(recorder: Recorder, { messageId, kept }: Rewind, users: Me
 }
 
 /** The same snapshots reach every device, so they must suit the stale one and the current ones alike. */
-function updateStaleDevice(recorder: Recorder, stale: readonly Message[]): void {
-  const { messages } = recorder.conversation.shown;
+function updateStaleDevice(writer: ConversationWriter, stale: readonly Message[]): void {
+  const { messages } = writer.conversation.shown;
   if (jsonEqual(stale, messages)) return;
   const staleIds = new Set(stale.map(({ id }) => id));
-  const held = [...stale, ...messages.filter(({ id }) => !staleIds.has(id))];
-  for (const snapshot of restate(held, messages)) recorder.show(snapshot);
+  const onDevice = [...stale, ...messages.filter(({ id }) => !staleIds.has(id))];
+  for (const snapshot of restate(onDevice, messages)) writer.show(snapshot);
 }
 
-function recordState(recorder: Recorder, { admission, filters, clientState, branch }: Opening): void {
-  const { original, shown } = recorder.conversation;
-  if (admission.state) recorder.remember({ type: EventType.STATE_SNAPSHOT, snapshot: admission.state });
+function recordState(writer: ConversationWriter, { admission, filters, clientState, branch }: Opening): void {
+  const { original, shown } = writer.conversation;
+  if (admission.state) writer.remember({ type: EventType.STATE_SNAPSHOT, snapshot: admission.state });
   // Graph agents keep a copy of the conversation in their state, which would undo the rewind.
   if (branch && isObject(original.state) && original.state.messages && !member(shown.state, "messages")) {
     const { messages: _rewound, ...snapshot } = original.state;
-    recorder.remember({ type: EventType.STATE_SNAPSHOT, snapshot });
+    writer.remember({ type: EventType.STATE_SNAPSHOT, snapshot });
   }
   const snapshot = guardState(original.state, filters);
   const isEmpty = (state: unknown): boolean =>
     state === undefined || (isObject(state) && Object.keys(state).length === 0);
   if (![snapshot, shown.state, clientState].every(isEmpty))
-    recorder.show({ type: EventType.STATE_SNAPSHOT, snapshot });
+    writer.show({ type: EventType.STATE_SNAPSHOT, snapshot });
 }
 
 /** Shows an approved frontend call, exactly as it was approved. Returns its id. */
-function releaseCall(recorder: Recorder, { lock, decision, edits }: Answer): string[] {
+function showApprovedCall(writer: ConversationWriter, { lock, decision, edits }: Answer): string[] {
   const editedArgs = edits?.[0];
   if (!lock.withheld || decision !== "approved" || lock.toolCallId === undefined) return [];
-  restoreOriginalCall(recorder, lock);
-  const parentMessageId = recorder.conversation.original.call(lock.toolCallId)?.holder.id;
+  restoreOriginalCall(writer, lock);
+  const parentMessageId = writer.conversation.original.call(lock.toolCallId)?.holder.id;
   for (const event of callEvents(lock, parentMessageId, editedArgs)) {
-    if (editedArgs) recorder.remember(event);
-    recorder.show(event);
+    if (editedArgs) writer.remember(event);
+    writer.show(event);
   }
   return [lock.toolCallId];
 }
 
 /** With no originals kept, the lock holds the only copy of a withheld call. */
-function restoreOriginalCall(recorder: Recorder, lock: Lock): void {
-  if (recorder.conversation.original.call(lock.toolCallId ?? "")) return;
-  for (const event of callEvents(lock, undefined, undefined)) recorder.remember(event);
+function restoreOriginalCall(writer: ConversationWriter, lock: Lock): void {
+  if (writer.conversation.original.call(lock.toolCallId ?? "")) return;
+  for (const event of callEvents(lock, undefined, undefined)) writer.remember(event);
 }
 
 function callEvents(

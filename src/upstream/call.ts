@@ -3,7 +3,7 @@ import { RunFailure } from "../base/errors.ts";
 import type { Agent } from "../config/agent.ts";
 import { citeLimit } from "../config/limits.ts";
 import { whyRefused, whyUnreachable } from "./diagnosis.ts";
-import type { Posting } from "./request.ts";
+import type { AgentHttpRequest } from "./request.ts";
 
 /** How much of a refusal's body is read for its cause, and how long that may take. */
 const REFUSAL = { bytes: 64, ms: 500 };
@@ -33,7 +33,7 @@ export class AgentCall {
   readonly #listener: CallListener;
   readonly #abort = new AbortController();
   readonly #startedAt = Date.now();
-  #heardAt: number | undefined;
+  #receivedAt: number | undefined;
   #reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
   #timer: { id: ReturnType<typeof setTimeout>; at: number } | undefined;
 
@@ -42,10 +42,10 @@ export class AgentCall {
     this.#listener = listener;
   }
 
-  async run(prepare: () => Promise<Posting[]>): Promise<void> {
+  async run(prepare: () => Promise<AgentHttpRequest[]>): Promise<void> {
     this.#watch();
     try {
-      const response = await prepare().then((postings) => this.#sendAll(postings));
+      const response = await prepare().then((requests) => this.#sendAll(requests));
       if (response) await this.#read(response);
     } catch (failure) {
       this.#conclude(() => this.#listener.onFailure(failure));
@@ -64,17 +64,17 @@ export class AgentCall {
   }
 
   /** Apart from the reading, so that a whole transcript's body is not held for as long as the run lasts. */
-  async #sendAll(postings: Posting[]): Promise<Response | undefined> {
+  async #sendAll(requests: AgentHttpRequest[]): Promise<Response | undefined> {
     let response: Response | undefined;
-    for (const posting of postings) {
+    for (const request of requests) {
       await response?.body?.cancel();
       if (this.#stopped) return undefined;
-      response = await this.#send(posting);
+      response = await this.#send(request);
     }
     return response;
   }
 
-  async #send({ url = "https://agent.invalid/", init }: Posting): Promise<Response> {
+  async #send({ url = "https://agent.invalid/", init }: AgentHttpRequest): Promise<Response> {
     const { service } = this.#agent;
     // Following a redirect would hand the agent's credentials to whoever it names.
     const request = new Request(url, { ...init, redirect: "manual", signal: this.#abort.signal });
@@ -95,11 +95,11 @@ export class AgentCall {
       throw new RunFailure("upstream_unavailable", cause);
     }
     while (reader) {
-      this.#heardAt = Date.now();
+      this.#receivedAt = Date.now();
       this.#watch();
       const chunk = await reader.read().catch(connectionLost);
       if (chunk.done || this.#stopped) break;
-      this.#heardAt = Date.now();
+      this.#receivedAt = Date.now();
       const pause = this.#listener.onBytes(chunk.value);
       if (pause) await pause;
     }
@@ -117,8 +117,8 @@ export class AgentCall {
   #watch(): void {
     if (this.#stopped) return;
     const { limits } = this.#agent;
-    const quiet = this.#heardAt === undefined ? "connectMs" : "silenceMs";
-    const quietUntil = (this.#heardAt ?? this.#startedAt) + limits[quiet];
+    const quiet = this.#receivedAt === undefined ? "connectMs" : "silenceMs";
+    const quietUntil = (this.#receivedAt ?? this.#startedAt) + limits[quiet];
     const own = this.#listener.deadline() ?? Number.POSITIVE_INFINITY;
     const at = Math.min(own, quietUntil, this.#startedAt + limits.runMs);
     if (at <= Date.now()) {

@@ -42,9 +42,9 @@ export function withoutOversizedMessages(event: Event, state: unknown, agent: Ag
   // Copies can double the state with each step. The size check bounds them, so they are left to it.
   if (event.delta.some(({ op }) => op === "copy")) return event;
   const patched = applyPatch(state, event.delta);
-  const isHeld = member(state, "messages") !== undefined;
-  if (patched === undefined ? isHeld : measureJson(patched).chars <= stateChars) return event;
-  return { ...event, delta: isHeld ? [...others, { op: "remove", path: "/messages" }] : others };
+  const hasMessages = member(state, "messages") !== undefined;
+  if (patched === undefined ? hasMessages : measureJson(patched).chars <= stateChars) return event;
+  return { ...event, delta: hasMessages ? [...others, { op: "remove", path: "/messages" }] : others };
 }
 
 function changesMessages({ path }: JsonPatchOperation): boolean {

@@ -13,8 +13,8 @@ import { invalidUpstream, type Repairs } from "./repairs.ts";
 interface Call {
   start: ToolCallStartEvent;
   text: string;
-  /** `held` means that the agent has ended it and clients have not been told. */
-  stage: "open" | "held" | "ended" | "answered";
+  /** `delayed` means that the agent has ended it and clients have not been told. */
+  stage: "open" | "delayed" | "ended" | "answered";
 }
 
 /**
@@ -26,7 +26,7 @@ export class LateArguments {
   readonly #repairs: Repairs;
   readonly #runsInApp: (tool: string) => boolean;
   readonly #calls = new Map<string, Call>();
-  readonly #heldEnds = new Map<string, ToolCallEndEvent>();
+  readonly #delayedEnds = new Map<string, ToolCallEndEvent>();
   /** A server call with no arguments. It may need none, so its end waits for one event only. */
   #briefly: string | undefined;
 
@@ -54,19 +54,19 @@ export class LateArguments {
     const briefly = this.#briefly;
     this.#briefly = undefined;
     const continues = event.type === EventType.TOOL_CALL_ARGS && event.toolCallId === briefly;
-    const ends = briefly === undefined || continues ? [] : this.#release(briefly);
+    const ends = briefly === undefined || continues ? [] : this.#takeEnd(briefly);
     return [...ends, ...this.#route(event)];
   }
 
   /** No more arguments can come. */
-  releaseAll(): Event[] {
-    return [...this.#heldEnds.keys()].flatMap((id) => this.#release(id));
+  takeAllEnds(): Event[] {
+    return [...this.#delayedEnds.keys()].flatMap((id) => this.#takeEnd(id));
   }
 
   #route(event: Event): Event[] {
     switch (event.type) {
       case EventType.TOOL_CALL_START: {
-        const ends = this.#release(event.toolCallId);
+        const ends = this.#takeEnd(event.toolCallId);
         if (this.#calls.get(event.toolCallId)?.stage !== "open")
           this.#calls.set(event.toolCallId, { start: bareStart(event), text: "", stage: "open" });
         return [...ends, event];
@@ -76,20 +76,20 @@ export class LateArguments {
       case EventType.TOOL_CALL_END:
         return this.#end(event);
       case EventType.TOOL_CALL_RESULT: {
-        const ends = this.#release(event.toolCallId);
+        const ends = this.#takeEnd(event.toolCallId);
         const call = this.#calls.get(event.toolCallId);
         if (call?.stage === "ended") call.stage = "answered";
         return [...ends, event];
       }
       case EventType.SUBAGENT_FINISHED:
       case EventType.SUBAGENT_ERROR: {
-        const own = [...this.#heldEnds.keys()].filter(
+        const own = [...this.#delayedEnds.keys()].filter(
           (id) => this.#calls.get(id)?.start.subagentRunId === event.subagentRunId,
         );
-        return [...own.flatMap((id) => this.#release(id)), event];
+        return [...own.flatMap((id) => this.#takeEnd(id)), event];
       }
       case EventType.MESSAGES_SNAPSHOT:
-        return [...this.releaseAll(), event];
+        return [...this.takeAllEnds(), event];
       default:
         return [event];
     }
@@ -97,14 +97,14 @@ export class LateArguments {
 
   #end(event: ToolCallEndEvent): Event[] {
     const call = this.#calls.get(event.toolCallId);
-    if (call?.stage === "held") return [];
+    if (call?.stage === "delayed") return [];
     if (call?.stage !== "open") return [event];
     if (isWhole(call.text)) {
       call.stage = "ended";
       return [event];
     }
     if (call.text === "" && !this.#runsInApp(call.start.toolCallName)) this.#briefly = event.toolCallId;
-    this.#hold(call, event);
+    this.#delayEnd(call, event);
     return [];
   }
 
@@ -113,7 +113,7 @@ export class LateArguments {
     const call = this.#calls.get(toolCallId);
     if (!call || delta === "") return [event];
     if (call.stage !== "open") this.#repairs.mend("late_arguments");
-    if (call.stage === "open" || call.stage === "held") {
+    if (call.stage === "open" || call.stage === "delayed") {
       call.text += delta;
       return [event];
     }
@@ -125,20 +125,20 @@ export class LateArguments {
       throw invalidUpstream(`more arguments for a call of ${quote(tool)} that was complete`);
     // The earlier arguments were none, or a stand-in such as `{}`. After a new start, these replace them.
     call.text = delta;
-    this.#hold(call, { type: EventType.TOOL_CALL_END, toolCallId, ...tagOf(call.start) });
+    this.#delayEnd(call, { type: EventType.TOOL_CALL_END, toolCallId, ...tagOf(call.start) });
     return [call.start, event];
   }
 
-  #hold(call: Call, end: ToolCallEndEvent): void {
-    call.stage = "held";
-    this.#heldEnds.set(end.toolCallId, end);
+  #delayEnd(call: Call, end: ToolCallEndEvent): void {
+    call.stage = "delayed";
+    this.#delayedEnds.set(end.toolCallId, end);
   }
 
-  #release(id: string): Event[] {
-    const end = this.#heldEnds.get(id);
+  #takeEnd(id: string): Event[] {
+    const end = this.#delayedEnds.get(id);
     const call = this.#calls.get(id);
     if (!end || !call) return [];
-    this.#heldEnds.delete(id);
+    this.#delayedEnds.delete(id);
     call.stage = "ended";
     return [end];
   }

@@ -8,6 +8,7 @@ import type { LegacyInterrupt } from "../protocol/ledger.ts";
 import { itemEdge, OpenItems } from "../protocol/open-items.ts";
 import { type Transcript, tagOf } from "../protocol/transcript.ts";
 import { type DecodeSettings, EventDecoder } from "./decode.ts";
+import { type CheckedDelta, fastPathDelta } from "./delta-fast-path.ts";
 import { skimRules, withoutOversizedMessages } from "./discards.ts";
 import { FlatTranslator } from "./flat/translator.ts";
 import { FrameReader } from "./frames.ts";
@@ -15,7 +16,6 @@ import { LateArguments } from "./late-arguments.ts";
 import { invalidUpstream, type Repairs } from "./repairs.ts";
 import { Replays } from "./replays.ts";
 import { sdkStage } from "./sdk-stage.ts";
-import { type Precedent, sequelOf } from "./sequel.ts";
 import { sumUsage } from "./usage.ts";
 
 const ITEM_NAME_CHARS = 4096;
@@ -60,7 +60,7 @@ export class Normaliser {
   /** The `rawEvent.id` of the event being read, which the decoder drops. */
   #rawId: unknown;
   #latest: Event | undefined;
-  #precedent: Precedent | undefined;
+  #lastDelta: CheckedDelta | undefined;
 
   constructor(settings: NormaliserSettings, repairs: Repairs, emit: (event: Event) => void) {
     const { agent } = settings;
@@ -109,11 +109,11 @@ export class Normaliser {
     try {
       this.#frames.end();
     } finally {
-      this.#replays.release();
+      this.#replays.flush();
     }
   }
 
-  /** The held RUN_FINISHED stands: ends whatever the agent left open. */
+  /** Once the latest RUN_FINISHED is known to be the last: ends whatever the agent left open. */
   closeOpenItems(finish: RunFinishedEvent): void {
     if (this.#open.size === 0) return;
     this.#repairs.mend("left_open");
@@ -133,22 +133,22 @@ export class Normaliser {
     const ends = this.#expandChunks({ type: EventType.RUN_FINISHED, threadId, runId }).slice(0, -1);
     for (const end of ends) this.#sequence(end);
     for (const closer of this.#open.closers("cancelled")) this.#sequence(closer);
-    for (const end of this.#lateArguments.releaseAll()) this.#pass(end);
+    for (const end of this.#lateArguments.takeAllEnds()) this.#pass(end);
     this.error = undefined;
     this.usage = [];
     this.legacyInterrupts.length = 0;
     this.received = 0;
-    this.#precedent = undefined;
+    this.#lastDelta = undefined;
   }
 
   #read(value: unknown): void {
     if (this.error) return;
-    const sequel = this.#precedent && sequelOf(this.#precedent, value);
-    if (sequel) {
+    const delta = this.#lastDelta && fastPathDelta(this.#lastDelta, value);
+    if (delta) {
       if (member(value, "rawEvent") !== undefined) this.#repairs.drop("raw");
       this.received++;
-      this.#lateArguments.note(sequel);
-      this.#emit(sequel);
+      this.#lateArguments.note(delta);
+      this.#emit(delta);
       return;
     }
     this.#rawId = member(member(value, "rawEvent"), "id");
@@ -170,7 +170,7 @@ export class Normaliser {
     if (this.usage.length > USAGE_ENTRIES) throw invalidUpstream(`usage for more than ${USAGE_ENTRIES} models`);
     // An error skips chunk expansion, which would end the open message as though it were complete.
     if (event.type === EventType.RUN_ERROR) {
-      for (const end of this.#lateArguments.releaseAll()) this.#pass(end);
+      for (const end of this.#lateArguments.takeAllEnds()) this.#pass(end);
       this.error = event;
       return;
     }
@@ -178,7 +178,7 @@ export class Normaliser {
     for (const expanded of expansion) this.#sequence(expanded);
     const passed =
       expansion.length === 1 && expansion[0] === this.#latest && !this.flat ? expansion[0] : undefined;
-    this.#precedent = passed && isDelta(passed) && passed.delta !== "" ? { given: event, passed } : undefined;
+    this.#lastDelta = passed && isDelta(passed) && passed.delta !== "" ? { given: event, passed } : undefined;
   }
 
   #fitState(event: Event): Event {
@@ -191,7 +191,7 @@ export class Normaliser {
     if (event.type === EventType.RUN_STARTED || event.type === EventType.RUN_FINISHED) {
       this.#voidFinish();
       if (event.type === EventType.RUN_STARTED) return;
-      for (const end of this.#lateArguments.releaseAll()) this.#pass(end);
+      for (const end of this.#lateArguments.takeAllEnds()) this.#pass(end);
       this.finish = event;
       return;
     }

@@ -23,8 +23,8 @@ export class Replays {
   readonly #listener: ReplayListener;
   #phase: "unstarted" | "other" | "earlier" | "requested" = "unstarted";
   #otherHasEnded = false;
-  #held: unknown[] = [];
-  #heldChars = 0;
+  #buffered: unknown[] = [];
+  #bufferedChars = 0;
 
   constructor(
     ids: { threadId: string; runId: string },
@@ -44,22 +44,22 @@ export class Replays {
       this.#listener.onValue(value);
       return;
     }
-    this.#heldChars += chars;
-    if (this.#phase === "other" || this.#heldChars <= this.#roomChars) this.#held.push(value);
-    else this.#held = [];
+    this.#bufferedChars += chars;
+    if (this.#phase === "other" || this.#bufferedChars <= this.#roomChars) this.#buffered.push(value);
+    else this.#buffered = [];
   }
 
   /** All the bytes so far have been read. */
   pause(): void {
-    if (this.#phase === "other") this.release();
+    if (this.#phase === "other") this.flush();
   }
 
-  /** What is held was the agent's answer after all. */
-  release(): void {
-    const held = this.#held;
-    this.#held = [];
-    if (held.length > 0) this.#heldChars = 0;
-    for (const value of held) this.#listener.onValue(value);
+  /** What is buffered was the agent's answer after all. */
+  flush(): void {
+    const buffered = this.#buffered;
+    this.#buffered = [];
+    if (buffered.length > 0) this.#bufferedChars = 0;
+    for (const value of buffered) this.#listener.onValue(value);
   }
 
   #follow(value: unknown): void {
@@ -72,13 +72,13 @@ export class Replays {
     // A replayed run that a crash cut off has no end.
     const wasReplay = this.#phase === "earlier" || (this.#phase === "other" && this.#otherHasEnded);
     if (wasReplay && (isRequested || this.#phase === "earlier")) {
-      this.#held = [];
-      this.#heldChars = 0;
+      this.#buffered = [];
+      this.#bufferedChars = 0;
       if (isRequested) this.#listener.onRequestedRun();
     }
     // A strict agent may not answer under another id, so for it any such run is a replay.
     const isEarlier = this.#strict || (typeof id === "string" && isRunOfThread(id, threadId));
-    if (isRequested || isEarlier) this.release();
+    if (isRequested || isEarlier) this.flush();
     this.#phase = isRequested ? "requested" : isEarlier ? "earlier" : "other";
     this.#otherHasEnded = false;
     this.isInOtherRun = !isRequested;

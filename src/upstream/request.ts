@@ -39,13 +39,13 @@ export interface AgentRequest {
   keys: SigningKeys;
 }
 
-export interface Posting {
+export interface AgentHttpRequest {
   url: string | undefined;
   init: RequestInit;
 }
 
 /** The requests for one run, of which the last is answered with its events. Nothing is copied from the client's. */
-export function agentPostings(request: AgentRequest): Promise<Posting[]> {
+export function agentHttpRequests(request: AgentRequest): Promise<AgentHttpRequest[]> {
   const { url, resumeUrl = url, dialect } = request.agent;
   const bodies = dialect === "flat" ? flatRequests(request.input) : [{ body: request.input, isAnswer: false }];
   return Promise.all(

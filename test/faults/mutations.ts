@@ -45,9 +45,9 @@ export const MUTATIONS = [
   {
     promise: ONE_ENDING,
     mistake: "An answer that ends before RUN_FINISHED counts as finished",
-    file: "src/run/run.ts",
+    file: "src/run/pipeline.ts",
     find: `throw new RunFailure("upstream_truncated", "The agent's answer ended before RUN_FINISHED.");`,
-    replace: "return this.release();",
+    replace: "return this.completeWithoutAgent();",
   },
   {
     promise: ONE_APPROVAL,

@@ -9,9 +9,9 @@ import { emptyLedger } from "../../protocol/ledger.ts";
 import type { RunCounts } from "../../run/audit.ts";
 import type { Closing } from "../../run/closing.ts";
 import { filtersFor } from "../../run/filters.ts";
-import { Run } from "../../run/run.ts";
+import { RunPipeline } from "../../run/pipeline.ts";
 import { AgentCall } from "../../upstream/call.ts";
-import { agentPostings } from "../../upstream/request.ts";
+import { agentHttpRequests } from "../../upstream/request.ts";
 import { signingKeys } from "../../upstream/signing-keys.ts";
 import { continueTrace } from "../../upstream/trace.ts";
 import { signingKey, tokenSecret } from "../keys.ts";
@@ -68,7 +68,7 @@ export async function tryAgent(options: AgentOptions, attempt: Attempt): Promise
     isAccepted: false,
   };
   let sentAt = 0;
-  let heardAt = 0;
+  let receivedAt = 0;
 
   // The relay keeps an agent's error bodies from its clients. Here they are what explains a failure.
   async function observedFetch(request: Request): Promise<Response> {
@@ -95,11 +95,11 @@ export async function tryAgent(options: AgentOptions, attempt: Attempt): Promise
   conversation.remember(opening);
   conversation.show(opening);
   const auditor = new Auditor({ ...config, onAudit() {} }, { waitUntil() {} });
-  const run = new Run({
-    recorder: {
+  const run = new RunPipeline({
+    writer: {
       conversation,
       remember(event) {
-        if (isToken(event.type)) seen.arrivals.push(heardAt - sentAt);
+        if (isToken(event.type)) seen.arrivals.push(receivedAt - sentAt);
         conversation.remember(event);
       },
       show: (event) => conversation.show(event),
@@ -116,7 +116,7 @@ export async function tryAgent(options: AgentOptions, attempt: Attempt): Promise
   const closing = Promise.withResolvers<Closing>();
   const call = new AgentCall(agent, {
     onBytes(bytes) {
-      heardAt = performance.now();
+      receivedAt = performance.now();
       run.feed(bytes, Date.now());
       return undefined;
     },
@@ -129,12 +129,12 @@ export async function tryAgent(options: AgentOptions, attempt: Attempt): Promise
       }
     },
     onFailure: (failure) => closing.resolve(run.fail(failure, auditor)),
-    deadline: () => run.finishStandsAt,
+    deadline: () => run.finishDeadline,
   });
   const caller = { issuer: DOCTOR, subject: DOCTOR, scopes: [], expiresAt: 0, claims: {} };
   const request = { agent, caller, input, headers, approvals: [], trace };
   await call.run(async () =>
-    agentPostings({ ...request, issuer: config.issuer, keys: await signingKeys(config) }),
+    agentHttpRequests({ ...request, issuer: config.issuer, keys: await signingKeys(config) }),
   );
   const { terminal } = await closing.promise;
   return { ...attempt, ...seen, terminal, counts: run.counts };

@@ -12,9 +12,9 @@ import { Transcript } from "../../protocol/transcript.ts";
 import { auditClosing } from "../../run/audit.ts";
 import type { Closing } from "../../run/closing.ts";
 import { filtersFor } from "../../run/filters.ts";
-import { Run } from "../../run/run.ts";
+import { RunPipeline } from "../../run/pipeline.ts";
 import { AgentCall, type CallEnd } from "../../upstream/call.ts";
-import { type AgentRequest, agentPostings } from "../../upstream/request.ts";
+import { type AgentRequest, agentHttpRequests } from "../../upstream/request.ts";
 import { SUGGESTION_CHARS, suggestionEvents } from "./suggestion-answer.ts";
 import { SUGGEST_TOOL } from "./suggestion-prompt.ts";
 
@@ -36,7 +36,7 @@ export class SuggestionRun {
   readonly #auditor: Auditor;
   readonly #conversation: Conversation;
   readonly #filters: Filters;
-  readonly #run: Run;
+  readonly #run: RunPipeline;
   readonly #startedAt = Date.now();
   #bytes = 0;
 
@@ -47,8 +47,8 @@ export class SuggestionRun {
     this.#auditor = auditor;
     this.#conversation = conversation;
     this.#filters = filtersFor(job.request, conversation, config, auditor);
-    this.#run = new Run({
-      recorder: {
+    this.#run = new RunPipeline({
+      writer: {
         conversation,
         remember: (event) => conversation.remember(event),
         show: (event) => conversation.show(event),
@@ -98,12 +98,12 @@ export class SuggestionRun {
       onBytes: (bytes) => this.#onBytes(bytes),
       onEnd: ended.resolve,
       onFailure: ended.reject,
-      deadline: () => Math.min(this.#startedAt + SUGGESTION_MS, run.finishStandsAt ?? Number.POSITIVE_INFINITY),
+      deadline: () => Math.min(this.#startedAt + SUGGESTION_MS, run.finishDeadline ?? Number.POSITIVE_INFINITY),
     });
     // Not awaited: a service that ignores the abort must not hold the answer past its deadline.
-    call.run(() => agentPostings(hidingSignatures(request, this.#filters)));
+    call.run(() => agentHttpRequests(hidingSignatures(request, this.#filters)));
     const end = await ended.promise;
-    if (end.cause === "deadline" && run.finishStandsAt === undefined)
+    if (end.cause === "deadline" && run.finishDeadline === undefined)
       throw new RunFailure("upstream_timeout", `The agent took over ${SUGGESTION_MS} ms to suggest.`);
     return run.conclude(end);
   }

@@ -2,7 +2,7 @@ import { isObject, type JsonObject } from "../../base/json.ts";
 import { refuse } from "../../protocol/a2ui/refusal.ts";
 import type { Budget } from "./budget.ts";
 import { MAX_EXPRESSION_DEPTH, parseFormatString } from "./format-string.ts";
-import { directive } from "./properties.ts";
+import { dynamicField } from "./properties.ts";
 import { HOLE, innerUse, type Use } from "./uses.ts";
 
 /** The strings that an expression may come to, and whether user input shapes them. */
@@ -33,9 +33,9 @@ export function evaluate(value: unknown, environment: Environment, depth = 0): O
   if (depth > MAX_EXPRESSION_DEPTH) refuse("too_complex");
   if (typeof value !== "object" || value === null) return { texts: [String(value ?? "")], typed: false };
   if (isObject(value)) {
-    const path = directive(value, "path");
+    const path = dynamicField(value, "path");
     if (path !== undefined) return environment.read(path);
-    const name = directive(value, "call");
+    const name = dynamicField(value, "call");
     if (name !== undefined) return evaluateCall(name, value, environment, depth + 1);
   }
   const members = Object.entries(value).flat();
@@ -80,9 +80,9 @@ function argumentUse(name: string, key: string): Use {
 function judgeInside(value: unknown, use: Use, environment: Environment, depth: number): void {
   if (use !== "unknown" || typeof value !== "object" || value === null) return;
   if (isObject(value)) {
-    const path = directive(value, "path");
+    const path = dynamicField(value, "path");
     if (path !== undefined) environment.bind(path, use);
-    if (path !== undefined || directive(value, "call") !== undefined) return;
+    if (path !== undefined || dynamicField(value, "call") !== undefined) return;
   }
   for (const [key, member] of Object.entries(value)) {
     environment.judge(evaluate(member, environment, depth + 1), innerUse(use, key));

@@ -24,7 +24,7 @@ const INPUT_KEYS = /^(values?|selections?|selected|checked|query)$/;
 const CUSTOM_FIELD_TYPES = /input|field|form|textarea|editor/i;
 
 /** v1.0 writes `@path` and `@call`. Both spellings count in every version, as a render call names none. */
-export function directive(value: JsonObject, name: "path" | "call"): string | undefined {
+export function dynamicField(value: JsonObject, name: "path" | "call"): string | undefined {
   const [first, ...others] = ["path", "@path", "call", "@call"].filter((key) => typeof value[key] === "string");
   if (others.length > 0) refuse("malformed");
   return first?.endsWith(name) ? String(value[first]) : undefined;
@@ -70,14 +70,14 @@ export function readProperties({ type, props }: Pick<Component, "type" | "props"
   }
 
   function visitObject(value: JsonObject, key: string, use: Use, writes: boolean): void {
-    const path = directive(value, "path");
+    const path = dynamicField(value, "path");
     const { componentId, dataBinding, literalString } = value;
     // A computed child, or one that brings its own base path, would be drawn where the mirror does not look.
     const isChildList = "componentId" in value || "template" in value || "explicitList" in value;
     if (official && use === "unknown" && CHILD_KEYS.test(key) && (!isChildList || "basePath" in value)) {
       refuse("malformed");
     }
-    if (directive(value, "call") !== undefined) {
+    if (dynamicField(value, "call") !== undefined) {
       for (const each of alsoAsLabel(use, key)) found.calls.push({ call: value, use: each });
       return;
     }

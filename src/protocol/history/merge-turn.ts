@@ -30,23 +30,23 @@ export type TurnKind = "past" | "current" | "tail";
 
 /** One turn as the snapshot states it, under the ids that clients know, with what it left out put back. */
 export function mergeTurn(
-  held: readonly Message[],
+  stored: readonly Message[],
   snapshot: readonly Message[],
   kind: TurnKind,
   scope: MergeScope,
 ): Message[] {
-  const restated = withPublicCallIds(snapshot, held, kind, scope);
-  const pairing = pairMessages(restated, held, kind, scope);
+  const restated = withPublicCallIds(snapshot, stored, kind, scope);
+  const pairing = pairMessages(restated, stored, kind, scope);
 
   const restatedCalls = new Set(restated.flatMap(callsOf).map(({ id }) => id));
   const omittedCalls = (message: Message): ToolCall[] =>
     callsOf(message).filter(({ id }) => !restatedCalls.has(id));
-  const superseded = kind === "current" ? supersededText(restated, held, pairing, scope) : new Set();
+  const superseded = kind === "current" ? supersededText(restated, stored, pairing, scope) : new Set();
 
   // Each message that was left out goes back behind the one that it followed.
   const following = new Map<Message | undefined, Message[]>();
   let anchor: Message | undefined;
-  for (const message of held) {
+  for (const message of stored) {
     const twin = pairing.restatedOf(message);
     if (twin) anchor = twin;
     const rest = twin ? undefined : remainder(message, omittedCalls(message), superseded.has(message));
@@ -55,7 +55,7 @@ export function mergeTurn(
   return [
     ...(following.get(undefined) ?? []),
     ...restated.flatMap((message) => {
-      const twin = pairing.heldOf(message);
+      const twin = pairing.storedOf(message);
       const merged = twin
         ? update(twin, message, omittedCalls(twin), kind, scope)
         : { ...message, id: scope.newMessageId(message.id) };
@@ -67,19 +67,20 @@ export function mergeTurn(
 /** Also drops a second result for one call, which is the agent's own copy of the first. */
 function withPublicCallIds(
   snapshot: readonly Message[],
-  held: readonly Message[],
+  stored: readonly Message[],
   kind: TurnKind,
   scope: MergeScope,
 ): Message[] {
-  const calls = pairCalls(snapshot, held, kind !== "tail", scope);
-  const results = pairResults(held);
+  const calls = pairCalls(snapshot, stored, kind !== "tail", scope);
+  const results = pairResults(stored);
   // What the app ran, as the approver may have edited it, is not the agent's to restate.
   const isSettled = (call: ToolCall): boolean => {
     const result = results.get(call);
     return kind === "past" || (result !== undefined && scope.isAccepted(result));
   };
   const ids = new Map<string, string>();
-  for (const call of held.flatMap(callsOf)) ids.set(agentId(call.id), call.id).set(scope.sentId(call), call.id);
+  for (const call of stored.flatMap(callsOf))
+    ids.set(agentId(call.id), call.id).set(scope.sentId(call), call.id);
   const answered = new Set<string>();
   const issued = new Set<string>();
   return snapshot.flatMap((message): Message | [] => {
@@ -91,7 +92,7 @@ function withPublicCallIds(
     }
     if (message.role !== "assistant" || !message.toolCalls) return message;
     const toolCalls = message.toolCalls.map((call) => {
-      const twin = calls.heldOf(call);
+      const twin = calls.storedOf(call);
       const id = twin?.id ?? scope.newCallId(call.id);
       ids.set(call.id, id);
       // Threads stored with an id twice in one turn have a result for each use.
@@ -106,21 +107,23 @@ function withPublicCallIds(
 
 function pairMessages(
   restated: Message[],
-  held: readonly Message[],
+  stored: readonly Message[],
   kind: TurnKind,
   scope: MergeScope,
 ): Pairing<Message> {
-  const words = new Map([...restated, ...held].map((message) => [message, wordsOf(message)]));
+  const words = new Map([...restated, ...stored].map((message) => [message, wordsOf(message)]));
   const said = (message: Message): string | undefined =>
     message.role !== "tool" && words.get(message) ? keyOf(message.role, words.get(message)) : undefined;
   const named = ({ id, role }: Message): string | undefined =>
     role === "tool" ? undefined : keyOf(role, agentId(id));
-  const pairing = new Pairing(restated, held)
+  const pairing = new Pairing(restated, stored)
     .by((message) => (message.role === "tool" ? message.toolCallId : undefined))
     .by((message) => keyOf(named(message) ?? message.id, said(message), callsOf(message)[0]?.id))
     .by((message) => callsOf(message)[0] && keyOf(callsOf(message)[0]?.id, said(message)))
     .by(said);
-  const holders = new Map(held.flatMap((message) => callsOf(message).map(({ id }) => [id, message] as const)));
+  const holders = new Map(
+    stored.flatMap((message) => callsOf(message).map(({ id }) => [id, message] as const)),
+  );
   for (const message of pairing.rest.restated) {
     for (const { id } of callsOf(message)) {
       const holder = holders.get(id);
@@ -130,7 +133,7 @@ function pairMessages(
   pairing.by(named);
   // What is left was reworded as well as renumbered. An earlier run's words are not this run's to replace.
   const isText = (message: Message): boolean => said(message) !== undefined && callsOf(message).length === 0;
-  const beforeCalls = new Set([...beforeLastCall(restated), ...beforeLastCall(held)]);
+  const beforeCalls = new Set([...beforeLastCall(restated), ...beforeLastCall(stored)]);
   const place = (message: Message): string | undefined =>
     isText(message) ? keyOf(message.role, beforeCalls.has(message)) : undefined;
   const isReplaceable = (message: Message): boolean => {
@@ -149,19 +152,19 @@ function beforeLastCall(messages: readonly Message[]): Message[] {
 /** Streamed text that the snapshot's answer takes in, that only led up to it, or that it takes back. */
 function supersededText(
   restated: Message[],
-  held: readonly Message[],
+  stored: readonly Message[],
   pairing: Pairing<Message>,
   scope: MergeScope,
 ): Set<Message> {
   const answers = restated.filter((message) => message.role === "assistant" && wordsOf(message) !== "");
   const last = answers.at(-1);
-  const twin = last && pairing.heldOf(last);
-  const answeredAt = twin ? held.indexOf(twin) : -1;
+  const twin = last && pairing.storedOf(last);
+  const answeredAt = twin ? stored.indexOf(twin) : -1;
   // A snapshot that stops short of a call is merely behind the stream.
-  const isFinal = twin && scope.isFresh(twin) && held.slice(answeredAt).flatMap(callsOf).length === 0;
+  const isFinal = twin && scope.isFresh(twin) && stored.slice(answeredAt).flatMap(callsOf).length === 0;
   const said = answers.map(wordsOf).join("");
   return new Set(
-    held.filter(
+    stored.filter(
       (message, index) =>
         message.role === "assistant" &&
         scope.isFresh(message) &&
@@ -181,29 +184,29 @@ function remainder(message: Message, toolCalls: ToolCall[], isSuperseded: boolea
 }
 
 function update(
-  held: Message,
+  stored: Message,
   restated: Message,
   omitted: ToolCall[],
   kind: TurnKind,
   scope: MergeScope,
 ): Message {
-  if (scope.isAccepted(held)) return held;
-  const isNamed = agentId(held.id) === agentId(restated.id);
+  if (scope.isAccepted(stored)) return stored;
+  const isNamed = agentId(stored.id) === agentId(restated.id);
   // An agent with its own memory takes a message under any other id for a new one, so the latest turn gets its ids.
-  const keepsId = isNamed || kind === "past" || scope.isOpen(held) || restated.id === "";
-  const id = keepsId ? held.id : scope.newMessageId(restated.id);
-  const keepsText = !restated.content || (!isNamed && (kind === "past" || scope.isOpen(held)));
-  if (restated.role !== "assistant" || held.role !== "assistant")
-    return { ...(keepsText ? held : restated), id };
+  const keepsId = isNamed || kind === "past" || scope.isOpen(stored) || restated.id === "";
+  const id = keepsId ? stored.id : scope.newMessageId(restated.id);
+  const keepsText = !restated.content || (!isNamed && (kind === "past" || scope.isOpen(stored)));
+  if (restated.role !== "assistant" || stored.role !== "assistant")
+    return { ...(keepsText ? stored : restated), id };
   // New calls go last, since the latest use of an id is the one that the agent means by it.
-  const wasHeld = ({ id }: ToolCall): boolean => callsOf(held).some((call) => call.id === id);
+  const wasStored = ({ id }: ToolCall): boolean => callsOf(stored).some((call) => call.id === id);
   const stated = callsOf(restated);
   const toolCalls =
     omitted.length > 0
-      ? [...stated.filter(wasHeld), ...omitted, ...stated.filter((call) => !wasHeld(call))]
+      ? [...stated.filter(wasStored), ...omitted, ...stated.filter((call) => !wasStored(call))]
       : stated;
-  const content = (keepsText && held.content) || restated.content;
-  const encryptedValue = restated.encryptedValue ?? held.encryptedValue;
+  const content = (keepsText && stored.content) || restated.content;
+  const encryptedValue = restated.encryptedValue ?? stored.encryptedValue;
   return {
     ...restated,
     id,

@@ -10,13 +10,13 @@ import { idsForAgent, isSupplied, pairResults } from "./sound.ts";
 import { takeSummary } from "./summary.ts";
 import { findQuestions, splitTurns, type Turn, wordsOf } from "./turns.ts";
 
-export interface HeldThread
+export interface StoredThread
   extends Pick<MergeScope, "isAccepted" | "isOpen" | "isFresh" | "isFreshCall" | "nameCall"> {
   messages: readonly Message[];
   names: CallNames;
   /** Ids that a new message may not take, though the thread no longer holds them. */
   isRetired(id: string): boolean;
-  /** Whether the agent first heard of it in this run. */
+  /** Whether the agent first received it in this run. */
   isNews(message: Message): boolean;
 }
 
@@ -30,24 +30,24 @@ export interface Merged {
  * Takes an agent's snapshot as its account of each turn that it covers. The official fold goes by ids alone,
  * which doubles the thread when an agent renumbers, and erases it when an agent leaves turns out.
  */
-export function mergeSnapshot(thread: HeldThread, event: MessagesSnapshotEvent): Merged {
-  const held = withSnapshotsOwnKinds(thread, event);
+export function mergeSnapshot(thread: StoredThread, event: MessagesSnapshotEvent): Merged {
+  const stored = withSnapshotsOwnKinds(thread, event);
   const { preamble, turns } = splitTurns(
-    held,
+    stored,
     (message) => message.role === "user" && thread.isAccepted(message),
   );
   const latest = turns.at(-1);
   const echoes = echoedResults(thread, event.messages);
-  const scope = { ...scopeOf(thread, held), followsInput: echoes.size > 0 };
-  const heldActivities = new Set(held.flatMap(({ id, role }) => (role === "activity" ? id : [])));
+  const scope = { ...scopeOf(thread, stored), followsInput: echoes.size > 0 };
+  const storedActivities = new Set(stored.flatMap(({ id, role }) => (role === "activity" ? id : [])));
   const stated = keepResultsWithCalls(
     event.messages.filter(
-      (message) => !isSupplied(message) && !echoes.has(message) && !heldActivities.has(message.id),
+      (message) => !isSupplied(message) && !echoes.has(message) && !storedActivities.has(message.id),
     ),
   );
   const questions = findQuestions(stated, turns);
   // Nothing may pass itself off as a message that the relay accepted.
-  const accepted = new Set(held.filter(thread.isAccepted).map(({ id }) => id));
+  const accepted = new Set(stored.filter(thread.isAccepted).map(({ id }) => id));
   const snapshot = splitTurns(
     stated.filter((message) => questions.has(message) || message.role === "tool" || !accepted.has(message.id)),
     (message) => questions.has(message),
@@ -65,7 +65,7 @@ export function mergeSnapshot(thread: HeldThread, event: MessagesSnapshotEvent):
   const lead = snapshot.preamble;
   const { summary, opening } = takeSummary(thread.messages, { preamble, turns }, lead, bodies);
   const mergeBody = (turn: Turn): Message[] => {
-    if (first === -1 && turn === latest) return mergeTurn(turn.body, tailOf(lead, held, turn), "tail", scope);
+    if (first === -1 && turn === latest) return mergeTurn(turn.body, tailOf(lead, stored, turn), "tail", scope);
     const body = bodies.get(turn);
     return body ? mergeTurn(turn.body, body, turn === latest ? "current" : "past", scope) : turn.body;
   };
@@ -77,7 +77,7 @@ export function mergeSnapshot(thread: HeldThread, event: MessagesSnapshotEvent):
 }
 
 /** The app's results that this run brought, where the snapshot opens with them. A call that follows is another. */
-function echoedResults(thread: HeldThread, stated: readonly Message[]): Set<Message> {
+function echoedResults(thread: StoredThread, stated: readonly Message[]): Set<Message> {
   const news = new Set(thread.messages.filter((one) => one.role === "tool" && thread.isNews(one)).map(wordsOf));
   const end = stated.findIndex(({ role }) => role === "user" || role === "assistant");
   return new Set(
@@ -86,7 +86,7 @@ function echoedResults(thread: HeldThread, stated: readonly Message[]): Set<Mess
 }
 
 /** Instructions and activities belong to no turn's answer, so the snapshot rules them as it would a client's. */
-function withSnapshotsOwnKinds(thread: HeldThread, event: MessagesSnapshotEvent): Message[] {
+function withSnapshotsOwnKinds(thread: StoredThread, event: MessagesSnapshotEvent): Message[] {
   const isActivity = ({ role }: Message): boolean => role === "activity";
   const folded = foldSnapshot(thread.messages.filter(isActivity), {
     ...event,
@@ -100,14 +100,14 @@ function withSnapshotsOwnKinds(thread: HeldThread, event: MessagesSnapshotEvent)
 }
 
 /** Of a snapshot that has none of the questions, the part that does not repeat earlier turns. */
-function tailOf(snapshot: Message[], held: readonly Message[], latest: Turn): Message[] {
+function tailOf(snapshot: Message[], stored: readonly Message[], latest: Turn): Message[] {
   const gist = (message: Message): string =>
     keyOf(
       message.role,
       wordsOf(message),
       callsOf(message).map((call) => call.function),
     );
-  const earlier = held.slice(0, held.indexOf(latest.question));
+  const earlier = stored.slice(0, stored.indexOf(latest.question));
   const exact = new Set(earlier.map((message) => keyOf(agentId(message.id), gist(message))));
   const gists = new Set(earlier.map(gist));
   const lastAnswer = snapshot.findLastIndex(({ role }) => role === "assistant");
@@ -120,17 +120,17 @@ function tailOf(snapshot: Message[], held: readonly Message[], latest: Turn): Me
   return snapshot.slice(snapshot.findLastIndex(repeats) + 1);
 }
 
-function scopeOf(thread: HeldThread, held: readonly Message[]): Omit<MergeScope, "followsInput"> {
-  const calls = held.flatMap(callsOf);
+function scopeOf(thread: StoredThread, stored: readonly Message[]): Omit<MergeScope, "followsInput"> {
+  const calls = stored.flatMap(callsOf);
   const sentIds = idsForAgent(calls, thread.names);
-  const results = pairResults(held);
+  const results = pairResults(stored);
   const bySentId = new Map(calls.map((call) => [sentIds.get(call), call]));
   const reserve = (taken: Set<string>, id: string, isRetired: (id: string) => boolean): string => {
     const free = distinctId(id, (candidate) => taken.has(candidate) || isRetired(candidate));
     taken.add(free);
     return free;
   };
-  const messageIds = new Set(held.map(({ id }) => id));
+  const messageIds = new Set(stored.map(({ id }) => id));
   const callIds = new Set(calls.map(({ id }) => id));
   return {
     ...thread,

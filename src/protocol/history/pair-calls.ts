@@ -3,11 +3,11 @@ import { callsOf, isPlaceholderResult } from "../tool-results.ts";
 import { agentId } from "./ids.ts";
 import { type Key, keyOf, Pairing } from "./pairing.ts";
 import { pairResults } from "./sound.ts";
-import { deedOf, wordsOf } from "./turns.ts";
+import { callSignature, wordsOf } from "./turns.ts";
 
 export interface CallScope {
   isAccepted(message: Message): boolean;
-  /** The id under which a held call was last sent to the agent. */
+  /** The id under which a stored call was last sent to the agent. */
   sentId(call: ToolCall): string;
   /** Whether this run made it. */
   isFreshCall(call: ToolCall): boolean;
@@ -22,14 +22,16 @@ export interface CallScope {
  */
 export function pairCalls(
   snapshot: readonly Message[],
-  held: readonly Message[],
+  stored: readonly Message[],
   coversTurn: boolean,
   scope: CallScope,
 ): Pairing<ToolCall> {
-  const heldResults = pairResults(held);
-  const results = new Map([...pairResults(snapshot), ...heldResults]);
-  const isOver = (call: ToolCall): boolean => heldResults.has(call) && !scope.isFreshCall(call);
-  const candidates = held.flatMap(callsOf).filter((call) => coversTurn || !scope.followsInput || !isOver(call));
+  const storedResults = pairResults(stored);
+  const results = new Map([...pairResults(snapshot), ...storedResults]);
+  const isOver = (call: ToolCall): boolean => storedResults.has(call) && !scope.isFreshCall(call);
+  const candidates = stored
+    .flatMap(callsOf)
+    .filter((call) => coversTurn || !scope.followsInput || !isOver(call));
   const pairing = new Pairing(snapshot.flatMap(callsOf), candidates);
 
   const tool: Key<ToolCall> = (call) => call.function.name;
@@ -39,38 +41,38 @@ export function pairCalls(
   };
   const standIn: Key<ToolCall> = (call) => {
     const message = results.get(call);
-    return message && isPlaceholderResult(message) ? deedOf(call) : undefined;
+    return message && isPlaceholderResult(message) ? callSignature(call) : undefined;
   };
   const unlessOver =
     (key: Key<ToolCall>): Key<ToolCall> =>
     (call) =>
       isOver(call) ? undefined : key(call);
-  const byIdAnd = (key: Key<ToolCall>, heldKey = key): void => {
+  const byIdAnd = (key: Key<ToolCall>, storedKey = key): void => {
     pairing.byFirst(
       both(({ id }) => id, key),
-      both(scope.sentId, heldKey),
+      both(scope.sentId, storedKey),
     );
     pairing.byFirst(
       both(({ id }) => agentId(id), key),
-      both(({ id }) => agentId(id), heldKey),
+      both(({ id }) => agentId(id), storedKey),
     );
   };
 
-  byIdAnd(deedOf);
+  byIdAnd(callSignature);
   byIdAnd(result);
   byIdAnd(
     () => "",
     unlessOver(() => ""),
   );
   if (coversTurn) byIdAnd(tool);
-  pairing.byFirst(both(deedOf, result)).byFirst(standIn, deedOf);
-  if (!coversTurn) return pairing.byFirst(deedOf, unlessOver(deedOf));
+  pairing.byFirst(both(callSignature, result)).byFirst(standIn, callSignature);
+  if (!coversTurn) return pairing.byFirst(callSignature, unlessOver(callSignature));
   // The app ran the call as its approver edited it, and the agent may remember it as it was made.
   const appResult: Key<ToolCall> = (call) => {
-    const message = heldResults.get(call);
+    const message = storedResults.get(call);
     return message && scope.isAccepted(message) ? result(call) : undefined;
   };
-  return pairing.byFirst(deedOf).byFirst(result, appResult);
+  return pairing.byFirst(callSignature).byFirst(result, appResult);
 }
 
 function both(first: Key<ToolCall>, second: Key<ToolCall>): Key<ToolCall> {

@@ -4,63 +4,63 @@ export type Key<Item> = (item: Item) => string | undefined;
 /** Matches what a snapshot restates with what the thread holds, one to one, strongest evidence first. */
 export class Pairing<Item> {
   readonly #restated: readonly Item[];
-  readonly #held: readonly Item[];
-  readonly #heldOf = new Map<Item, Item>();
+  readonly #stored: readonly Item[];
+  readonly #storedOf = new Map<Item, Item>();
   readonly #restatedOf = new Map<Item, Item>();
 
-  constructor(restated: readonly Item[], held: readonly Item[]) {
+  constructor(restated: readonly Item[], stored: readonly Item[]) {
     this.#restated = restated;
-    this.#held = held;
+    this.#stored = stored;
   }
 
-  heldOf(restated: Item): Item | undefined {
-    return this.#heldOf.get(restated);
+  storedOf(restated: Item): Item | undefined {
+    return this.#storedOf.get(restated);
   }
 
-  restatedOf(held: Item): Item | undefined {
-    return this.#restatedOf.get(held);
+  restatedOf(stored: Item): Item | undefined {
+    return this.#restatedOf.get(stored);
   }
 
   get size(): number {
-    return this.#heldOf.size;
+    return this.#storedOf.size;
   }
 
   /** What is still unpaired on each side. */
-  get rest(): { restated: Item[]; held: Item[] } {
+  get rest(): { restated: Item[]; stored: Item[] } {
     return {
-      restated: this.#restated.filter((item) => !this.#heldOf.has(item)),
-      held: this.#held.filter((item) => !this.#restatedOf.has(item)),
+      restated: this.#restated.filter((item) => !this.#storedOf.has(item)),
+      stored: this.#stored.filter((item) => !this.#restatedOf.has(item)),
     };
   }
 
-  join(restated: Item, held: Item): void {
-    if (this.#heldOf.has(restated) || this.#restatedOf.has(held)) return;
-    this.#heldOf.set(restated, held);
-    this.#restatedOf.set(held, restated);
+  join(restated: Item, stored: Item): void {
+    if (this.#storedOf.has(restated) || this.#restatedOf.has(stored)) return;
+    this.#storedOf.set(restated, stored);
+    this.#restatedOf.set(stored, restated);
   }
 
   /** Where several share a key, the latest go together: agents leave out the old, seldom the new. */
-  by(key: Key<Item>, heldKey: Key<Item> = key): this {
+  by(key: Key<Item>, storedKey: Key<Item> = key): this {
     const rest = this.rest;
-    if (rest.restated.length === 0 || rest.held.length === 0) return this;
-    const candidates = Map.groupBy(rest.held, heldKey);
+    if (rest.restated.length === 0 || rest.stored.length === 0) return this;
+    const candidates = Map.groupBy(rest.stored, storedKey);
     candidates.delete(undefined);
     for (const item of rest.restated.toReversed()) {
-      const held = candidates.get(key(item))?.pop();
-      if (held !== undefined) this.join(item, held);
+      const stored = candidates.get(key(item))?.pop();
+      if (stored !== undefined) this.join(item, stored);
     }
     return this;
   }
 
   /** The same, but where the snapshot has more of a key than the thread, its last ones are the new ones. */
-  byFirst(key: Key<Item>, heldKey: Key<Item> = key): this {
-    const { restated, held } = this.rest;
-    const heldGroups = Map.groupBy(held, heldKey);
+  byFirst(key: Key<Item>, storedKey: Key<Item> = key): this {
+    const { restated, stored } = this.rest;
+    const storedGroups = Map.groupBy(stored, storedKey);
     const groups = [...Map.groupBy(restated, key)];
     const first = new Set(
-      groups.flatMap(([shared, items]) => items.slice(0, heldGroups.get(shared)?.length ?? 0)),
+      groups.flatMap(([shared, items]) => items.slice(0, storedGroups.get(shared)?.length ?? 0)),
     );
-    return this.by((item) => (first.has(item) ? key(item) : undefined), heldKey);
+    return this.by((item) => (first.has(item) ? key(item) : undefined), storedKey);
   }
 }
 

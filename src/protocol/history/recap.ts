@@ -39,10 +39,10 @@ function entriesOf(message: Message): object[] {
   ];
 }
 
-/** Quotes, before the last question, all that stands between it and the first one that the agent has not heard. */
+/** Quotes, before the last question, all that stands between it and the first one that the agent has not received. */
 export function withRecap(history: Message[], undelivered: readonly string[]): Message[] {
-  const unheard = new Set(undelivered);
-  const first = history.findIndex(({ id, role }) => role === "user" && unheard.has(id));
+  const unsent = new Set(undelivered);
+  const first = history.findIndex(({ id, role }) => role === "user" && unsent.has(id));
   const last = history.findLastIndex(({ role }) => role === "user");
   const question = history[last];
   const recap = first === -1 ? undefined : recapOf(history.slice(first, last));
@@ -54,7 +54,7 @@ export function withRecap(history: Message[], undelivered: readonly string[]): M
   return history.with(last, { ...question, content });
 }
 
-/** An agent's message without any recap that it echoes. Nothing, if that is all that it held. */
+/** An agent's message without any recap that it echoes. Nothing, if that is all that it contained. */
 export function withoutRecap(message: Message): Message[] {
   if (message.role === "activity" || !contentToText(message.content ?? "").includes(`<${TAG}>`))
     return [message];

@@ -3,27 +3,27 @@ import type { Ledger } from "../ledger.ts";
 import { callsOf } from "../tool-results.ts";
 import { agentId } from "./ids.ts";
 import { keyOf } from "./pairing.ts";
-import { deedOf, wordsOf } from "./turns.ts";
+import { callSignature, wordsOf } from "./turns.ts";
 
-export function printOf(message: Message): [id: string, print: number] {
+export function fingerprintOf(message: Message): [id: string, fingerprint: number] {
   const text = keyOf(
     message.role,
     wordsOf(message),
-    callsOf(message).map((call) => [agentId(call.id), deedOf(call)]),
+    callsOf(message).map((call) => [agentId(call.id), callSignature(call)]),
   );
-  let print = 0;
-  for (let at = 0; at < text.length; at++) print = (Math.imul(print, 31) + text.charCodeAt(at)) | 0;
-  return [message.id, print];
+  let fingerprint = 0;
+  for (let at = 0; at < text.length; at++) fingerprint = (Math.imul(fingerprint, 31) + text.charCodeAt(at)) | 0;
+  return [message.id, fingerprint];
 }
 
 /** What rewinds removed from a thread, which an agent that ignores thread ids may still remember. */
 export class Rewound {
   readonly #ids: ReadonlySet<string>;
-  readonly #prints: Map<string, [string, number][]>;
+  readonly #fingerprints: Map<string, [string, number][]>;
 
-  constructor({ rewound, rewoundPrints }: Ledger) {
+  constructor({ rewound, rewoundFingerprints }: Ledger) {
     this.#ids = new Set(rewound);
-    this.#prints = Map.groupBy(rewoundPrints, ([id]) => agentId(id));
+    this.#fingerprints = Map.groupBy(rewoundFingerprints, ([id]) => agentId(id));
   }
 
   has(id: string): boolean {
@@ -31,11 +31,11 @@ export class Rewound {
   }
 
   /** A snapshot's messages, without those that it only remembers. */
-  censor(stated: Message[], held: readonly Message[]): Message[] {
-    const heldUses = new Set(held.map(({ id }) => agentId(id)));
-    const suspects = new Set(stated.filter(({ id }) => this.#ids.has(id) && !heldUses.has(id)));
+  censor(stated: Message[], stored: readonly Message[]): Message[] {
+    const storedUses = new Set(stored.map(({ id }) => agentId(id)));
+    const suspects = new Set(stated.filter(({ id }) => this.#ids.has(id) && !storedUses.has(id)));
     if (suspects.size === 0) return stated;
-    const asked = new Set(held.filter(({ role }) => role === "user").map(wordsOf));
+    const asked = new Set(stored.filter(({ role }) => role === "user").map(wordsOf));
     const recallsQuestion = [...suspects].some(
       (one) => one.role === "user" && !this.#isOther(one) && !asked.has(wordsOf(one)),
     );
@@ -52,7 +52,9 @@ export class Rewound {
   }
 
   #isOther(message: Message): boolean {
-    const [, print] = printOf(message);
-    return this.#prints.get(agentId(message.id))?.every(([, removed]) => removed !== print) ?? false;
+    const [, fingerprint] = fingerprintOf(message);
+    return (
+      this.#fingerprints.get(agentId(message.id))?.every(([, removed]) => removed !== fingerprint) ?? false
+    );
   }
 }

@@ -5,7 +5,7 @@ import { callsOf } from "../tool-results.ts";
 import { agentId } from "./ids.ts";
 import { keyOf } from "./pairing.ts";
 import { pairResults } from "./sound.ts";
-import { deedOf, splitTurns, type Turn, type Turns, wordsOf } from "./turns.ts";
+import { callSignature, splitTurns, type Turn, type Turns, wordsOf } from "./turns.ts";
 
 export interface Summarised {
   summary: Summary | undefined;
@@ -18,7 +18,7 @@ export interface Summarised {
  * `lead` is what it has before its first question.
  */
 export function takeSummary(
-  held: readonly Message[],
+  stored: readonly Message[],
   { preamble, turns }: Turns,
   lead: Message[],
   bodies: Map<Turn | undefined, Message[]>,
@@ -27,7 +27,7 @@ export function takeSummary(
   const end = turns.findIndex((turn, index) => index > gap && bodies.has(turn));
   const opening = gap === 0 ? [] : lead;
   if (gap === -1 || end === -1) return { summary: undefined, opening };
-  const known = new Set(held.map(wordsOf));
+  const known = new Set(stored.map(wordsOf));
   const isNew = (message: Message): boolean => !known.has(wordsOf(message));
   const omitted = turns.slice(gap, end).flatMap(({ question, body }) => [question, ...body]);
 
@@ -40,8 +40,8 @@ export function takeSummary(
     const start = messages.findIndex((one) => !callsOf(one).every(isOld));
     if (start === -1) return messages;
     const rest = messages.slice(start);
-    const deeds = new Set(rest.flatMap(callsOf).map(deedOf));
-    if (next?.body.flatMap(callsOf).some((call) => deeds.has(deedOf(call))))
+    const signatures = new Set(rest.flatMap(callsOf).map(callSignature));
+    if (next?.body.flatMap(callsOf).some((call) => signatures.has(callSignature(call))))
       bodies.set(next, [...rest, ...(bodies.get(next) ?? [])]);
     else bodies.set(lastOmitted, [...(lastOmitted?.body ?? []), ...rest]);
     return messages.slice(0, start);
@@ -58,7 +58,7 @@ export function takeSummary(
 
   const own = withoutNewCalls(lead);
   // A prompt may be worded anew in each run, with the time in it. Only one more than before can be a summary.
-  const prompts = splitTurns(held, ({ role }) => role === "user").preamble.filter(isInstruction).length;
+  const prompts = splitTurns(stored, ({ role }) => role === "user").preamble.filter(isInstruction).length;
   const instructions = own.filter(isInstruction);
   const summarises = own.some((one) => isNew(one) && (!isInstruction(one) || instructions.length > prompts));
   if (summarises) return { summary: summaryOf(own, [...preamble, ...omitted]), opening };
@@ -71,7 +71,10 @@ function marksOf(messages: readonly Message[]): Map<ToolCall, string[]> {
   return new Map(
     messages.flatMap(callsOf).map((call) => {
       const result = results.get(call);
-      return [call, [keyOf(deedOf(call), agentId(call.id)), keyOf(deedOf(call), [result && wordsOf(result)])]];
+      return [
+        call,
+        [keyOf(callSignature(call), agentId(call.id)), keyOf(callSignature(call), [result && wordsOf(result)])],
+      ];
     }),
   );
 }

@@ -32,33 +32,33 @@ export function wordsOf(message: Message): string {
 }
 
 /** What a call does, as the agent is sent it. */
-export function deedOf({ function: call }: ToolCall): string {
+export function callSignature({ function: call }: ToolCall): string {
   return keyOf(call.name, parseJson(soundArguments(call.arguments)));
 }
 
 /** Finds the thread's questions in a snapshot, which may have renumbered, reworded or left out any of them. */
-export function findQuestions(snapshot: readonly Message[], held: readonly Turn[]): Map<Message, Turn> {
+export function findQuestions(snapshot: readonly Message[], stored: readonly Turn[]): Map<Message, Turn> {
   const restated = splitTurns(snapshot, ({ role }) => role === "user").turns;
-  const words = new Map([...restated, ...held].map((turn) => [turn, wordsOf(turn.question)]));
+  const words = new Map([...restated, ...stored].map((turn) => [turn, wordsOf(turn.question)]));
   const id = ({ question }: Turn): string => question.id;
-  const pairing = new Pairing(restated, held).by((turn) => keyOf(id(turn), words.get(turn)));
+  const pairing = new Pairing(restated, stored).by((turn) => keyOf(id(turn), words.get(turn)));
   const keepsIds = pairing.size > 0;
 
   // With the same words in the same order nothing is left out, however often a question repeats.
   const rest = pairing.rest;
   const isWhole =
-    rest.restated.length === rest.held.length &&
+    rest.restated.length === rest.stored.length &&
     rest.restated.every(
-      (turn, index) => words.get(turn) === wordsOf(rest.held[index]?.question ?? turn.question),
+      (turn, index) => words.get(turn) === wordsOf(rest.stored[index]?.question ?? turn.question),
     );
   if (!isWhole) pairing.by(id);
   if (!isWhole) pairing.by((turn) => answerOf(turn) && keyOf(words.get(turn), answerOf(turn)));
   pairing.by((turn) => words.get(turn));
-  pairReworded(pairing, restated, held, keepsIds);
+  pairReworded(pairing, restated, stored, keepsIds);
 
   return new Map(
     restated.flatMap((turn) => {
-      const match = pairing.heldOf(turn);
+      const match = pairing.storedOf(turn);
       return match ? [[turn.question, match]] : [];
     }),
   );
@@ -77,33 +77,33 @@ function answerOf({ body }: Turn): string | undefined {
 function pairReworded(
   pairing: Pairing<Turn>,
   restated: readonly Turn[],
-  held: readonly Turn[],
+  stored: readonly Turn[],
   keepsIds: boolean,
 ): void {
-  const places = new Map(held.map((turn, index) => [turn, index]));
+  const places = new Map(stored.map((turn, index) => [turn, index]));
   const agentsOwn = new Set(
-    held.flatMap(({ body }) => body.filter(({ role }) => role === "user").map(wordsOf)),
+    stored.flatMap(({ body }) => body.filter(({ role }) => role === "user").map(wordsOf)),
   );
-  const latest = held.at(-1);
-  const unpaired = restated.slice(restated.findLastIndex((turn) => pairing.heldOf(turn)) + 1);
+  const latest = stored.at(-1);
+  const unpaired = restated.slice(restated.findLastIndex((turn) => pairing.storedOf(turn)) + 1);
   // The agent may go on to write user messages of its own.
   const wrapped = unpaired.findLast((turn) => latest && turn.body.length > 0 && isWrapped(turn, latest));
   if (latest && wrapped) pairing.join(wrapped, latest);
 
-  let place = held.length - 1;
+  let place = stored.length - 1;
   for (const turn of restated.toReversed()) {
-    const candidate = held[place];
-    if (candidate && !pairing.heldOf(turn) && !agentsOwn.has(wordsOf(turn.question))) {
+    const candidate = stored[place];
+    if (candidate && !pairing.storedOf(turn) && !agentsOwn.has(wordsOf(turn.question))) {
       const mayBeSummary = turn !== restated.at(-1) && (keepsIds || turn === restated[0]);
       const answersAlike =
         answerOf(turn) !== undefined &&
         answerOf(turn) === answerOf(candidate) &&
         (!keepsIds || turn.body[0]?.id === candidate.body[0]?.id);
-      const endsEarlierTurn = lastWords(turn) !== undefined && lastWords(turn) === lastWords(held[place - 1]);
+      const endsEarlierTurn = lastWords(turn) !== undefined && lastWords(turn) === lastWords(stored[place - 1]);
       if (!(mayBeSummary || (keepsIds && endsEarlierTurn)) || answersAlike || isWrapped(turn, candidate))
         pairing.join(turn, candidate);
     }
-    const match = pairing.heldOf(turn);
+    const match = pairing.storedOf(turn);
     if (match) place = (places.get(match) ?? 0) - 1;
   }
 }
@@ -114,9 +114,10 @@ function lastWords(turn: Turn | undefined): string | undefined {
 }
 
 /** A summary may quote a question too, but has no answer where the question had one. */
-function isWrapped(restated: Turn, held: Turn): boolean {
+function isWrapped(restated: Turn, stored: Turn): boolean {
   const isAnswered = ({ body }: Turn): boolean => body.length > 0;
   return (
-    wordsOf(restated.question).includes(wordsOf(held.question)) && (isAnswered(restated) || !isAnswered(held))
+    wordsOf(restated.question).includes(wordsOf(stored.question)) &&
+    (isAnswered(restated) || !isAnswered(stored))
   );
 }

@@ -3,7 +3,7 @@ import { isObject, type JsonObject } from "../base/json.ts";
 import type { DeltaEvent } from "../protocol/events.ts";
 
 /** A valid event from the agent, and the one delta that it came to. */
-export interface Precedent {
+export interface CheckedDelta {
   given: Event;
   passed: DeltaEvent;
 }
@@ -12,7 +12,7 @@ export interface Precedent {
  * The delta for a value that repeats the event before it but for its text and time. Nearly all of a
  * stream does, and checks that passed that event cannot fail this one, so it is spared them.
  */
-export function sequelOf({ given, passed }: Precedent, value: unknown): DeltaEvent | undefined {
+export function fastPathDelta({ given, passed }: CheckedDelta, value: unknown): DeltaEvent | undefined {
   if (!isObject(value) || !differsOnlyInTextAndTime(given, value)) return undefined;
   const { delta, timestamp } = value;
   if (typeof delta !== "string" || delta === "") return undefined;

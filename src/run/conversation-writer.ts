@@ -6,7 +6,7 @@ import { restate } from "../protocol/snapshots.ts";
 import { callsOf, errorResult, keepResultsWithCalls } from "../protocol/tool-results.ts";
 
 /** Where a run's events go: each is folded into the conversation at once, and queued for the log. */
-export interface Recorder {
+export interface ConversationWriter {
   readonly conversation: Conversation;
   /** Adds to what the agent will be told. */
   remember(event: Event): void;
@@ -15,15 +15,19 @@ export interface Recorder {
 }
 
 /** Answers calls with an error, so that no client runs them. Returns the ids of the messages it wrote. */
-export function failCalls(recorder: Recorder, calls: readonly Pick<ToolCall, "id">[], error: string): string[] {
-  const { original, shown } = recorder.conversation;
+export function failCalls(
+  writer: ConversationWriter,
+  calls: readonly Pick<ToolCall, "id">[],
+  error: string,
+): string[] {
+  const { original, shown } = writer.conversation;
   const results = calls.map(({ id }) => errorResult(id, `relay-${randomHex(12)}`, error));
   for (const result of results) {
-    if (original.call(result.toolCallId)) recorder.remember(result);
-    if (shown.call(result.toolCallId)) recorder.show(result);
+    if (original.call(result.toolCallId)) writer.remember(result);
+    if (shown.call(result.toolCallId)) writer.show(result);
   }
   removeStandIns(
-    recorder,
+    writer,
     results.map(({ messageId, toolCallId }) => ({ id: messageId, toolCallId })),
   );
   return results.map(({ messageId }) => messageId);
@@ -31,12 +35,12 @@ export function failCalls(recorder: Recorder, calls: readonly Pick<ToolCall, "id
 
 /** Takes out what the agent answered for these calls, now that each has the result which counts. */
 export function removeStandIns(
-  recorder: Recorder,
+  writer: ConversationWriter,
   results: readonly Pick<ToolMessage, "id" | "toolCallId">[],
 ): void {
   if (results.length === 0) return;
   const real = new Map(results.map(({ id, toolCallId }) => [toolCallId, id]));
-  rewrite(recorder, (messages) => {
+  rewrite(writer, (messages) => {
     // From its holder on, since a stored thread may have used the call's id before.
     const holders = new Map(
       messages.flatMap((message, index) => callsOf(message).map(({ id }) => [id, index])),
@@ -52,21 +56,21 @@ export function removeStandIns(
 
 /** Makes the same change to the agent's messages and to the clients'. */
 export function rewrite(
-  recorder: Recorder,
+  writer: ConversationWriter,
   change: (messages: readonly Message[]) => readonly Message[],
 ): void {
-  const { original, shown } = recorder.conversation;
+  const { original, shown } = writer.conversation;
   const steps = (messages: readonly Message[]): Event[] => {
     const changed = change(messages);
     return jsonEqual(messages, changed) ? [] : restate(messages, changed);
   };
-  for (const snapshot of steps(original.messages)) recorder.remember(snapshot);
-  for (const snapshot of steps(shown.messages)) recorder.show(snapshot);
+  for (const snapshot of steps(original.messages)) writer.remember(snapshot);
+  for (const snapshot of steps(shown.messages)) writer.show(snapshot);
 }
 
 /** A result can come apart from its call. A catch-up would move it, so live clients must be told to as well. */
-export function alignResults(recorder: Recorder): void {
-  const { messages } = recorder.conversation.shown;
+export function alignResults(writer: ConversationWriter): void {
+  const { messages } = writer.conversation.shown;
   if (keepResultsWithCalls(messages) === messages) return;
-  for (const snapshot of restate(messages, messages)) recorder.show(snapshot);
+  for (const snapshot of restate(messages, messages)) writer.show(snapshot);
 }

@@ -8,14 +8,14 @@ import { withoutRecap } from "../protocol/history/recap.ts";
 import type { Ledger, Summary } from "../protocol/ledger.ts";
 import { restate } from "../protocol/snapshots.ts";
 import type { Repairs } from "../upstream/repairs.ts";
+import { alignResults, type ConversationWriter } from "./conversation-writer.ts";
 import { DistinctIds } from "./distinct-ids.ts";
 import { Gate } from "./gate.ts";
-import { alignResults, type Recorder } from "./recorder.ts";
 import { SizeWatch } from "./size-watch.ts";
-import { SnapshotIntake } from "./snapshot-intake.ts";
+import { SnapshotMerger } from "./snapshot-merger.ts";
 
-export interface IntakeParts {
-  recorder: Recorder;
+export interface EventProcessorParts {
+  writer: ConversationWriter;
   ledger: Ledger;
   agent: Agent;
   filters: Filters;
@@ -26,28 +26,28 @@ export interface IntakeParts {
 }
 
 /** Takes each normalised event into the agent's transcript, and its guarded form into the clients'. */
-export class Intake {
+export class EventProcessor {
   readonly counts = new Tally();
   readonly tools = new Set<string>();
   readonly gate: Gate;
-  readonly #recorder: Recorder;
+  readonly #writer: ConversationWriter;
   readonly #repairs: Repairs;
   readonly #guard: EventGuard;
   readonly #accepted: ReadonlySet<string>;
   readonly #mayEchoRecap: boolean;
   readonly #ids: DistinctIds;
-  readonly #snapshots: SnapshotIntake;
+  readonly #snapshots: SnapshotMerger;
   readonly #originalSize: SizeWatch;
   readonly #shownSize: SizeWatch;
 
-  constructor({ recorder, ledger, agent, filters, repairs, forbiddenTools, answers = [] }: IntakeParts) {
-    const { conversation } = recorder;
-    this.#recorder = recorder;
+  constructor({ writer, ledger, agent, filters, repairs, forbiddenTools, answers = [] }: EventProcessorParts) {
+    const { conversation } = writer;
+    this.#writer = writer;
     this.#repairs = repairs;
     this.#accepted = new Set(ledger.accepted);
     this.#mayEchoRecap = quotesHistory(agent);
     this.#ids = new DistinctIds(conversation, ledger);
-    this.#snapshots = new SnapshotIntake(conversation, ledger, this.#ids);
+    this.#snapshots = new SnapshotMerger(conversation, ledger, this.#ids);
     this.#guard = new EventGuard(conversation, {
       filters,
       tools: {
@@ -56,7 +56,7 @@ export class Intake {
       },
       accepted: this.#accepted,
     });
-    this.gate = new Gate(agent, conversation, ledger.clearances, answers);
+    this.gate = new Gate(agent, conversation, ledger.allowedResults, answers);
     this.#originalSize = new SizeWatch(conversation.original, agent.limits);
     this.#shownSize = new SizeWatch(conversation.shown, agent.limits);
   }
@@ -95,27 +95,27 @@ export class Intake {
     }
     const answered = this.gate.newlyAnswered(event);
     if (event.type === EventType.MESSAGES_SNAPSHOT) {
-      for (const step of restate(this.#recorder.conversation.original.messages, event.messages))
-        this.#recorder.remember(step);
-    } else this.#recorder.remember(event);
+      for (const step of restate(this.#writer.conversation.original.messages, event.messages))
+        this.#writer.remember(step);
+    } else this.#writer.remember(event);
     this.gate.check(answered);
     if (event.type === EventType.MESSAGES_SNAPSHOT) this.gate.checkRestated();
     for (const guarded of this.#guard.guard(event)) {
       // A placeholder can be longer than what it hides.
       this.#shownSize.admit(guarded);
-      this.#recorder.show(guarded);
+      this.#writer.show(guarded);
     }
-    if (event.type === EventType.TOOL_CALL_START) alignResults(this.#recorder);
+    if (event.type === EventType.TOOL_CALL_START) alignResults(this.#writer);
   }
 
   /** Shows what the guard was keeping until the run's end. */
   finish(): void {
-    for (const event of this.#guard.finish()) this.#recorder.show(event);
+    for (const event of this.#guard.finish()) this.#writer.show(event);
   }
 
   /** False if the event would change, or stand beside, what the user or the app said. */
   #vet(received: Event): boolean {
-    const { original } = this.#recorder.conversation;
+    const { original } = this.#writer.conversation;
     const target = "messageId" in received ? received.messageId : "entityId" in received && received.entityId;
     const isForeign =
       received.type === EventType.TOOL_CALL_RESULT
@@ -134,7 +134,7 @@ export class Intake {
   }
 
   #hasAcceptedResult(callId: string): boolean {
-    return this.#recorder.conversation.original.messages.some(
+    return this.#writer.conversation.original.messages.some(
       (message) => message.role === "tool" && message.toolCallId === callId && this.#accepted.has(message.id),
     );
   }

@@ -15,16 +15,16 @@ import { Normaliser } from "../upstream/normaliser.ts";
 import { invalidUpstream, Repairs } from "../upstream/repairs.ts";
 import type { RunCounts } from "./audit.ts";
 import { abandonRun, type Closing, completeRun, serverCallsInFlight } from "./closing.ts";
+import type { ConversationWriter } from "./conversation-writer.ts";
 import { DialogCalls } from "./dialog-calls.ts";
-import { Intake } from "./intake.ts";
+import { EventProcessor } from "./event-processor.ts";
 import { publicInterruptId } from "./locks.ts";
-import type { Recorder } from "./recorder.ts";
 
 const ERROR_CHARS = 16 * 1024;
 const LABEL_CHARS = 128;
 
-export interface RunParts {
-  recorder: Recorder;
+export interface PipelineParts {
+  writer: ConversationWriter;
   /** As the run's opening left it. */
   ledger: Ledger;
   label: RunLabel;
@@ -41,33 +41,33 @@ export interface RunParts {
 }
 
 /** One opened run, from the agent's bytes to its terminal event. It does no I/O and keeps no time. */
-export class Run {
-  readonly #parts: RunParts;
+export class RunPipeline {
+  readonly #parts: PipelineParts;
   readonly #repairs: Repairs;
-  readonly #intake: Intake;
+  readonly #events: EventProcessor;
   readonly #dialogs: DialogCalls;
   readonly #normaliser: Normaliser;
   #lastEventAt = 0;
 
-  constructor(parts: RunParts) {
+  constructor(parts: PipelineParts) {
     const { agent, upstream } = parts;
     this.#parts = parts;
     this.#repairs = new Repairs(agent.strict);
-    this.#intake = new Intake({ ...parts, repairs: this.#repairs });
+    this.#events = new EventProcessor({ ...parts, repairs: this.#repairs });
     this.#dialogs = new DialogCalls(parts.ledger.offeredTools, agent.limits);
     const settings = {
       ...upstream,
       idPrefix: `relay-${randomHex(8)}`,
-      hasCall: (id: string) => parts.recorder.conversation.original.call(id) !== undefined,
+      hasCall: (id: string) => parts.writer.conversation.original.call(id) !== undefined,
       keepRaw: agent.keepRaw,
       dialect: agent.dialect,
       agent,
-      transcript: () => parts.recorder.conversation.original,
+      transcript: () => parts.writer.conversation.original,
       runsInApp: (tool: string) => parts.ledger.offeredTools.includes(tool),
     };
     this.#normaliser = new Normaliser(settings, this.#repairs, (event) => {
       const kept = this.#dialogs.strip(event);
-      if (kept) this.#intake.take(this.#withPublicIds(kept));
+      if (kept) this.#events.take(this.#withPublicIds(kept));
     });
   }
 
@@ -78,15 +78,15 @@ export class Run {
   }
 
   /** When the agent's last event stands though its body stays open. Undefined while more should come. */
-  get finishStandsAt(): number | undefined {
+  get finishDeadline(): number | undefined {
     const { finish, error, legacyInterrupts } = this.#normaliser;
     if (!(finish || error) || this.#normaliser.isInsideFrame) return undefined;
-    const { recorder, ledger, agent } = this.#parts;
+    const { writer, ledger, agent } = this.#parts;
     const isOver =
       error !== undefined ||
       legacyInterrupts.length > 0 ||
       finish?.outcome?.type === "cancelled" ||
-      serverCallsInFlight(recorder.conversation, ledger, finish).length === 0;
+      serverCallsInFlight(writer.conversation, ledger, finish).length === 0;
     return isOver ? this.#lastEventAt + agent.limits.finishGraceMs : undefined;
   }
 
@@ -102,7 +102,7 @@ export class Run {
   }
 
   /** Ends a run that needed no agent. */
-  release(): Closing {
+  completeWithoutAgent(): Closing {
     return this.#complete({ type: EventType.RUN_FINISHED, ...this.#parts.upstream });
   }
 
@@ -123,9 +123,9 @@ export class Run {
     return {
       agentFailed: Boolean(this.#normaliser.error),
       agentTraceId: this.#normaliser.flat?.agentTraceId,
-      tools: [...this.#intake.tools],
-      toolsAltered: [...this.#intake.gate.altered],
-      events: this.#intake.counts.toJSON(),
+      tools: [...this.#events.tools],
+      toolsAltered: [...this.#events.gate.altered],
+      events: this.#events.counts.toJSON(),
       repairs: this.#repairs.repairs.toJSON(),
       drops: this.#repairs.drops.toJSON(),
       redactions: this.#parts.filters.redactions.toJSON(),
@@ -138,7 +138,7 @@ export class Run {
   }
 
   #complete(agentFinish: RunFinishedEvent): Closing {
-    const { recorder, label, upstream, agent, filters } = this.#parts;
+    const { writer, label, upstream, agent, filters } = this.#parts;
     const { legacyInterrupts } = this.#normaliser;
     const finish = { ...guardPayloads(agentFinish, filters), threadId: label.threadId, runId: label.runId };
     if (this.#parts.servesMcpApp && finish.result !== undefined)
@@ -150,35 +150,40 @@ export class Run {
     if (legacyInterrupts.length > 0 && finish.outcome?.type !== "interrupt")
       this.#repairs.mend("legacy_interrupt");
     this.#normaliser.closeOpenItems(agentFinish);
-    const concluded = this.#intake.conclude(this.#dialogs.outcome(finish));
-    this.#intake.finish();
+    const concluded = this.#events.conclude(this.#dialogs.outcome(finish));
+    this.#events.finish();
     const completion = {
       finish: this.#withUsage(concluded),
       legacyInterrupts,
       upstreamRunId: this.#normaliser.flat?.interruptedRunId ?? upstream.runId,
-      heard: this.#normaliser.received > 0,
+      agentResponded: this.#normaliser.received > 0,
       delivered: this.#normaliser.received > 0 && !this.#parts.defersMessages,
       forbiddenTools: this.#parts.forbiddenTools,
       agent,
       filters,
     };
-    const closing = completeRun(recorder, this.#ledger(), completion);
+    const closing = completeRun(writer, this.#ledger(), completion);
     if (JSON.stringify(closing.terminal).length > MAX_FRAME_CHARS)
       throw overLimit("The run's outcome", agent.limits, "eventChars");
     return closing;
   }
 
   #abandon(terminal: TerminalEvent): Closing {
-    this.#intake.finish();
-    const heard = Object.keys(this.#intake.counts.toJSON()).length > 0;
-    return abandonRun(this.#parts.recorder, this.#ledger(), this.#withUsage(terminal), heard);
+    this.#events.finish();
+    const agentResponded = Object.keys(this.#events.counts.toJSON()).length > 0;
+    return abandonRun(this.#parts.writer, this.#ledger(), this.#withUsage(terminal), agentResponded);
   }
 
   #ledger(): Ledger {
     const { ledger, agent } = this.#parts;
     // A summary is the agent's own, unguarded words.
-    const summary = agent.keepOriginals ? this.#intake.summary : null;
-    return { ...ledger, clearances: this.#intake.gate.clearances, summary, callNames: this.#intake.callNames };
+    const summary = agent.keepOriginals ? this.#events.summary : null;
+    return {
+      ...ledger,
+      allowedResults: this.#events.gate.allowedResults,
+      summary,
+      callNames: this.#events.callNames,
+    };
   }
 
   #withUsage<Terminal extends TerminalEvent>(terminal: Terminal): Terminal {

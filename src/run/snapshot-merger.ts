@@ -9,14 +9,14 @@ import { callsOf } from "../protocol/tool-results.ts";
 import type { DistinctIds } from "./distinct-ids.ts";
 
 /** Works out what each of a run's message snapshots makes of the thread. */
-export class SnapshotIntake {
+export class SnapshotMerger {
   summary: Summary | null;
   readonly #conversation: Conversation;
   readonly #accepted: ReadonlySet<string>;
   readonly #rewound: Rewound;
   readonly #ids: DistinctIds;
   readonly #undelivered: ReadonlySet<string>;
-  readonly #heldAtStart: ReadonlySet<string>;
+  readonly #storedAtStart: ReadonlySet<string>;
   readonly #callsAtStart: ReadonlySet<string>;
   /** The latest snapshot, if messages were taken out of it because a rewind had removed them. */
   #censored: MessagesSnapshotEvent | undefined;
@@ -28,18 +28,18 @@ export class SnapshotIntake {
     this.#rewound = new Rewound(ledger);
     this.#ids = ids;
     this.#undelivered = new Set(ledger.undelivered);
-    this.#heldAtStart = new Set(conversation.original.messages.map(({ id }) => id));
+    this.#storedAtStart = new Set(conversation.original.messages.map(({ id }) => id));
     this.#callsAtStart = new Set(conversation.original.messages.flatMap(callsOf).map(({ id }) => id));
   }
 
   /** The snapshot, with the whole thread as it should now stand. Undefined if a partial one changes nothing. */
   merge(snapshot: MessagesSnapshotEvent): MessagesSnapshotEvent | undefined {
-    const held = this.#conversation.original.messages;
-    const messages = this.#rewound.censor(snapshot.messages, held);
+    const stored = this.#conversation.original.messages;
+    const messages = this.#rewound.censor(snapshot.messages, stored);
     this.#censored = messages.length < snapshot.messages.length ? snapshot : undefined;
     const merged = this.#merge({ ...snapshot, messages });
     // Otherwise a few bytes from the agent would send every client the whole thread, photos and all.
-    return snapshot.messages.length < held.length && jsonEqual(merged.messages, held) ? undefined : merged;
+    return snapshot.messages.length < stored.length && jsonEqual(merged.messages, stored) ? undefined : merged;
   }
 
   /**
@@ -57,7 +57,7 @@ export class SnapshotIntake {
   }
 
   #merge(snapshot: MessagesSnapshotEvent): MessagesSnapshotEvent {
-    const { original, open, displaced } = this.#conversation;
+    const { original, open, removedOrMoved } = this.#conversation;
     const isOpen = (message: Message): boolean =>
       open.has(`text:${message.id}`) ||
       open.has(`reasoning:${message.id}`) ||
@@ -69,10 +69,10 @@ export class SnapshotIntake {
         nameCall: (id, name) => this.#ids.rename(id, name),
         isAccepted: ({ id }) => this.#accepted.has(id),
         isOpen,
-        isFresh: ({ id }) => !this.#heldAtStart.has(id),
+        isFresh: ({ id }) => !this.#storedAtStart.has(id),
         isFreshCall: ({ id }) => !this.#callsAtStart.has(id),
         isNews: ({ id }) => this.#undelivered.has(id),
-        isRetired: (id) => displaced.has(id) || this.#rewound.has(id),
+        isRetired: (id) => removedOrMoved.has(id) || this.#rewound.has(id),
       },
       snapshot,
     );
