@@ -24,6 +24,12 @@ const WIRE_TYPES = /\b(?:import|export) type \{[^}]*\} from "(?:\.\.\/)+wire\/[^
 const CLI = "src/cli/";
 const PURE = ["src/run/", "src/admission/", "src/guard/", "src/protocol/"];
 const IMPURE = /"(?:cloudflare|node):|\b(?:await |async |Date\.now|new Date\(\)|setTimeout|fetch\(|console\.)/;
+/** A rejoined run is replayed through these, and must come out the same. */
+const REPLAYED = [...PURE, "src/upstream/"];
+/** These make the request and keep its time, and a replay does not go through them. */
+const NOT_REPLAYED = /^src\/upstream\/(?:call|request|trace)\b/;
+const UNREPEATABLE =
+  /\b(?:random[A-Z]\w*|Math\.random|getRandomValues|Date\.now|new Date\(\)|performance\.now)/;
 
 const folderOf = (path) => [...LAYERS.flat(), ...APART].find((folder) => path.startsWith(folder));
 const rowOf = (folder) => LAYERS.findIndex((row) => row.includes(folder));
@@ -42,9 +48,10 @@ function problemsIn(path) {
     .filter((target) => !mayImport(folder, folderOf(target)))
     .map((target) => `${path} may not import ${target}.`);
   const impurity = PURE.includes(folder) && IMPURE.exec(code)?.[0];
-  return impurity
-    ? [...problems, `${path} must have no I/O and no clock, but has ${impurity.trim()}.`]
-    : problems;
+  if (impurity) problems.push(`${path} must have no I/O and no clock, but has ${impurity.trim()}.`);
+  const chance = REPLAYED.includes(folder) && !NOT_REPLAYED.test(path) && UNREPEATABLE.exec(code)?.[0];
+  if (chance) problems.push(`${path} must give the same events when a run is replayed, but has ${chance}.`);
+  return problems;
 }
 
 const files = globSync("{src,durable-objects}/**/*.{ts,tsx}").map((path) => path.replaceAll("\\", "/"));

@@ -37,6 +37,7 @@ export function openPipeline(agent = DEFAULT_AGENT) {
     writer,
     ledger: emptyLedger(),
     label: ids,
+    seed: "seed",
     upstream: ids,
     agent,
     filters,

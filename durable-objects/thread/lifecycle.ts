@@ -1,7 +1,9 @@
 import { EventType } from "@ag-ui/core";
 import { Auditor } from "../../src/audit/auditor.ts";
+import { randomHex } from "../../src/base/digest.ts";
 import { auditClosing, type RunCounts } from "../../src/run/audit.ts";
 import { abandonRun, type Closing } from "../../src/run/closing.ts";
+import { InventedIds } from "../../src/run/invented-ids.ts";
 import type { Erasure, ErasureCause } from "../contracts.ts";
 import type { Runtime } from "../runtime.ts";
 import { Journal } from "./journal.ts";
@@ -146,9 +148,17 @@ export class Lifecycle implements RunHost {
     const message = "The relay restarted during this run. The agent may have gone on; it was not called again.";
     const terminal = { type: EventType.RUN_ERROR, code: "relay_restarted", message } as const;
     this.#auditor(journal.header, run).report({ kind: "restart", where: "run", error: message });
-    this.end(run, abandonRun(journal, journal.ledger, terminal, journal.log.head > run.openedAt), {
-      tools: [],
-    });
+    this.end(
+      run,
+      abandonRun(journal, journal.ledger, {
+        terminal,
+        agentResponded: journal.log.head > run.openedAt,
+        ids: new InventedIds(randomHex(12), "closing"),
+      }),
+      {
+        tools: [],
+      },
+    );
   }
 
   async #release(header: Header, run: RunRecord): Promise<void> {

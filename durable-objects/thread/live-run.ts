@@ -1,6 +1,6 @@
 import { PROXIED_REQUEST } from "../../src/admission/generative-ui.ts";
 import type { Auditor } from "../../src/audit/auditor.ts";
-import { digestJson } from "../../src/base/digest.ts";
+import { digestJson, randomHex } from "../../src/base/digest.ts";
 import type { Config } from "../../src/config/config.ts";
 import { overLimit } from "../../src/config/limits.ts";
 import { agentInput } from "../../src/run/agent-input.ts";
@@ -12,7 +12,7 @@ import { filtersFor } from "../../src/run/filters.ts";
 import { openRun } from "../../src/run/opening.ts";
 import { RunPipeline } from "../../src/run/pipeline.ts";
 import { AgentCall } from "../../src/upstream/call.ts";
-import { defersPrompt } from "../../src/upstream/flat/requests.ts";
+import { dialectOf } from "../../src/upstream/dialects/index.ts";
 import { type AgentRequest, agentHttpRequests } from "../../src/upstream/request.ts";
 import { hidingSignatures } from "./hooks.ts";
 import type { Journal } from "./journal.ts";
@@ -62,6 +62,7 @@ export class LiveRun {
     const filters = filtersFor(prepared, journal.conversation, config, auditor);
     const label = { threadId: input.threadId, runId: input.runId, traceId: trace.traceId };
     const upstream = { threadId: branch ?? journal.upstreamThreadId, runId: prepared.upstreamRunId };
+    const seed = randomHex(12);
     const before = journal.ledger;
     this.record = journal.begin(
       {
@@ -73,7 +74,8 @@ export class LiveRun {
         nonMessageDigest: prepared.nonMessageDigest,
       },
       agent.keepOriginals,
-      () => openRun(journal, before, { label, admission, agent, filters, branch, clientState: input.state }),
+      () =>
+        openRun(journal, before, { label, seed, admission, agent, filters, branch, clientState: input.state }),
     );
 
     this.#logBytesAtStart = journal.log.bytesWritten;
@@ -91,12 +93,13 @@ export class LiveRun {
       writer: this.#pacedWriter(),
       ledger,
       label,
+      seed,
       upstream,
       agent,
       filters,
       forbiddenTools: admission.forbiddenTools,
       answers: admission.answers,
-      defersMessages: agent.dialect === "flat" && defersPrompt(this.#request.input),
+      defersMessages: dialectOf(agent).defersMessages(this.#request.input),
       servesMcpApp: PROXIED_REQUEST in admission.forwardedProps,
     });
     this.#call = new AgentCall(agent, {

@@ -150,8 +150,3 @@ export function namesTool(rule: ApprovalRule, tool: string): boolean {
 export function isGated(agent: Agent, tool: string): boolean {
   return agent.approvals.some((rule) => namesTool(rule, tool));
 }
-
-/** Whether unheard turns are quoted in its last message. The flat dialect builds a prompt of its own. */
-export function quotesHistory({ history, dialect }: Agent): boolean {
-  return history === "prompt" && dialect !== "flat";
-}

@@ -3,13 +3,14 @@ import type { Admission } from "../admission/admit.ts";
 import type { Answer } from "../admission/approvals.ts";
 import { type JsonObject, member } from "../base/json.ts";
 import { decodeEmbedded } from "../base/json-bounds.ts";
-import { type Agent, quotesHistory } from "../config/agent.ts";
+import type { Agent } from "../config/agent.ts";
 import { withRecap } from "../protocol/history/recap.ts";
 import { soundHistory } from "../protocol/history/sound.ts";
 import type { Ledger, Withdrawal } from "../protocol/ledger.ts";
 import { callsOf } from "../protocol/tool-results.ts";
 import { Transcript } from "../protocol/transcript.ts";
 import { restoreUnknownFields } from "../protocol/unknown-fields.ts";
+import { dialectOf, quotesHistory } from "../upstream/dialects/index.ts";
 import { adkDialogs, isAdkDialog } from "./dialog-calls.ts";
 import { answerAsResult } from "./paused-calls.ts";
 import { langGraphCancel } from "./withdrawals.ts";
@@ -118,7 +119,8 @@ function historyFor({ agent, original, ledger }: AgentInputSources): Message[] {
       ledger.spent.flatMap(({ refused, batch, toolCallId }) => (refused && (batch ?? toolCallId)) || []),
     ),
   });
-  const chosen = agent.history === "new" || agent.dialect === "flat" ? onlyNew(all, ledger.undelivered) : all;
+  const chosen =
+    agent.history === "new" || dialectOf(agent).isPromptOnly ? onlyNew(all, ledger.undelivered) : all;
   // Copied, since the transcript changes its messages in place.
   const sent = new Transcript(chosen).messages.map(withErrorField).map(restoreUnknownFields);
   return quotesHistory(agent) ? withRecap(sent, ledger.undelivered) : sent;

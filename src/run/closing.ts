@@ -8,6 +8,7 @@ import type { Conversation } from "../protocol/conversation.ts";
 import type { TerminalEvent } from "../protocol/events.ts";
 import type { Ledger, LegacyInterrupt, Lock, SpentLock } from "../protocol/ledger.ts";
 import { type ConversationWriter, failCalls } from "./conversation-writer.ts";
+import type { InventedIds } from "./invented-ids.ts";
 import { type Contradiction, raiseLocks } from "./locks.ts";
 import { askAboutPaused } from "./paused-calls.ts";
 
@@ -44,12 +45,18 @@ export function serverCallsInFlight(
   return [...calls].filter((call) => !isFrontend(call, ledger) && !named?.includes(call.id));
 }
 
-/** Closes a run that was cancelled or failed. `agentResponded` says whether the agent did anything with it. */
+export interface Abandonment {
+  terminal: TerminalEvent;
+  /** Whether the agent sent anything but the run's start and end, which shows that it took the request in. */
+  agentResponded: boolean;
+  ids: InventedIds;
+}
+
+/** Closes a run that was cancelled or failed. */
 export function abandonRun(
   writer: ConversationWriter,
   ledger: Ledger,
-  terminal: TerminalEvent,
-  agentResponded: boolean,
+  { terminal, agentResponded, ids }: Abandonment,
 ): Closing {
   const { conversation } = writer;
   const failed = terminal.type === EventType.RUN_ERROR;
@@ -57,6 +64,7 @@ export function abandonRun(
   const frontend = waitingCalls(conversation, ledger).filter((call) => isFrontend(call, ledger));
   const written = failCalls(
     writer,
+    ids,
     frontend,
     `The run ${failed ? "failed" : "was cancelled"} before this call could run.`,
   );
@@ -89,11 +97,12 @@ export interface Completion {
   forbiddenTools: readonly string[];
   agent: Agent;
   filters: Filters;
+  ids: InventedIds;
 }
 
 /** Closes a run that the agent finished, raising its locks and noting which calls wait for the client. */
 export function completeRun(writer: ConversationWriter, ledger: Ledger, completion: Completion): Closing {
-  const { legacyInterrupts, agent, filters } = completion;
+  const { legacyInterrupts, agent, filters, ids } = completion;
   const { conversation } = writer;
   const ownCalls = conversation.callsInFlight.filter(
     (call) =>
@@ -101,7 +110,7 @@ export function completeRun(writer: ConversationWriter, ledger: Ledger, completi
       !ledger.approvedCalls.includes(call.id) &&
       ![...ledger.withheldTools, ...completion.forbiddenTools].includes(call.function.name),
   );
-  const finish = askAboutPaused(completion.finish, ownCalls, agent);
+  const finish = askAboutPaused(completion.finish, ownCalls, agent, ids);
   const named = (finish.outcome?.type === "success" && finish.outcome.pendingToolCallIds) || [];
   const unanswered = waitingCalls(conversation, ledger);
   const isForbidden = (call: ToolCall): boolean =>
@@ -126,11 +135,13 @@ export function completeRun(writer: ConversationWriter, ledger: Ledger, completi
     conversation,
     ledger,
     filters,
+    ids,
     limits: agent.limits,
     onContradiction: (found) => contradictions.push(found),
   });
   const written = failCalls(
     writer,
+    ids,
     miscalled,
     "This user may not use the tool, or the arguments do not pass its parameters schema.",
   );
@@ -189,7 +200,7 @@ function stalledApprovals({ unacknowledged, spent }: Ledger, locks: Lock[], wait
 function refuseUngatedCalls(
   writer: ConversationWriter,
   ledger: Ledger,
-  { agent, finish, legacyInterrupts }: Completion,
+  { agent, finish, legacyInterrupts, ids }: Completion,
   named: string[],
 ): void {
   if (finish.outcome?.type === "interrupt" || legacyInterrupts.length > 0) return;
@@ -204,7 +215,7 @@ function refuseUngatedCalls(
   );
   const [first] = exposed;
   if (!first) return;
-  failCalls(writer, exposed, "This call needs an approval, and none was asked for.");
+  failCalls(writer, ids, exposed, "This call needs an approval, and none was asked for.");
   const message = `The agent left ${quote(first.function.name)} for the app to run, without asking for approval. Declare it in the agent's tools.`;
   throw new RunFailure("policy_violation", message, "ungated_tool");
 }

@@ -1,9 +1,9 @@
 import type { Event, Message, ToolCall, ToolMessage } from "@ag-ui/core";
-import { randomHex } from "../base/digest.ts";
 import { jsonEqual } from "../base/json.ts";
 import type { Conversation } from "../protocol/conversation.ts";
 import { restate } from "../protocol/snapshots.ts";
 import { callsOf, errorResult, keepResultsWithCalls } from "../protocol/tool-results.ts";
+import type { InventedIds } from "./invented-ids.ts";
 
 /** Where a run's events go: each is folded into the conversation at once, and queued for the log. */
 export interface ConversationWriter {
@@ -17,11 +17,12 @@ export interface ConversationWriter {
 /** Answers calls with an error, so that no client runs them. Returns the ids of the messages it wrote. */
 export function failCalls(
   writer: ConversationWriter,
+  ids: InventedIds,
   calls: readonly Pick<ToolCall, "id">[],
   error: string,
 ): string[] {
   const { original, shown } = writer.conversation;
-  const results = calls.map(({ id }) => errorResult(id, `relay-${randomHex(12)}`, error));
+  const results = calls.map(({ id }) => errorResult(id, ids.nextMessageId(writer.conversation), error));
   for (const result of results) {
     if (original.call(result.toolCallId)) writer.remember(result);
     if (shown.call(result.toolCallId)) writer.show(result);

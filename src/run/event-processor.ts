@@ -1,12 +1,13 @@
 import { type Event, EventType, type RunFinishedEvent } from "@ag-ui/core";
 import type { Answer } from "../admission/approvals.ts";
 import { Tally } from "../base/tally.ts";
-import { type Agent, declaredTools, quotesHistory } from "../config/agent.ts";
+import { type Agent, declaredTools } from "../config/agent.ts";
 import { EventGuard } from "../guard/event-guard.ts";
 import type { Filters } from "../guard/filters.ts";
 import { withoutRecap } from "../protocol/history/recap.ts";
 import type { Ledger, Summary } from "../protocol/ledger.ts";
 import { restate } from "../protocol/snapshots.ts";
+import { quotesHistory } from "../upstream/dialects/index.ts";
 import type { Repairs } from "../upstream/repairs.ts";
 import { alignResults, type ConversationWriter } from "./conversation-writer.ts";
 import { DistinctIds } from "./distinct-ids.ts";

@@ -1,9 +1,9 @@
 import type { Interrupt } from "@ag-ui/core";
-import { randomHex } from "../base/digest.ts";
 import { jsonEqual, member, parseJson } from "../base/json.ts";
 import { decodeEmbedded } from "../base/json-bounds.ts";
 import type { Agent } from "../config/agent.ts";
 import type { LegacyInterrupt } from "../protocol/ledger.ts";
+import type { InventedIds } from "./invented-ids.ts";
 
 export const INTERRUPT_ID_CHARS = 1024;
 
@@ -22,16 +22,24 @@ export interface Question {
 }
 
 /** A question for each of LangGraph's interrupts if their ids are known. Otherwise one, for a single answer. */
-export function legacyQuestions(events: readonly LegacyInterrupt[], agent: Agent): Question[] {
+export function legacyQuestions(
+  events: readonly LegacyInterrupt[],
+  agent: Agent,
+  ids: InventedIds,
+): Question[] {
   const byId = new Map(events.flatMap(({ id, value }) => (id && LANGGRAPH_ID.test(id) ? [[id, value]] : [])));
   // An app that is shown the ids may build the map itself, as one answer. Under `strictApprovals` that is unclear.
   const appHasIds = agent.keepRaw && !agent.strictApprovals;
   if (byId.size > 1 && !appHasIds && events.every(({ id }) => id && byId.has(id)))
-    return [...byId].map(([id, value]) => ({ interrupt: asking([value]), upstreamId: id, values: [value] }));
+    return [...byId].map(([id, value]) => ({
+      interrupt: asking([value], ids),
+      upstreamId: id,
+      values: [value],
+    }));
 
   if (events.length === 0) return [];
   const values = events.map(({ value }) => value);
-  const interrupt = asking(values);
+  const interrupt = asking(values, ids);
   const upstreamId = crewInterruptId(interrupt.metadata?.value) ?? interrupt.id;
   return [{ interrupt, upstreamId, values, isShared: values.some((value) => !jsonEqual(value, values[0])) }];
 }
@@ -47,11 +55,11 @@ export function areParallel(questions: readonly Question[], agent: Agent): boole
   return questions.length > 1 && questions.every(takesMap);
 }
 
-function asking(values: readonly unknown[]): Interrupt {
+function asking(values: readonly unknown[], ids: InventedIds): Interrupt {
   const [first] = values;
   const isProse = values.length === 1 && typeof first === "string" && parseJson(first) === undefined;
   return {
-    id: `legacy-${randomHex(12)}`,
+    id: ids.next("legacy"),
     reason: "on_interrupt",
     ...(isProse ? { message: first } : {}),
     metadata: { value: values.length === 1 ? first : values },

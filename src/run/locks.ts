@@ -1,5 +1,4 @@
 import type { Interrupt, RunFinishedEvent, ToolCall } from "@ag-ui/core";
-import { randomHex } from "../base/digest.ts";
 import { declaredTools, isGated } from "../config/agent.ts";
 import { type Limits, overLimit } from "../config/limits.ts";
 import { holdsCredentialForm, WITHHELD_QUESTION } from "../guard/credential-forms.ts";
@@ -10,6 +9,7 @@ import { agentId, distinctId } from "../protocol/history/ids.ts";
 import type { Ledger, LegacyInterrupt, Lock, LockedCall } from "../protocol/ledger.ts";
 import { invalidUpstream } from "../upstream/repairs.ts";
 import { type Tie, tieInterrupts } from "./interrupt-ties.ts";
+import type { InventedIds } from "./invented-ids.ts";
 import { areParallel, INTERRUPT_ID_CHARS, legacyQuestions, type Question } from "./legacy-interrupts.ts";
 
 const APPROVAL_SCHEMA = {
@@ -46,6 +46,7 @@ export interface LockSources {
   ledger: Ledger;
   filters: Filters;
   limits: Limits;
+  ids: InventedIds;
   onContradiction(found: Contradiction): void;
 }
 
@@ -64,7 +65,7 @@ export function raiseLocks(sources: LockSources): Lock[] {
   const origin = declared.length > 0 ? "agent" : "legacy";
   const questions: Question[] =
     origin === "legacy"
-      ? legacyQuestions(legacyInterrupts, filters.agent)
+      ? legacyQuestions(legacyInterrupts, filters.agent, sources.ids)
       : declared.map((it) => ({ interrupt: it, upstreamId: it.id, values: [it.metadata, ...alsoAsked] }));
   const ties = tiesFor(questions, sources);
   const isParallel = areParallel(questions, filters.agent);
@@ -74,7 +75,7 @@ export function raiseLocks(sources: LockSources): Lock[] {
       upstreamId,
       ...(isParallel && { parallel: true as const }),
     })),
-    ...unasked.map((call) => lockFor(askAbout(call), "relay", [], sources)),
+    ...unasked.map((call) => lockFor(askAbout(call, sources.ids), "relay", [], sources)),
   ];
   if (new Set(locks.map((lock) => lock.interrupt.id)).size < locks.length)
     throw invalidUpstream("two interrupts with one id");
@@ -132,9 +133,9 @@ function noticeFor({ id, reason, toolCallId, subagentRunId }: Interrupt): Interr
   return { id, reason, message: WITHHELD_QUESTION, toolCallId, subagentRunId, metadata };
 }
 
-function askAbout(call: ToolCall): Interrupt {
+function askAbout(call: ToolCall, ids: InventedIds): Interrupt {
   return {
-    id: `approval-${randomHex(12)}`,
+    id: ids.next("approval"),
     reason: "tool_call",
     message: `Allow ${call.function.name}?`,
     toolCallId: call.id,

@@ -3,7 +3,7 @@ import type { Admission } from "../admission/admit.ts";
 import type { Answer } from "../admission/approvals.ts";
 import type { Rewind } from "../admission/rewind.ts";
 import { isObject, jsonEqual, member } from "../base/json.ts";
-import { type Agent, declaredTools, isGated, quotesHistory } from "../config/agent.ts";
+import { type Agent, declaredTools, isGated } from "../config/agent.ts";
 import type { Filters } from "../guard/filters.ts";
 import { guardState } from "../guard/state.ts";
 import { type RunLabel, runStarted } from "../protocol/catch-up.ts";
@@ -11,6 +11,7 @@ import { fingerprintOf } from "../protocol/history/rewound.ts";
 import { cutOffCalls, NOT_APPROVED } from "../protocol/history/sound.ts";
 import { type Ledger, type Lock, lockedCallIds } from "../protocol/ledger.ts";
 import { restate } from "../protocol/snapshots.ts";
+import { quotesHistory } from "../upstream/dialects/index.ts";
 import {
   alignResults,
   type ConversationWriter,
@@ -19,10 +20,13 @@ import {
   rewrite,
 } from "./conversation-writer.ts";
 import { addAllowedResults, allowedResultsFor } from "./decisions.ts";
+import { InventedIds } from "./invented-ids.ts";
 import { withdrawalOf } from "./withdrawals.ts";
 
 export interface Opening {
   label: RunLabel;
+  /** Random, unique to the run and safe to show. Every id that the relay invents is derived from it. */
+  seed: string;
   admission: Admission;
   agent: Agent;
   filters: Filters;
@@ -35,6 +39,7 @@ export interface Opening {
 export function openRun(writer: ConversationWriter, ledger: Ledger, opening: Opening): Ledger {
   const { label, admission, agent, branch } = opening;
   const { answers, results, users, rewind } = admission;
+  const ids = new InventedIds(opening.seed, "opening");
   const allowedResults = answers.flatMap((answer) => allowedResultsFor(answer, writer.conversation, ledger));
 
   recordStart(writer, opening);
@@ -53,11 +58,13 @@ export function openRun(writer: ConversationWriter, ledger: Ledger, opening: Ope
   const written = [
     ...failCalls(
       writer,
+      ids,
       admission.needsAgent ? unanswered.map((id) => ({ id })) : [],
       "The app sent no result.",
     ),
     ...failCalls(
       writer,
+      ids,
       refused.map(({ lock }) => ({ id: lock.toolCallId ?? "" })),
       NOT_APPROVED,
     ),

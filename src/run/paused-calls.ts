@@ -2,9 +2,9 @@
 // On the wire that is just a call left unanswered, so a rule must say so, with `answerAs: "result"`.
 import type { Interrupt, RunFinishedEvent, ToolCall, ToolMessage } from "@ag-ui/core";
 import type { Answer } from "../admission/approvals.ts";
-import { randomHex } from "../base/digest.ts";
 import { type Agent, namesTool } from "../config/agent.ts";
 import { agentId } from "../protocol/history/ids.ts";
+import type { InventedIds } from "./invented-ids.ts";
 
 /** No edits, since the agent would run the call as it stands. */
 const YES_OR_NO = {
@@ -19,12 +19,17 @@ function pausesOn(agent: Agent, tool: string): boolean {
 }
 
 /** Adds an interrupt for each of the agent's own `waiting` calls that it has paused on. */
-export function askAboutPaused(finish: RunFinishedEvent, waiting: ToolCall[], agent: Agent): RunFinishedEvent {
+export function askAboutPaused(
+  finish: RunFinishedEvent,
+  waiting: ToolCall[],
+  agent: Agent,
+  ids: InventedIds,
+): RunFinishedEvent {
   const paused = waiting.filter((call) => pausesOn(agent, call.function.name));
   if (paused.length === 0 || finish.outcome?.type === "interrupt") return finish;
   const interrupts = paused.map(
     (call): Interrupt => ({
-      id: `approval-${randomHex(12)}`,
+      id: ids.next("approval"),
       reason: "tool_call",
       message: `Allow ${call.function.name}?`,
       toolCallId: call.id,

@@ -1,7 +1,6 @@
 import { type Event, EventType, type RunErrorEvent, type RunFinishedEvent } from "@ag-ui/core";
 import type { Answer } from "../admission/approvals.ts";
 import type { Auditor } from "../audit/auditor.ts";
-import { randomHex } from "../base/digest.ts";
 import { RunFailure } from "../base/errors.ts";
 import type { Agent } from "../config/agent.ts";
 import { MAX_FRAME_CHARS, overLimit } from "../config/limits.ts";
@@ -18,6 +17,7 @@ import { abandonRun, type Closing, completeRun, serverCallsInFlight } from "./cl
 import type { ConversationWriter } from "./conversation-writer.ts";
 import { DialogCalls } from "./dialog-calls.ts";
 import { EventProcessor } from "./event-processor.ts";
+import { InventedIds } from "./invented-ids.ts";
 import { publicInterruptId } from "./locks.ts";
 
 const ERROR_CHARS = 16 * 1024;
@@ -28,6 +28,8 @@ export interface PipelineParts {
   /** As the run's opening left it. */
   ledger: Ledger;
   label: RunLabel;
+  /** Random, unique to the run and safe to show. Every id that the relay invents is derived from it. */
+  seed: string;
   upstream: { threadId: string; runId: string };
   agent: Agent;
   filters: Filters;
@@ -47,20 +49,21 @@ export class RunPipeline {
   readonly #events: EventProcessor;
   readonly #dialogs: DialogCalls;
   readonly #normaliser: Normaliser;
+  readonly #ids: InventedIds;
   #lastEventAt = 0;
 
   constructor(parts: PipelineParts) {
     const { agent, upstream } = parts;
     this.#parts = parts;
+    this.#ids = new InventedIds(parts.seed, "closing");
     this.#repairs = new Repairs(agent.strict);
     this.#events = new EventProcessor({ ...parts, repairs: this.#repairs });
     this.#dialogs = new DialogCalls(parts.ledger.offeredTools, agent.limits);
     const settings = {
       ...upstream,
-      idPrefix: `relay-${randomHex(8)}`,
+      idPrefix: `relay-${parts.seed}`,
       hasCall: (id: string) => parts.writer.conversation.original.call(id) !== undefined,
       keepRaw: agent.keepRaw,
-      dialect: agent.dialect,
       agent,
       transcript: () => parts.writer.conversation.original,
       runsInApp: (tool: string) => parts.ledger.offeredTools.includes(tool),
@@ -69,6 +72,14 @@ export class RunPipeline {
       const kept = this.#dialogs.strip(event);
       if (kept) this.#events.take(this.#withPublicIds(kept));
     });
+  }
+
+  /**
+   * Call it before the first bytes of a run that may be replayed. Otherwise the pipeline looks ahead within
+   * a chunk, to drop earlier runs that an agent restates under ids of its own.
+   */
+  makeRepeatable(): void {
+    this.#normaliser.makeRepeatable();
   }
 
   /** Takes the agent's next bytes. Throws if they end the run, and `fail` then says how. */
@@ -122,7 +133,7 @@ export class RunPipeline {
   get counts(): RunCounts {
     return {
       agentFailed: Boolean(this.#normaliser.error),
-      agentTraceId: this.#normaliser.flat?.agentTraceId,
+      agentTraceId: this.#normaliser.learned.agentTraceId,
       tools: [...this.#events.tools],
       toolsAltered: [...this.#events.gate.altered],
       events: this.#events.counts.toJSON(),
@@ -155,10 +166,11 @@ export class RunPipeline {
     const completion = {
       finish: this.#withUsage(concluded),
       legacyInterrupts,
-      upstreamRunId: this.#normaliser.flat?.interruptedRunId ?? upstream.runId,
+      upstreamRunId: this.#normaliser.learned.interruptedRunId ?? upstream.runId,
       agentResponded: this.#normaliser.received > 0,
       delivered: this.#normaliser.received > 0 && !this.#parts.defersMessages,
       forbiddenTools: this.#parts.forbiddenTools,
+      ids: this.#ids,
       agent,
       filters,
     };
@@ -171,7 +183,11 @@ export class RunPipeline {
   #abandon(terminal: TerminalEvent): Closing {
     this.#events.finish();
     const agentResponded = Object.keys(this.#events.counts.toJSON()).length > 0;
-    return abandonRun(this.#parts.writer, this.#ledger(), this.#withUsage(terminal), agentResponded);
+    return abandonRun(this.#parts.writer, this.#ledger(), {
+      terminal: this.#withUsage(terminal),
+      agentResponded,
+      ids: this.#ids,
+    });
   }
 
   #ledger(): Ledger {

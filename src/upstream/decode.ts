@@ -1,12 +1,10 @@
 import { type Event, EventType, omitOptionalNulls } from "@ag-ui/core";
 import { EventSchemas } from "@ag-ui/core/schemas";
 import { describeIssues } from "../base/issues.ts";
-import { isObject, type JsonObject, member } from "../base/json.ts";
-import type { Agent } from "../config/agent.ts";
+import type { JsonObject } from "../base/json.ts";
 import { upgradeBinaryParts } from "../protocol/legacy-parts.ts";
 import { pruneUnknown } from "../protocol/prune.ts";
 import type { UnknownField } from "../protocol/unknown-fields.ts";
-import { FLAT_EVENTS } from "./flat/frames.ts";
 import { failUnknownOutcome, hasUnknownSubtype, keepForAgent } from "./later-versions.ts";
 import { invalidUpstream, type Repairs } from "./repairs.ts";
 import { withRightRoles } from "./roles.ts";
@@ -25,7 +23,6 @@ export interface DecodeSettings {
   /** Whether the thread already holds a call with this id. */
   hasCall(id: string): boolean;
   keepRaw: boolean;
-  dialect: Agent["dialect"];
 }
 
 /** Turns one JSON value from an agent into one valid AG-UI 1.0 event, or drops it. */
@@ -40,13 +37,7 @@ export class EventDecoder {
     this.#thinking = new ThinkingTranslator(settings.idPrefix);
   }
 
-  decode(value: unknown): Event | undefined {
-    if (!isObject(value) || typeof value.type !== "string") {
-      const hint = FLAT_EVENTS.has(member(value, "event"))
-        ? '. It speaks the flat dialect, so set its dialect to "flat"'
-        : "";
-      throw invalidUpstream(`an event without a "type"${hint}`);
-    }
+  decode(value: JsonObject): Event | undefined {
     const modern = upgradeBinaryParts(this.#thinking.translate(value));
     if (modern !== value) this.#repairs.mend("legacy_event");
 

@@ -4,7 +4,7 @@ import type { Agent } from "../config/agent.ts";
 import { applyPatch } from "../protocol/patch.ts";
 import { SKIMMED, type SkimRules } from "./skimmer.ts";
 
-/** Short values are left for the decoder, which tells a null, or a flat event's name, from raw data. */
+/** Short values are left for the decoder, which must tell a null, or another dialect's event name, from raw data. */
 const SHORT_CHARS = 64;
 
 /**
@@ -12,7 +12,6 @@ const SHORT_CHARS = 64;
  * in each of these places, so counting them would fail a run for data that the relay has no use for.
  */
 export function skimRules(agent: Agent): SkimRules {
-  if (agent.dialect === "flat") return new Map();
   const paths = ["input", "raw_event", ...(agent.keepRaw ? [] : ["rawEvent", "event"])];
   const rules = new Map(paths.map((path) => [path, SHORT_CHARS]));
   const { stateChars, eventChars } = agent.limits;

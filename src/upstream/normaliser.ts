@@ -7,10 +7,11 @@ import { isDelta, statusAfter } from "../protocol/events.ts";
 import type { LegacyInterrupt } from "../protocol/ledger.ts";
 import { itemEdge, OpenItems } from "../protocol/open-items.ts";
 import { type Transcript, tagOf } from "../protocol/transcript.ts";
-import { type DecodeSettings, EventDecoder } from "./decode.ts";
+import type { DecodeSettings } from "./decode.ts";
 import { type CheckedDelta, fastPathDelta } from "./delta-fast-path.ts";
-import { skimRules, withoutOversizedMessages } from "./discards.ts";
-import { FlatTranslator } from "./flat/translator.ts";
+import type { Learned, Translator } from "./dialects/dialect.ts";
+import { dialectOf } from "./dialects/index.ts";
+import { withoutOversizedMessages } from "./discards.ts";
 import { FrameReader } from "./frames.ts";
 import { LateArguments } from "./late-arguments.ts";
 import { invalidUpstream, type Repairs } from "./repairs.ts";
@@ -43,20 +44,19 @@ export class Normaliser {
   /** Valid events read so far, of any kind. */
   received = 0;
 
-  readonly flat: FlatTranslator | undefined;
-
   readonly #settings: NormaliserSettings;
   readonly #limits: Limits;
   readonly #repairs: Repairs;
   readonly #emit: (event: Event) => void;
   readonly #frames: FrameReader;
   readonly #replays: Replays;
-  readonly #decoder: EventDecoder;
+  readonly #translator: Translator;
   readonly #lateArguments: LateArguments;
   readonly #expandChunks = sdkStage(transformChunks());
   readonly #verify = sdkStage(verifyEvents());
   readonly #open = new OpenItems();
   #subagents = 0;
+  #isRepeatable = false;
   /** The `rawEvent.id` of the event being read, which the decoder drops. */
   #rawId: unknown;
   #latest: Event | undefined;
@@ -69,8 +69,8 @@ export class Normaliser {
     this.#limits = limits;
     this.#repairs = repairs;
     this.#emit = emit;
-    this.#decoder = new EventDecoder(settings, repairs);
-    this.flat = settings.dialect === "flat" ? new FlatTranslator(settings, repairs) : undefined;
+    const dialect = dialectOf(agent);
+    this.#translator = dialect.translator(settings, repairs);
     this.#lateArguments = new LateArguments(repairs, settings.runsInApp);
     this.#replays = new Replays(settings, agent.strict, limits.eventChars, {
       onValue: (value) => this.#read(value),
@@ -78,15 +78,24 @@ export class Normaliser {
     });
     const threadChars = (): number => JSON.stringify(settings.transcript().messages).length;
     this.#frames = new FrameReader(
-      { limits, skimRules: skimRules(agent), threadChars },
+      { limits, skimRules: dialect.skimRules(agent), threadChars },
       repairs,
-      (value, chars) => (this.flat ? this.#read(value) : this.#replays.take(value, chars)),
+      (value, chars) => this.#takeFrame(value, chars),
     );
     this.#verify({ type: EventType.RUN_STARTED, threadId: settings.threadId, runId: settings.runId });
   }
 
+  get learned(): Learned {
+    return this.#translator.learned;
+  }
+
+  /** From now on, the events depend only on the frames, and not on which frames arrive together. */
+  makeRepeatable(): void {
+    this.#isRepeatable = true;
+  }
+
   get isInsideFrame(): boolean {
-    return this.#frames.isInsideFrame && !this.flat?.interrupt;
+    return this.#frames.isInsideFrame && !this.learned.endedByInterrupt;
   }
 
   /** Whether `error` is certain to be the requested run's. */
@@ -96,7 +105,7 @@ export class Normaliser {
 
   /** Returns whether the bytes held anything but heartbeats. */
   feed(bytes: Uint8Array): boolean {
-    const wasOver = this.flat?.interrupt !== undefined;
+    const wasOver = this.learned.endedByInterrupt;
     try {
       return this.#frames.feed(bytes) && !wasOver;
     } finally {
@@ -123,6 +132,15 @@ export class Normaliser {
     )) {
       this.#pass(closer);
     }
+  }
+
+  #takeFrame(value: unknown, chars: number): void {
+    if (this.#translator.readsEvents) this.#replays.take(value, chars);
+    else this.#read(value);
+    if (!this.#isRepeatable) return;
+    // What otherwise happens at the end of a chunk.
+    this.#replays.pause();
+    if (this.hasFailed) throw this.error;
   }
 
   #forgetEarlierRuns(): void {
@@ -152,14 +170,12 @@ export class Normaliser {
       return;
     }
     this.#rawId = member(member(value, "rawEvent"), "id");
-    for (const event of this.flat ? this.flat.translate(value) : [this.#decoder.decode(value)]) {
-      if (event) this.#receive(event);
-    }
+    for (const event of this.#translator.translate(value)) this.#receive(event);
   }
 
   #receive(event: Event): void {
-    // That dialect reports usage after its interrupt, in what becomes a second RUN_FINISHED.
-    if (this.flat?.interrupt) this.finish = undefined;
+    // A dialect may report usage after its interrupt, in what becomes a second RUN_FINISHED.
+    if (this.learned.endedByInterrupt) this.finish = undefined;
     if (
       (event.type === EventType.RUN_STARTED) !== (this.received++ === 0) &&
       event.type !== EventType.RUN_ERROR
@@ -177,7 +193,9 @@ export class Normaliser {
     const expansion = this.#expandChunks(this.#lateArguments.unchunk(this.#fitState(event)));
     for (const expanded of expansion) this.#sequence(expanded);
     const passed =
-      expansion.length === 1 && expansion[0] === this.#latest && !this.flat ? expansion[0] : undefined;
+      expansion.length === 1 && expansion[0] === this.#latest && this.#translator.readsEvents
+        ? expansion[0]
+        : undefined;
     this.#lastDelta = passed && isDelta(passed) && passed.delta !== "" ? { given: event, passed } : undefined;
   }
 

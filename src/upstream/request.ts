@@ -12,7 +12,7 @@ import {
   type AssertionClaims,
   defaultAudience,
 } from "../protocol/assertion.ts";
-import { flatRequests } from "./flat/requests.ts";
+import { dialectOf } from "./dialects/index.ts";
 import type { SigningKeys } from "./signing-keys.ts";
 import { childTraceparent, type Trace } from "./trace.ts";
 
@@ -46,8 +46,8 @@ export interface AgentHttpRequest {
 
 /** The requests for one run, of which the last is answered with its events. Nothing is copied from the client's. */
 export function agentHttpRequests(request: AgentRequest): Promise<AgentHttpRequest[]> {
-  const { url, resumeUrl = url, dialect } = request.agent;
-  const bodies = dialect === "flat" ? flatRequests(request.input) : [{ body: request.input, isAnswer: false }];
+  const { url, resumeUrl = url } = request.agent;
+  const bodies = dialectOf(request.agent).requests(request.input);
   return Promise.all(
     bodies.map(async ({ body, isAnswer }) => {
       const target = isAnswer ? resumeUrl : url;

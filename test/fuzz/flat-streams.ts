@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect } from "vitest";
-import { FLAT_EVENTS } from "../../src/upstream/flat/frames.ts";
+import { FLAT_EVENTS } from "../../src/upstream/dialects/flat/frames.ts";
 import { user } from "../support/events.ts";
 import { startRelay } from "../support/relay.ts";
 import { mutateEvents, mutations, pick } from "./mutations.ts";

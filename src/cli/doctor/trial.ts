@@ -1,5 +1,6 @@
 import { type Event, EventType, type RunAgentInput } from "@ag-ui/core";
 import { Auditor } from "../../audit/auditor.ts";
+import { randomHex } from "../../base/digest.ts";
 import type { Agent } from "../../config/agent.ts";
 import { type Config, parseConfig } from "../../config/config.ts";
 import { ASSERTION_HEADER } from "../../protocol/assertion.ts";
@@ -109,6 +110,7 @@ export async function tryAgent(options: AgentOptions, attempt: Attempt): Promise
     upstream: ids,
     agent,
     filters: filtersFor({ agent, headers }, conversation, config, auditor),
+    seed: randomHex(12),
     forbiddenTools: [],
     servesMcpApp: false,
   });

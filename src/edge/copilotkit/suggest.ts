@@ -10,6 +10,7 @@ import { RelayError } from "../../base/errors.ts";
 import type { Agent } from "../../config/agent.ts";
 import { ownerOf } from "../../config/caller.ts";
 import { SSE_HEADERS, wholeFrames } from "../../protocol/framing.ts";
+import { dialectOf } from "../../upstream/dialects/index.ts";
 import { signingKeys } from "../../upstream/signing-keys.ts";
 import { continueTrace } from "../../upstream/trace.ts";
 import type { Exchange } from "../exchange.ts";
@@ -23,7 +24,7 @@ export async function suggest(exchange: Exchange): Promise<Response> {
   const { request, runtime, caller } = exchange;
   const { config } = runtime;
   const agent = exchange.agent();
-  if (!agent.suggestions.enabled || agent.plainText || agent.dialect === "flat")
+  if (!agent.suggestions.enabled || agent.plainText || dialectOf(agent).isPromptOnly)
     throw new RelayError(
       "forbidden",
       "Suggestions are off for this agent, by suggestions.enabled, plainText or its dialect.",

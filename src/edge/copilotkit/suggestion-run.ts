@@ -1,6 +1,7 @@
 import { type Event, EventType } from "@ag-ui/core";
 import { hidingSignatures } from "../../../durable-objects/thread/hooks.ts";
 import type { Auditor } from "../../audit/auditor.ts";
+import { randomHex } from "../../base/digest.ts";
 import { RunFailure } from "../../base/errors.ts";
 import type { Config } from "../../config/config.ts";
 import type { Filters } from "../../guard/filters.ts";
@@ -58,6 +59,7 @@ export class SuggestionRun {
       upstream: { threadId: input.threadId, runId: input.runId },
       agent,
       filters: this.#filters,
+      seed: randomHex(12),
       forbiddenTools: [],
       servesMcpApp: false,
     });

@@ -6,11 +6,12 @@ import {
   type RunFinishedEvent,
   type TokenUsage,
 } from "@ag-ui/core";
-import { describeIssues } from "../../base/issues.ts";
-import { member } from "../../base/json.ts";
-import { OpenItems } from "../../protocol/open-items.ts";
-import type { DecodeSettings } from "../decode.ts";
-import { invalidUpstream, type Repairs } from "../repairs.ts";
+import { describeIssues } from "../../../base/issues.ts";
+import { member } from "../../../base/json.ts";
+import { OpenItems } from "../../../protocol/open-items.ts";
+import type { DecodeSettings } from "../../decode.ts";
+import { invalidUpstream, type Repairs } from "../../repairs.ts";
+import type { Learned, Translator } from "../dialect.ts";
 import { CallIds } from "./call-ids.ts";
 import { FLAT_EVENTS, type FlatFrame, flatFrameSchema } from "./frames.ts";
 import { resultContent, usageOf } from "./values.ts";
@@ -24,13 +25,11 @@ interface Lane {
 }
 
 /** Translates the flat dialect into AG-UI events, supplying the starts and ends that it leaves out. */
-export class FlatTranslator {
-  /** Once set, the run is over whatever else the agent sends. */
-  interrupt: Interrupt | undefined;
-  /** The agent's own id of the run that waits for the answer. */
-  interruptedRunId: string | undefined;
-  agentTraceId: string | undefined;
+export class FlatTranslator implements Translator {
+  readonly readsEvents = false;
+  readonly learned: Learned = {};
 
+  #interrupt: Interrupt | undefined;
   readonly #settings: DecodeSettings;
   readonly #repairs: Repairs;
   readonly #root = newLane({});
@@ -50,7 +49,7 @@ export class FlatTranslator {
 
   translate(value: unknown): Event[] {
     const frame = this.#parse(value);
-    if (!frame || (this.interrupt && frame.event !== "RUN_FINISHED")) return [];
+    if (!frame || (this.#interrupt && frame.event !== "RUN_FINISHED")) return [];
     const events = this.#eventsFor(frame, this.#subagents.get(frame.run_id) ?? this.#root);
     for (const event of events) this.#open.apply(event);
     return events;
@@ -92,11 +91,12 @@ export class FlatTranslator {
       case "TOOL_RESULT":
         return [...endMessage(lane), ...this.#result(frame, lane)];
       case "INTERRUPT":
-        this.interrupt = interruptOf(frame, lane);
-        this.interruptedRunId = frame.run_id ?? undefined;
+        this.#interrupt = interruptOf(frame, lane);
+        this.learned.endedByInterrupt = true;
+        this.learned.interruptedRunId = frame.run_id ?? undefined;
         return [
           ...this.#open.closers("interrupted"),
-          this.#finish({ type: "interrupt", interrupts: [this.interrupt] }),
+          this.#finish({ type: "interrupt", interrupts: [this.#interrupt] }),
         ];
       case "RUN_FINISHED":
         this.#usage = aggregateTokenUsage([...this.#usage, ...usageOf(frame)]);
@@ -106,7 +106,7 @@ export class FlatTranslator {
 
   /** The end of a child that was never announced must not pass for the end of the run. */
   #isStray({ run_id }: FlatFrame<"RUN_FINISHED">, lane: Lane): boolean {
-    if (this.interrupt || lane !== this.#root || !run_id || !this.#rootId || run_id === this.#rootId)
+    if (this.#interrupt || lane !== this.#root || !run_id || !this.#rootId || run_id === this.#rootId)
       return false;
     this.#repairs.mend("stray_end");
     return true;
@@ -115,7 +115,7 @@ export class FlatTranslator {
   #start({ run_id: subagentRunId, parent_run_id, agent_id, metadata }: FlatFrame<"RUN_STARTED">): Event[] {
     if (!parent_run_id || !subagentRunId || !this.#started) {
       const traceId = metadata?.trace_id;
-      if (typeof traceId === "string" && /^[\w.:-]{1,128}$/.test(traceId)) this.agentTraceId = traceId;
+      if (typeof traceId === "string" && /^[\w.:-]{1,128}$/.test(traceId)) this.learned.agentTraceId = traceId;
       this.#started = true;
       this.#rootId = subagentRunId;
       return [{ type: EventType.RUN_STARTED, threadId: this.#settings.threadId, runId: this.#settings.runId }];
@@ -171,8 +171,8 @@ export class FlatTranslator {
   #end({ status, duration_ms }: FlatFrame<"RUN_FINISHED">, lane: Lane): Event[] {
     const metadata = typeof duration_ms === "number" ? { duration_ms } : undefined;
     const { subagentRunId } = lane.tag;
-    if (this.interrupt && (status !== "failed" || subagentRunId)) {
-      return [{ ...this.#finish({ type: "interrupt", interrupts: [this.interrupt] }), metadata }];
+    if (this.#interrupt && (status !== "failed" || subagentRunId)) {
+      return [{ ...this.#finish({ type: "interrupt", interrupts: [this.#interrupt] }), metadata }];
     }
     if (subagentRunId !== undefined) {
       const end: Event =

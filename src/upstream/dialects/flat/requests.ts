@@ -1,10 +1,6 @@
 import { contentToText, type Message, type RunAgentInput } from "@ag-ui/core";
-import { recapOf } from "../../protocol/history/recap.ts";
-
-export interface FlatRequest {
-  body: object;
-  isAnswer: boolean;
-}
+import { recapOf } from "../../../protocol/history/recap.ts";
+import type { DialectRequest } from "../dialect.ts";
 
 /**
  * A flat request holds a prompt or one answer, never both. A cancel therefore goes ahead of a new prompt
@@ -15,7 +11,7 @@ export function flatRequests({
   parentRunId,
   messages,
   resume = [],
-}: RunAgentInput): FlatRequest[] {
+}: RunAgentInput): DialectRequest[] {
   const answers = resume.map(({ interruptId, status, payload }) => ({
     body: {
       event: "RESUME_INTERRUPT",
