@@ -22,7 +22,7 @@ export function failCalls(
   error: string,
 ): string[] {
   const { original, shown } = writer.conversation;
-  const results = calls.map(({ id }) => errorResult(id, ids.nextMessageId(writer.conversation), error));
+  const results = calls.map(({ id }) => errorResult(id, ids.next("relay"), error));
   for (const result of results) {
     if (original.call(result.toolCallId)) writer.remember(result);
     if (shown.call(result.toolCallId)) writer.show(result);

@@ -1,8 +1,11 @@
-import type { Conversation } from "../protocol/conversation.ts";
+import { hexDigest } from "../base/digest.ts";
+
+const ID_DIGITS = 24;
+const PREFIX_DIGITS = 16;
 
 /**
- * The ids that the relay makes up during a run. They are derived from the run's seed, so a replay of the
- * run yields the same ones. The seed shows in each id: it must be random, and must serve as no secret.
+ * The ids that the relay makes up during a run. Each is a hash of the run's random seed and a count, so a
+ * replay yields the same ids, while an agent that has seen one cannot work out the next.
  */
 export class InventedIds {
   readonly #stem: string;
@@ -10,17 +13,15 @@ export class InventedIds {
 
   /** Each stage counts by itself, since a replay does not repeat the opening. */
   constructor(seed: string, stage: "opening" | "closing") {
-    this.#stem = `${seed}-${stage.charAt(0)}`;
+    this.#stem = `${seed} ${stage}`;
   }
 
   next(kind: "relay" | "approval" | "legacy"): string {
-    return `${kind}-${this.#stem}${++this.#count}`;
+    return `${kind}-${hexDigest(`${this.#stem} ${++this.#count}`).slice(0, ID_DIGITS)}`;
   }
+}
 
-  /** An agent can guess the next id from an earlier one, so ids that the thread knows are skipped. */
-  nextMessageId(conversation: Conversation): string {
-    let id = this.next("relay");
-    while (conversation.knowsMessage(id)) id = this.next("relay");
-    return id;
-  }
+/** The start of every id that the relay supplies for an agent's event that came without one. */
+export function eventIdPrefix(seed: string): string {
+  return `relay-${hexDigest(`${seed} events`).slice(0, PREFIX_DIGITS)}`;
 }

@@ -25,7 +25,7 @@ import { withdrawalOf } from "./withdrawals.ts";
 
 export interface Opening {
   label: RunLabel;
-  /** Random, unique to the run and safe to show. Every id that the relay invents is derived from it. */
+  /** Random and unique to the run. Every id that the relay invents is derived from it. */
   seed: string;
   admission: Admission;
   agent: Agent;

@@ -17,7 +17,7 @@ import { abandonRun, type Closing, completeRun, serverCallsInFlight } from "./cl
 import type { ConversationWriter } from "./conversation-writer.ts";
 import { DialogCalls } from "./dialog-calls.ts";
 import { EventProcessor } from "./event-processor.ts";
-import { InventedIds } from "./invented-ids.ts";
+import { eventIdPrefix, InventedIds } from "./invented-ids.ts";
 import { publicInterruptId } from "./locks.ts";
 
 const ERROR_CHARS = 16 * 1024;
@@ -28,7 +28,7 @@ export interface PipelineParts {
   /** As the run's opening left it. */
   ledger: Ledger;
   label: RunLabel;
-  /** Random, unique to the run and safe to show. Every id that the relay invents is derived from it. */
+  /** Random and unique to the run. Every id that the relay invents is derived from it. */
   seed: string;
   upstream: { threadId: string; runId: string };
   agent: Agent;
@@ -61,7 +61,7 @@ export class RunPipeline {
     this.#dialogs = new DialogCalls(parts.ledger.offeredTools, agent.limits);
     const settings = {
       ...upstream,
-      idPrefix: `relay-${parts.seed}`,
+      idPrefix: eventIdPrefix(parts.seed),
       hasCall: (id: string) => parts.writer.conversation.original.call(id) !== undefined,
       keepRaw: agent.keepRaw,
       agent,
