@@ -53,13 +53,34 @@ def signed(**case):
         "body_sha256": sha256(case.get("signedBody", body)),
         "approvals": approvals,
     }
-    claims = without_nulls({**VECTORS["claims"], **fresh, **case.get("claims", {})})
+    token = token_of(case, VECTORS["header"], {**VECTORS["claims"], **fresh})
+    return {"headers": {"Relay-Assertion": token, **case.get("headers", {})}, "content": body.encode()}
+
+
+def resumable(**case):
+    """As `signed`, from a relay that can rejoin."""
+    return signed(**case, headers={"Relay-Thread": "thread-1"})
+
+
+def rejoin(**case):
+    """The arguments of an httpx GET or DELETE, for a case of the vectors' rejoins."""
+    method = case.get("method", "GET")
+    claims = {**VECTORS["rejoinClaims"], "jti": str(uuid.uuid4()), "htm": method}
+    headers = {
+        "Relay-Assertion": token_of(case, VECTORS["rejoinHeader"], claims),
+        "Relay-Run": case.get("run", "run-1"),
+        "Last-Event-ID": case.get("lastEventId"),
+    }
+    return {"method": method, "url": "/", "headers": without_nulls(headers)}
+
+
+def token_of(case, header, claims):
+    claims = without_nulls({**claims, **case.get("claims", {})})
     if "exp" in claims:
         claims["exp"] += int(time.time())
-    header = {**VECTORS["header"], **case.get("header", {})}
+    header = {**header, **case.get("header", {})}
     key = {"ES256": SIGNERS[case.get("signer", "relay")], "HS256": secrets.token_hex(32), "none": None}
-    token = case.get("token", jwt.encode(claims, key[header["alg"]], header["alg"], header))
-    return {"headers": {"Relay-Assertion": token}, "content": body.encode()}
+    return case.get("token", jwt.encode(claims, key[header["alg"]], header["alg"], header))
 
 
 def app_of(work):
@@ -83,10 +104,12 @@ def refusal_of(response):
 
 
 @contextmanager
-def serving(app):
+def serving(app, **config):
     """A real uvicorn, and a client for it."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=2))
+        server = uvicorn.Server(
+            uvicorn.Config(app, log_config=None, **{"timeout_graceful_shutdown": 2, **config})
+        )
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:

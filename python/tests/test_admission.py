@@ -24,6 +24,12 @@ pytestmark = pytest.mark.anyio
         ({"heartbeat_seconds": float("inf")}, "at most 3600"),
         ({"heartbeat_seconds": float("nan")}, "above 0"),
         ({"max_body_bytes": 0}, "above 0"),
+        ({"resumable": "false"}, "True or False"),
+        ({"rejoin_seconds": 0}, "above 0"),
+        ({"rejoin_seconds": float("inf")}, "at most 3600"),
+        ({"max_run_bytes": 0}, "above 0"),
+        ({"max_total_bytes": float("nan")}, "above 0"),
+        ({"max_runs": 0}, "above 0"),
     ],
 )
 def test_bad_options_fail_at_once(options, message):

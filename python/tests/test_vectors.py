@@ -6,7 +6,8 @@ import json
 import pytest
 
 from agui_relay import Caller, caller, take_approval
-from support import VECTORS, app_of, client_of, refusal_of, signed
+from connections import Agent, Connection
+from support import VECTORS, app_of, client_of, refusal_of, rejoin, signed
 
 pytestmark = pytest.mark.anyio
 
@@ -31,6 +32,33 @@ async def test_request(case):
     claims = {**VECTORS["claims"], **case.get("claims", {})}
     user = Caller(claims["idp"], claims["tenant"], claims["sub"], tuple(claims["scopes"]), claims["auth_time"])
     assert calls == [(user, request["content"])]
+
+
+@each("rejoins")
+async def test_rejoin(case):
+    async with Agent() as agent:
+        run = await agent.start()
+        await run.write("data: 1\n\ndata: 2\n\ndata: 3\n\n")
+        request = rejoin(**case)
+        answer = await Connection.open(agent.kit, **request)
+        assert (answer.status, answer.ids) == (case["status"], case.get("ids", []))
+        assert run.saw_hang_up is (case["status"] == 204)
+        if "refusal" in case:
+            assert case["refusal"] in json.loads(answer.body)["error"]["message"]
+        else:
+            assert b"used before" in (await Connection.open(agent.kit, **request)).body
+
+
+@each("frames")
+async def test_frames(case):
+    sent = case["sent"].encode()
+    cuts = [[sent[:at], sent[at:]] for at in range(len(sent))]
+    expected = [[f"id: {number}", *lines] for number, lines in enumerate(case["kept"], 1)]
+    async with Agent() as agent:
+        for chunks in [*cuts, [bytes([byte]) for byte in sent]]:
+            run = await agent.start()
+            await run.write(*chunks, None)
+            assert run.post.frames == (await agent.rejoin()).frames == expected
 
 
 @each("arguments")

@@ -14,3 +14,9 @@ def header(message: Message, name: bytes) -> str | None:
     """A header of a request's scope or of a response's start, by its lower-case name."""
     values = [value.decode("latin-1") for key, value in message.get("headers", ()) if key.lower() == name]
     return ", ".join(values) if values else None
+
+
+def is_plain_event_stream(start: Message) -> bool:
+    """Whether a response's start announces server-sent events, uncompressed."""
+    is_event_stream = (header(start, b"content-type") or "").lower().startswith("text/event-stream")
+    return is_event_stream and header(start, b"content-encoding") in (None, "identity")

@@ -4,9 +4,9 @@ import base64
 import hashlib
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import jwt
 
@@ -14,6 +14,7 @@ from ._keys import FetchedKeys, GivenKeys
 from ._refusal import Refusal
 
 RUN_TYPE = "relay-assertion+jwt"
+REJOIN_TYPE = "relay-rejoin+jwt"
 CLOCK_SKEW_SECONDS = 30
 EXPIRED = "The assertion has expired. If it is new, check the agent's clock."
 
@@ -41,18 +42,44 @@ class Approval:
     arguments_sha256: str | None
 
 
+User = tuple[str, str | None, str]
+"""Issuer, tenant and subject."""
+
+
+@dataclass(frozen=True)
+class RunName:
+    user: User
+    thread_id: str
+    run_id: str
+
+
 @dataclass(frozen=True)
 class Assertion:
     id: str
     expires_at: float
-    caller: Caller
-    thread_id: str
-    run_id: str
-    body_sha256: str
-    approvals: tuple[Approval, ...]
+    run: RunName
 
     def seconds_left(self) -> float:
         return self.expires_at + CLOCK_SKEW_SECONDS - time.time()
+
+
+@dataclass(frozen=True)
+class RunAssertion(Assertion):
+    """Starts a run."""
+
+    caller: Caller
+    body_sha256: str
+    approvals: tuple[Approval, ...]
+
+
+@dataclass(frozen=True)
+class RejoinAssertion(Assertion):
+    """Reads or stops a run. It approves nothing, and starts nothing."""
+
+    method: str
+
+
+_Kind = TypeVar("_Kind", bound=Assertion)
 
 
 class AssertionReader:
@@ -69,11 +96,17 @@ class AssertionReader:
         self._audience = audience
         self._issuer = issuer
 
-    async def read(self, token: str | None) -> Assertion:
+    async def read_run(self, token: str | None) -> RunAssertion:
+        return await self._read(token, RUN_TYPE, _run_assertion)
+
+    async def read_rejoin(self, token: str | None) -> RejoinAssertion:
+        return await self._read(token, REJOIN_TYPE, _rejoin_assertion)
+
+    async def _read(self, token: str | None, typ: str, parse: Callable[[dict[str, Any]], _Kind]) -> _Kind:
         if not token:
             raise Refusal("The request has no Relay-Assertion header.")
         try:
-            return _from_claims(await self._verified_claims(token))
+            return parse(await self._verified_claims(token, typ))
         except jwt.ExpiredSignatureError:
             raise Refusal(EXPIRED) from None
         except jwt.InvalidAudienceError:
@@ -85,10 +118,10 @@ class AssertionReader:
         except (jwt.PyJWTError, KeyError, TypeError, ValueError):
             raise Refusal("The assertion is malformed.") from None
 
-    async def _verified_claims(self, token: str) -> dict[str, Any]:
+    async def _verified_claims(self, token: str, typ: str) -> dict[str, Any]:
         header = jwt.get_unverified_header(token)
-        if header.get("typ") != RUN_TYPE or header.get("alg") != "ES256":
-            raise Refusal(f'The assertion\'s "typ" and "alg" must be {RUN_TYPE} and ES256.')
+        if header.get("typ") != typ or header.get("alg") != "ES256":
+            raise Refusal(f'The assertion\'s "typ" and "alg" must be {typ} and ES256.')
         key = await self._keys.find(header.get("kid"))
         if key is None:
             raise Refusal("The assertion's key is not in the key set. Is it another relay's?")
@@ -103,13 +136,25 @@ class AssertionReader:
         )
 
 
-def _from_claims(claims: dict[str, Any]) -> Assertion:
+def _run_name(claims: dict[str, Any]) -> RunName:
+    idp, tenant, subject = claims["idp"], claims.get("tenant"), claims["sub"]
+    names = (idp, "" if tenant is None else tenant, subject, claims["thread"], claims["run"])
+    if not all(isinstance(name, str) for name in names):
+        raise TypeError("a claim that names the run is not a string")
+    return RunName((idp, tenant, subject), claims["thread"], claims["run"])
+
+
+def _rejoin_assertion(claims: dict[str, Any]) -> RejoinAssertion:
+    return RejoinAssertion(claims["jti"], float(claims["exp"]), _run_name(claims), claims["htm"])
+
+
+def _run_assertion(claims: dict[str, Any]) -> RunAssertion:
     # A string of scopes would be read as its letters.
     if not isinstance(claims["scopes"], list) or not all(
         isinstance(each, dict) for each in claims["approvals"]
     ):
         raise TypeError("scopes or approvals have the wrong shape")
-    return Assertion(
+    return RunAssertion(
         id=claims["jti"],
         expires_at=float(claims["exp"]),
         caller=Caller(
@@ -119,8 +164,7 @@ def _from_claims(claims: dict[str, Any]) -> Assertion:
             scopes=tuple(claims["scopes"]),
             auth_time=claims.get("auth_time"),
         ),
-        thread_id=claims["thread"],
-        run_id=claims["run"],
+        run=_run_name(claims),
         body_sha256=claims["body_sha256"],
         approvals=tuple(
             Approval(entry.get("tool"), entry.get("tool_call"), entry.get("arguments_sha256"))

@@ -3,9 +3,8 @@
 import asyncio
 import time
 
-from ._asgi import Message, Send, header
-
-_FRAME_ENDS = (b"\n\n", b"\n\r\n", b"\r\r", b"\r\r\n")
+from ._asgi import Message, Send, header, is_plain_event_stream
+from ._frames import COMMENT, FRAME_ENDS
 
 
 class Heartbeat:
@@ -43,9 +42,9 @@ class Heartbeat:
             async with self._sending:
                 if time.monotonic() - self._sent_at < seconds:
                     continue
-                if self._last_bytes.endswith(_FRAME_ENDS):
+                if self._last_bytes.endswith(FRAME_ENDS):
                     try:
-                        await self._send({"type": "http.response.body", "body": b":\n\n", "more_body": True})
+                        await self._send({"type": "http.response.body", "body": COMMENT, "more_body": True})
                     except OSError:
                         return  # The relay has hung up, which the app learns by itself.
                 self._sent_at = time.monotonic()
@@ -53,8 +52,4 @@ class Heartbeat:
 
 def _takes_comments(start: Message) -> bool:
     """Extra bytes would corrupt a compressed body, or one whose length is declared."""
-    return (
-        (header(start, b"content-type") or "").lower().startswith("text/event-stream")
-        and header(start, b"content-encoding") in (None, "identity")
-        and header(start, b"content-length") is None
-    )
+    return is_plain_event_stream(start) and header(start, b"content-length") is None

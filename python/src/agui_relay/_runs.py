@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 from ._approvals import Approvals
-from ._assertion import Assertion, Caller
+from ._assertion import Caller, RunAssertion
 
 
 class NoRunError(RuntimeError):
@@ -14,10 +14,11 @@ class NoRunError(RuntimeError):
 
 
 class Run:
-    def __init__(self, assertion: Assertion) -> None:
+    def __init__(self, assertion: RunAssertion) -> None:
         self.caller = assertion.caller
-        self.user = (self.caller.issuer, self.caller.tenant, self.caller.subject)
-        self.thread_id = assertion.thread_id
+        self.name = assertion.run
+        self.user = assertion.run.user
+        self.thread_id = assertion.run.thread_id
         self.approvals = Approvals(assertion.approvals)
         self.has_ended = False
 
@@ -37,8 +38,7 @@ _PASS_THREAD_ID = (
 
 
 @contextmanager
-def running(assertion: Assertion) -> Iterator[Run]:
-    run = Run(assertion)
+def running(run: Run) -> Iterator[None]:
     with _by_thread_lock:
         runs = _by_thread.setdefault(run.thread_id, [])
         # The relay runs one at a time on a thread, so it has given up on any that is still here.
@@ -48,7 +48,7 @@ def running(assertion: Assertion) -> Iterator[Run]:
         runs.append(run)
     token = _current.set(run)
     try:
-        yield run
+        yield
     finally:
         run.end()
         with _by_thread_lock:
@@ -64,7 +64,7 @@ def _find(thread_id: str | None) -> Run:
         if inherited is None:
             raise NoRunError(f"There is no run here. Is the app behind RelayMiddleware? {_PASS_THREAD_ID}")
         if inherited.has_ended:
-            raise NoRunError(f"The request that this code was started by has ended. {_PASS_THREAD_ID}")
+            raise NoRunError(f"The run that this code was started by has ended. {_PASS_THREAD_ID}")
         return inherited
 
     with _by_thread_lock:
@@ -95,7 +95,7 @@ def take_approval(
             framework, never from the model. It needs `tool_call_id`.
 
     Raises:
-        NoRunError: There is no such run, or its request has ended, or `thread_id` lacks `tool_call_id`.
+        NoRunError: There is no such run, or it has ended, or `thread_id` lacks `tool_call_id`.
     """
     run = _find(thread_id)
     if thread_id is not None and not tool_call_id:
