@@ -2,6 +2,12 @@ import type * as agui from "@ag-ui/core";
 import { AgentCapabilitiesSchema, InterruptSchema, MessageSchema, TokenUsageSchema } from "@ag-ui/core/schemas";
 import { z } from "zod";
 
+/**
+ * The type of a body with these fields. Where fields have comments, name them first and use this in place of
+ * `z.infer`: the compiler drops the comments of an object that is written inside a call from the .d.ts.
+ */
+export type Body<Fields extends z.ZodRawShape> = z.infer<z.ZodObject<Fields>>;
+
 export const text = z.string();
 export const time = z.iso.datetime();
 export const count = z.int().min(0);

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { message, text, time, tokenUsage } from "./fields.ts";
+import { type Body, message, text, time, tokenUsage } from "./fields.ts";
 import { RUN_STATUSES } from "./run-status.ts";
 
 export const runStatusSchema = z.enum(RUN_STATUSES);
@@ -8,26 +8,28 @@ export const runStateSchema = z.strictObject({ runId: text, status: runStatusSch
 /** A run, and how it stands. */
 export interface RunState extends z.infer<typeof runStateSchema> {}
 
-export const runAcceptedSchema = z.strictObject({
+const runAccepted = {
   threadId: text,
   runId: text,
   /** Absent only during a deploy, from a thread that still runs older code. */
   status: runStatusSchema.optional(),
   /** Where to read the run's events from. */
   cursor: text,
-});
+};
+export const runAcceptedSchema = z.strictObject(runAccepted);
 /** The answer to a run posted with `Prefer: respond-async`. */
-export interface RunAccepted extends z.infer<typeof runAcceptedSchema> {}
+export interface RunAccepted extends Body<typeof runAccepted> {}
 
-export const queuedRunSchema = z.strictObject({
+const queuedRun = {
   runId: text,
   /** What the run will add to the thread when it starts. */
   messages: z.array(message),
-});
+};
+export const queuedRunSchema = z.strictObject(queuedRun);
 /** A run that waits for its turn. Cancel it to take its messages back. */
-export interface QueuedRun extends z.infer<typeof queuedRunSchema> {}
+export interface QueuedRun extends Body<typeof queuedRun> {}
 
-export const runSummarySchema = z.strictObject({
+const runSummary = {
   runId: text,
   status: runStatusSchema,
   /** ISO 8601. Null while it is queued, or if it never started. */
@@ -42,13 +44,12 @@ export const runSummarySchema = z.strictObject({
   traceId: text,
   /** The messages that it added to the thread. */
   messageIds: z.array(text),
-  /** The user's decisions on the interrupts that this run answered. */
+  /** The user's decisions on the interrupts that this run answered. `tool` is the name of the tool that was asked about. */
   decisions: z.array(
     z.strictObject({
       interruptId: text,
       decision: z.enum(["approved", "denied", "cancelled", "unclear"]),
       toolCallId: text.optional(),
-      /** The name of the tool that the decision was about. */
       tool: text.optional(),
     }),
   ),
@@ -59,15 +60,17 @@ export const runSummarySchema = z.strictObject({
       status: runStatusSchema.exclude(["queued"]),
     }),
   ),
-});
+};
+export const runSummarySchema = z.strictObject(runSummary);
 /** One run in a thread's history. */
-export interface RunSummary extends z.infer<typeof runSummarySchema> {}
+export interface RunSummary extends Body<typeof runSummary> {}
 
-export const runPageSchema = z.strictObject({
+const runPage = {
   /** Newest first. */
   runs: z.array(runSummarySchema),
   /** Pass it as `page` for older runs. Null on the last page. */
   nextPage: text.nullable(),
-});
+};
+export const runPageSchema = z.strictObject(runPage);
 /** One page of a thread's runs. */
-export interface RunPage extends z.infer<typeof runPageSchema> {}
+export interface RunPage extends Body<typeof runPage> {}

@@ -1,22 +1,25 @@
 import { z } from "zod";
+import type { Body } from "./fields.ts";
 
 const NAME_CHARS = 256;
 
+const threadChange = {
+  /** Up to 256 characters. Null removes the name. */
+  name: z
+    .string()
+    .max(NAME_CHARS)
+    .refine((name) => !/[\p{Cc}\p{Cs}]/u.test(name), "expected no control characters")
+    .describe("No control characters.")
+    .nullable()
+    .optional(),
+  archived: z.boolean().optional(),
+};
+
 /** The body of `PATCH T`. */
 export const threadChangeSchema = z
-  .strictObject({
-    /** Up to 256 characters. Null removes the name. */
-    name: z
-      .string()
-      .max(NAME_CHARS)
-      .refine((name) => !/[\p{Cc}\p{Cs}]/u.test(name), "expected no control characters")
-      .describe("No control characters.")
-      .nullable()
-      .optional(),
-    archived: z.boolean().optional(),
-  })
+  .strictObject(threadChange)
   .refine((change) => Object.keys(change).length > 0, "give name or archived")
   .meta({ minProperties: 1 });
 
 /** What to change about a thread's entry in the list. Give at least one key. */
-export interface ThreadChange extends z.infer<typeof threadChangeSchema> {}
+export interface ThreadChange extends Body<typeof threadChange> {}

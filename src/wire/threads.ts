@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { interrupt, message, text, time } from "./fields.ts";
+import { type Body, interrupt, message, text, time } from "./fields.ts";
 import { queuedRunSchema, runStateSchema, runStatusSchema } from "./runs.ts";
 
-export const threadSchema = z.strictObject({
+const thread = {
   threadId: text,
   messages: z.array(message),
   state: z.unknown(),
@@ -14,11 +14,12 @@ export const threadSchema = z.strictObject({
   queued: z.array(queuedRunSchema).optional(),
   /** Where to read later events from. */
   cursor: text,
-});
+};
+export const threadSchema = z.strictObject(thread);
 /** A thread as its owner sees it. */
-export interface Thread extends z.infer<typeof threadSchema> {}
+export interface Thread extends Body<typeof thread> {}
 
-export const threadSummarySchema = z.strictObject({
+const threadSummary = {
   /** The agent's key. */
   agent: text,
   threadId: text,
@@ -31,18 +32,20 @@ export const threadSummarySchema = z.strictObject({
   createdAt: time,
   /** ISO 8601. */
   updatedAt: time,
-});
+};
+export const threadSummarySchema = z.strictObject(threadSummary);
 /** A thread's entry in the list. */
-export interface ThreadSummary extends z.infer<typeof threadSummarySchema> {}
+export interface ThreadSummary extends Body<typeof threadSummary> {}
 
-export const threadPageSchema = z.strictObject({
+const threadPage = {
   /** Most recently updated first. */
   threads: z.array(threadSummarySchema),
   /** Pass it as `page` for more. Null on the last page. */
   nextPage: text.nullable(),
-});
+};
+export const threadPageSchema = z.strictObject(threadPage);
 /** One page of the caller's threads. */
-export interface ThreadPage extends z.infer<typeof threadPageSchema> {}
+export interface ThreadPage extends Body<typeof threadPage> {}
 
 export const threadErasedSchema = z.strictObject({ threadId: text, erased: z.literal(true) });
 export interface ThreadErased extends z.infer<typeof threadErasedSchema> {}

@@ -139,6 +139,7 @@ describe.each([
     const wrong = (code) => `// @ts-expect-error\n${code}\n`;
     const sources = {
       "server.ts": `import { createRelay } from "agui-relay";\n${wrong("createRelay(() => ({ auth: 1 }));")}`,
+      "client.ts": 'export type * from "agui-relay/client";',
       "app.ts": `import { createVerifier } from "agui-relay/agent";
 import { RelayAgent } from "agui-relay/client";
 import { useRelay } from "agui-relay/react";
@@ -156,5 +157,13 @@ ${wrong("createVerifier({});")}${wrong("new RelayAgent({ url: 1 });")}${wrong("u
       await check("--lib", "es2024", "--types", "@cloudflare/workers-types", "server.ts", "src/worker.ts"),
     ).toBe("");
     expect(await check("--lib", "es2023,dom", "app.ts")).toBe("");
+
+    const loaded = (await check("--lib", "es2023,dom", "--listFilesOnly", "client.ts")).split("\n");
+    const ours = loaded.filter((path) => path.includes("agui-relay/dist/"));
+    expect(ours.filter((path) => !/dist\/src\/(client|wire)\//.test(path))).toEqual([]);
+    const threadTypes = ours.find((path) => path.endsWith("wire/threads.d.ts"));
+    expect(readFileSync(resolve(folder, threadTypes), "utf8")).toContain(
+      "/** What waits for the user's answer. */",
+    );
   });
 });

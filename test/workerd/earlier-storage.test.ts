@@ -25,7 +25,8 @@ describe.each(FIXTURES)("storage written by $commit", (fixture) => {
   const { live, ...idle } = fixture.threads;
 
   async function expectIdleThreadsWhole(client) {
-    expect(await list(client)).toEqual(fixture.list);
+    const threads = fixture.list.threads.map((thread) => ({ ...thread, status: null }));
+    expect(await list(client)).toEqual({ ...fixture.list, threads });
     for (const [threadId, { view, frames }] of Object.entries(idle)) {
       expect(await client.thread(threadId)).toEqual(view);
       for (const [index, { id }] of frames.entries())

@@ -36,6 +36,25 @@ function failingOnce(when) {
 }
 
 describe("the thread list", () => {
+  it("is filtered by status even by an Owner that ignores the filter or gives no status", async () => {
+    const statuses = { a: { status: "failed" }, b: { status: "completed" }, c: {} };
+    const OWNERS = tampered(env.OWNERS, "list", async () => ({
+      threads: Object.entries(statuses).map(([threadId, status]) => ({ threadId, ...status })),
+      next: null,
+    }));
+    const { client } = await startRelay({ bindings: { OWNERS } });
+    expect((await list(client)).threads.map(({ status }) => status)).toEqual(["failed", "completed", null]);
+    expect(await listedIds(client, "?status=failed")).toEqual(["a"]);
+  });
+
+  it.each(["done", "", "FAILED"])("refuses ?status=%s, naming the statuses", async (status) => {
+    const { client } = await startRelay();
+    expect(await refusal(client.request("GET", `${client.agentPath}/threads?status=${status}`))).toMatchObject({
+      code: "invalid_input",
+      message: expect.stringContaining("queued, running"),
+    });
+  });
+
   it("is newest first, paged, and can be renamed and archived", async () => {
     const { client } = await startRelay();
     for (const threadId of ["a", "b", "c", "a"]) {
@@ -90,7 +109,7 @@ it("/v1/agents lists the agents and tools that the caller may use, and none of t
     { name: "ban", description: "", scopes: ["admin"] },
   ];
   const agents = {
-    help: { url, name: "Help", icon: "https://cdn.example/i.png", tools },
+    help: { url, whileRunning: "interrupt", name: "Help", icon: "https://cdn.example/i.png", tools },
     ops: { url, scopes: ["admin"] },
   };
   const { client, login } = await startRelay({ agents });
@@ -101,7 +120,10 @@ it("/v1/agents lists the agents and tools that the caller may use, and none of t
       id: "help",
       name: "Help",
       icon: agents.help.icon,
-      capabilities: { tools: { items: [{ name: "open" }] } },
+      capabilities: {
+        tools: { items: [{ name: "open" }] },
+        custom: { relay: { whileRunning: "interrupt", rejoinsAgent: "ifResumable" } },
+      },
     },
   ]);
   expect(JSON.stringify(seen)).not.toContain("internal");

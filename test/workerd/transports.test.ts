@@ -89,8 +89,9 @@ describe("a WebSocket", () => {
       return [response.status, await response.json()];
     };
     const [status, body] = await post();
-    expect([status, await post(), agent.requests.length]).toEqual([202, [202, body], 1]);
     const sse = await client.replay({ cursor: body.cursor });
+    expect([status, body.status]).toEqual([202, "running"]);
+    expect([await post(), agent.requests.length]).toEqual([[202, { ...body, status: "completed" }], 1]);
     await client.run();
 
     const socket = await connect(client, `&cursor=${body.cursor}&run=r`);

@@ -31,5 +31,8 @@ function capabilitiesOf(agent: Agent, caller: Caller): AgentCapabilities {
         pdf: accepts("application/pdf"),
       },
     },
+    // AG-UI has no field for either. `transport.resumable` is about the client's stream, and whether the agent's
+    // is resumable is known only from its answer to each run.
+    custom: { relay: { whileRunning: agent.whileRunning, rejoinsAgent: "ifResumable" } },
   };
 }
