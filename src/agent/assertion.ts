@@ -7,8 +7,15 @@ import {
   type JSONWebKeySet,
   jwtVerify,
 } from "jose";
-import { ZodError } from "zod";
-import { ASSERTION_TYPE, type AssertionClaims, assertionClaimsSchema } from "../protocol/assertion.ts";
+import { ZodError, type ZodType } from "zod";
+import {
+  ASSERTION_TYPE,
+  type AssertionClaims,
+  assertionClaimsSchema,
+  REJOIN_ASSERTION_TYPE,
+  type RejoinClaims,
+  rejoinClaimsSchema,
+} from "../protocol/assertion.ts";
 import { digest } from "./digest.ts";
 import { Refusal } from "./refusal.ts";
 import { checkedStore, memoryStore, type ReplayStore } from "./replay.ts";
@@ -33,8 +40,8 @@ export interface VerifierOptions {
 }
 
 /** An assertion whose header is good, and whose body has yet to be checked. */
-export interface Signed {
-  claims: AssertionClaims;
+export interface Signed<Claims = AssertionClaims> {
+  claims: Claims;
   secondsLeft(): number;
 }
 
@@ -54,26 +61,47 @@ export class AssertionChecker {
   }
 
   /** Rejects with jose's own errors, which `explain` puts into words. */
-  async checkHeader(header: string | null | undefined): Promise<Signed> {
+  checkHeader(header: string | null | undefined): Promise<Signed> {
+    return this.#verify(header, ASSERTION_TYPE, assertionClaimsSchema);
+  }
+
+  /** Uses the assertion up, if it was made for this body. */
+  async checkBody(signed: Signed, body: string | Uint8Array<ArrayBuffer>): Promise<void> {
+    if (signed.claims.body_sha256 !== (await digest(body)))
+      throw new Refusal("The assertion was made for another body.");
+    await this.#useUp(signed);
+  }
+
+  /** Checks the assertion of a GET or DELETE, and uses it up. Rejects as `checkHeader` does. */
+  async checkRejoin(header: string | null, method: string, runId: string): Promise<RejoinClaims> {
+    const signed = await this.#verify(header, REJOIN_ASSERTION_TYPE, rejoinClaimsSchema);
+    if (signed.claims.htm !== method) throw new Refusal("The assertion was made for another method.");
+    if (signed.claims.run !== runId) throw new Refusal("The assertion was made for another run.");
+    await this.#useUp(signed);
+    return signed.claims;
+  }
+
+  async #verify<Claims>(
+    header: string | null | undefined,
+    typ: string,
+    schema: ZodType<Claims>,
+  ): Promise<Signed<Claims>> {
     if (!header) throw new Refusal("The request has no Relay-Assertion header.");
     const { payload } = await jwtVerify(header, this.#keys, {
       issuer: this.#issuer,
       audience: this.#audience,
       algorithms: ["ES256"],
-      typ: ASSERTION_TYPE,
+      typ,
       requiredClaims: ["exp"],
       clockTolerance: CLOCK_SKEW_SECONDS,
     });
     return {
-      claims: assertionClaimsSchema.parse(payload),
+      claims: schema.parse(payload),
       secondsLeft: () => Number(payload.exp) + CLOCK_SKEW_SECONDS - Date.now() / 1000,
     };
   }
 
-  /** Uses the assertion up, if it was made for this body. */
-  async checkBody({ claims, secondsLeft }: Signed, body: string | Uint8Array<ArrayBuffer>): Promise<void> {
-    if (claims.body_sha256 !== (await digest(body)))
-      throw new Refusal("The assertion was made for another body.");
+  async #useUp({ claims, secondsLeft }: Signed<{ jti: string }>): Promise<void> {
     // Otherwise a replay could send its body slowly, until the store had forgotten the first use.
     if (secondsLeft() <= 0) throw new Refusal(EXPIRED);
     // The margin is for the other processes that share the store, whose clocks may be behind.
@@ -95,7 +123,9 @@ export class AssertionChecker {
     if (claim === "iss")
       return new Refusal(`The assertion's "iss" is not the expected issuer, ${this.#issuer}.`);
     if (claim === "typ" || error instanceof errors.JOSEAlgNotAllowed)
-      return new Refusal(`The assertion's "typ" and "alg" must be ${ASSERTION_TYPE} and ES256.`);
+      return new Refusal(
+        `The assertion's "typ" and "alg" must be ${ASSERTION_TYPE} (${REJOIN_ASSERTION_TYPE} to rejoin or stop a run) and ES256.`,
+      );
     const malformed = [errors.JWSInvalid, errors.JWTInvalid, errors.JOSENotSupported, ZodError];
     if (claim || malformed.some((kind) => error instanceof kind))
       return new Refusal("The assertion is malformed.");

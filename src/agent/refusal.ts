@@ -1,5 +1,8 @@
 const STATUS_BY_CODE = {
+  invalid_last_event_id: 400,
   invalid_assertion: 401,
+  run_not_found: 404,
+  frames_gone: 410,
   body_too_large: 413,
   body_already_read: 500,
   keys_unavailable: 503,
@@ -27,4 +30,12 @@ export class Refusal extends Error {
 /** The default `log`. */
 export function warn(message: string): void {
   console.warn(`agui-relay: ${message}`);
+}
+
+/** The relay tells its client only the status, so the log is where a developer finds the reason. */
+export function refuse(refusal: Refusal, log: (message: string) => void = warn): Response {
+  log(
+    `Refused a request with ${refusal.status}: ${refusal.message}${refusal.cause ? ` ${refusal.cause}` : ""}`,
+  );
+  return refusal.toResponse();
 }

@@ -1,22 +1,30 @@
 import { withDeadline } from "../base/deadline.ts";
-import { ASSERTION_HEADER, type AssertionClaims } from "../protocol/assertion.ts";
-import { AssertionChecker, EXPIRED, type VerifierOptions } from "./assertion.ts";
-import { Refusal, warn } from "./refusal.ts";
-import { serveResponse } from "./response.ts";
+import {
+  ASSERTION_HEADER,
+  type AssertionClaims,
+  RESUMABLE_HEADER,
+  RUN_HEADER,
+  THREAD_HEADER,
+} from "../protocol/assertion.ts";
+import { AssertionChecker, EXPIRED } from "./assertion.ts";
+import { CUT_OFF, readCopy } from "./body.ts";
+import { KeptRuns } from "./kept-runs.ts";
+import { type RelayAgentOptions, settingsOf } from "./options.ts";
+import { Refusal, refuse } from "./refusal.ts";
+import { isPlainEventStream, serveResponse } from "./response.ts";
 import { Run, runStorage } from "./runs.ts";
 
-export interface RelayAgentOptions extends VerifierOptions {
-  /** Exact paths that anyone may request, such as `["/health"]`. Default: none. */
-  publicPaths?: readonly string[];
-  /** A larger request gets 413. Default: 64 MiB. */
-  maxBodyBytes?: number;
-  /** How long an event stream may be silent before it gets a comment. `null` sends none. Default: 15. */
-  heartbeatSeconds?: number | null;
-}
+const REJOINED_HEADERS = {
+  "Content-Type": "text/event-stream",
+  "Cache-Control": "no-store, no-transform",
+  "X-Accel-Buffering": "no",
+  [RESUMABLE_HEADER]: "true",
+};
 
 /**
- * Lets only the relay call a fetch handler, and gives its tools `takeApproval` and `caller`. The handler gets
- * the same request, unread, and any further arguments. On Node, use `agui-relay/agent/node`.
+ * Lets only the relay call a fetch handler, gives its tools `takeApproval` and `caller`, and keeps its runs for
+ * the relay to rejoin. The handler gets the request, unread, and any further arguments; the request's signal
+ * aborts when the run is stopped. Route GET and DELETE to it as well as POST. On Node, use `agui-relay/agent/node`.
  *
  * @example
  * export default {
@@ -30,16 +38,12 @@ export function relayAgent<Incoming extends Request, Rest extends unknown[]>(
   handler: (request: Incoming, ...rest: Rest) => Response | Promise<Response>,
   options: RelayAgentOptions,
 ): (request: Incoming, ...rest: Rest) => Promise<Response> {
-  const { maxBodyBytes = 64 * 1024 * 1024, heartbeatSeconds = 15, log = warn } = options;
-  if (!(maxBodyBytes > 0) || !(heartbeatSeconds === null || (heartbeatSeconds > 0 && heartbeatSeconds <= 3600)))
-    throw new TypeError(
-      "maxBodyBytes and heartbeatSeconds must be above 0, and heartbeatSeconds at most 3600.",
-    );
-  // Iterating over a lone "/health" would make "/" public.
-  const publicPaths = new Set([options.publicPaths ?? []].flat());
-  const checker = new AssertionChecker(options);
   // A runtime without it should fail at start-up, and not on its first user.
   runStorage();
+  const settings = settingsOf(options);
+  const { maxBodyBytes, heartbeatSeconds, publicPaths, resumable, log } = settings;
+  const checker = new AssertionChecker(options);
+  const keptRuns = new KeptRuns(settings);
 
   async function admit(request: Request): Promise<AssertionClaims> {
     const signed = await checker.checkHeader(request.headers.get(ASSERTION_HEADER));
@@ -50,55 +54,80 @@ export function relayAgent<Incoming extends Request, Rest extends unknown[]>(
     return signed.claims;
   }
 
-  return async (request, ...rest) => {
-    if (publicPaths.has(new URL(request.url).pathname)) return handler(request, ...rest);
-    const claims = await admit(request).catch((error) => checker.explain(error));
-    if (claims instanceof Refusal) return refuse(claims, log);
-
-    const run = new Run(claims, log);
-    request.signal.addEventListener("abort", () => run.end());
+  async function start(request: Incoming, rest: Rest, run: Run): Promise<Response> {
+    const hangUp = request.signal;
+    const abort = new AbortController();
+    keptRuns.stopEarlier(run);
+    // A relay that does not send this header cancels a run by hanging up.
+    const kept = resumable && request.headers.has(THREAD_HEADER) ? keptRuns.add(run, abort) : undefined;
+    const stop = (): void => {
+      run.end();
+      abort.abort();
+    };
+    hangUp.addEventListener("abort", stop);
     try {
-      const response = serveResponse(await run.enter(() => handler(request, ...rest)), run, heartbeatSeconds);
-      // A server may drop the answer to a closed request unread, which would leave its producer running.
-      if (request.signal.aborted) await response.body?.cancel();
-      return response;
+      const answer = await run.enter(() =>
+        handler(kept ? withSignal(request, abort.signal) : request, ...rest),
+      );
+      if (kept && !abort.signal.aborted && answer.ok && answer.body && isPlainEventStream(answer.headers)) {
+        hangUp.removeEventListener("abort", stop);
+        const response = new Response(kept.start(answer.body, hangUp), answer);
+        response.headers.set(RESUMABLE_HEADER, "true");
+        response.headers.delete("Content-Length");
+        return response;
+      }
+      if (kept) keptRuns.forget(kept);
+      if (abort.signal.aborted) {
+        // A server may drop the answer to a closed request unread, which would leave its producer running.
+        await answer.body?.cancel();
+        return new Response(null, answer);
+      }
+      return serveResponse(answer, run, heartbeatSeconds, stop);
     } catch (error) {
       run.end();
+      if (kept) keptRuns.forget(kept);
       throw error;
     }
+  }
+
+  async function rejoinOrStop({ method, headers, signal }: Request, runId: string): Promise<Response> {
+    const claims = await checker.checkRejoin(headers.get(ASSERTION_HEADER), method, runId);
+    const kept = keptRuns.find(claims);
+    if (!kept) throw new Refusal("This process has no such run.", "run_not_found");
+    if (method === "DELETE") {
+      kept.stop();
+      return new Response(null, { status: 204 });
+    }
+    const lastId = headers.get("Last-Event-ID") ?? "0";
+    if (!/^\d+$/.test(lastId))
+      throw new Refusal("Last-Event-ID must be a whole number.", "invalid_last_event_id");
+    if (signal.aborted) throw new Refusal(CUT_OFF);
+    const frames = kept.follow(Number(lastId), signal);
+    if (frames) return new Response(frames, { headers: REJOINED_HEADERS });
+    throw new Refusal(
+      "Those frames were dropped for maxRunBytes or maxTotalBytes, or never sent.",
+      "frames_gone",
+    );
+  }
+
+  return async (request, ...rest) => {
+    if (publicPaths.includes(new URL(request.url).pathname)) return handler(request, ...rest);
+    const runId = request.headers.get(RUN_HEADER);
+    if (runId !== null && (request.method === "GET" || request.method === "DELETE"))
+      return rejoinOrStop(request, runId).catch((error) => refuse(checker.explain(error), log));
+    const claims = await admit(request).catch((error) => checker.explain(error));
+    return claims instanceof Refusal ? refuse(claims, log) : start(request, rest, new Run(claims, log));
   };
 }
 
-const CUT_OFF = "The request was cut off.";
-
-export function bodyAlreadyRead(): Refusal {
-  return new Refusal(
-    "The body was read before the kit could check it. Put the kit ahead of any body parser.",
-    "body_already_read",
-  );
-}
-
-async function readCopy(request: Request, maxBytes: number): Promise<Uint8Array<ArrayBuffer>> {
-  if (request.bodyUsed || request.body?.locked) throw bodyAlreadyRead();
-  const reader = request.clone().body?.getReader();
-  const chunks: Uint8Array<ArrayBuffer>[] = [];
-  let size = 0;
-  while (reader) {
-    const { done, value } = await reader.read().catch((cause) => {
-      throw new Refusal(CUT_OFF, "invalid_assertion", { cause });
-    });
-    if (done) break;
-    size += value.length;
-    if (size > maxBytes) throw new Refusal(`The body exceeds maxBodyBytes (${maxBytes}).`, "body_too_large");
-    chunks.push(value);
-  }
-  return new Uint8Array(await new Blob(chunks).arrayBuffer());
-}
-
-/** The relay tells its client only the status, so the log is where a developer finds the reason. */
-export function refuse(refusal: Refusal, log: (message: string) => void = warn): Response {
-  log(
-    `Refused a request with ${refusal.status}: ${refusal.message}${refusal.cause ? ` ${refusal.cause}` : ""}`,
-  );
-  return refusal.toResponse();
+/** The request with another signal. A copy is better, as `fetch(request)` ignores the property. */
+function withSignal<Incoming extends Request>(request: Incoming, signal: AbortSignal): Incoming {
+  // A framework's own subclass cannot be copied.
+  const isPlain = Object.getPrototypeOf(request) === Request.prototype;
+  const copy = isPlain ? new Request(request, { signal }) : undefined;
+  const isAlike = (other: unknown): other is Incoming => other instanceof request.constructor;
+  // Routers put such things as `params` on a request.
+  const result = isAlike(copy) ? Object.assign(copy, Object.fromEntries(Object.entries(request))) : request;
+  // On Node a copy's own signal stops following once the copy is collected, so it gets the property too.
+  return Object.defineProperty(result, "signal", { value: signal, configurable: true });
 }

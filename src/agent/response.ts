@@ -3,8 +3,20 @@ import type { Run } from "./runs.ts";
 const encoder = new TextEncoder();
 const FRAME_END = /(\n\n|\n\r\n|\r\r|\r\r\n)$/;
 
+export const comment = (): Uint8Array => encoder.encode(":\n\n");
+
+/** The official encoder gives strings, and Node's servers let them through. */
+export function toBytes(chunk: Uint8Array | string): Uint8Array {
+  return typeof chunk === "string" ? encoder.encode(chunk) : chunk;
+}
+
 /** Passes a response on, ends the run with it, and adds an SSE comment to each silence between two frames. */
-export function serveResponse(response: Response, run: Run, heartbeatSeconds: number | null): Response {
+export function serveResponse(
+  response: Response,
+  run: Run,
+  heartbeatSeconds: number | null,
+  stop: () => void,
+): Response {
   if (!response.body) {
     run.end();
     return response;
@@ -18,7 +30,7 @@ export function serveResponse(response: Response, run: Run, heartbeatSeconds: nu
 
   async function pull(controller: ReadableStreamDefaultController<Uint8Array>): Promise<void> {
     if (beatMs !== null && FRAME_END.test(lastBytes))
-      timer = setInterval(() => controller.enqueue(encoder.encode(":\n\n")), beatMs);
+      timer = setInterval(() => controller.enqueue(comment()), beatMs);
     try {
       // A lazy stream runs the agent's tools inside this read.
       const { done, value } = await run.enter(() => reader.read());
@@ -27,8 +39,7 @@ export function serveResponse(response: Response, run: Run, heartbeatSeconds: nu
         run.end();
         return controller.close();
       }
-      // The official encoder gives strings, and Node's servers let them through.
-      const bytes: Uint8Array = typeof value === "string" ? encoder.encode(value) : value;
+      const bytes = toBytes(value);
       lastBytes = (lastBytes + String.fromCharCode(...bytes.subarray(-3))).slice(-3);
       controller.enqueue(bytes);
     } catch (error) {
@@ -42,7 +53,7 @@ export function serveResponse(response: Response, run: Run, heartbeatSeconds: nu
   function cancel(reason: unknown): Promise<void> {
     isCancelled = true;
     stopBeating();
-    run.end();
+    stop();
     return reader.cancel(reason);
   }
 
@@ -51,9 +62,12 @@ export function serveResponse(response: Response, run: Run, heartbeatSeconds: nu
 
 /** Extra bytes would corrupt a compressed body, or one whose length is declared. */
 function takesComments(headers: Headers): boolean {
+  return isPlainEventStream(headers) && !headers.has("Content-Length");
+}
+
+export function isPlainEventStream(headers: Headers): boolean {
   return (
     /^text\/event-stream/i.test(headers.get("Content-Type") ?? "") &&
-    (headers.get("Content-Encoding") ?? "identity") === "identity" &&
-    !headers.has("Content-Length")
+    (headers.get("Content-Encoding") ?? "identity") === "identity"
   );
 }

@@ -53,18 +53,24 @@ export function runStorage(): RunStorage {
   }
 }
 
-/** A run, from its admission until its response ends or the relay hangs up. */
+export function userOf({ idp, tenant, sub }: Pick<AssertionClaims, "idp" | "tenant" | "sub">): string {
+  return JSON.stringify([idp, tenant, sub]);
+}
+
+/** A run, from its admission until its answer ends or it is stopped. */
 export class Run {
   readonly caller: Caller;
   readonly user: string;
   readonly threadId: string;
+  readonly runId: string;
   readonly approvals: Approvals;
 
   constructor(claims: AssertionClaims, log: (message: string) => void) {
     const { idp: issuer, tenant, sub: subject, scopes, auth_time: authTime } = claims;
     this.caller = { issuer, tenant, subject, scopes, authTime };
-    this.user = JSON.stringify([issuer, tenant, subject]);
+    this.user = userOf(claims);
     this.threadId = claims.thread;
+    this.runId = claims.run;
     this.approvals = new Approvals(claims.approvals, log);
     // The relay runs one at a time on a thread, so it has given up on any that is still here.
     for (const earlier of runsOn(this.threadId)) if (earlier.user === this.user) earlier.end();
@@ -95,7 +101,7 @@ function findRun({ threadId }: RunSelector): Run {
     if (!inherited)
       throw new NoRunError(`There is no run here. Is the handler in relayAgent()? ${PASS_THREAD_ID}`);
     if (!inProgress.has(inherited))
-      throw new NoRunError(`The request that this code was started by has ended. ${PASS_THREAD_ID}`);
+      throw new NoRunError(`The run that this code was started by has ended. ${PASS_THREAD_ID}`);
     return inherited;
   }
   const runs = runsOn(threadId);
@@ -116,7 +122,7 @@ function findRun({ threadId }: RunSelector): Run {
  * Whether the user approved this tool with exactly these arguments. Each approval answers `true` once.
  * Call it just before acting, and await it: a promise is truthy. The kit's `log` says why an answer was `false`.
  *
- * @throws {NoRunError} There is no such run, or its request has ended, or `threadId` came without `toolCallId`.
+ * @throws {NoRunError} There is no such run, or it has ended, or `threadId` came without `toolCallId`.
  * @example
  * if (!(await takeApproval({ tool: "send_payment", arguments: payment }))) return "Not approved.";
  */
@@ -133,7 +139,7 @@ export async function takeApproval(call: ApprovedCall & RunSelector): Promise<bo
 /**
  * The user whose run this is.
  *
- * @throws {NoRunError} There is no such run, or its request has ended.
+ * @throws {NoRunError} There is no such run, or it has ended.
  */
 export function caller(selector: RunSelector = {}): Caller {
   return findRun(selector).caller;

@@ -1,10 +1,21 @@
 import { text } from "node:stream/consumers";
 import { build } from "esbuild";
-import { expect, it, onTestFinished } from "vitest";
+import { expect, it, onTestFinished, vi } from "vitest";
 import { listen } from "../../examples/demo/listen.ts";
 import { takeApproval } from "../../src/agent/index.ts";
 import { relayAgentListener } from "../../src/agent/node/index.ts";
-import { GRANTED, kitOptions, PAY, passesVectors, signed } from "../support/kit.ts";
+import {
+  GRANTED,
+  idsIn,
+  kitOptions,
+  PAY,
+  passesVectors,
+  puppet,
+  readThrough,
+  signed,
+  signedRejoin,
+  signedToResume,
+} from "../support/kit.ts";
 
 async function serveListener(listener) {
   const server = await listen(listener);
@@ -41,6 +52,57 @@ it("stops an agent whose answer came after the hang-up", async () => {
   });
   await expect(send({ ...(await signed()), signal: abort.signal })).rejects.toThrow();
   expect(await cancelled.promise).toBe("stopped");
+});
+
+it("keeps a run through a cut connection by default, and breaks off a reader that is replaced", async () => {
+  const agent = puppet(1);
+  const send = await serve(agent.handler);
+  await (await readThrough(await send(await signedToResume({ granted: GRANTED })), 1)).cancel();
+  agent.say(2);
+  const older = await readThrough(await send(await signedRejoin({ lastEventId: "1" })), 2);
+  const newer = await send(await signedRejoin({ lastEventId: "2" }));
+  await expect(older.closed).rejects.toThrow();
+  expect([agent.signal.aborted, await agent.inside(takeApproval, PAY)]).toEqual([false, true]);
+  agent.say(3);
+  agent.stream.close();
+  expect(idsIn(await newer.text())).toEqual([3]);
+});
+
+it("stops a resumable run on a hang-up that comes before its headers", async () => {
+  const abort = new AbortController();
+  const agent = puppet();
+  const cancelled = () => expect(agent.isCancelled).toBe(true);
+  const send = await serve(async (request) => {
+    const response = agent.handler(request);
+    abort.abort();
+    await agent.stopped;
+    return response;
+  });
+  await expect(send({ ...(await signedToResume()), signal: abort.signal })).rejects.toThrow();
+  await vi.waitFor(cancelled, 10_000);
+  expect((await send(await signedRejoin())).status).toBe(404);
+});
+
+it("is not resumable by default in a serverless function", async () => {
+  vi.stubEnv("AWS_LAMBDA_FUNCTION_NAME", "agent");
+  onTestFinished(() => vi.unstubAllEnvs());
+  const send = await serve(puppet(1).handler);
+  expect((await send(await signedToResume())).headers.get("Relay-Resumable")).toBe(null);
+});
+
+it.each([
+  [{ post: true }, undefined, null],
+  [{ post: true }, true, "true"],
+  [{ post: true, get: true, delete: true }, undefined, "true"],
+  [{ _all: true }, undefined, "true"],
+])("on an Express route for %j, with resumable %s, says %s", async (methods, resumable, says) => {
+  const log = vi.fn();
+  const listener = relayAgentListener(puppet(1).handler, { ...kitOptions, resumable, log });
+  const send = await serveListener((request, response) =>
+    listener(Object.assign(request, { route: { methods } }), response),
+  );
+  expect((await send(await signedToResume())).headers.get("Relay-Resumable")).toBe(says);
+  expect(log.mock.calls).toEqual(says ? [] : [[expect.stringContaining("app.all")]]);
 });
 
 it("carries a body of many chunks, and answers one that is too large", async () => {

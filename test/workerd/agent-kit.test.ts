@@ -2,11 +2,10 @@ import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { caller, createVerifier, NoRunError, relayAgent, takeApproval } from "../../src/agent/index.ts";
 import { sleep, until } from "../support/client.ts";
 import { call, encode, interrupted, run, say, started } from "../support/events.ts";
-import { GRANTED, kitOptions, otherKey, PAY, passesVectors, signed } from "../support/kit.ts";
+import { GRANTED, kitOptions, otherKey, PAY, passesVectors, SSE, signed } from "../support/kit.ts";
 import { fetchRelay, startRelay } from "../support/relay.ts";
 import vectors from "../vectors/agent-kits.json" with { type: "json" };
 
-const SSE = { "Content-Type": "text/event-stream" };
 const ok = () => new Response("ran");
 
 function serve(handler, options) {
@@ -82,6 +81,11 @@ describe("options", () => {
     [{ heartbeatSeconds: 0 }, "above 0"],
     [{ heartbeatSeconds: Number.POSITIVE_INFINITY }, "at most 3600"],
     [{ maxBodyBytes: Number.NaN }, "above 0"],
+    [{ maxRunBytes: 0 }, "maxRunBytes must be above 0"],
+    [{ maxTotalBytes: -1 }, "maxTotalBytes must be above 0"],
+    [{ maxRuns: 0 }, "maxRuns must be above 0"],
+    [{ rejoinSeconds: 120_000 }, "rejoinSeconds must be above 0 and at most 3600"],
+    [{ resumable: "false" }, "true or false"],
   ])("refuses %j at once", (options, message) => {
     expect(() => serve(ok, options)).toThrow(message);
   });

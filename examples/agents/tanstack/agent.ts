@@ -49,7 +49,7 @@ async function run(request: Request): Promise<Response> {
   const { messages, threadId, runId, parentRunId, resume, tools } = await chatParamsFromRequestBody(
     await request.json(),
   );
-  // The response aborts this when the relay hangs up, which stops the model.
+  // The response aborts this when the run is stopped, which stops the model.
   const abortController = new AbortController();
   const events = chat({
     adapter: openaiChatCompletions("gpt-4o"),
