@@ -27,7 +27,7 @@ export async function buildWorker(folder, mutation) {
     format: "esm",
     target: "es2024",
     conditions: ["workerd", "worker", "browser"],
-    external: ["cloudflare:*"],
+    external: ["cloudflare:*", "workerd:*"],
     logLevel: "silent",
     plugins: mutation ? [{ name: "mutate", setup: mutate }] : [],
   });

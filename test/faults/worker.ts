@@ -1,4 +1,5 @@
 // The real relay, with a side door through which a test crashes its objects and rings their alarms.
+import unsafe from "workerd:unsafe";
 import { threadAddress } from "../../durable-objects/runtime.ts";
 import { hexDigest } from "../../src/base/digest.ts";
 import { ownerKey } from "../../src/config/caller.ts";
@@ -77,7 +78,9 @@ export default {
     if (pathname !== "/hook") return relay.worker.fetch(request, env, ctx);
     const { className, name, hook, argument } = await request.json();
     const stub = (className === "Thread" ? env.THREADS : env.OWNERS).getByName(name);
-    return stub[hook](argument).then(
+    // An eviction waits for the object's requests to end.
+    const calling = hook === "evict" ? unsafe.evict(stub, { webSockets: "hibernate" }) : stub[hook](argument);
+    return calling.then(
       (result) => Response.json({ result }),
       (error) => Response.json({ error: String(error) }),
     );

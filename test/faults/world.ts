@@ -5,10 +5,10 @@ import { Agent, fetch } from "undici";
 import { listen } from "../../examples/demo/listen.ts";
 import { Client } from "../support/client.ts";
 import { scratchFolder } from "../support/command.ts";
-import { relayProcess } from "../support/relay-process.ts";
 import { AUDIENCE, hmac, ISSUER, now, relayKeyPair, sign } from "../support/tokens.ts";
 import { buildWorker } from "./build.ts";
 import { APP_TOOLS, APPROVER_SCOPE, HIDDEN_KEY, WRITABLE_KEY } from "./vocabulary.ts";
+import { workerdFor } from "./workerd.ts";
 
 const DAY_SECONDS = 86_400;
 const DAY_MS = 1000 * DAY_SECONDS;
@@ -47,7 +47,7 @@ async function configFor(url, secret) {
       alarmMs: 300,
       reservationMs: 1000,
       // Only a heartbeat finds the readers that hung up, and an eviction waits for them.
-      heartbeatMs: 25,
+      heartbeatMs: 200,
       subscribers: 10_000,
       runsPerMinute: 10_000,
       ticketSeconds: 3600,
@@ -113,9 +113,8 @@ export class World {
     });
     this.#closers.push(agent.close);
     const key = hmac();
-    const variables = async () => ({ CONFIG: await configFor(agent.url, key.secret) });
-    this.relay = await relayProcess(await buildWorker(folder, mutation), variables);
-    this.#closers.push(this.relay.close, () => this.#dispatcher.destroy());
+    this.relay = await workerdFor(await buildWorker(folder, mutation), await configFor(agent.url, key.secret));
+    this.#closers.push(this.relay.kill, () => this.#dispatcher.destroy());
     await this.relay.start();
 
     this.users = await Promise.all(OWNERS.map((owner) => logIn(key, owner)));

@@ -41,7 +41,6 @@ async function crash(world, thread, way, provoke = () => {}) {
   if (way === KILL) {
     await world.relay.kill();
     await provoked;
-    world.relay.log = "";
     await world.relay.start();
   } else if (way === ABORT) await world.hook(thread.object, "abort");
   await provoked;

@@ -16,7 +16,8 @@ export function instanceOf(world, object) {
 
 async function evict(world, object) {
   const before = await instanceOf(world, object);
-  await mustFinish(ONE_ENDING, "An idle object letting go", world.relay.evict(object.className, object.name));
+  const { error } = await mustFinish(ONE_ENDING, "An idle object letting go", world.hook(object, "evict"));
+  if (error) throw new Error(error);
   if ((await instanceOf(world, object)) === before) throw new Error("The eviction did nothing.");
 }
 
