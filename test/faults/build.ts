@@ -1,13 +1,18 @@
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { build } from "esbuild";
 
+/** Why a mutation cannot be applied to the source as it is, if it cannot. */
+export function misfit({ name, file, find }) {
+  const stale = (why) => `The mutation "${name}" is stale: ${why}. Update it in test/faults/mutations.ts.`;
+  if (!existsSync(file)) return stale(`there is no ${file}`);
+  const matches = readFileSync(file, "utf8").split(find).length - 1;
+  return matches === 1 ? undefined : stale(`${file} must contain \`${find}\` once, and does ${matches} times`);
+}
+
 /** The file's text with the mutation applied. The checkout is never written to. */
-export function mutated({ file, find, replace }) {
-  const parts = readFileSync(file, "utf8").split(find);
-  if (parts.length !== 2)
-    throw new Error(`A mutation must match ${file} once, but matches ${parts.length - 1} times: ${find}`);
-  return parts.join(replace);
+function mutated({ file, find, replace }) {
+  return readFileSync(file, "utf8").split(find).join(replace);
 }
 
 /** Bundles the Worker with hooks into `folder`, and returns its path. */

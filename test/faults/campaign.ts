@@ -45,10 +45,10 @@ function failure(error, { seed, operations, kills, mutation }, trail) {
   const { promise } = error;
   const headline =
     error instanceof Broken
-      ? `Promise ${promise.number} is broken: ${promise.text}`
+      ? `${promise.title} is broken: ${promise.text}`
       : "The test could not go on";
   const replay = mutation
-    ? `npm run test:mutations -- ${mutation.promise.number}`
+    ? `npm run test:mutations -- ${mutation.name}`
     : `npm run test:faults -- --seed ${seed} --operations ${operations} --kills ${kills}`;
   const lines = [
     `${headline}. Seed ${seed}, step ${trail.length}.`,
@@ -59,7 +59,7 @@ function failure(error, { seed, operations, kills, mutation }, trail) {
   return Object.assign(new Error(lines.join("\n"), { cause: error }), { promise, step: trail.length });
 }
 
-/** Runs one seed. Resolves to a report of what happened, or rejects with the first broken promise. */
+/** Runs one seed. Resolves to a tally of what happened, or rejects with the first broken promise. */
 export async function runCampaign(options, onStep = () => {}) {
   const dice = new Dice(options.seed);
   const world = new World(dice);
@@ -84,14 +84,5 @@ export async function runCampaign(options, onStep = () => {}) {
   } finally {
     await world.close();
   }
-  const table = (counts) => [...counts].sort().map(([kind, count]) => `${String(count).padStart(7)}  ${kind}`);
-  return {
-    neverHappened: [...dice.counts].flatMap(([kind, count]) => (count === 0 ? kind : [])),
-    report: [
-      `Seed ${options.seed}: ${trail.length} operations and ${world.runs.size} runs kept all eight promises.`,
-      ...table(dice.counts),
-      "Outcomes, which races can shift:",
-      ...table(world.notes),
-    ].join("\n"),
-  };
+  return { operations: trail.length, runs: world.runCount, counts: [...dice.counts], notes: [...world.notes] };
 }

@@ -23,6 +23,8 @@ export class History {
   /** For each run that has ended: the index after its last frame, and what the official client then held. */
   ends = [];
   #incarnation;
+  /** The latest fold, since the checks of a step ask for the same one several times. */
+  #held;
 
   constructor(anyCursor) {
     this.#incarnation = parseCursor(anyCursor).incarnation;
@@ -52,7 +54,10 @@ export class History {
 
   /** What a client that was there all along holds after the frames before `index`. */
   heldAt(index = this.frames.length) {
-    const from = this.ends.findLast((end) => end.index <= index);
-    return fold(eventsOf(this.frames.slice(from?.index ?? 0, index)), from?.holds);
+    if (this.#held?.index !== index) {
+      const from = this.ends.findLast((end) => end.index <= index);
+      this.#held = { index, holds: fold(eventsOf(this.frames.slice(from?.index ?? 0, index)), from?.holds) };
+    }
+    return this.#held.holds;
   }
 }

@@ -12,6 +12,7 @@ import {
 /** For each promise, the plausible mistakes that break it. `find` must occur in `file` exactly once. */
 export const MUTATIONS = [
   {
+    name: "tenant-ignored",
     promise: OWN_THREADS,
     mistake: "An owner's key leaves out the tenant",
     file: "src/config/caller.ts",
@@ -20,6 +21,7 @@ export const MUTATIONS = [
   },
   {
     // Local commits are instant, so skipping the wait for one would never show. This widens the gap.
+    name: "unwritten-log",
     promise: STORED_FIRST,
     mistake: "The log keeps the agent's events in memory until it is next read",
     file: "durable-objects/thread/log.ts",
@@ -36,6 +38,7 @@ export const MUTATIONS = [
       };`,
   },
   {
+    name: "repeated-event",
     promise: EXACT_RECONNECT,
     mistake: "A reconnect starts at its cursor's own event",
     file: "durable-objects/thread/subscribe.ts",
@@ -43,6 +46,7 @@ export const MUTATIONS = [
     replace: "return Math.max(0, cursor.position - 1);",
   },
   {
+    name: "truncation-succeeds",
     promise: ONE_ENDING,
     mistake: "An answer that ends before RUN_FINISHED counts as finished",
     file: "src/run/pipeline.ts",
@@ -50,6 +54,7 @@ export const MUTATIONS = [
     replace: "return this.completeWithoutAgent();",
   },
   {
+    name: "repeated-approval",
     promise: ONE_APPROVAL,
     mistake: "An answer that the agent may have missed is repeated as an approval",
     file: "src/run/agent-input.ts",
@@ -57,6 +62,7 @@ export const MUTATIONS = [
     replace: `({ interruptId, status: "resolved" as const, payload: true })`,
   },
   {
+    name: "signed-refusal",
     promise: ONE_APPROVAL,
     mistake: "A refusal in another form than the standard one is signed",
     file: "src/admission/approvals.ts",
@@ -64,6 +70,7 @@ export const MUTATIONS = [
     replace: `decision: "denied", payload: kept, signed: true }`,
   },
   {
+    name: "client-tools",
     promise: BUILT_INPUT,
     mistake: "An allowed tool is passed on as the client described it",
     file: "src/admission/tools.ts",
@@ -71,6 +78,7 @@ export const MUTATIONS = [
     replace: "return sent.filter(({ name }) => allowed.some((tool) => tool.name === name));",
   },
   {
+    name: "split-secret",
     promise: GUARDED_OUTPUT,
     mistake: "Each delta of a message is guarded by itself",
     file: "src/guard/text-streams.ts",
@@ -78,6 +86,7 @@ export const MUTATIONS = [
     replace: `this.#filters.at("text").prose(event.delta)`,
   },
   {
+    name: "unclosed-cancel",
     promise: CLIENT_ACCEPTS,
     mistake: "A cancelled run leaves its messages and calls open",
     file: "src/run/closing.ts",

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { sleep } from "../support/client.ts";
 
-const promise = (number, text) => ({ number, text });
+const promise = (number, text) => ({ number, title: `Promise ${number}`, text });
 
 export const OWN_THREADS = promise(1, "Nobody reads or drives another's thread");
 export const STORED_FIRST = promise(2, "Stored before sent");

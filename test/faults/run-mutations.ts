@@ -1,25 +1,31 @@
 import { startCommand } from "../support/command.ts";
-import { mutated } from "./build.ts";
+import { misfit } from "./build.ts";
 import { runCampaign, SHORT } from "./campaign.ts";
 import { MUTATIONS } from "./mutations.ts";
 
-const { positionals, fail } = startCommand("npm run test:mutations -- [promise number]...", {
-  allowPositionals: true,
+const { values, positionals, fail } = startCommand(
+  "npm run test:mutations -- [--check] [name or promise number]...",
+  { allowPositionals: true, options: { check: { type: "boolean" } } },
+);
+const chosen = positionals.flatMap((wanted) => {
+  const found = MUTATIONS.filter(({ name, promise }) => wanted === name || wanted === `${promise.number}`);
+  const names = MUTATIONS.map(({ name }) => name).join(", ");
+  return found.length > 0 ? found : fail(`There is no mutation or promise "${wanted}". The names are: ${names}.`);
 });
-const chosen = positionals.flatMap((number) => {
-  const mistakes = MUTATIONS.filter(({ promise }) => String(promise.number) === number);
-  return mistakes.length > 0 ? mistakes : fail(`There is no promise ${number}.`);
-});
-const mutations = chosen.length > 0 ? chosen : MUTATIONS;
-for (const mutation of mutations) mutated(mutation);
+const mutations = chosen.length > 0 ? [...new Set(chosen)] : MUTATIONS;
+
+const misfits = mutations.flatMap((mutation) => misfit(mutation) ?? []);
+if (misfits.length > 0) {
+  console.error(misfits.join("\n"));
+  process.exit(1);
+}
+if (values.check) process.exit();
 
 for (const mutation of mutations) {
-  const { promise, mistake } = mutation;
+  const { name, promise, mistake } = mutation;
   const outcome = await runCampaign({ ...SHORT, mutation }).catch((error) => error);
   const caught = outcome.promise === promise;
-  console.log(
-    `Promise ${promise.number}: ${caught ? `caught at step ${outcome.step}` : "NOT CAUGHT"}. ${mistake}.`,
-  );
-  if (!caught || chosen.length > 0) console.log(outcome.message ?? "The test passed.");
+  console.log(`${name}: ${caught ? `caught at step ${outcome.step}` : "NOT CAUGHT"}. ${promise.title}. ${mistake}.`);
+  if (!caught || mutations.length === 1) console.log(outcome.message ?? "The test passed.");
   if (!caught) process.exitCode = 1;
 }

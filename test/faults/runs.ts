@@ -1,6 +1,6 @@
 // Moves a run along on both sides at once: in the relay, and in the model.
 import { Stream } from "../support/client.ts";
-import { encode, finished, interrupted, started } from "../support/events.ts";
+import { finished, interrupted, started } from "../support/events.ts";
 import { Author } from "./answers.ts";
 import { checkAgentRequests } from "./checks/agent.ts";
 import { readLog } from "./checks/log.ts";
@@ -27,6 +27,7 @@ export function accept(world, run) {
   run.life = thread.life;
   run.life.begin(run, run.intent);
   world.runs.set(run.traceId, run);
+  world.runCount++;
 }
 
 /** Keeps the answer to a post as a device. Call it while the history still ends just before that run. */
@@ -43,9 +44,8 @@ export function agentRequestFor(world, run) {
   });
 }
 
-export function write({ request: { response, input } }, ...events) {
-  if (!response.headersSent) response.writeHead(200, { "Content-Type": "text/event-stream" });
-  response.write(encode(events, input));
+export function write({ request }, ...events) {
+  request.reply.send(...events);
 }
 
 /** Sends the next steps of the agent's plan, and a mark by which to know that they have arrived. */
@@ -68,7 +68,7 @@ export async function takeUp(world, run) {
 export function sendFinish(run) {
   const { interrupts } = run.plan;
   write(run, interrupts.length > 0 ? interrupted(...interrupts) : finished());
-  run.request.response.end();
+  run.request.reply.end();
 }
 
 export function finish(world, run) {

@@ -1,12 +1,10 @@
 import { rmSync } from "node:fs";
-import { text } from "node:stream/consumers";
-import { decodeJwt } from "jose";
-import { Agent, fetch } from "undici";
-import { listen } from "../../examples/demo/listen.ts";
 import { Client } from "../support/client.ts";
 import { scratchFolder } from "../support/command.ts";
 import { AUDIENCE, hmac, ISSUER, now, relayKeyPair, sign } from "../support/tokens.ts";
 import { buildWorker } from "./build.ts";
+import { connectTo } from "./http.ts";
+import { serveAgent } from "./scripted-agent.ts";
 import { APP_TOOLS, APPROVER_SCOPE, HIDDEN_KEY, WRITABLE_KEY } from "./vocabulary.ts";
 import { workerdFor } from "./workerd.ts";
 
@@ -86,16 +84,15 @@ export class World {
   users = [];
   /** Each has its model as `life` and what clients saw of it as `history`, unless it stores nothing. */
   threads = [];
-  /** Runs that the relay accepted, by trace id, which is how the agent's requests are told apart. */
+  /** The runs of threads that exist, by trace id, which is how the agent's requests are told apart. */
   runs = new Map();
+  runCount = 0;
   /** The agent's requests since the last check. */
   requests = [];
   upstreamThreads = new Map();
   /** Counts of outcomes that a race can shift. No seed decides these, so none is required. */
   notes = new Map();
   #closers = [];
-  // Idle connections are dropped long before workerd would, or a busy machine could reuse a closed one.
-  #dispatcher = new Agent({ keepAliveTimeout: 500 });
 
   constructor(dice) {
     this.dice = dice;
@@ -104,17 +101,13 @@ export class World {
   async start(mutation) {
     const folder = scratchFolder("faults");
     this.#closers.push(() => rmSync(folder, { recursive: true, force: true }));
-    const agent = await listen(async (request, response) => {
-      const body = await text(request);
-      const { headers } = request;
-      const traceId = headers.traceparent.split("-")[1];
-      const assertion = decodeJwt(headers["relay-assertion"]);
-      this.requests.push({ traceId, assertion, headers, body, input: JSON.parse(body), response });
-    });
+    const agent = await serveAgent((request) => this.requests.push(request));
     this.#closers.push(agent.close);
     const key = hmac();
     this.relay = await workerdFor(await buildWorker(folder, mutation), await configFor(agent.url, key.secret));
-    this.#closers.push(this.relay.kill, () => this.#dispatcher.destroy());
+    const { fetch, close } = connectTo(this.relay.url);
+    this.fetch = fetch;
+    this.#closers.push(this.relay.kill, close);
     await this.relay.start();
 
     this.users = await Promise.all(OWNERS.map((owner) => logIn(key, owner)));
@@ -134,8 +127,6 @@ export class World {
       }
     }
   }
-
-  fetch = (path, init) => fetch(new URL(path, this.relay.url), { ...init, dispatcher: this.#dispatcher });
 
   /** Calls one of worker.ts's hooks. Resolves to `{result}` or `{error}`. */
   async hook(object, hook, argument) {

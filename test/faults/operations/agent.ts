@@ -24,16 +24,16 @@ const failed = (code) => ({ status: "failed", code });
 /** Each ends a run that is under way, and returns the code that clients should get. */
 const FAILURES = {
   "reset connection"({ request }) {
-    request.response.socket.resetAndDestroy();
+    request.reply.cut();
     return "upstream_truncated";
   },
   "early end"({ request }) {
-    request.response.end();
+    request.reply.end();
     return "upstream_truncated";
   },
   "early end after a first RUN_FINISHED"(run) {
     write(run, finished(), started());
-    run.request.response.end();
+    run.request.reply.end();
     return "upstream_truncated";
   },
   "malformed event"(run) {
@@ -53,8 +53,8 @@ function fail(world, thread) {
 }
 
 export async function answerWithHttpError(world, run) {
-  const { response } = await agentRequestFor(world, run);
-  response.writeHead(500).end(PRIVATE);
+  const { reply } = await agentRequestFor(world, run);
+  reply.refuse(500, PRIVATE);
   run.life.abandon(failed("upstream_unavailable"));
 }
 
@@ -88,7 +88,7 @@ async function cancel(thread, run) {
   if (wasLive) run.life.abandon(CANCELLED);
   const answer = await (await thread.client.cancel(run.id, thread.threadId)).json();
   mustEqual(ONE_ENDING, answer, { runId: run.id, status: run.ending.status }, "The answer to a cancel");
-  if (wasLive) await mustBecome(ONE_ENDING, "Hanging up on the agent", () => run.request.response.destroyed);
+  if (wasLive) await mustBecome(ONE_ENDING, "Hanging up on the agent", () => run.request.reply.isStopped);
 }
 
 /** Whichever wins, the answer to the cancel and every stream must name the same one. */

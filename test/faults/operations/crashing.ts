@@ -159,7 +159,7 @@ async function erasing(world, thread, way) {
     second === 404 || (second === 200 && first !== 200),
     `Erasing gave ${first}, then ${second}`,
   );
-  await forget(thread);
+  await forget(world, thread);
   const isDone = async () =>
     (await world.hook(thread.user.object, "notedErasure", thread.object.name)).result === null;
   await mustBecome(OWN_THREADS, "The Owner seeing the erasure through", isDone);

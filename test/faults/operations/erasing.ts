@@ -11,9 +11,10 @@ export function requestErasure({ client, threadId }) {
 }
 
 /** Ends the model's life, keeping what a device that missed the erasure would still have. */
-export async function forget(thread) {
+export async function forget(world, thread) {
   for (const device of thread.devices) await dismiss(thread, device);
   thread.erased = { cursor: thread.history.head, run: thread.life.latest };
+  for (const { traceId } of thread.life.runs) world.runs.delete(traceId);
   thread.life = undefined;
   thread.history = undefined;
 }
@@ -28,7 +29,7 @@ async function eraseThreads(world, threads, request) {
     for (const device of thread.devices) device.lastRun ??= thread.life.latest;
     await readLog(world, thread, readers[index]);
     await checkDevices(world, thread);
-    await forget(thread);
+    await forget(world, thread);
   }
 }
 
