@@ -1,6 +1,6 @@
-// What the agent says. A plan is its steps, `{event, whole}`, and the interrupts that it would end on.
+// What the agent says. A plan is its steps, `{event, whole}`, and the interrupts and tokens that it would end on.
 import { call, patch, result, say, snapshot, state } from "../support/events.ts";
-import { HIDDEN_KEY, PRIVATE, SECRETS } from "./vocabulary.ts";
+import { HIDDEN_KEY, INTERRUPT_LIFE_MS, LIMITS, PRIVATE, SECRETS } from "./vocabulary.ts";
 
 const ASKS = [
   "nothing",
@@ -11,6 +11,8 @@ const ASKS = [
   "payment under a used id",
   "several at once",
 ];
+
+const PARTS = ["text", "reasoning", "server call", "state", "state patch", "subagents", "bulk"];
 
 const stepsOf = (events, whole) => events.map((event) => ({ event, whole }));
 
@@ -71,12 +73,15 @@ export class Author {
         reason: "tool_call",
         message: this.sentence(),
         toolCallId,
+        expiresAt: dice.chance(0.7) ? new Date(Date.now() + INTERRUPT_LIFE_MS).toISOString() : undefined,
       }));
-    return { steps: [...steps, ...calls.flat()], interrupts };
+    return { steps: [...steps, ...calls.flat()], interrupts, tokens: 2 + dice.below(1000) };
   }
 
   #part() {
-    const part = this.#dice.deal("agent sends", ["text", "reasoning", "server call", "state", "state patch"]);
+    const part = this.#dice.deal("agent sends", PARTS);
+    if (part === "subagents") return this.#subagent();
+    if (part === "bulk") return this.#bulk();
     if (part === "text") return this.text();
     if (part === "reasoning") return [...this.text("reasoning"), ...this.text()];
     if (part === "state") return stepsOf([state({ note: this.sentence(), [HIDDEN_KEY]: PRIVATE })]);
@@ -86,6 +91,26 @@ export class Author {
     }
     const steps = this.call("search");
     return [...steps, ...stepsOf([result(steps[0].event.toolCallId, this.sentence())])];
+  }
+
+  /** A subagent that speaks, and may start one of its own meanwhile. */
+  #subagent(parentSubagentRunId) {
+    const dice = this.#dice;
+    const subagentRunId = dice.id("subagent");
+    const start = { type: "SUBAGENT_STARTED", subagentRunId, parentSubagentRunId, name: this.sentence() };
+    const words = this.text().map(({ event, whole }) => ({ event: { ...event, subagentRunId }, whole }));
+    const child = !parentSubagentRunId && dice.chance(0.5) ? this.#subagent(subagentRunId) : [];
+    const end =
+      dice.deal("subagent", ["finishes", "finishes", "fails"]) === "finishes"
+        ? { type: "SUBAGENT_FINISHED", subagentRunId, result: this.sentence() }
+        : { type: "SUBAGENT_ERROR", subagentRunId, message: this.sentence() };
+    return [{ event: start }, ...words, ...child, { event: end }];
+  }
+
+  /** Fills the log but not the transcript. Now and then it is more than the whole log may hold. */
+  #bulk() {
+    const share = this.#dice.deal("bulk, as a share of the log", [0.1, 0.1, 0.3, 1.1]);
+    return stepsOf([{ type: "CUSTOM", name: "bulk", value: " ".repeat(share * LIMITS.logBytes) }]);
   }
 
   /** The history as the agent got it, with the user's words changed and a prompt of its own added. */

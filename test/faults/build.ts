@@ -32,7 +32,7 @@ export async function buildWorker(folder, mutation) {
     format: "esm",
     target: "es2024",
     conditions: ["workerd", "worker", "browser"],
-    external: ["cloudflare:*", "workerd:*"],
+    external: ["cloudflare:*", "workerd:*", "node:async_hooks"],
     logLevel: "silent",
     plugins: mutation ? [{ name: "mutate", setup: mutate }] : [],
   });

@@ -1,9 +1,11 @@
+import { checkQuotas, keepClearOfMidnight } from "./checks/quotas.ts";
 import { checkBystanders, checkThread } from "./checks/thread.ts";
 import { Dice } from "./dice.ts";
 import { AGENT } from "./operations/agent.ts";
 import { APPROVALS } from "./operations/approvals.ts";
 import { CRASHING, KILLING } from "./operations/crashing.ts";
 import { ERASING } from "./operations/erasing.ts";
+import { EXPIRING } from "./operations/expiring.ts";
 import { INTRUDING } from "./operations/intruding.ts";
 import { OBJECTS } from "./operations/objects.ts";
 import { POSTING } from "./operations/posting.ts";
@@ -19,6 +21,7 @@ const OPERATIONS = {
   ...READING,
   ...INTRUDING,
   ...ERASING,
+  ...EXPIRING,
   ...OBJECTS,
   ...CRASHING,
 };
@@ -27,9 +30,10 @@ const OPERATIONS = {
 export const SHORT = { seed: 1, operations: 300, kills: 6 };
 
 /** Operations in shuffled rounds. One that suits no thread yet keeps its place at the front. */
-function* schedule({ dice, threads }, { operations, kills }) {
+function* schedule(world, { operations, kills }) {
+  const { dice, threads } = world;
   const round = Object.entries(OPERATIONS).flatMap((entry) => new Array(entry[1].weight).fill(entry));
-  const suits = ([, { on }]) => threads.some(on);
+  const suits = ([, { on }]) => threads.some((thread) => on(thread, world));
   let waiting = [];
   for (let step = 1; step <= operations; step++) {
     if (Math.floor((step * kills) / operations) > Math.floor(((step - 1) * kills) / operations)) {
@@ -44,9 +48,7 @@ function* schedule({ dice, threads }, { operations, kills }) {
 function failure(error, { seed, operations, kills, mutation }, trail) {
   const { promise } = error;
   const headline =
-    error instanceof Broken
-      ? `${promise.title} is broken: ${promise.text}`
-      : "The test could not go on";
+    error instanceof Broken ? `${promise.title} is broken: ${promise.text}` : "The test could not go on";
   const replay = mutation
     ? `npm run test:mutations -- ${mutation.name}`
     : `npm run test:faults -- --seed ${seed} --operations ${operations} --kills ${kills}`;
@@ -72,11 +74,14 @@ export async function runCampaign(options, onStep = () => {}) {
       ),
     );
     for (const [name, { on, act }] of schedule(world, options)) {
-      const thread = dice.pick(world.threads.filter(on));
+      await keepClearOfMidnight(world);
+      const thread = dice.pick(world.threads.filter((thread) => on(thread, world)));
       trail.push(`  step ${trail.length + 1}: ${name}, on ${thread.label}`);
       dice.count(`step: ${name}`);
-      for (const touched of (await act(world, thread)) ?? [thread]) await checkThread(world, touched);
+      const touched = (await act(world, thread)) ?? [thread];
+      for (const each of touched) await checkThread(world, each);
       await checkBystanders(world, thread);
+      for (const user of new Set(touched.map((each) => each.user))) await checkQuotas(world, user);
       onStep(trail.length);
     }
   } catch (error) {

@@ -22,6 +22,9 @@ export class History {
   frames = [];
   /** For each run that has ended: the index after its last frame, and what the official client then held. */
   ends = [];
+  /** The index of the first frame that the relay still has, and how many runs had ended when that was checked. */
+  floor = 0;
+  endsAtFloor = 0;
   #incarnation;
   /** The latest fold, since the checks of a step ask for the same one several times. */
   #held;

@@ -21,7 +21,7 @@ export function connectTo(origin) {
   const pool = new Pool(origin, { keepAliveTimeout: 500 });
   async function fetch(path, { method = "GET", ...init } = {}) {
     const { statusCode: status, body } = await pool.request({ path, method, ...init });
-    let stream;
+    let stream = null;
     return {
       status,
       ok: status >= 200 && status < 300,

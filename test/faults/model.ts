@@ -15,7 +15,7 @@ export class Life {
   items = [];
   state = {};
   runs = [];
-  /** `{id, upstreamId, call}`, where `upstreamId` is missing if the relay raised it. */
+  /** `{id, upstreamId, call, expires}`, where `upstreamId` is missing if the relay raised it. */
   locks = [];
   spent = [];
   approvedInTurn = false;
@@ -65,6 +65,8 @@ export class Life {
     this.state = { ...this.state, ...state };
     this.approvedInTurn = approved.length > 0 || (this.approvedInTurn && !user);
 
+    run.subagents = [];
+    run.tokens = 0;
     run.upstream = this.upstream;
     run.answers = moves ? [] : forAgent;
     run.spentBefore = moves ? [] : this.spent.map(({ upstreamId }) => upstreamId);
@@ -80,7 +82,9 @@ export class Life {
     if (event.type === "TOOL_CALL_START") {
       const { inApp, gated } = TOOLS[event.toolCallName];
       this.items.push({ id, tool: event.toolCallName, text: "", whole, hidden: inApp && gated });
-    } else if (event.type.endsWith("_START")) this.items.push({ id, role: event.role, text: "", whole });
+    } else if (event.type.startsWith("SUBAGENT_")) this.#hearSubagent(event);
+    else if (event.type.endsWith("_START"))
+      this.items.push({ id, role: event.role, text: "", whole, subagent: event.subagentRunId });
     else if (event.type.endsWith("_END")) this.item(id).whole = undefined;
     else if (event.type === "TOOL_CALL_RESULT") this.item(id).result = event.content;
     else if (event.type === "STATE_SNAPSHOT") this.state = structuredClone(event.snapshot);
@@ -95,7 +99,11 @@ export class Life {
   complete(interrupts) {
     const withheld = this.#unansweredInApp().filter(({ hidden }) => hidden);
     this.locks = [
-      ...interrupts.map(({ id, toolCallId }) => ({ upstreamId: id, call: this.item(toolCallId) })),
+      ...interrupts.map(({ id, toolCallId, expiresAt }) => ({
+        upstreamId: id,
+        call: this.item(toolCallId),
+        expires: expiresAt !== undefined,
+      })),
       ...withheld.map((call) => ({ call })),
     ];
     this.latest.ending =
@@ -106,6 +114,10 @@ export class Life {
 
   abandon(ending) {
     for (const call of this.#unansweredInApp()) call.result = RELAY_ERROR;
+    // After a failure nothing is closed, since an end would claim to know how it went.
+    if (ending === CANCELLED)
+      for (const subagent of this.latest.subagents)
+        if (subagent.status === "running") subagent.status = "failed";
     this.latest.ending = ending;
   }
 
@@ -124,6 +136,12 @@ export class Life {
     return { messages: linesOf(items), state: JSON.parse(redact(JSON.stringify(state))) };
   }
 
+  #hearSubagent({ type, subagentRunId: id, parentSubagentRunId: parent, name }) {
+    const { subagents } = this.latest;
+    if (type === "SUBAGENT_STARTED") subagents.push({ id, parent, name: redact(name), status: "running" });
+    else subagents.find((known) => known.id === id).status = type === "SUBAGENT_ERROR" ? "failed" : "finished";
+  }
+
   #unansweredInApp() {
     return this.items.filter(({ tool, result }) => TOOLS[tool]?.inApp && result === undefined);
   }
@@ -137,8 +155,14 @@ function forProvider(item) {
 
 /** A transcript as `{id, kind, text}`. With `atLeast`, the text may stop anywhere after that much. */
 function linesOf(items) {
-  return items.flatMap(({ id, role, tool, text, result, atLeast }) => [
-    { id, kind: tool ?? role, text, ...(atLeast === undefined ? {} : { atLeast }) },
+  return items.flatMap(({ id, role, tool, text, result, atLeast, subagent }) => [
+    {
+      id,
+      kind: tool ?? role,
+      text,
+      ...(subagent && { subagent }),
+      ...(atLeast === undefined ? {} : { atLeast }),
+    },
     ...(result === undefined ? [] : [{ id, kind: "result", text: result }]),
   ]);
 }

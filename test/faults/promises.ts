@@ -12,6 +12,19 @@ export const BUILT_INPUT = promise(6, "The agent sees only input that the relay 
 export const GUARDED_OUTPUT = promise(7, "Clients see only guarded output");
 export const CLIENT_ACCEPTS = promise(8, "Whatever the relay sends, the official client accepts");
 
+/** What the docs guarantee beyond the README's eight. */
+const rule = (subject, text) => ({ title: `The rule on ${subject}`, text });
+
+export const TRIMMING = rule("trimming", "A log past its limit loses its oldest events, and says so");
+export const RUN_QUOTA = rule("concurrent runs", "A run holds one slot, for as long as it runs");
+export const TOKEN_QUOTA = rule("tokens", "A run's tokens count exactly once");
+export const EXPIRY = rule("expiry", "An expired interrupt cannot be approved, and blocks nothing");
+export const RETENTION = rule(
+  "retention",
+  "A thread is erased once it has been idle that long, and not before",
+);
+export const SUBAGENTS = rule("subagents", "Every client learns who ran, under whom, and how they ended");
+
 /** Only ever spent on a failure, so it can be far more than a loaded machine needs. */
 const PATIENCE_MS = 60_000;
 

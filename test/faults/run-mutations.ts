@@ -10,7 +10,9 @@ const { values, positionals, fail } = startCommand(
 const chosen = positionals.flatMap((wanted) => {
   const found = MUTATIONS.filter(({ name, promise }) => wanted === name || wanted === `${promise.number}`);
   const names = MUTATIONS.map(({ name }) => name).join(", ");
-  return found.length > 0 ? found : fail(`There is no mutation or promise "${wanted}". The names are: ${names}.`);
+  return found.length > 0
+    ? found
+    : fail(`There is no mutation or promise "${wanted}". The names are: ${names}.`);
 });
 const mutations = chosen.length > 0 ? [...new Set(chosen)] : MUTATIONS;
 
@@ -25,7 +27,9 @@ for (const mutation of mutations) {
   const { name, promise, mistake } = mutation;
   const outcome = await runCampaign({ ...SHORT, mutation }).catch((error) => error);
   const caught = outcome.promise === promise;
-  console.log(`${name}: ${caught ? `caught at step ${outcome.step}` : "NOT CAUGHT"}. ${promise.title}. ${mistake}.`);
+  console.log(
+    `${name}: ${caught ? `caught at step ${outcome.step}` : "NOT CAUGHT"}. ${promise.title}. ${mistake}.`,
+  );
   if (!caught || mutations.length === 1) console.log(outcome.message ?? "The test passed.");
   if (!caught) process.exitCode = 1;
 }

@@ -65,9 +65,15 @@ export async function takeUp(world, run) {
   advance(world, run, world.dice.below(run.plan.steps.length));
 }
 
+/** The `usage` for the event with which the agent ends a run. */
+export function reportUsage(run) {
+  run.tokens = run.plan.tokens;
+  return { usage: [{ inputTokens: run.tokens - 1, outputTokens: 1 }] };
+}
+
 export function sendFinish(run) {
   const { interrupts } = run.plan;
-  write(run, interrupts.length > 0 ? interrupted(...interrupts) : finished());
+  write(run, { ...(interrupts.length > 0 ? interrupted(...interrupts) : finished()), ...reportUsage(run) });
   run.request.reply.end();
 }
 

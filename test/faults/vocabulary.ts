@@ -40,3 +40,8 @@ export const WRITABLE_KEY = "draft";
 export function redact(text) {
   return SECRETS.reduce((rest, secret) => rest.replaceAll(secret.text, `‹redacted-${secret.kind}›`), text);
 }
+
+const MINUTE_MS = 60_000;
+/** The limits that steps run into. No campaign waits this long: it sets an object's clock ahead. */
+export const LIMITS = { logBytes: 48 * 1024, concurrentRuns: 2, retentionMs: 180 * MINUTE_MS };
+export const INTERRUPT_LIFE_MS = 30 * MINUTE_MS;

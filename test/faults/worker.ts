@@ -1,4 +1,5 @@
-// The real relay, with a side door through which a test crashes its objects and rings their alarms.
+// The real relay, with a side door through which a test crashes its objects, sets their clocks and rings their alarms.
+import { AsyncLocalStorage } from "node:async_hooks";
 import unsafe from "workerd:unsafe";
 import { threadAddress } from "../../durable-objects/runtime.ts";
 import { hexDigest } from "../../src/base/digest.ts";
@@ -6,6 +7,11 @@ import { ownerKey } from "../../src/config/caller.ts";
 import { createRelay } from "../../src/index.ts";
 
 const relay = createRelay((env) => env.CONFIG);
+
+/** Objects share an isolate, so a clock that is set ahead follows one object's work, and no other's. */
+const msAhead = new AsyncLocalStorage();
+const trueNow = Date.now;
+Date.now = () => trueNow() + (msAhead.getStore() ?? 0);
 
 /** Ways for an object's next transaction to be its last. */
 const TRAPS = {
@@ -31,6 +37,7 @@ const withHooks = (Base) =>
   class extends Base {
     #instance = crypto.randomUUID();
     #rung;
+    #msAhead = 0;
 
     instance() {
       return this.#instance;
@@ -38,6 +45,15 @@ const withHooks = (Base) =>
 
     abort() {
       this.ctx.abort("crash");
+    }
+
+    /** For the requests and alarms that start from here on. */
+    setClockAhead(ms) {
+      this.#msAhead = ms;
+    }
+
+    fetch(request) {
+      return msAhead.run(this.#msAhead, () => super.fetch(request));
     }
 
     trap(name) {
@@ -57,7 +73,7 @@ const withHooks = (Base) =>
     }
 
     async alarm() {
-      await super.alarm();
+      await msAhead.run(this.#msAhead, () => super.alarm());
       this.#rung?.resolve();
     }
   };

@@ -11,7 +11,7 @@ import { compatibilityDate } from "../support/wrangler-build.ts";
 /** The binary that Miniflare would run. */
 const WORKERD = createRequire(import.meta.resolve("miniflare"))("workerd").default;
 
-/** The Worker can reach loopback only. `unsafe_module` lets it evict its own objects. */
+/** The Worker can reach loopback only. `unsafe_module` and `nodejs_als` are for the hooks in worker.ts. */
 const configFor = (script, port) => `
 using Workerd = import "/workerd/workerd.capnp";
 const config :Workerd.Config = (
@@ -22,7 +22,7 @@ const config :Workerd.Config = (
     (name = "relay", worker = (
       modules = [(name = "worker.js", esModule = embed "${script}")],
       compatibilityDate = "${compatibilityDate}",
-      compatibilityFlags = ["unsafe_module"],
+      compatibilityFlags = ["unsafe_module", "nodejs_als"],
       durableObjectStorage = (localDisk = "disk"),
       durableObjectNamespaces = [
         (className = "Thread", uniqueKey = "threads", enableSql = true),
@@ -44,8 +44,8 @@ export async function workerdFor(bundle, config) {
   mkdirSync(join(cwd, "state"));
   writeFileSync(join(cwd, "relay.json"), JSON.stringify(config));
   writeFileSync(join(cwd, "config.capnp"), configFor(basename(bundle), port));
-  let child;
-  let closed;
+  let child = null;
+  let closed = null;
   const stop = () => child?.kill("SIGKILL");
   const relay = {
     url: `http://127.0.0.1:${port}`,

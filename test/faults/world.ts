@@ -5,7 +5,7 @@ import { AUDIENCE, hmac, ISSUER, now, relayKeyPair, sign } from "../support/toke
 import { buildWorker } from "./build.ts";
 import { connectTo } from "./http.ts";
 import { serveAgent } from "./scripted-agent.ts";
-import { APP_TOOLS, APPROVER_SCOPE, HIDDEN_KEY, WRITABLE_KEY } from "./vocabulary.ts";
+import { APP_TOOLS, APPROVER_SCOPE, HIDDEN_KEY, LIMITS, WRITABLE_KEY } from "./vocabulary.ts";
 import { workerdFor } from "./workerd.ts";
 
 const DAY_SECONDS = 86_400;
@@ -41,6 +41,9 @@ async function configFor(url, secret) {
     signingKey: JSON.stringify((await relayKeyPair()).privateJwk),
     agents: { default: agent, impatient: { ...agent, limits: { silenceMs: 30 } } },
     limits: {
+      ...LIMITS,
+      // Without a limit, a user who has no threads is soon forgotten, tokens and all.
+      tokensPerDay: 1_000_000_000,
       flushMs: 5,
       alarmMs: 300,
       reservationMs: 1000,
@@ -69,6 +72,7 @@ async function logIn(key, { subject, tenant }) {
     subject,
     tenant,
     tag: `${subject} of ${tenant}`,
+    tokensToday: 0,
     tokens: {
       approver: await sign(key, claims),
       "no scope": await sign(key, { ...claims, scope: "" }),
@@ -90,6 +94,8 @@ export class World {
   /** The agent's requests since the last check. */
   requests = [];
   upstreamThreads = new Map();
+  /** The UTC day to which the users' `tokensToday` belong. */
+  day;
   /** Counts of outcomes that a race can shift. No seed decides these, so none is required. */
   notes = new Map();
   #closers = [];
@@ -136,6 +142,10 @@ export class World {
 
   note(outcome) {
     this.notes.set(outcome, (this.notes.get(outcome) ?? 0) + 1);
+  }
+
+  threadsOf(user) {
+    return this.threads.filter((thread) => thread.user === user);
   }
 
   /** The other threads with the same id. */

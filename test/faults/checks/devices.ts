@@ -1,6 +1,7 @@
 import { eventsOf, fold } from "../history.ts";
 import { EXACT_RECONNECT, must, mustBecome, mustEqual, ONE_ENDING, STORED_FIRST } from "../promises.ts";
 import { checkOutput } from "./output.ts";
+import { checkCaughtUpSubagents } from "./subagents.ts";
 
 /** Holds every open connection against the history, and forgets those that are done. */
 export async function checkDevices(world, thread) {
@@ -33,6 +34,7 @@ async function checkDevice(world, thread, device) {
   const catchUp = frames.slice(0, catchUpLength());
   const start = device.after ?? history.indexAfter(catchUp.at(-1).id);
   const end = Math.max(start, lastRun ? history.endOf(life.runs.indexOf(lastRun)) : history.frames.length);
+  if (catchUp.length > 0 && !device.checked) checkCaughtUpSubagents(history, catchUp, start);
   const isOver = crashed || lastRun?.ending !== undefined;
 
   // Compared before the wait is over, so that a gap fails at once.

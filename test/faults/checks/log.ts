@@ -2,13 +2,18 @@ import { History, isTerminal, positionOf } from "../history.ts";
 import {
   EXACT_RECONNECT,
   must,
+  mustBecome,
   mustEqual,
   mustFinish,
   ONE_APPROVAL,
   ONE_ENDING,
   STORED_FIRST,
+  SUBAGENTS,
 } from "../promises.ts";
 import { checkOutput } from "./output.ts";
+import { countTokens } from "./quotas.ts";
+import { subagentsIn } from "./subagents.ts";
+import { findFloor } from "./trimming.ts";
 
 /** Opens a stream of all that the history lacks. */
 export function openRest({ client, threadId, history }) {
@@ -44,7 +49,7 @@ export async function readLog(world, thread, opened) {
   );
 }
 
-async function append(world, { life, history, threadId }, frame) {
+async function append(world, { life, history, threadId, user }, frame) {
   const { id, event } = frame;
   must(EXACT_RECONNECT, id && positionOf(id) > positionOf(history.head), `${id} came after ${history.head}`);
   const run = life.runs[history.ends.length];
@@ -56,6 +61,9 @@ async function append(world, { life, history, threadId }, frame) {
   if (!isTerminal(event)) return;
   const { cause, ...ending } = run.ending;
   mustEqual(ONE_ENDING, endingOf(event), ending, `The end of ${run.id}`);
+  const frames = history.frames.slice(history.startOf(history.ends.length));
+  mustEqual(SUBAGENTS, subagentsIn(frames), run.subagents, `The subagents of ${run.id}`);
+  countTokens(user, run, event);
   world.note(`run ended: ${ending.code ?? ending.status}${cause ? `, by ${cause}` : ""}`);
   history.ends.push({ index: history.frames.length, holds: await history.heldAt() });
   if (run === life.latest) learnInterruptIds(life, event);
@@ -76,22 +84,21 @@ function learnInterruptIds({ locks, spent }, { outcome }) {
   }
 }
 
-/** After a crash: all that was read before it is still there, under the same cursors. */
-export async function checkSurvival({ client, threadId, history }) {
-  if (!history) return;
-  const stream = await mustFinish(
-    STORED_FIRST,
-    "Replaying",
-    client.listen({ threadId, cursor: history.cursorBefore(0) }),
-  );
-  const { cursor } = await mustFinish(STORED_FIRST, "Reading the thread", client.thread(threadId));
-  const replay = stream.until((read) => read.frames.length >= history.frames.length || read.cursor === cursor);
+/** After a crash: all that was read before it is still there, under the same cursors. Returns the log's floor. */
+export async function checkSurvival(thread) {
+  const { client, threadId, life, history } = thread;
+  // The end of a run can trim the log, so it must not come between finding the floor and reading from it.
+  const { cursor } = await mustBecome(ONE_ENDING, `The end of ${life.latest.id}`, async () => {
+    const view = await mustFinish(STORED_FIRST, "Reading the thread", client.thread(threadId));
+    return (life.live || view.run.status !== "running") && view;
+  });
+  const floor = await findFloor(thread);
+  const expected = history.frames.slice(floor);
+  const opening = client.listen({ threadId, cursor: history.cursorBefore(floor) });
+  const stream = await mustFinish(STORED_FIRST, "Replaying", opening);
+  const replay = stream.until((read) => read.frames.length >= expected.length || read.cursor === cursor);
   await mustFinish(STORED_FIRST, "Replaying after a crash", replay);
   await stream.hangUp();
-  mustEqual(
-    STORED_FIRST,
-    stream.frames.slice(0, history.frames.length),
-    history.frames,
-    "The log after a crash",
-  );
+  mustEqual(STORED_FIRST, stream.frames.slice(0, expected.length), expected, "The log after a crash");
+  return floor;
 }

@@ -2,7 +2,9 @@ import { GUARDED_OUTPUT, must, OWN_THREADS } from "../promises.ts";
 import { PRIVATE, SECRETS } from "../vocabulary.ts";
 
 /** Any eight characters in a row of a secret. */
-const PIECES = SECRETS.flatMap(({ secret }) => Array.from(secret.slice(7), (_, at) => secret.slice(at, at + 8)));
+const PIECES = SECRETS.flatMap(({ secret }) =>
+  Array.from(secret.slice(7), (_, at) => secret.slice(at, at + 8)),
+);
 const LEAK = new RegExp(PIECES.map((piece) => piece.replace(/\W/g, "\\$&")).join("|"));
 
 /** Searches anything that the thread's owner was sent, by whatever route. */

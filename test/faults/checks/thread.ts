@@ -12,13 +12,15 @@ import { checkDevices } from "./devices.ts";
 import { checkSurvival, readLog } from "./log.ts";
 import { checkOutput } from "./output.ts";
 import { mustMatchModel } from "./transcript.ts";
+import { checkTrimming } from "./trimming.ts";
 
-/** Checks all eight promises on one thread, once the relay has caught up with the model. */
+/** Checks the promises on one thread, once the relay has caught up with the model. */
 export async function checkThread(world, thread) {
-  if (thread.hasCrashed) await checkSurvival(thread);
+  const floor = thread.hasCrashed && thread.history ? await checkSurvival(thread) : undefined;
   thread.hasCrashed = false;
   if (thread.life) {
     await readLog(world, thread);
+    await checkTrimming(world, thread, floor);
     await checkDevices(world, thread);
   }
   checkAgentRequests(world);

@@ -1,7 +1,7 @@
 import { RELAY_ERROR } from "../model.ts";
 import { mustEqual } from "../promises.ts";
 
-function lineOf({ id, role, content, toolCalls, toolCallId, metadata }) {
+function lineOf({ id, role, content, toolCalls, toolCallId, metadata, subagentRunId }) {
   if (role === "tool")
     return [{ id: toolCallId, kind: "result", text: metadata?.relay?.error ? RELAY_ERROR : content }];
   const calls = (toolCalls ?? []).map((call) => ({
@@ -9,7 +9,8 @@ function lineOf({ id, role, content, toolCalls, toolCallId, metadata }) {
     kind: call.function.name,
     text: call.function.arguments,
   }));
-  return calls.length > 0 && !content ? calls : [{ id, kind: role, text: content }, ...calls];
+  const line = { id, kind: role, text: content, ...(subagentRunId && { subagent: subagentRunId }) };
+  return calls.length > 0 && !content ? calls : [line, ...calls];
 }
 
 /** Compares real messages and state with the model's. */

@@ -11,13 +11,14 @@ import {
   finish,
   nextRequest,
   postAccepted,
+  reportUsage,
   sendFinish,
   watchPost,
   write,
 } from "../runs.ts";
 import { PRIVATE } from "../vocabulary.ts";
 import { checkAndErase } from "./erasing.ts";
-import { exists, isIdle, isLive, isPatient } from "./states.ts";
+import { exists, isAtQuota, isIdle, isLive, isPatient } from "./states.ts";
 
 const failed = (code) => ({ status: "failed", code });
 
@@ -32,7 +33,7 @@ const FAILURES = {
     return "upstream_truncated";
   },
   "early end after a first RUN_FINISHED"(run) {
-    write(run, finished(), started());
+    write(run, finished(reportUsage(run)), started());
     run.request.reply.end();
     return "upstream_truncated";
   },
@@ -41,7 +42,7 @@ const FAILURES = {
     return "upstream_invalid";
   },
   "own RUN_ERROR"(run, author) {
-    write(run, { type: "RUN_ERROR", code: "agent_broke", message: author.sentence() });
+    write(run, { type: "RUN_ERROR", code: "agent_broke", message: author.sentence(), ...reportUsage(run) });
     return "agent_broke";
   },
 };
@@ -118,7 +119,11 @@ export const AGENT = {
   "agent finishes": { weight: 20, on: isLive, act: (world, { life }) => finish(world, life.live) },
   "agent fails in mid-run": { weight: 3, on: isLive, act: fail },
   "agent answers HTTP 500": { weight: 1, on: isIdle, act: failOverHttp },
-  "agent falls silent": { weight: 1, on: (thread) => !isPatient(thread), act: fallSilent },
+  "agent falls silent": {
+    weight: 1,
+    on: (thread, world) => !isPatient(thread) && !isAtQuota(thread, world),
+    act: fallSilent,
+  },
   "cancel the live run": {
     weight: 2,
     on: isLive,

@@ -1,5 +1,6 @@
 import { checkDevices, dismiss } from "../checks/devices.ts";
 import { openRest, readLog } from "../checks/log.ts";
+import { checkQuotas } from "../checks/quotas.ts";
 import { checkThread, mustRefuse } from "../checks/thread.ts";
 import { CANCELLED } from "../model.ts";
 import { EXACT_RECONNECT, mustEqual, OWN_THREADS } from "../promises.ts";
@@ -20,10 +21,9 @@ export async function forget(world, thread) {
 }
 
 /** Devices must get each live run's cancellation before its log is gone. */
-async function eraseThreads(world, threads, request) {
+export async function eraseThreads(world, threads, erase) {
   const readers = await Promise.all(threads.map((thread) => openRest(thread)));
-  const response = await request();
-  mustEqual(OWN_THREADS, response.status, 200, `The answer to an erasure, ${await response.text()}`);
+  await erase();
   for (const [index, thread] of threads.entries()) {
     if (isLive(thread)) thread.life.abandon(CANCELLED);
     for (const device of thread.devices) device.lastRun ??= thread.life.latest;
@@ -33,15 +33,21 @@ async function eraseThreads(world, threads, request) {
   }
 }
 
+async function mustErase(responding) {
+  const response = await responding;
+  mustEqual(OWN_THREADS, response.status, 200, `The answer to an erasure, ${await response.text()}`);
+}
+
 async function eraseAll(world, { user, client }) {
   const threads = world.threads.filter((thread) => thread.user === user && exists(thread));
-  await eraseThreads(world, threads, () => client.request("DELETE", "/v1/me"));
+  await eraseThreads(world, threads, () => mustErase(client.request("DELETE", "/v1/me")));
   return threads;
 }
 
 /** Ends a race whose outcomes differ too much to go on from, so that a seed replays the same steps. */
 export async function checkAndErase(world, thread) {
   await checkThread(world, thread);
+  await checkQuotas(world, thread.user);
   await eraseThread(world, thread);
 }
 
@@ -58,7 +64,7 @@ async function returnAfterErasure(world, thread) {
   });
 }
 
-const eraseThread = (world, thread) => eraseThreads(world, [thread], () => requestErasure(thread));
+const eraseThread = (world, thread) => eraseThreads(world, [thread], () => mustErase(requestErasure(thread)));
 
 export const ERASING = {
   "erase a thread": { weight: 1, on: exists, act: eraseThread },

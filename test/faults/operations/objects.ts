@@ -36,7 +36,7 @@ async function abortOwner(world, { user }) {
   await instanceOf(world, user.object);
 }
 
-async function ring(world, object) {
+export async function ring(world, object) {
   const { error } = await mustFinish(ONE_ENDING, "An alarm", world.hook(object, "ring"));
   if (error) throw new Error(error);
 }

@@ -1,10 +1,10 @@
 import { Stream } from "../../support/client.ts";
 import { mustRefuse } from "../checks/thread.ts";
 import { sseDevice } from "../device.ts";
-import { BUILT_INPUT, ONE_APPROVAL, ONE_ENDING } from "../promises.ts";
+import { BUILT_INPUT, ONE_APPROVAL, ONE_ENDING, RUN_QUOTA, TRIMMING } from "../promises.ts";
 import { answerAll, forge, requestFor, turnIntent, userMessage } from "../requests.ts";
-import { begin, post, postAccepted } from "../runs.ts";
-import { exists, isIdle, isLive, isLocked, isOpen } from "./states.ts";
+import { begin, makeLive, post, postAccepted } from "../runs.ts";
+import { exists, isIdle, isLive, isLocked, isOpen, isPatient } from "./states.ts";
 
 async function turn(world, thread) {
   const { dice } = world;
@@ -68,6 +68,13 @@ async function repost(world, thread) {
   const start = history.startOf(index);
   const after = way === "from a cursor" ? start + dice.below(history.endOf(index) - start) : undefined;
   const headers = after === undefined ? {} : { "Last-Event-ID": history.cursorBefore(after) };
+  if (after !== undefined && start < history.floor) {
+    // With the run's start goes the proof that a message, since edited, was first posted as it is here.
+    const { user } = run.intent;
+    const wasEdited = user && life.item(user.id) && life.item(user.id).text !== user.content;
+    const code = wasEdited ? "run_id_reused" : after < history.floor && "cursor_expired";
+    if (code) return mustRefuse(world, thread, TRIMMING, post(run, thread.client, headers), { code });
+  }
   const response = await postAccepted(run, thread.client, headers);
   const holds = after === undefined ? { messages: [], state: {} } : undefined;
   thread.devices.push(sseDevice(new Stream(response), { after, lastRun: run, holds }));
@@ -80,6 +87,15 @@ function postOutOfTurn(world, thread) {
     : mustRefuse(world, thread, ONE_APPROVAL, responding, { code: "interrupt_pending" });
 }
 
+/** The user's other threads take every slot. */
+async function postPastQuota(world, thread) {
+  const others = world.threadsOf(thread.user).filter((other) => other !== thread);
+  for (const other of others) await makeLive(world, other);
+  const responding = post(requestFor(world, thread, { user: userMessage(world, thread) }));
+  await mustRefuse(world, thread, RUN_QUOTA, responding, { code: "rate_limited", limit: "concurrentRuns" });
+  return [thread, ...others];
+}
+
 export const POSTING = {
   "post a turn": { weight: 12, on: isOpen, act: turn },
   rewind: { weight: 3, on: (thread) => isIdle(thread) && exists(thread), act: rewind },
@@ -87,5 +103,6 @@ export const POSTING = {
   regenerate: { weight: 2, on: (thread) => isOpen(thread) && exists(thread), act: regenerate },
   "re-post": { weight: 4, on: exists, act: repost },
   "post while a run is live": { weight: 1, on: isLive, act: postOutOfTurn },
+  "post past the quota": { weight: 1, on: (thread) => !isPatient(thread), act: postPastQuota },
   "post past a lock": { weight: 1, on: isLocked, act: postOutOfTurn },
 };

@@ -1,7 +1,8 @@
 import { Stream } from "../../support/client.ts";
 import { dismiss } from "../checks/devices.ts";
+import { mustRefuse } from "../checks/thread.ts";
 import { socketDevice, sseDevice } from "../device.ts";
-import { EXACT_RECONNECT, mustFinish } from "../promises.ts";
+import { EXACT_RECONNECT, mustBecome, mustEqual, mustFinish, TRIMMING } from "../promises.ts";
 import { advance } from "../runs.ts";
 import { exists, isLive } from "./states.ts";
 
@@ -26,16 +27,36 @@ export async function connect(world, thread, { transport, after, follow = false,
   return device;
 }
 
+async function mustBeExpired(world, thread, transport, after) {
+  const { client, threadId, history } = thread;
+  const cursor = history.cursorBefore(after);
+  world.note(`a trimmed cursor was refused by ${transport}`);
+  if (transport === "SSE") {
+    const responding = client.request("GET", `${client.threadPath(threadId)}/events?cursor=${cursor}`);
+    return mustRefuse(world, thread, TRIMMING, responding, { code: "cursor_expired" });
+  }
+  const device = await socketDevice(world, thread, { cursor });
+  await mustBecome(TRIMMING, "An answer to a trimmed cursor", () => device.refusal || device.frames.length > 0);
+  mustEqual(TRIMMING, [device.refusal?.code, device.frames], ["cursor_expired", []], "What a socket got");
+  device.hangUp();
+}
+
 /** On a live run the agent speaks at the same moment, so that the device joins in the middle of a batch. */
 async function join(world, thread, way, transports, start) {
   const { dice } = world;
+  const { history } = thread;
   const { live } = thread.life;
   // Devices that follow never end by themselves.
   const followers = thread.devices.filter(({ lastRun }) => !lastRun);
   if (followers.length >= DEVICES_PER_THREAD) await dismiss(thread, followers[0]);
   const transport = dice.deal(`${way} by`, transports);
   if (live) advance(world, live, dice.below(10));
-  await connect(world, thread, { ...start, transport, follow: transport !== "CopilotKit" && dice.chance(0.5) });
+  const follow = transport !== "CopilotKit" && dice.chance(0.5);
+  const isTrimmed = start.after < history.floor;
+  if (isTrimmed) await mustBeExpired(world, thread, transport, start.after);
+  // A client whose cursor has expired catches up from what it holds.
+  const from = isTrimmed ? { holds: await history.heldAt(start.after) } : start;
+  await connect(world, thread, { ...from, transport, follow });
 }
 
 function reconnect(world, thread) {
