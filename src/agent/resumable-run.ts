@@ -111,7 +111,8 @@ export class ResumableRun {
     let reader: Reader;
     const leave = (): void => {
       if (this.#reader !== reader) return;
-      this.#dropReader("The relay hung up.");
+      // Its stream is left for the server to cancel. Some would log an error at every hang-up.
+      this.#reader = undefined;
       this.#awaitReader();
       this.#advance();
     };
@@ -124,7 +125,8 @@ export class ResumableRun {
           // Servers hold the headers back until the body's first bytes.
           this.#send(reader, comment());
         },
-        pull: () => {
+        pull: (stream) => {
+          if (this.#reader !== reader) return stream.error(new ReaderDropped("The relay hung up."));
           reader.isWaiting = true;
           this.#awaitFrame(reader);
           this.#advance();
