@@ -2,6 +2,7 @@ import type { Message, Role } from "@ag-ui/core";
 import type { FirstPost } from "../../src/admission/repost.ts";
 import { Conversation } from "../../src/protocol/conversation.ts";
 import { type Ledger, readLedger } from "../../src/protocol/ledger.ts";
+import type { SubagentRecord } from "../../src/protocol/subagents.ts";
 import { Transcript } from "../../src/protocol/transcript.ts";
 import type { RunStatus } from "../../src/wire/run-status.ts";
 import type { ThreadAddress } from "../contracts.ts";
@@ -88,7 +89,11 @@ export class Records {
     const text = this.#read(Document.checkpoint);
     if (text === "") return { conversation: new Conversation(), position: 0 };
     const { shown, original } = decodeTwinLines(text);
-    const { position, displaced } = revive<{ position: number; displaced: [string, Role][] }>(shown[0] ?? "");
+    const { position, displaced, subagents } = revive<{
+      position: number;
+      displaced: [string, Role][];
+      subagents?: SubagentRecord[];
+    }>(shown[0] ?? "");
     // Most lines are on both sides. Parsed once, their text is in memory once.
     const parsed = new Map<string, Message>();
     const message = (line: string): Message => {
@@ -98,11 +103,18 @@ export class Records {
     };
     const transcript = ([, state = "{}", ...messages]: string[]): Transcript =>
       new Transcript(messages.map(message), revive(state));
-    return { conversation: new Conversation(transcript(shown), transcript(original), displaced), position };
+    return {
+      conversation: new Conversation(transcript(shown), transcript(original), displaced, subagents),
+      position,
+    };
   }
 
   writeCheckpoint({ conversation, position }: Checkpoint): void {
-    const bookkeeping = { position, displaced: [...conversation.removedOrMoved] };
+    const bookkeeping = {
+      position,
+      displaced: [...conversation.removedOrMoved],
+      subagents: conversation.subagents,
+    };
     const lines = ({ state, messages }: Transcript): string[] =>
       [bookkeeping, state, ...messages].map((value) => JSON.stringify(value));
     this.#write(

@@ -30,23 +30,36 @@ export function catchUp(
   run: RunLabel,
   terminal: TerminalEvent | undefined,
 ): Event[] {
-  const { shown } = conversation;
+  const { shown, subagents } = conversation;
   const state: Event = { type: EventType.STATE_SNAPSHOT, snapshot: shown.state };
-  if (terminal) return [runStarted(run), ...restateForAnyone(shown.messages, conversation), state, terminal];
+  if (terminal)
+    return [
+      runStarted(run),
+      ...restateForAnyone(shown.messages, conversation),
+      state,
+      ...subagents.events("all"),
+      terminal,
+    ];
 
   const starts = conversation.open.starts.filter((start) => start.type !== EventType.SUBAGENT_STARTED);
   const streamingArguments = starts.flatMap((start) => argumentsSoFar(start, shown));
   const messages = withoutArguments(shown, streamingArguments);
   const reopenings = starts.map((start) => conformAttribution(start, shown));
   return [
-    runStarted(run),
+    withEarlierSubagents(runStarted(run), subagents.events("earlier")),
     ...restateForAnyone(messages, conversation),
     state,
-    ...conversation.subagentEvents,
+    ...subagents.events("latest"),
     ...reopenings,
     ...removeOrphans(messages, reopenings),
     ...streamingArguments,
   ];
+}
+
+/** A live run may yet use an earlier subagent's id, and the official client refuses an id twice in one run. */
+function withEarlierSubagents(started: RunStartedEvent, earlierSubagents: Event[]): RunStartedEvent {
+  if (earlierSubagents.length === 0) return started;
+  return { ...started, metadata: { ...started.metadata, relay: { earlierSubagents } } };
 }
 
 /** A client that has been away may still hold removed reasoning, or a restored message in its old place. */

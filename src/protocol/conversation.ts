@@ -1,7 +1,8 @@
 import { type Event, EventType, type Role, type ToolCall } from "@ag-ui/core";
 import { conformAttribution } from "./attribution.ts";
 import { isDelta } from "./events.ts";
-import { itemEdge, OpenItems } from "./open-items.ts";
+import { OpenItems } from "./open-items.ts";
+import { type SubagentRecord, Subagents } from "./subagents.ts";
 import { callsOf, isPlaceholderResult, unansweredCalls } from "./tool-results.ts";
 import { Transcript } from "./transcript.ts";
 
@@ -11,19 +12,21 @@ export class Conversation {
   #original: Transcript;
   /** The role, by id, of each message that was removed or put out of turn. Stale clients may differ on these. */
   readonly removedOrMoved: Map<string, Role>;
+  readonly subagents: Subagents;
 
-  // These three describe the latest run alone.
+  // These two describe the latest run alone.
   #open = new OpenItems();
-  #subagentEvents: Event[] = [];
   readonly #callsInFlight = new Set<string>();
 
   constructor(
     shown = new Transcript(),
     original = new Transcript(),
     removedOrMoved: Iterable<[string, Role]> = [],
+    subagents: readonly SubagentRecord[] = [],
   ) {
     this.shown = shown;
     this.#original = original;
+    this.subagents = new Subagents(shown, subagents);
     this.removedOrMoved = new Map(removedOrMoved);
   }
 
@@ -34,11 +37,6 @@ export class Conversation {
   /** What is open in the stream that clients see. */
   get open(): OpenItems {
     return this.#open;
-  }
-
-  /** Finished subagents count too: a later one may name them as its parent. */
-  get subagentEvents(): readonly Event[] {
-    return this.#subagentEvents;
   }
 
   /** Calls that this run streamed and has not answered. */
@@ -84,11 +82,8 @@ export class Conversation {
       this.shown.apply(event);
       return event;
     }
-    if (event.type === EventType.RUN_STARTED) {
-      this.#open = new OpenItems();
-      this.#subagentEvents = [];
-    }
-    if (itemEdge(event)?.key.startsWith("subagent:")) this.#subagentEvents.push(inBrief(event));
+    if (event.type === EventType.RUN_STARTED) this.#open = new OpenItems();
+    this.subagents.apply(event);
     this.#open.apply(event);
     const before = this.shown.messages;
     const count = before.length;
@@ -114,18 +109,4 @@ export class Conversation {
   forgetOriginals(): void {
     this.#original = new Transcript(this.shown.messages, this.shown.state);
   }
-}
-
-const BRIEF_CHARS = 1024;
-
-/** What a catch-up needs of a subagent's event. Results can be megabytes each, and are in no transcript. */
-function inBrief(event: Event): Event {
-  const { metadata: _metadata, rawEvent: _rawEvent, ...brief } = event;
-  if (brief.type === EventType.SUBAGENT_FINISHED) delete brief.result;
-  if (brief.type === EventType.SUBAGENT_ERROR) brief.message = brief.message.slice(0, BRIEF_CHARS);
-  if (brief.type === EventType.SUBAGENT_STARTED) {
-    brief.name = brief.name.slice(0, BRIEF_CHARS);
-    brief.description &&= brief.description.slice(0, BRIEF_CHARS);
-  }
-  return brief;
 }

@@ -76,7 +76,7 @@ export interface Summary {
   omitted: string[];
 }
 
-/** What a thread must know about its past beyond the messages. It changes only as runs start and end. */
+/** What a thread must know about its past beyond the messages. Only run/ledger-transitions.ts changes it. */
 export interface Ledger {
   locks: Lock[];
   spent: SpentLock[];

@@ -6,9 +6,11 @@ import type { Filters } from "../guard/filters.ts";
 import { parseArguments } from "../protocol/assertion.ts";
 import type { Conversation } from "../protocol/conversation.ts";
 import type { TerminalEvent } from "../protocol/events.ts";
-import type { Ledger, LegacyInterrupt, Lock, SpentLock } from "../protocol/ledger.ts";
+import type { Ledger, LegacyInterrupt } from "../protocol/ledger.ts";
+import type { SubagentSummary } from "../protocol/subagents.ts";
 import { type ConversationWriter, failCalls } from "./conversation-writer.ts";
 import type { InventedIds } from "./invented-ids.ts";
+import { type RunAbandoned, type RunCompleted, runAbandoned, runCompleted } from "./ledger-transitions.ts";
 import { type Contradiction, raiseLocks } from "./locks.ts";
 import { askAboutPaused } from "./paused-calls.ts";
 
@@ -16,6 +18,8 @@ import { askAboutPaused } from "./paused-calls.ts";
 export interface Closing {
   terminal: TerminalEvent;
   ledger: Ledger;
+  /** The run's subagents, as clients were shown them. */
+  subagents: SubagentSummary[];
   /** Tools that ran inside the agent, or may have, and whose result never came. */
   toolsInFlight: string[];
   /** Frontend tools that the agent called though it may not, or with arguments that break their schema. */
@@ -45,10 +49,8 @@ export function serverCallsInFlight(
   return [...calls].filter((call) => !isFrontend(call, ledger) && !named?.includes(call.id));
 }
 
-export interface Abandonment {
+export interface Abandonment extends Pick<RunAbandoned, "observed" | "agentResponded"> {
   terminal: TerminalEvent;
-  /** Whether the agent sent anything but the run's start and end, which shows that it took the request in. */
-  agentResponded: boolean;
   ids: InventedIds;
 }
 
@@ -56,7 +58,7 @@ export interface Abandonment {
 export function abandonRun(
   writer: ConversationWriter,
   ledger: Ledger,
-  { terminal, agentResponded, ids }: Abandonment,
+  { terminal, observed, agentResponded, ids }: Abandonment,
 ): Closing {
   const { conversation } = writer;
   const failed = terminal.type === EventType.RUN_ERROR;
@@ -72,28 +74,18 @@ export function abandonRun(
   if (!failed) for (const closer of conversation.open.closers("cancelled")) writer.show(closer);
   return {
     terminal,
-    ledger: {
-      ...ledger,
-      accepted: [...ledger.accepted, ...written],
-      pendingCalls: [],
-      unacknowledged: agentResponded ? [] : ledger.unacknowledged,
-      // Some agents forget a run that did not finish, and would lose the whole thread with this one.
-      undelivered: [...(agentResponded && !ledger.resendsUntilFinished ? [] : ledger.undelivered), ...written],
-    },
+    ledger: runAbandoned(ledger, { observed, agentResponded, written }),
+    subagents: conversation.subagents.summaries(),
     toolsInFlight,
     toolsMiscalled: [],
   };
 }
 
-export interface Completion {
+export interface Completion
+  extends Pick<RunCompleted, "observed" | "upstreamRunId" | "agentResponded" | "delivered"> {
   /** Guarded, and with the client's ids. Its outcome is still the agent's. */
   finish: RunFinishedEvent;
   legacyInterrupts: readonly LegacyInterrupt[];
-  upstreamRunId: string;
-  /** False if the run needed no agent. */
-  agentResponded: boolean;
-  /** Whether the agent got the messages that were waiting for it. */
-  delivered: boolean;
   forbiddenTools: readonly string[];
   agent: Agent;
   filters: Filters;
@@ -148,8 +140,6 @@ export function completeRun(writer: ConversationWriter, ledger: Ledger, completi
   const pendingCalls = sound.map(({ id }) => id).filter((id) => !locks.some((lock) => lock.toolCallId === id));
   const agentInterrupted = locks.some(({ origin }) => origin !== "relay");
 
-  const stalled = stalledApprovals(ledger, locks, unanswered);
-
   const terminal = { ...finish };
   if (locks.length > 0)
     terminal.outcome = { type: "interrupt", interrupts: locks.map((lock) => lock.interrupt) };
@@ -158,42 +148,14 @@ export function completeRun(writer: ConversationWriter, ledger: Ledger, completi
   else if (named.length > 0) terminal.outcome = { type: "success" };
   return {
     terminal,
-    ledger: {
-      ...ledger,
-      locks,
-      interruptedRun: agentInterrupted ? completion.upstreamRunId : ledger.interruptedRun,
-      allowedResults: agentInterrupted ? ledger.allowedResults : [],
-      unacknowledged: completion.agentResponded ? stalled.map(({ id }) => id) : ledger.unacknowledged,
-      cutOff: [...ledger.cutOff, ...stalled.flatMap(({ toolCallId }) => toolCallId ?? [])],
-      undelivered: [...(completion.delivered ? [] : ledger.undelivered), ...written],
-      ...(completion.delivered && ledger.resendsUntilFinished && { resendsUntilFinished: false }),
-      accepted: [...ledger.accepted, ...written],
-      pendingCalls,
-    },
+    ledger: runCompleted(ledger, { ...completion, locks, unanswered, pendingCalls, written }),
+    subagents: conversation.subagents.summaries(),
     toolsInFlight: agentInterrupted
       ? []
       : serverCallsInFlight(conversation, ledger, finish).map((call) => call.function.name),
     toolsMiscalled: miscalled.map((call) => call.function.name),
     contradictions,
   };
-}
-
-/**
- * Given a no beside a yes, Microsoft's adapter runs nothing and asks about the no again. It then refuses every
- * request that leaves out the other interrupt. That approval is spent, so the next run must cancel it.
- */
-function stalledApprovals({ unacknowledged, spent }: Ledger, locks: Lock[], waiting: ToolCall[]): SpentLock[] {
-  const asked = locks.flatMap(({ interrupt, upstreamId }) =>
-    interrupt.metadata?.agent_framework ? upstreamId : [],
-  );
-  if (!asked.some((id) => unacknowledged.includes(id))) return [];
-  return spent.filter(
-    ({ id, refused, toolCallId }) =>
-      !refused &&
-      unacknowledged.includes(id) &&
-      !asked.includes(id) &&
-      waiting.some((call) => call.id === toolCallId),
-  );
 }
 
 /** A gated call that was taken for the agent's own, and so was shown, must not be left for the app to run. */

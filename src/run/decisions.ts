@@ -60,8 +60,3 @@ export function allowedResultsFor(
     return tool && waiting.length === 0 ? [null] : waiting;
   });
 }
-
-/** However often a call is asked about, it has one result. */
-export function addAllowedResults(earlier: (string | null)[], added: (string | null)[]): (string | null)[] {
-  return [...earlier, ...added].filter((id, index, all) => id === null || all.indexOf(id) === index);
-}

@@ -3,15 +3,13 @@ import type { Admission } from "../admission/admit.ts";
 import type { Answer } from "../admission/approvals.ts";
 import type { Rewind } from "../admission/rewind.ts";
 import { isObject, jsonEqual, member } from "../base/json.ts";
-import { type Agent, declaredTools, isGated } from "../config/agent.ts";
+import type { Agent } from "../config/agent.ts";
 import type { Filters } from "../guard/filters.ts";
 import { guardState } from "../guard/state.ts";
 import { type RunLabel, runStarted } from "../protocol/catch-up.ts";
-import { fingerprintOf } from "../protocol/history/rewound.ts";
-import { cutOffCalls, NOT_APPROVED } from "../protocol/history/sound.ts";
-import { type Ledger, type Lock, lockedCallIds } from "../protocol/ledger.ts";
+import { NOT_APPROVED } from "../protocol/history/sound.ts";
+import type { Ledger, Lock } from "../protocol/ledger.ts";
 import { restate } from "../protocol/snapshots.ts";
-import { quotesHistory } from "../upstream/dialects/index.ts";
 import {
   alignResults,
   type ConversationWriter,
@@ -19,9 +17,9 @@ import {
   removeStandIns,
   rewrite,
 } from "./conversation-writer.ts";
-import { addAllowedResults, allowedResultsFor } from "./decisions.ts";
+import { allowedResultsFor } from "./decisions.ts";
 import { InventedIds } from "./invented-ids.ts";
-import { withdrawalOf } from "./withdrawals.ts";
+import { runOpened } from "./ledger-transitions.ts";
 
 export interface Opening {
   label: RunLabel;
@@ -74,59 +72,17 @@ export function openRun(writer: ConversationWriter, ledger: Ledger, opening: Ope
   recordState(writer, opening);
   const approvedFrontendCalls = answers.flatMap((answer) => showApprovedCall(writer, answer));
 
-  const added = [...written, ...[...results, ...users].map(({ id }) => id)];
-  const offeredTools = admission.tools.map((tool) => tool.name);
-  const frontendTools = [...offeredTools, ...declaredTools(agent).map((tool) => tool.name)];
-  const approved = answers.some(({ decision }) => decision === "approved");
-  const newTurn = users.length > 0 || rewind !== undefined;
-  const { messages } = writer.conversation.original;
-  const answered = answers.flatMap(({ lock }) => (lock.origin === "relay" ? [] : lock.upstreamId));
-  // A fresh upstream thread has raised no interrupt, and knows no message.
-  const unacknowledged = branch ? [] : [...(admission.needsAgent ? [] : ledger.unacknowledged), ...answered];
-  const resent = branch ? messages.map(({ id }) => id) : rewind?.kept ? [rewind.messageId] : [];
-  const resumes = !branch && answered.length + ledger.unacknowledged.length > 0;
-  const carriesPast = quotesHistory(agent) && (branch !== undefined || ledger.resendsUntilFinished);
-  const cutOff = admission.needsAgent ? cutOffCalls(messages, resumes, ledger.cutOff) : ledger.cutOff;
-  return {
-    locks: [],
-    spent: [
-      ...ledger.spent,
-      ...answers.map(({ lock, decision }) => ({
-        id: lock.interrupt.id,
-        runId: label.runId,
-        origin: lock.origin,
-        toolCallId: lock.toolCallId,
-        ...(lock.batch && { batch: lockedCallIds(lock) }),
-        ...((lock.alsoAsked || lock.parallel) && { alsoLegacy: true as const }),
-        ...(decision === "denied" || decision === "cancelled" ? { refused: true } : {}),
-      })),
-    ],
-    interruptedRun: branch ? null : ledger.interruptedRun,
-    allowedResults: branch ? [] : addAllowedResults(ledger.allowedResults, allowedResults),
-    unacknowledged,
-    withdrawals: [
-      ...(ledger.withdrawals ?? []).filter(({ id }) => !answered.includes(id)),
-      ...answers.flatMap(({ lock }) => withdrawalOf(lock)),
-    ].filter(({ id }) => unacknowledged.includes(id)),
-    undelivered: [...new Set([...ledger.undelivered, ...added, ...resent])],
-    ...((agent.forgetsUnfinishedRuns || carriesPast) && { resendsUntilFinished: true }),
-    approvedCalls: answers.flatMap(({ lock, decision }) =>
-      decision === "approved" && !lock.withheld ? lockedCallIds(lock) : [],
-    ),
-    approvedInTurn: approved ? label.runId : newTurn ? null : ledger.approvedInTurn,
-    accepted: [...ledger.accepted, ...added].filter((id) => writer.conversation.original.message(id)),
-    rewound: [...new Set([...ledger.rewound, ...rewound.map(({ id }) => id)])],
-    rewoundFingerprints: [...ledger.rewoundFingerprints, ...rewound.map(fingerprintOf)],
-    callNames: ledger.callNames.filter(([id]) => writer.conversation.original.call(id)),
+  return runOpened(ledger, {
+    runId: label.runId,
+    agent,
+    admission,
+    branch,
+    original: writer.conversation.original,
+    added: [...written, ...[...results, ...users].map(({ id }) => id)],
+    rewound,
+    allowedResults,
     pendingCalls: [...(admission.needsAgent ? [] : unanswered), ...approvedFrontendCalls],
-    offeredTools: admission.needsAgent ? offeredTools : [...new Set([...ledger.offeredTools, ...offeredTools])],
-    cutOff: cutOff.filter((id) => branch || !answers.some(({ lock }) => lock.toolCallId === id)),
-    summary: branch ? null : ledger.summary,
-    upstreamBranches: branch ? [...ledger.upstreamBranches, branch] : ledger.upstreamBranches,
-    withheldTools: [...new Set([...ledger.withheldTools, ...frontendTools])].filter((tool) =>
-      isGated(agent, tool),
-    ),
-  };
+  });
 }
 
 function recordStart(writer: ConversationWriter, { label, admission }: Opening): void {

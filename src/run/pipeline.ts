@@ -18,6 +18,7 @@ import type { ConversationWriter } from "./conversation-writer.ts";
 import { DialogCalls } from "./dialog-calls.ts";
 import { EventProcessor } from "./event-processor.ts";
 import { eventIdPrefix, InventedIds } from "./invented-ids.ts";
+import type { Observed } from "./ledger-transitions.ts";
 import { publicInterruptId } from "./locks.ts";
 
 const ERROR_CHARS = 16 * 1024;
@@ -170,11 +171,12 @@ export class RunPipeline {
       agentResponded: this.#normaliser.received > 0,
       delivered: this.#normaliser.received > 0 && !this.#parts.defersMessages,
       forbiddenTools: this.#parts.forbiddenTools,
+      observed: this.#observed(),
       ids: this.#ids,
       agent,
       filters,
     };
-    const closing = completeRun(writer, this.#ledger(), completion);
+    const closing = completeRun(writer, this.#parts.ledger, completion);
     if (JSON.stringify(closing.terminal).length > MAX_FRAME_CHARS)
       throw overLimit("The run's outcome", agent.limits, "eventChars");
     return closing;
@@ -183,22 +185,21 @@ export class RunPipeline {
   #abandon(terminal: TerminalEvent): Closing {
     this.#events.finish();
     const agentResponded = Object.keys(this.#events.counts.toJSON()).length > 0;
-    return abandonRun(this.#parts.writer, this.#ledger(), {
+    return abandonRun(this.#parts.writer, this.#parts.ledger, {
       terminal: this.#withUsage(terminal),
       agentResponded,
+      observed: this.#observed(),
       ids: this.#ids,
     });
   }
 
-  #ledger(): Ledger {
-    const { ledger, agent } = this.#parts;
+  #observed(): Observed {
+    const { gate, summary, callNames } = this.#events;
     // A summary is the agent's own, unguarded words.
-    const summary = agent.keepOriginals ? this.#events.summary : null;
     return {
-      ...ledger,
-      allowedResults: this.#events.gate.allowedResults,
-      summary,
-      callNames: this.#events.callNames,
+      allowedResults: gate.allowedResults,
+      summary: this.#parts.agent.keepOriginals ? summary : null,
+      callNames,
     };
   }
 

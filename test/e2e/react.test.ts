@@ -80,6 +80,46 @@ describe("useRelay", () => {
     expect(screen.view.messages[0]).toMatchObject({ role: "user", content: "Hello" });
   });
 
+  it("restores subagents after a reload, also during a later run, until a rewind removes them", async () => {
+    const agent = puppet();
+    const relay = await deployWithAgent(agent.script);
+    const author = relay.device();
+    const first = turn(author, "u1");
+    (await agent.next()).end(
+      started(),
+      { type: "SUBAGENT_STARTED", subagentRunId: "outer", name: "planner" },
+      { type: "SUBAGENT_STARTED", subagentRunId: "inner", name: "clerk", parentSubagentRunId: "outer" },
+      open("aside", { subagentRunId: "inner" }),
+      close("aside"),
+      { type: "SUBAGENT_ERROR", subagentRunId: "inner", message: "No." },
+      { type: "SUBAGENT_FINISHED", subagentRunId: "outer" },
+      finished(),
+    );
+    await first;
+    const clerk = { name: "clerk", status: "failed", error: "No.", messages: [{ id: "aside" }] };
+    const planner = { name: "planner", status: "completed", children: [clerk] };
+    const before = await mount(relay.device());
+    await before.shows({ subagents: [planner], earlierSubagents: [] });
+
+    const second = turn(author, "u2");
+    const request = await agent.next();
+    request.send(started(), { type: "SUBAGENT_STARTED", subagentRunId: "next", name: "auditor" });
+    const running = { subagents: [{ name: "auditor", status: "running" }], earlierSubagents: [planner] };
+    await before.shows(running);
+    const during = await mount(relay.device());
+    await during.shows(running);
+    request.end({ type: "SUBAGENT_FINISHED", subagentRunId: "next" }, finished());
+    await second;
+    const after = await mount(relay.device());
+    await after.shows({ subagents: [{ name: "auditor", status: "completed" }], earlierSubagents: [planner] });
+
+    const rewinding = author.runAgent({ forwardedProps: { relay: { rewindTo: "u1" } } });
+    (await agent.next()).end(run(say("again", "Once more.")));
+    await rewinding;
+    for (const screen of [before, during, after])
+      await screen.shows({ messages: [{ id: "u1" }, { id: "again" }], subagents: [], earlierSubagents: [] });
+  });
+
   it("restores interrupts after a reload, and resumes once all are answered", async () => {
     const agent = puppet();
     const relay = await deployWithAgent(agent.script);

@@ -3,7 +3,8 @@ import type { RelayAgent } from "../agent.ts";
 import { type RelayActions, RelayStore, type RelayView, type RunSettings } from "./store.ts";
 
 export type { RelayActions, RelayView, RunSettings } from "./store.ts";
-export type { Subagent, ToolCallView, Usage } from "./view.ts";
+export type { Subagent } from "./subagents.ts";
+export type { ToolCallView, Usage } from "./view.ts";
 
 export interface UseRelayOptions extends RunSettings {
   /** False leaves restoring the thread to the app, and ignores other devices. */

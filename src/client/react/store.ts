@@ -3,7 +3,8 @@ import type { Event, Interrupt, Message, ResumeEntry, UserMessage } from "@ag-ui
 import type { RelayAgent } from "../agent.ts";
 import { hasCode, RelayClientError } from "../error.ts";
 import type { ConnectionStatus } from "../status.ts";
-import { Progress, type Subagent, type ToolCallView, type Usage } from "./view.ts";
+import type { Subagent } from "./subagents.ts";
+import { Progress, type ToolCallView, type Usage } from "./view.ts";
 
 /** Sent with every run that the hook starts. */
 export type RunSettings = Pick<RunAgentParameters, "tools" | "context" | "forwardedProps">;
@@ -15,6 +16,8 @@ export interface RelayView {
   toolCalls: ToolCallView[];
   /** The latest run's. */
   subagents: Subagent[];
+  /** Those of the runs before it, while the thread has their messages. */
+  earlierSubagents: Subagent[];
   /** Those that still need an answer. */
   interrupts: Interrupt[];
   state: unknown;
@@ -70,7 +73,8 @@ export class RelayStore {
       messages: [...messages],
       text: this.#progress.text(messages),
       toolCalls: this.#progress.toolCalls(messages),
-      subagents: this.#progress.subagents(messages),
+      subagents: this.#progress.subagents.latest(messages),
+      earlierSubagents: this.#progress.subagents.earlier(messages),
       interrupts: pendingInterrupts.filter(({ id }) => !this.#answers.has(id)),
       state,
       usage: this.#progress.usage(),

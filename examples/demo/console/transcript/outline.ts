@@ -1,7 +1,7 @@
 import type { Message } from "@ag-ui/core";
 import type { Subagent } from "../../../../src/client/react/index.ts";
 
-export interface KnownSubagent extends Pick<Subagent, "name" | "status"> {
+interface KnownSubagent extends Pick<Subagent, "name" | "status"> {
   parentId: string | undefined;
 }
 

@@ -1,10 +1,10 @@
 import { contentToText, type Message } from "@ag-ui/core";
-import { type ReactNode, useEffect, useState } from "react";
+import type { ReactNode } from "react";
 import type { RelayView } from "../../../../src/client/react/index.ts";
 import { asText } from "../json.ts";
 import { Markdown } from "../results/markup.tsx";
 import { type SurfaceHost, Surfaces } from "../results/surface.tsx";
-import { flatten, type Group, type Item, type KnownSubagent, outline } from "./outline.ts";
+import { flatten, type Group, type Item, outline } from "./outline.ts";
 import { ToolCard } from "./tool-card.tsx";
 
 interface Props extends SurfaceHost {
@@ -12,14 +12,8 @@ interface Props extends SurfaceHost {
 }
 
 export function Transcript(props: Props): ReactNode {
-  const { messages, subagents, isRunning } = props.relay;
-  // The hook reports only the latest run's subagents, and earlier cards should keep their names.
-  const [earlier] = useState(() => new Map<string, KnownSubagent>());
-  useEffect(() => {
-    for (const [id, subagent] of flatten(subagents))
-      if (subagent.status !== "running") earlier.set(id, subagent);
-  }, [earlier, subagents]);
-  const items = outline(messages, new Map([...earlier, ...flatten(subagents)]));
+  const { messages, subagents, earlierSubagents, isRunning } = props.relay;
+  const items = outline(messages, new Map(flatten([...earlierSubagents, ...subagents])));
   return (
     <div className="transcript" role="log" aria-label="Conversation" aria-busy={isRunning}>
       <Items {...props} items={items} />
