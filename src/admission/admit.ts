@@ -35,12 +35,12 @@ export interface Admission extends NewMessages {
   forbiddenTools: string[];
   context: Context[];
   forwardedProps: JsonObject;
-  /** False when the run only releases approved frontend calls, or has nothing to tell the agent. */
+  /** False when the run only shows approved frontend calls to the app, or has nothing to tell the agent. */
   needsAgent: boolean;
   dropped: Dropped;
 }
 
-/** A repeated answer is told so first, even while the run that spent it goes on. */
+/** An answer that was already used is reported as such, even while the run that used it is still live. */
 export function refuseWhileLive(input: RunAgentInput, thread: ThreadView, runId: string): never {
   liveAnswers(input, thread);
   throw runInProgress(runId);
@@ -91,10 +91,10 @@ export function admit({ input, agent, caller, server, now }: RunApplication, thr
     answers.some(({ decision }) => decision === "approved") &&
     answers.every(({ lock }) => lock.origin === "relay");
   const isIdle = bringsNothing && !rewind;
-  // The state of a device that is behind looks like a change, and is none.
+  // An out-of-date device sends old state. That differs from the thread's, but is not a change by the user.
   const state = isIdle && isStale(input.messages, thread.conversation) ? undefined : changedState;
   if (changedState && !state) dropped.ignore("state", "", "the thread has gone on since");
-  // Called with nothing new, an agent would take the last request up again, payment and all.
+  // An agent that is called with nothing new would act on the last request again, and could repeat a payment.
   const hasNothingToTell =
     isIdle &&
     (isObsoleteAnswer
@@ -144,14 +144,15 @@ function triedToAnswer(
 }
 
 /**
- * Whether a request that brings nothing is other than a deliberate empty run: its client is behind the thread,
- * or all that it added was dropped. On a thread with no question yet there is nothing to take up again.
+ * Whether a request with nothing new came about by accident: its client is out of date, or all that it added
+ * was dropped. A deliberate empty run does not count, nor does a thread with no user message, where nothing can
+ * be repeated.
  */
 function missedItsTurn({ messages }: RunAgentInput, { conversation }: ThreadView, dropped: Dropped): boolean {
   if (!conversation.original.messages.some(({ role }) => role === "user")) return false;
   const lastStored = messages.findLastIndex(({ id }) => conversation.knowsMessage(id));
   const turnStart = messages.findLastIndex(({ id, role }) => role === "user" && conversation.knowsMessage(id));
-  // An app puts its result where the agent's stand-in was, which need not be at the end.
+  // An app puts its result in place of the agent's placeholder result, which need not be the last message.
   const added = messages.filter(({ role }, index) => index > (role === "tool" ? turnStart : lastStored));
   if (added.some(({ id }) => dropped.messages.has(id))) return true;
   if (!isStale(messages, conversation)) return false;
@@ -165,7 +166,7 @@ function missedItsTurn({ messages }: RunAgentInput, { conversation }: ThreadView
   return true;
 }
 
-/** State that was refused comes again with the next message, behind the one that it first came with. */
+/** Stock clients send refused state again with their next message, after the message that it first came with. */
 function admitStateOnce(
   input: RunAgentInput,
   fresh: NewMessages,

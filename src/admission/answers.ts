@@ -26,7 +26,7 @@ const REFUSAL_KEYS = words(`denied, deny, rejected, reject, declined, decline, r
   cancel, aborted, abort, dismissed, aguicancelled`);
 /** These hold a tool's arguments, in which `confirm: false` refuses nothing. */
 const EDIT_KEYS = words("editedargs, editedaction, updatedinput, args");
-/** What a protocol sends along with an answer, which says nothing of it. */
+/** Keys that a protocol sends along with an answer. They say neither yes nor no. */
 const ROUTING_KEYS = words("id, interruptid, toolcallid, tooluseid, updatedpermissions");
 /** A form sends these even if they were left blank. */
 const REMARK_KEYS = words("content, message, comment, reason, feedback, note");
@@ -36,11 +36,11 @@ const SIGNATURE_KEYS = words("approvedby, approvedat, approver, reviewer");
 const RESERVATION =
   /\b(no|not|never|cannot|but|only|unless|wait|hold|stop|cancel|reject|deny|decline)\b|n['’]t\b/i;
 
-/** JSON inside a string escapes the limit on a request's depth. */
+/** The request's depth limit does not reach JSON inside a string, so that needs a limit of its own. */
 const MAX_DEPTH = 32;
 
-/** Where a value stands: in the answer's place, in one that may be, or beside it. */
-type Place = "answer" | "maybe" | "aside";
+/** Where a value was found: under a key that holds the answer, one that might, or any other. */
+type AnswerPosition = "answer" | "maybe" | "aside";
 type Signal =
   | Meaning
   /** A yes beside the answer. It approves nothing, though an agent might think so. */
@@ -68,17 +68,17 @@ export function readAnswer(payload: unknown): Reading {
   return { meaning: isYes ? "yes" : "unclear", holdsYes };
 }
 
-function signalsIn(given: unknown, place: Place, depth: number): Signal[] {
+function signalsIn(given: unknown, position: AnswerPosition, depth: number): Signal[] {
   if (depth > MAX_DEPTH) return ["no", "stray yes"];
-  const value = place === "aside" ? given : decoded(given);
+  const value = position === "aside" ? given : decoded(given);
   const found = Array.isArray(value)
-    ? value.flatMap((item) => signalsIn(item, place, depth + 1))
+    ? value.flatMap((item) => signalsIn(item, position, depth + 1))
     : isObject(value)
       ? objectSignals(value, depth + 1)
-      : scalarSignals(value, place, depth);
+      : scalarSignals(value, position, depth);
   const signals = [...new Set(found)];
-  if (place === "aside") return ["unread", ...signals.map(stray)];
-  if (place === "maybe") return signals.length > 0 ? signals : ["unread"];
+  if (position === "aside") return ["unread", ...signals.map(stray)];
+  if (position === "maybe") return signals.length > 0 ? signals : ["unread"];
   if (signals.includes("yes")) return signals;
   return [...signals, signals.includes("envelope yes") && !signals.includes("unread") ? "yes" : "unclear"];
 }
@@ -88,12 +88,12 @@ function stray(signal: Signal): Signal {
   return signal === "yes" || signal === "envelope yes" ? "stray yes" : signal;
 }
 
-function scalarSignals(value: unknown, place: Place, depth: number): Signal[] {
-  if (place === "aside") return [];
-  if (isNoWord(value) || (place === "answer" && isEmpty(value))) return ["no"];
+function scalarSignals(value: unknown, position: AnswerPosition, depth: number): Signal[] {
+  if (position === "aside") return [];
+  if (isNoWord(value) || (position === "answer" && isEmpty(value))) return ["no"];
   // How AG-UI's own examples mark a step that the user took out of a plan.
   if (value === "disabled") return ["partial"];
-  if (place === "maybe") return [isYesWord(value) ? "envelope yes" : "unread"];
+  if (position === "maybe") return [isYesWord(value) ? "envelope yes" : "unread"];
   // A bare 1 could be a quantity.
   return isYesWord(value) || (value === 1 && depth > 0) ? ["yes"] : [];
 }
@@ -127,7 +127,7 @@ function isHarmlessRemark(key: string, value: unknown): boolean {
   return typeof text === "string" && !isNoWord(text) && !RESERVATION.test(text);
 }
 
-/** Whatever the one field of `{pay: false}` asked, it was not granted. */
+/** An answer whose only field is false, such as `{pay: false}`, is a no whatever the field is called. */
 function refusesAlone(name: string, value: unknown): boolean {
   const key = keyOf(name);
   return !REFUSAL_KEYS.has(key) && (isNoWord(value) || (WORD_KEYS.has(key) && isEmpty(value)));

@@ -32,7 +32,7 @@ export interface Answer {
   decision: "approved" | "denied" | "cancelled";
   signed?: boolean;
   isUnclear?: boolean;
-  /** Whether the agent gets a cancel, if not as `decision` says: one takes the place of a no that it might misread. */
+  /** Overrides `decision` on whether the agent gets a cancel. A no that it might misread is sent as a cancel. */
   asCancel?: boolean;
   payload?: unknown;
   /** For each of the lock's calls, the arguments that the approval puts in place of its own. */
@@ -69,7 +69,7 @@ export function judgeAnswer(lock: Lock, entry: ResumeEntry, agent: Agent, caller
   return { lock, decision: "approved", payload, edits, ...vouch(lock, isPlain ? meaning : "unclear", agent) };
 }
 
-/** A yes to `{amount: 1}` is no yes to the call's own 5, whatever key it comes under. */
+/** An answer that says `{amount: 1}`, under any key, does not approve a call whose amount is 5. */
 function hasUnknownEdit(lock: Lock, payload: unknown, edits: Edits, rules: ApprovalRule[]): boolean {
   const ownKeys = rules.flatMap(({ yes }) => (isObject(yes?.properties) ? Object.keys(yes.properties) : []));
   const decisions = lock.batch && decisionsIn(payload);
@@ -133,7 +133,7 @@ function meaningUnder(lock: Lock, rules: ApprovalRule[], payload: unknown): Mean
   const plain = rules.map(isPlainNo);
   if (payload !== null && (rules.length > 0 ? !plain.includes(false) : isStandardNo)) return "plain no";
   if (meaning === "no" || plain.includes(true) || rules.some((rule) => passes(rule.no))) return "no";
-  // What is a yes to one tool approves no other.
+  // An answer that counts as a yes for one tool must not approve another.
   const own = lockedTools(lock).length > 0 ? rules.filter((rule) => namesInterrupt(rule, lock)) : rules;
   return own.some((rule) => passes(rule.yes)) ? "yes" : meaning;
 }

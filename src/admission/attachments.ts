@@ -35,7 +35,7 @@ function objectionTo(
     reason,
     code: "invalid_input",
   });
-  // The agent would fetch it with its own rights, which reach other users' files.
+  // The agent would fetch it with its own credentials, which may reach other users' files.
   if (source.type === "file") return invalid("a provider's file id cannot be tied to the caller");
   if (!isOfType(source.mimeType ?? `${type}/*`, types)) return invalid("its type is not in attachments.types");
   if (source.type === "url") {

@@ -19,7 +19,7 @@ export class Dropped {
   readonly untrusted = new Tally();
   /** Ids of the messages that were not taken, or not whole. */
   readonly messages = new Set<string>();
-  /** Whether the client holds something that it should be told to let go of. */
+  /** Whether the client has something that the thread refused, and so needs a snapshot that removes it. */
   hasRefused = false;
   readonly #mode: Agent["untrusted"];
 
@@ -27,7 +27,7 @@ export class Dropped {
     this.#mode = mode;
   }
 
-  /** Stock clients send state, context and properties unasked, so these are never an offence. */
+  /** Stock clients send state, context and properties by themselves, so dropping these never counts as misuse. */
   ignore(kind: Drop["kind"], name: string, reason: string): void {
     if (kind === "message" || kind === "attachment") this.messages.add(name);
     if (this.named.length < NAMED_DROPS) this.named.push({ kind, name: name.slice(0, NAME_CHARS), reason });

@@ -8,7 +8,7 @@ import type { ThreadView } from "./messages.ts";
 const ACTION = "a2uiAction";
 export const PROXIED_REQUEST = "__proxiedMCPRequest";
 
-/** The forwarded properties in which a button, or an embedded MCP app, speaks. */
+/** The forwarded properties that carry a button's action or an embedded MCP app's request. */
 export const UI_PROPS = [ACTION, PROXIED_REQUEST];
 
 export function sentUiProps(props: unknown): [string, unknown][] {
@@ -26,7 +26,7 @@ export function admitUiProps(
 ): JsonObject {
   const admitted: JsonObject = {};
   for (const [key, sent] of sentUiProps(props)) {
-    // A client's own tool result could otherwise deliver a button to itself.
+    // Otherwise a client could put a button in a tool result of its own, and then press it.
     const typed = new Set(ledger.accepted);
     const delivered = conversation.shown.messages.filter(({ id }) => !typed.has(id));
     const verdict = agent.plainText

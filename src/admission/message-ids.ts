@@ -42,7 +42,7 @@ function matchStored(sent: readonly Message[], stored: readonly Message[]): Map<
       return offset === -1 || message.role === "tool" ? undefined : next + offset;
     }
     if (index < turnStart) return asked.get(wordsOf(message))?.find((place) => place >= next);
-    // People repeat themselves, so the latest questions are known only if they stand where they would.
+    // Users repeat themselves, so the latest messages match stored ones only if their positions agree too.
     return words[nextQuestion()] === wordsOf(message) ? nextQuestion() : undefined;
   };
   for (const [index, message] of sent.entries()) {

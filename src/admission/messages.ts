@@ -33,7 +33,7 @@ export function admitMessages(
   const { conversation, ledger } = thread;
   const turn = new Set(trailingUserMessages(sent, conversation));
   const awaited = new AwaitedResults(conversation, ledger, agent);
-  // Clients send a result beside an answer to an interrupt, and go on sending it ever after.
+  // Clients send a tool result along with an answer to an interrupt, and resend it in every later request.
   const settled = new Set([...resultCounts(conversation.original.messages).keys(), ...ledger.pendingCalls]);
   for (const { toolCallId } of [...ledger.locks, ...ledger.spent]) if (toolCallId) settled.add(toolCallId);
 
@@ -70,7 +70,9 @@ export function admitMessages(
   return withinCount(admitted, agent, dropped);
 }
 
-/** If there are too many even without the last, they are a refused request that is being sent again. */
+/**
+ * If there are too many even without the last one, the earlier ones are a refused request that is being resent.
+ */
 function withinCount(
   { results, users }: NewMessages,
   { limits, untrusted }: Agent,

@@ -16,7 +16,8 @@ export class AwaitedResults {
     const accepted = new Set(ledger.accepted);
     const frontend = new Set([...ledger.offeredTools, ...declaredTools(agent).map(({ name }) => name)]);
     const turn = shown.messages.slice(shown.messages.findLastIndex(({ role }) => role === "user") + 1);
-    // Where clients name their own tools, one could name the agent's and rewrite what it has acted on.
+    // If clients may name their own tools, one could name a tool of the agent's and overwrite a result that the
+    // agent has acted on.
     const runsInApp = ({ function: call }: ToolCall): boolean =>
       frontend.has(call.name) && !isGated(agent, call.name);
     const lastAnswer = turn.findLastIndex(

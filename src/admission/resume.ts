@@ -15,7 +15,10 @@ export function legacyAnswer(input: RunAgentInput): unknown {
   return member(member(input.forwardedProps, "command"), "resume") ?? undefined;
 }
 
-/** The request's answers in one form, less those that no longer decide anything. Refuses a second answer to any interrupt. */
+/**
+ * The request's answers in one form, without those that no longer decide anything. Refuses a second answer to
+ * any interrupt.
+ */
 export function liveAnswers(input: RunAgentInput, thread: ThreadView): ResumeEntry[] {
   if (!input.resume?.length) return fromLegacyForm(input, thread);
   const spentById = new Map(thread.ledger.spent.map((lock) => [lock.id, lock]));
@@ -43,7 +46,8 @@ function fromLegacyForm(input: RunAgentInput, { ledger, conversation }: ThreadVi
       ));
   if (bringsNews) return [];
   if (lock?.parallel) return fromAnswerMap(payload, ledger);
-  // With no id to go by, an old transcript or the echo of another question gives a stale device away.
+  // This form has no interrupt id. An out-of-date device is recognised by its old transcript, or by its echo of
+  // another question.
   if (lock && !echoesAnotherQuestion(input, lock) && !(spent && isStale(input.messages, conversation))) {
     return [{ interruptId: lock.interrupt.id, status: "resolved", payload }];
   }

@@ -41,8 +41,8 @@ export function admitState(
 }
 
 /**
- * Puts back what the guard hid, wherever the client echoed it unchanged. Only in its own place: moved
- * out of the context that marked it as a secret, it would be shown.
+ * Restores the values that the guard hid, wherever the client echoed their placeholders unchanged. A value is
+ * restored only at its own path: under another key the guard might not recognise it as a secret.
  */
 function withOriginals(sent: unknown, shown: unknown, original: unknown, key: string): unknown {
   if (original === undefined || jsonEqual(shown, original)) return sent;
@@ -64,7 +64,10 @@ function withOriginals(sent: unknown, shown: unknown, original: unknown, key: st
   return sent;
 }
 
-/** Unchanged items may have moved. An edited one is known only by its index, and only if none came or went. */
+/**
+ * Unchanged items are matched even if they moved. An edited item is matched by index, and only if none was
+ * added or removed.
+ */
 function restoreItems(sent: unknown[], shown: unknown[], original: unknown[], key: string): unknown[] {
   const places = Map.groupBy(shown.keys(), (index) => canonicalJson(shown[index]));
   const matches = sent.map((item) => places.get(canonicalJson(item))?.shift());

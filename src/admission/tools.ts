@@ -15,7 +15,7 @@ export function toolsFor(agent: Agent, caller: Caller): Tool[] {
     }));
 }
 
-/** The client says which tools it can run, by name. What the model reads about them is the server's. */
+/** The client only names the tools that it can run. Their descriptions and schemas come from the configuration. */
 export function admitTools(sent: readonly Tool[], agent: Agent, caller: Caller, dropped: Dropped): Tool[] {
   if (agent.plainText) {
     for (const { name } of sent) dropped.ignore("tool", name, "plainText is on");

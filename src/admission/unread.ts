@@ -9,7 +9,8 @@ const REASONS = {
 
 /**
  * Stock clients resend a refused message with every later turn, so one bad message before the last must not
- * refuse the request. This takes its place. No admission takes a system message from a client.
+ * refuse the request. This marker replaces it. It is a system message, which admission never accepts from a
+ * client.
  */
 export function unread(message: unknown, why: keyof typeof REASONS): Message {
   const id = member(message, "id");

@@ -16,7 +16,7 @@ import { isRenderTool, NO_SURFACE } from "./plain-text.ts";
 export interface ToolRoles {
   /** Tools that run in the app, on exactly the arguments that it is shown. */
   frontend: readonly string[];
-  /** Those whose calls must not reach it, since it would run them on sight. */
+  /** Tools whose calls must be hidden from the app, which would run them as soon as it saw them. */
   withheld: readonly string[];
 }
 
@@ -51,9 +51,10 @@ export class CallStreams {
     const { original, shown } = this.#conversation;
     const { toolCallId, toolCallName } = event;
     const earlier = shown.call(toolCallId)?.call;
-    // A call that was released stays as approved, whatever the agent streams under its id.
+    // An approved call keeps its approved arguments, whatever the agent streams under its id.
     if (this.#tools.withheld.includes(toolCallName) || this.#isWithheld(earlier)) return [];
-    // Renamed, its old arguments would be drawn without having been judged.
+    // If the call were renamed to a render tool, clients would draw its old arguments, which were never checked
+    // as a surface.
     if (earlier && earlier.function.name !== toolCallName && isRenderTool(this.#filters.agent, toolCallName))
       return [];
     this.#streams.set(toolCallId, this.#cutShort.get(toolCallId) ?? this.#streamFor(toolCallId, toolCallName));

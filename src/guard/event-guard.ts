@@ -148,9 +148,9 @@ export class EventGuard {
           streamsHere ? this.#texts.restate(message.id, text) : this.#settings.filters.at("text").prose(text),
         call: (call) => this.#calls.restate(call),
       });
-      const heldOnlyHiddenCalls =
+      const hadOnlyHiddenCalls =
         callsOf(message).length > 0 && callsOf(guarded).length === 0 && !guarded.content;
-      return heldOnlyHiddenCalls && !shown.message(message.id) ? [] : guarded;
+      return hadOnlyHiddenCalls && !shown.message(message.id) ? [] : guarded;
     });
   }
 }

@@ -6,11 +6,14 @@ import { type SubagentRecord, Subagents } from "./subagents.ts";
 import { callsOf, isPlaceholderResult, unansweredCalls } from "./tool-results.ts";
 import { Transcript } from "./transcript.ts";
 
-/** One fold, run twice: over what clients were shown, and over what the agent really said. */
+/** A thread's two transcripts: what clients were shown, and what the agent really said. */
 export class Conversation {
   readonly shown: Transcript;
   #original: Transcript;
-  /** The role, by id, of each message that was removed or put out of turn. Stale clients may differ on these. */
+  /**
+   * The role, by id, of each message that was removed or moved. An out-of-date client may still have these as
+   * they were.
+   */
   readonly removedOrMoved: Map<string, Role>;
   readonly subagents: Subagents;
 
@@ -54,7 +57,7 @@ export class Conversation {
     return candidates.length === 1 ? candidates[0] : undefined;
   }
 
-  /** Those, and any that earlier runs or a snapshot left without a result. */
+  /** The calls in flight, and any that earlier runs or a snapshot left without a result. */
   get unansweredCalls(): ToolCall[] {
     const earlier = unansweredCalls(this.#original.messages).filter(({ id }) => !this.#callsInFlight.has(id));
     return [...earlier, ...this.callsInFlight];
@@ -105,7 +108,7 @@ export class Conversation {
     if (!this.removedOrMoved.has(id)) this.removedOrMoved.set(id, role);
   }
 
-  /** Leaves the agent no more than clients saw. */
+  /** Replaces the agent's transcript with the guarded one, for `keepOriginals: false`. */
   forgetOriginals(): void {
     this.#original = new Transcript(this.shown.messages, this.shown.state);
   }

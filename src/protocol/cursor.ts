@@ -1,6 +1,9 @@
 import { RelayError } from "../base/errors.ts";
 
-/** A place in one life of a thread. Erasing the thread ends that life, and its cursors with it. */
+/**
+ * A position in a thread's log. A thread that is erased and created again gets a new incarnation, so old
+ * cursors do not fit it.
+ */
 export interface Cursor {
   incarnation: string;
   position: number;

@@ -18,7 +18,7 @@ export function logFrames(lines: readonly string[], first: Cursor): string {
   return frames;
 }
 
-/** Events that stand or fall together, as a catch-up's do. Only the last can have an id to resume from. */
+/** Events that are valid only as a whole, such as a catch-up. Only the last can have an id to resume from. */
 export function wholeFrames(events: readonly Event[], head?: Cursor): string {
   return events
     .map((event, index) => frame(JSON.stringify(event), index === events.length - 1 ? head : undefined))

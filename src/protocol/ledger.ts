@@ -36,7 +36,7 @@ export interface Lock extends LockedCall {
   suppressed?: true;
 }
 
-/** At least one, of which nothing may be known. */
+/** Always at least one, though its id and tool may both be unknown. */
 export function lockedCalls(lock: Lock): LockedCall[] {
   return lock.batch ?? [lock];
 }
@@ -49,7 +49,7 @@ export function lockedTools(lock: Lock): string[] {
   return lockedCalls(lock).flatMap(({ tool }) => tool?.name ?? []);
 }
 
-/** What stands for the cancel of an interrupt, by its upstream id. */
+/** The payload that is sent in place of a cancel, for the interrupt with this upstream id. */
 export interface Withdrawal {
   id: string;
   payload: unknown;
@@ -69,7 +69,7 @@ export interface SpentLock {
   refused?: boolean;
 }
 
-/** What an agent made of the older turns. Users keep those turns; the agent gets this in their place. */
+/** An agent's summary of the older turns. Users keep those turns; the agent gets this in their place. */
 export interface Summary {
   messages: Message[];
   /** Ids of the messages that it stands for. */
@@ -86,7 +86,7 @@ export interface Ledger {
   allowedResults: (string | null)[];
   /** Upstream ids of interrupts whose answers the agent is not known to have acted on. */
   unacknowledged: string[];
-  /** How to take back those of the latest answers for which the agent cannot read a plain cancel. */
+  /** How to cancel the latest answered interrupts, where the agent cannot read a plain cancel. */
   withdrawals?: Withdrawal[];
   /** Ids of accepted messages that the agent is not known to have received. */
   undelivered: string[];
@@ -110,7 +110,7 @@ export interface Ledger {
   offeredTools: string[];
   /** Every gated frontend tool that the thread has known. */
   withheldTools: string[];
-  /** Ids of calls that will get no result, which a later resume must not bring back to life. */
+  /** Ids of calls that will never get a result, and that a later resume must not treat as waiting. */
   cutOff: string[];
   summary: Summary | null;
   /** The upstream thread ids that rewinds moved the thread to. The last is in use. */

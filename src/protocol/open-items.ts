@@ -48,7 +48,7 @@ export function itemEdge(event: Event): ItemEdge | undefined {
 /** How a run ends, which decides what is said of the subagents it leaves open. */
 export type Closure = "completed" | "interrupted" | "cancelled";
 
-/** What a run has started and not yet ended. The SDK's verifier knows this too, but does not tell. */
+/** What a run has started and not yet ended. The SDK's verifier tracks this too, but does not expose it. */
 export class OpenItems {
   readonly #starts = new Map<string, Event>();
 

@@ -50,7 +50,10 @@ function childAt(parent: unknown, key: string): unknown {
   return Array.isArray(parent) ? (/^\d+$/.test(key) ? parent[Number(key)] : undefined) : member(parent, key);
 }
 
-/** Makes the containers that lead to a path's last key our own. Undefined if one is missing or inherited. */
+/**
+ * Copies the containers that lead to a path's last key, so that they can be changed. Undefined if one is
+ * missing or inherited.
+ */
 function ownAlong(node: unknown, [key, ...rest]: string[], own: WeakSet<object>): unknown {
   if (key === undefined) return node;
   if (!Array.isArray(node) && !isObject(node)) return undefined;

@@ -19,7 +19,7 @@ import { foldSnapshot } from "./snapshots.ts";
 import { callsOf, resultPosition } from "./tool-results.ts";
 import { setUnknownFields, unknownFieldsOf } from "./unknown-fields.ts";
 
-export interface HeldCall {
+export interface CallInMessage {
   call: ToolCall;
   holder: Message;
 }
@@ -32,7 +32,7 @@ export class Transcript {
   #messages: Message[] = [];
   #state: unknown;
   readonly #messagesById = new Map<string, Message>();
-  readonly #callsById = new Map<string, HeldCall>();
+  readonly #callsById = new Map<string, CallInMessage>();
   readonly #reopenedCalls = new Set<string>();
 
   constructor(messages: readonly Message[] = [], state: unknown = {}) {
@@ -52,7 +52,7 @@ export class Transcript {
     return this.#messagesById.get(id);
   }
 
-  call(id: string): HeldCall | undefined {
+  call(id: string): CallInMessage | undefined {
     return this.#callsById.get(id);
   }
 

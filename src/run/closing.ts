@@ -158,7 +158,10 @@ export function completeRun(writer: ConversationWriter, ledger: Ledger, completi
   };
 }
 
-/** A gated call that was taken for the agent's own, and so was shown, must not be left for the app to run. */
+/**
+ * A gated call that looked like a server call has been shown already. Fails the run if the agent leaves it for
+ * the app to run.
+ */
 function refuseUngatedCalls(
   writer: ConversationWriter,
   ledger: Ledger,

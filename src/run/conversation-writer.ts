@@ -34,7 +34,7 @@ export function failCalls(
   return results.map(({ messageId }) => messageId);
 }
 
-/** Takes out what the agent answered for these calls, now that each has the result which counts. */
+/** Removes the agent's placeholder results for these calls, now that each has its real result. */
 export function removeStandIns(
   writer: ConversationWriter,
   results: readonly Pick<ToolMessage, "id" | "toolCallId">[],
@@ -42,7 +42,8 @@ export function removeStandIns(
   if (results.length === 0) return;
   const real = new Map(results.map(({ id, toolCallId }) => [toolCallId, id]));
   rewrite(writer, (messages) => {
-    // From its holder on, since a stored thread may have used the call's id before.
+    // Only results after the call's message count, since an older thread may have used the same call id
+    // earlier.
     const holders = new Map(
       messages.flatMap((message, index) => callsOf(message).map(({ id }) => [id, index])),
     );
@@ -69,7 +70,10 @@ export function rewrite(
   for (const snapshot of steps(shown.messages)) writer.show(snapshot);
 }
 
-/** A result can come apart from its call. A catch-up would move it, so live clients must be told to as well. */
+/**
+ * A result can end up away from its call. A catch-up would move it back, so live clients get a snapshot that
+ * does the same.
+ */
 export function alignResults(writer: ConversationWriter): void {
   const { messages } = writer.conversation.shown;
   if (keepResultsWithCalls(messages) === messages) return;

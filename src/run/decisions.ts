@@ -15,7 +15,7 @@ export interface Decision extends Approval {
   signed: boolean;
 }
 
-/** Ask once the run has opened, when an approved frontend call is back in the agent's transcript. */
+/** Call it after the run's opening, which puts an approved frontend call back in the agent's transcript. */
 export function decisionsOf(
   answers: readonly Answer[],
   conversation: Conversation,
@@ -30,7 +30,8 @@ export function decisionsOf(
           ? shown && conversation.currentCall(id ?? "")?.function
           : shown && { name: shown.name, arguments: described };
       const edit = answer.edits?.[index];
-      // The question may have been "From which account?", and then "savings" must not pay.
+      // The interrupt may have asked "From which account?", and the answer "savings" must not approve a
+      // payment.
       const isGuess = lock.inferred && answer.isUnclear;
       const tool =
         call && !isGuess ? { name: call.name, arguments: edit ?? parseArguments(call.arguments) } : undefined;

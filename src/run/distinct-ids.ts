@@ -12,7 +12,7 @@ export class DistinctIds {
   readonly #conversation: Conversation;
   /** Calls of earlier runs that are over, whether they have a result or not. */
   readonly #closed: ReadonlySet<string>;
-  /** Messages that a question or a result has followed. More of one would land before that. */
+  /** Messages that a user message or a tool result has followed. Text added to one would appear above that. */
   readonly #settled: ReadonlySet<string>;
   /** From the agent's id to the public one of its latest use. */
   readonly #calls = new Map<string, string>();
@@ -109,7 +109,7 @@ export class DistinctIds {
     return { ...finish, outcome: { ...outcome, pendingToolCallIds } };
   }
 
-  /** Whatever a snapshot called it, the agent will want the answer under the id that it waits on. */
+  /** A snapshot may have renamed the call, but the agent expects the answer under the id that it is waiting on. */
   #awaited(name: string): string {
     const id = this.call(name);
     this.rename(id, name);

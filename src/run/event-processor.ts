@@ -62,7 +62,7 @@ export class EventProcessor {
     this.#shownSize = new SizeWatch(conversation.shown, agent.limits);
   }
 
-  /** What the agent last made of the older turns. */
+  /** The agent's latest summary of the older turns. */
   get summary(): Summary | null {
     return this.#snapshots.summary;
   }
@@ -114,7 +114,10 @@ export class EventProcessor {
     for (const event of this.#guard.finish()) this.#writer.show(event);
   }
 
-  /** False if the event would change, or stand beside, what the user or the app said. */
+  /**
+   * False if the event would change a message from the user or the app, or add a second result beside the
+   * app's.
+   */
   #vet(received: Event): boolean {
     const { original } = this.#writer.conversation;
     const target = "messageId" in received ? received.messageId : "entityId" in received && received.entityId;

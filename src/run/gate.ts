@@ -63,7 +63,7 @@ export class Gate {
     this.#ranBefore = new Set(resultCounts(turn).keys());
   }
 
-  /** The calls that `event` says have run, once more than was known. Ask before it is folded. */
+  /** The calls for which `event` reports a new result. Call it before the event is applied. */
   newlyAnswered(event: Event): string[] {
     if (this.#agent.approvals.length === 0) return [];
     if (event.type === EventType.TOOL_CALL_RESULT) return this.#isNews(event) ? [event.toolCallId] : [];
@@ -79,12 +79,16 @@ export class Gate {
     return answered;
   }
 
-  /** LangGraph runs a whole node again on resume, so a second result is a second payment, unless it is a copy. */
+  /**
+   * LangGraph runs a whole node again on resume, so a second result means that the tool ran twice, unless it is
+   * a copy of the first.
+   */
   #isNews(result: ToolCallResultEvent): boolean {
     const { toolCallId, messageId, content } = result;
     if (isPlaceholderResult(result) || wasPutOff(result) || this.#restated.delete(toolCallId)) return false;
     if (this.#conversation.unansweredCalls.some(({ id }) => id === toolCallId)) return true;
-    // It names a result after its call, so across runs even a copy proves nothing.
+    // LangGraph derives a result's id from its call's, so in a later run an identical result may still be a
+    // second execution.
     if (this.#ranBefore.has(toolCallId)) return true;
     const stored = this.#conversation.original.message(messageId);
     return !(stored?.role === "tool" && stored.toolCallId === toolCallId && jsonEqual(stored.content, content));
@@ -126,7 +130,7 @@ export class Gate {
       if (answered.has(id) && isGated(this.#agent, call.function.name)) this.#checkArguments(call);
   }
 
-  /** An agent may only have respelt a value, so it takes `strictApprovals` to end the run. */
+  /** The agent may only have formatted a value differently, so this ends the run only under `strictApprovals`. */
   #checkArguments(call: ToolCall): void {
     if (!this.#answers.some((answer) => approvedOtherwise(answer, call))) return;
     const tool = call.function.name;

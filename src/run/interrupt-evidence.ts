@@ -21,13 +21,13 @@ const ID_KEYS = ["toolCallId", "tool_call_id", "callId", "call_id", "toolUseId",
 const TOOL_KEYS = ["toolName", "tool_name", "tool"];
 const NAME_KEYS = [...TOOL_KEYS, "name", "action"];
 const ARGUMENT_KEYS = ["args", "arguments", "toolArgs", "tool_args", "toolInput", "tool_input", "input"];
-/** These hold earlier calls, examples, or what only the relay may say. */
+/** Keys that are not searched: they hold earlier calls, examples, or the relay's own metadata. */
 const IGNORED_KEY = /messages|history|schema|^relay$/i;
-/** An interrupt words its own question with these, whatever a tool calls its arguments. */
+/** Keys that hold an interrupt's own wording, even if a tool has an argument of the same name. */
 const WORDING_KEYS = ["id", "type", "reason", "message", "question"];
 /** Under these, as in Agent Inbox, an `action` is always a tool. */
 const REQUEST_KEYS = ["action_request", "action_requests", "actionRequest", "actionRequests"];
-/** An `action` that does not ask, such as `send_email`, tells the user of another action. */
+/** An `action` that matches this names a dialog. Any other, such as `send_email`, names a tool. */
 const DIALOG_NAME = /confirm|approv|authori[sz]|consent|permission|(?<![a-z])(review|ask)/i;
 const TOOL_NAME = /^[\w.:/-]{1,128}$/;
 const ID_CHARS = 256;

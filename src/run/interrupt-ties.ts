@@ -26,7 +26,10 @@ export interface TieSources {
   waiting: readonly ToolCall[];
   isGated(tool: string): boolean;
   isFrontend(tool: string): boolean;
-  /** Hears that the question at `index` stays untied, since under `key` it shows something else than `call`. */
+  /**
+   * Called when the question at `index` is not tied to `call`, because its value under `key` contradicts that
+   * call.
+   */
   onContradiction(index: number, call: ToolCall, key: string): void;
 }
 
@@ -43,7 +46,7 @@ export function tieInterrupts(questions: readonly Question[], sources: TieSource
     if (mentions.some(({ tool }) => tool && sources.isFrontend(tool.name))) return [];
     if (toolCallId !== undefined) return describedAs(toolCallId, mentions);
 
-    // In a list of ids, nobody knows which call a value is shown for.
+    // When an interrupt lists several ids, its values cannot be matched to any one call.
     const shown = mentions.length > 1 ? [] : values;
     const reports = (call: ToolCall, mention: Mention | undefined): boolean => {
       const key = conflictWith(call, mention, shown);

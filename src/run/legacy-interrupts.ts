@@ -46,7 +46,8 @@ export function legacyQuestions(
 
 /**
  * Whether the answers must go as LangGraph's map. Its adapters wrap several `resume` entries in a form that
- * LangGraph refuses. Without `strictApprovals` declared interrupts still get those, for adapters that were taught better.
+ * LangGraph refuses. Without `strictApprovals`, declared interrupts still get `resume` entries, since a patched
+ * adapter may need them.
  */
 export function areParallel(questions: readonly Question[], agent: Agent): boolean {
   const takesMap = ({ interrupt, upstreamId }: Question): boolean =>

@@ -150,7 +150,7 @@ function lockFor(raised: Interrupt, origin: Lock["origin"], ties: Tie[], sources
   const isWithheld = withheld.some(({ id }) => id === raised.toolCallId);
 
   const interrupt = { ...guardInterrupt(raised, filters), id: publicInterruptId(raised.id, ledger) };
-  // Hosts draw their approval dialog from `metadata.relay`, so the agent gets no say in it.
+  // Apps draw their approval dialog from `metadata.relay`, so the agent must not be able to set it.
   const relay = calls.length > 1 ? { tools: calls.map(({ tool }) => tool) } : call.tool && { tool: call.tool };
   if (relay) interrupt.metadata = { ...interrupt.metadata, relay };
   else delete interrupt.metadata?.relay;
@@ -175,7 +175,7 @@ function tiedCall(
   return {
     // The id that it will have once it is streamed, since an earlier call may have had the agent's.
     toolCallId: id && distinctId(agentId(id), (taken) => conversation.original.call(taken) !== undefined),
-    // What passes for a name in an interrupt's value could be anything, a key included.
+    // A tool name read from an interrupt's value could be any text, even a secret.
     tool: { name: filters.at("approvals").redactor.text(name, "prose"), arguments: shown },
     described: filters.agent.keepOriginals ? given : shown,
   };

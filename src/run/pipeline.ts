@@ -89,7 +89,10 @@ export class RunPipeline {
     if (this.#normaliser.hasFailed) throw this.#normaliser.error;
   }
 
-  /** When the agent's last event stands though its body stays open. Undefined while more should come. */
+  /**
+   * When to end the run if the agent has sent its last event but keeps the body open. Undefined while more
+   * events are expected.
+   */
   get finishDeadline(): number | undefined {
     const { finish, error, legacyInterrupts } = this.#normaliser;
     if (!(finish || error) || this.#normaliser.isInsideFrame) return undefined;
@@ -195,7 +198,7 @@ export class RunPipeline {
 
   #observed(): Observed {
     const { gate, summary, callNames } = this.#events;
-    // A summary is the agent's own, unguarded words.
+    // A summary is unguarded text from the agent, so it is stored only where originals are.
     return {
       allowedResults: gate.allowedResults,
       summary: this.#parts.agent.keepOriginals ? summary : null,

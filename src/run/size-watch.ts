@@ -15,7 +15,7 @@ const CALL_DEPTH = ENVELOPE_DEPTH + 2;
 export class SizeWatch {
   readonly #transcript: Transcript;
   readonly #limits: Limits;
-  /** Never below the truth, and measured again only when it passes the limit. */
+  /** An upper bound on the transcript's size. It is measured exactly only when it passes the limit. */
   #chars = Number.POSITIVE_INFINITY;
 
   constructor(transcript: Transcript, limits: Limits) {
@@ -51,7 +51,7 @@ export class SizeWatch {
       case EventType.TEXT_MESSAGE_END:
       case EventType.REASONING_MESSAGE_END:
       case EventType.TOOL_CALL_END:
-        // What fitted must be able to end.
+        // An end adds nothing but its metadata, so a message that just fitted can still be closed.
         return event.metadata ? this.#grow(chars) : true;
       default:
         // Twice, since a tool call may also create the message that holds it.
@@ -60,7 +60,10 @@ export class SizeWatch {
     }
   }
 
-  /** What joins a message lies deeper in the transcript than in its event, and stock clients send that back. */
+  /**
+   * Metadata and content are nested deeper in the transcript than in their event, and stock clients send the
+   * transcript back.
+   */
   #checkNesting(event: Event): void {
     if (!("messageId" in event || "toolCallId" in event)) return;
     const envelope = "messageId" in event ? ENVELOPE_DEPTH : CALL_DEPTH;

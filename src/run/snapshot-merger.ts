@@ -38,13 +38,14 @@ export class SnapshotMerger {
     const messages = this.#rewound.censor(snapshot.messages, stored);
     this.#censored = messages.length < snapshot.messages.length ? snapshot : undefined;
     const merged = this.#merge({ ...snapshot, messages });
-    // Otherwise a few bytes from the agent would send every client the whole thread, photos and all.
+    // Otherwise a small snapshot that changes nothing would send every client the whole thread, with its
+    // attachments.
     return snapshot.messages.length < stored.length && jsonEqual(merged.messages, stored) ? undefined : merged;
   }
 
   /**
-   * An agent that numbers its messages may give the same words the same id as before a rewind.
-   * Only when the run is over with no other answer is it clear that this was no memory of the old one.
+   * After a rewind, an agent that numbers its messages may give the same answer under the same id. That looks
+   * like the removed message coming back, so it is accepted only if the run ends with no other answer.
    */
   repeatedAnswer(): MessagesSnapshotEvent | undefined {
     const snapshot = this.#censored;

@@ -86,7 +86,10 @@ export class EventDecoder {
   }
 }
 
-/** No date since 1973 is this few milliseconds, so a smaller fraction counts seconds, as Python's clock does. */
+/**
+ * As milliseconds, anything smaller would be before 1973. So a smaller fractional timestamp is in seconds, as
+ * Python's is.
+ */
 const SECONDS_BELOW = 1e11;
 
 function wholeMilliseconds(timestamp: unknown): unknown {

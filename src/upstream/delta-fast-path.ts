@@ -2,15 +2,15 @@ import type { Event } from "@ag-ui/core";
 import { isObject, type JsonObject } from "../base/json.ts";
 import type { DeltaEvent } from "../protocol/events.ts";
 
-/** A valid event from the agent, and the one delta that it came to. */
+/** A valid event from the agent, and the delta that was passed on for it. */
 export interface CheckedDelta {
   given: Event;
   passed: DeltaEvent;
 }
 
 /**
- * The delta for a value that repeats the event before it but for its text and time. Nearly all of a
- * stream does, and checks that passed that event cannot fail this one, so it is spared them.
+ * The delta for a value that differs from the previous event only in its text and timestamp. Nearly all of a
+ * stream is like that. The checks that the previous event passed cannot fail for this one, so they are skipped.
  */
 export function fastPathDelta({ given, passed }: CheckedDelta, value: unknown): DeltaEvent | undefined {
   if (!isObject(value) || !differsOnlyInTextAndTime(given, value)) return undefined;
@@ -24,7 +24,8 @@ export function fastPathDelta({ given, passed }: CheckedDelta, value: unknown): 
 function differsOnlyInTextAndTime(earlier: JsonObject, later: JsonObject): boolean {
   for (const key in earlier) if (!(key in later)) return false;
   for (const key in later) {
-    // Beside a delta it is always dropped, whatever it holds. A null may take a repair instead.
+    // A delta's `rawEvent` is always dropped, so it may differ. A null one counts as a repair, and takes the
+    // full path.
     if (key === "rawEvent" && later.rawEvent !== null) continue;
     if (key === "delta" || key === "timestamp" ? !(key in earlier) : later[key] !== earlier[key]) return false;
   }

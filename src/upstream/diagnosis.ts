@@ -53,7 +53,7 @@ export function whyRefused(status: number, body: string, url: string | undefined
   const answer = `The agent answered with HTTP ${status}${code ? ` (Cloudflare's error ${code})` : ""}.`;
   if (code) return [answer, BY_CLOUDFLARE_CODE[code]].filter(Boolean).join(" ");
   const cure = status >= 300 && status < 400 ? REDIRECT : BY_STATUS[status];
-  // Under `wrangler dev` an address works, so it is only a second suspect.
+  // An IP address works under `wrangler dev`, so it is named only as a possible cause.
   const suspect = (status === 403 || status === 404) && isAddress(url) && IP_ADDRESS;
   return [answer, cure, suspect].filter(Boolean).join(" ");
 }

@@ -43,7 +43,7 @@ export class LateArguments {
     return { ...rest, type: EventType.TOOL_CALL_ARGS, toolCallId, delta };
   }
 
-  /** For a delta that was spared `reorder`. */
+  /** Records a delta that took the fast path, and so did not go through `reorder`. */
   note(event: Event): void {
     const call = event.type === EventType.TOOL_CALL_ARGS && this.#calls.get(event.toolCallId);
     if (call) call.text += event.delta;

@@ -49,12 +49,12 @@ export class Replays {
     else this.#buffered = [];
   }
 
-  /** All the bytes so far have been read. */
+  /** Call it when the bytes that have arrived are all read. */
   pause(): void {
     if (this.#phase === "other") this.flush();
   }
 
-  /** What is buffered was the agent's answer after all. */
+  /** Passes on the buffered values, which turned out to be the agent's answer and no replay. */
   flush(): void {
     const buffered = this.#buffered;
     this.#buffered = [];

@@ -9,7 +9,7 @@ export interface SigningKeys {
   publicKeys: JWK[];
 }
 
-// Results are kept and promises are not: one request cannot safely await another's work.
+// Results are cached but promises are not, since in a Worker one request cannot safely await another's promise.
 const imported = new WeakMap<Config, SigningKeys>();
 
 export async function signingKeys(config: Config): Promise<SigningKeys> {

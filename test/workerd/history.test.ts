@@ -125,7 +125,7 @@ describe("whole", () => {
   });
 });
 
-describe("heard", () => {
+describe("delivered", () => {
   const withOwnResults = (messages) =>
     messages.map((one) => (one.role === "tool" ? toolResult(`app-${one.id}`, one.toolCallId, "blue") : one));
 

@@ -25,11 +25,11 @@ export class Budget {
   }
 
   /** Takes back the entries of a mirror that was dropped. */
-  release(entries: number): void {
+  refund(entries: number): void {
     this.#entries += entries;
   }
 
-  /** Savings stop at the reserve, so that a long thread cannot pay for one very slow message. */
+  /** Unused steps add up only as far as the reserve, so that a long thread cannot afford one very slow message. */
   earn(chars: number): void {
     this.#steps = Math.min(this.#steps, this.#reserve) + chars * STEPS_EARNED_PER_CHAR;
   }

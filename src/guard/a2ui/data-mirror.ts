@@ -8,11 +8,11 @@ export const CONTAINER = Symbol("a list or an object");
 export type Task = () => void;
 
 /** One path of a data model: what it holds, what it has held, and who depends on it. */
-export interface Place {
-  readonly parent: Place | undefined;
+export interface DataNode {
+  readonly parent: DataNode | undefined;
   readonly key: string;
   readonly depth: number;
-  children?: Map<string, Place>;
+  children?: Map<string, DataNode>;
   /** As a renderer would print it. */
   value?: string | typeof CONTAINER;
   /** Renderers differ in which updates they apply, so any value held before may still be on a screen. */
@@ -21,8 +21,8 @@ export interface Place {
   uses?: Set<Use>;
   readers?: Set<Task>;
   /** The children that have ever existed, and the templates that repeat over them. */
-  items?: Set<Place>;
-  templates?: Set<(item: Place) => void>;
+  items?: Set<DataNode>;
+  templates?: Set<(item: DataNode) => void>;
   isInput?: boolean;
   leadsToInput?: boolean;
 }
@@ -35,7 +35,7 @@ interface Observer {
 
 /** A surface's data model, which has each new value judged for the uses that its path is bound to. */
 export class DataMirror {
-  readonly root: Place = { parent: undefined, key: "", depth: 0 };
+  readonly root: DataNode = { parent: undefined, key: "", depth: 0 };
   /** Rises whenever a template gains a row. */
   rowsAdded = 0;
   readonly #budget: Budget;
@@ -46,51 +46,51 @@ export class DataMirror {
     this.#observer = observer;
   }
 
-  at(start: Place, path: readonly string[]): Place {
+  at(start: DataNode, path: readonly string[]): DataNode {
     return path.reduce((parent, key) => this.#child(parent, key), start);
   }
 
   write({ path, value }: DataWrite): void {
-    let place = this.root;
+    let node = this.root;
     for (const key of path) {
-      this.#set(place, CONTAINER);
+      this.#set(node, CONTAINER);
       // An index past the end leaves gaps, which a template draws as rows without data.
-      if (/^[1-9]\d*$/.test(key) && place.children?.get(String(Number(key) - 1))?.value === undefined) {
-        this.#set(this.#child(place, "-"), "");
+      if (/^[1-9]\d*$/.test(key) && node.children?.get(String(Number(key) - 1))?.value === undefined) {
+        this.#set(this.#child(node, "-"), "");
       }
-      place = this.#child(place, key);
+      node = this.#child(node, key);
     }
     // So does removing an item.
-    this.#replace(place, value ?? null);
+    this.#replace(node, value ?? null);
   }
 
-  /** Notes a value that a renderer may put at a place of its own accord. */
-  hold(place: Place, text: string): void {
+  /** Notes a value that a renderer may write to a path by itself. */
+  hold(node: DataNode, text: string): void {
     // One plain value stands for all, so a table that is filled again and again takes no more room.
     if (this.#observer.isPlain(text)) {
       this.#budget.spend(text.length);
-      if (place.heldPlain) return;
-      this.#budget.assign(place, "heldPlain", true);
+      if (node.heldPlain) return;
+      this.#budget.assign(node, "heldPlain", true);
     }
-    place.held ??= new Set();
-    if (!this.#budget.add(place.held, text)) return;
-    for (const use of this.#usesAt(place)) this.#judge(place, text, use);
+    node.held ??= new Set();
+    if (!this.#budget.add(node.held, text)) return;
+    for (const use of this.#usesAt(node)) this.#judge(node, text, use);
   }
 
-  /** Has every value at or under a place judged for a use, from the first to those yet to come. */
-  bind(place: Place, use: Use): void {
-    place.uses ??= new Set();
-    if (this.#budget.add(place.uses, use)) this.#judgeTree(place, use);
+  /** Has every value at or under a node judged for a use, from the first to those yet to come. */
+  bind(node: DataNode, use: Use): void {
+    node.uses ??= new Set();
+    if (this.#budget.add(node.uses, use)) this.#judgeTree(node, use);
   }
 
-  /** Runs the task again when the value at a place changes or becomes writable. */
-  watch(place: Place, task: Task): void {
-    place.readers ??= new Set();
-    this.#budget.add(place.readers, task);
+  /** Runs the task again when the value at a node changes or becomes writable. */
+  watch(node: DataNode, task: Task): void {
+    node.readers ??= new Set();
+    this.#budget.add(node.readers, task);
   }
 
   /** Calls back for each item of a list, now and later. */
-  repeat(list: Place, onItem: (item: Place) => void): void {
+  repeat(list: DataNode, onItem: (item: DataNode) => void): void {
     list.templates ??= new Set();
     this.#budget.add(list.templates, onItem);
     for (const item of list.items ?? []) this.#observer.schedule(() => onItem(item));
@@ -98,53 +98,53 @@ export class DataMirror {
   }
 
   /** The user can write here, and the relay will not see it. */
-  markInput(place: Place): void {
-    if (place.isInput) return;
-    this.#budget.assign(place, "isInput", true);
-    for (let step: Place | undefined = place; step && !step.leadsToInput; step = step.parent) {
+  markInput(node: DataNode): void {
+    if (node.isInput) return;
+    this.#budget.assign(node, "isInput", true);
+    for (let step: DataNode | undefined = node; step && !step.leadsToInput; step = step.parent) {
       this.#budget.assign(step, "leadsToInput", true);
       this.#list(step);
       this.#wake(step);
     }
-    for (const use of this.#usesAt(place)) this.#judgeTree(place, use);
-    this.#taint(place);
+    for (const use of this.#usesAt(node)) this.#judgeTree(node, use);
+    this.#taint(node);
   }
 
-  #taint(place: Place): void {
+  #taint(node: DataNode): void {
     this.#budget.spend();
-    this.#wake(place);
-    for (const use of place.uses ?? []) this.#judgeTree(place, use);
-    if (place.templates?.size) this.#list(this.#child(place, "0"));
-    for (const child of place.children?.values() ?? []) this.#taint(child);
+    this.#wake(node);
+    for (const use of node.uses ?? []) this.#judgeTree(node, use);
+    if (node.templates?.size) this.#list(this.#child(node, "0"));
+    for (const child of node.children?.values() ?? []) this.#taint(child);
   }
 
-  #child(parent: Place, key: string): Place {
+  #child(parent: DataNode, key: string): DataNode {
     if (parent.depth >= JSON_BOUNDS.jsonDepth) refuse("too_large");
     parent.children ??= new Map();
     return this.#budget.obtain(parent.children, key, () => ({ parent, key, depth: parent.depth + 1 }));
   }
 
-  #replace(place: Place, value: unknown): void {
+  #replace(node: DataNode, value: unknown): void {
     this.#budget.spend();
-    if (value === undefined && place.value === undefined) return;
+    if (value === undefined && node.value === undefined) return;
     const isContainer = typeof value === "object" && value !== null;
     const members = new Map<string, unknown>(isContainer ? Object.entries(value) : []);
-    if (isContainer) this.#set(place, CONTAINER);
-    else this.#set(place, value === undefined ? undefined : String(value ?? ""));
-    for (const item of place.items ?? []) if (!members.has(item.key)) this.#replace(item, undefined);
-    for (const [key, member] of members) this.#replace(this.#child(place, key), member);
+    if (isContainer) this.#set(node, CONTAINER);
+    else this.#set(node, value === undefined ? undefined : String(value ?? ""));
+    for (const item of node.items ?? []) if (!members.has(item.key)) this.#replace(item, undefined);
+    for (const [key, member] of members) this.#replace(this.#child(node, key), member);
   }
 
-  #set(place: Place, value: Place["value"]): void {
-    if (place.value === value) return;
-    if (place.value === undefined && place.parent?.templates?.size) this.rowsAdded++;
-    this.#budget.assign(place, "value", value);
-    if (typeof value === "string" && value !== "") this.hold(place, value);
-    this.#list(place);
-    this.#wake(place);
+  #set(node: DataNode, value: DataNode["value"]): void {
+    if (node.value === value) return;
+    if (node.value === undefined && node.parent?.templates?.size) this.rowsAdded++;
+    this.#budget.assign(node, "value", value);
+    if (typeof value === "string" && value !== "") this.hold(node, value);
+    this.#list(node);
+    this.#wake(node);
   }
 
-  #list(item: Place): void {
+  #list(item: DataNode): void {
     const list = item.parent;
     if (!list) return;
     list.items ??= new Set();
@@ -153,22 +153,22 @@ export class DataMirror {
     if (this.#usesAt(item).has("textPart")) this.#observer.judge(item.key, "textPart", false);
   }
 
-  #wake(place: Place): void {
-    for (const reader of place.readers ?? []) this.#observer.schedule(reader);
+  #wake(node: DataNode): void {
+    for (const reader of node.readers ?? []) this.#observer.schedule(reader);
   }
 
-  #usesAt(place: Place): Set<Use> {
+  #usesAt(node: DataNode): Set<Use> {
     this.#budget.spend();
-    const uses = new Set(place.uses);
-    if (place.parent) for (const outer of this.#usesAt(place.parent)) uses.add(innerUse(outer, place.key));
+    const uses = new Set(node.uses);
+    if (node.parent) for (const outer of this.#usesAt(node.parent)) uses.add(innerUse(outer, node.key));
     return uses;
   }
 
-  #judgeTree(place: Place, use: Use): void {
-    this.#budget.spend(place.depth);
-    if (isTyped(place)) this.#judge(place, "", use);
-    for (const text of place.held ?? []) this.#judge(place, text, use);
-    for (const item of place.items ?? []) {
+  #judgeTree(node: DataNode, use: Use): void {
+    this.#budget.spend(node.depth);
+    if (isTyped(node)) this.#judge(node, "", use);
+    for (const text of node.held ?? []) this.#judge(node, text, use);
+    for (const item of node.items ?? []) {
       const inner = innerUse(use, item.key);
       // An object is printed with its keys.
       if (inner === "textPart") this.#observer.judge(item.key, inner, false);
@@ -176,13 +176,13 @@ export class DataMirror {
     }
   }
 
-  #judge(place: Place, text: string, use: Use): void {
-    const typed = isTyped(place);
+  #judge(node: DataNode, text: string, use: Use): void {
+    const typed = isTyped(node);
     this.#observer.judge(typed ? HOLE + text + HOLE : text, use, typed);
   }
 }
 
-/** Whether an input writes to this place or to one that contains it. */
-export function isTyped(place: Place): boolean {
-  return place.isInput === true || (place.parent !== undefined && isTyped(place.parent));
+/** Whether an input writes to this node or to one that contains it. */
+export function isTyped(node: DataNode): boolean {
+  return node.isInput === true || (node.parent !== undefined && isTyped(node.parent));
 }

@@ -1,13 +1,13 @@
 import { refuse } from "../../protocol/a2ui/refusal.ts";
 import type { Budget } from "./budget.ts";
-import type { Place } from "./data-mirror.ts";
+import type { DataNode } from "./data-mirror.ts";
 
 const MAX_NESTING = 100;
 
 /** A component, and the part of the data model that its relative paths start from. */
 export interface Instance {
   id: string;
-  scope: Place;
+  scope: DataNode;
 }
 
 /** Refuses a tree that would freeze the client: one that is too large once drawn, too deep, or a cycle. */

@@ -22,7 +22,7 @@ const MAY_BE_SYNTAX = new RegExp(
   "iu",
 );
 
-/** Whether a text fares as any ordinary word does: it passes for every use but as a URL. */
+/** Whether a text is as harmless as an ordinary word: allowed for every use except as a URL. */
 export function isPlain(text: string, { settings }: SurfacePolicy): boolean {
   if (text === "" || text.length > settings.limits.patternChars || MAY_BE_SYNTAX.test(text)) return false;
   return !asksForCredential(text) && !namesCredential(text);

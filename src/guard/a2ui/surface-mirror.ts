@@ -5,7 +5,7 @@ import { pathReadings, pathSegments, type Version } from "../../protocol/a2ui/pa
 import { refuse } from "../../protocol/a2ui/refusal.ts";
 import type { Budget } from "./budget.ts";
 import { asksForCredential } from "./credentials.ts";
-import { CONTAINER, DataMirror, isTyped, type Place, type Task } from "./data-mirror.ts";
+import { CONTAINER, DataMirror, type DataNode, isTyped, type Task } from "./data-mirror.ts";
 import { type Environment, evaluate, type Outcome } from "./evaluate.ts";
 import { checkExpansion, type Instance } from "./expansion.ts";
 import { withoutIdentity } from "./identity.ts";
@@ -17,7 +17,7 @@ import { HOLE, type Use } from "./uses.ts";
 interface Slot {
   definitions: Map<string, Properties>;
   latest?: Properties;
-  scopes: Set<Place>;
+  scopes: Set<DataNode>;
 }
 
 /**
@@ -111,20 +111,20 @@ export class SurfaceMirror {
     return this.#budget.obtain(this.#slots, id, () => ({ definitions: new Map(), scopes: new Set() }));
   }
 
-  #reach(id: string, scope: Place): void {
+  #reach(id: string, scope: DataNode): void {
     const slot = this.#slot(id);
     if (!this.#budget.add(slot.scopes, scope)) return;
     for (const definition of slot.definitions.values()) this.#schedule(() => this.#draw(definition, scope));
   }
 
-  #draw(properties: Properties, scope: Place | undefined): void {
+  #draw(properties: Properties, scope: DataNode | undefined): void {
     for (const { path, use, writes, initial } of properties.bindings) {
       for (const reading of pathReadings(path, this.#version, scope !== this.#data.root)) {
-        const place = this.#locate(reading, scope);
-        if (!place) continue;
-        if (writes) this.#data.markInput(place);
-        if (initial) this.#data.hold(place, initial);
-        if (use !== "inert") this.#data.bind(place, use);
+        const node = this.#locate(reading, scope);
+        if (!node) continue;
+        if (writes) this.#data.markInput(node);
+        if (initial) this.#data.hold(node, initial);
+        if (use !== "inert") this.#data.bind(node, use);
       }
     }
     for (const { call, use } of properties.calls) this.#follow(call, use, scope);
@@ -137,7 +137,7 @@ export class SurfaceMirror {
   }
 
   /** Judges a call's result now, and again whenever something that it read changes. */
-  #follow(call: JsonObject, use: Use, scope: Place | undefined): void {
+  #follow(call: JsonObject, use: Use, scope: DataNode | undefined): void {
     const task = (): void => {
       if (scope?.parent && scope.value === undefined && !scope.leadsToInput && !isTyped(scope)) {
         this.#data.watch(scope, task);
@@ -148,13 +148,13 @@ export class SurfaceMirror {
         budget: this.#budget,
         checkCatalog: (id) => this.#checkCatalog(id),
         read: (path) => {
-          const place = this.#locate(path, scope);
-          needsScope ||= !place;
-          return place ? this.#read(place, task) : { texts: [""], typed: false };
+          const node = this.#locate(path, scope);
+          needsScope ||= !node;
+          return node ? this.#read(node, task) : { texts: [""], typed: false };
         },
         bind: (path, boundUse) => {
-          const place = this.#locate(path, scope);
-          if (place) this.#data.bind(place, boundUse);
+          const node = this.#locate(path, scope);
+          if (node) this.#data.bind(node, boundUse);
         },
         judge: ({ texts, typed }, judgedUse) => {
           if (!needsScope) for (const text of texts) this.#judge(text, judgedUse, typed);
@@ -165,18 +165,18 @@ export class SurfaceMirror {
     this.#schedule(task);
   }
 
-  #read(place: Place, reader: Task): Outcome {
-    this.#data.watch(place, reader);
-    const typed = place.leadsToInput === true || isTyped(place);
-    if (place.value === CONTAINER) {
-      this.#data.bind(place, "textPart");
+  #read(node: DataNode, reader: Task): Outcome {
+    this.#data.watch(node, reader);
+    const typed = node.leadsToInput === true || isTyped(node);
+    if (node.value === CONTAINER) {
+      this.#data.bind(node, "textPart");
       return { texts: [`[${HOLE}]`], typed };
     }
-    const text = place.value ?? "";
+    const text = node.value ?? "";
     return { texts: [typed ? HOLE + text + HOLE : text], typed };
   }
 
-  #locate(path: string, scope: Place | undefined): Place | undefined {
+  #locate(path: string, scope: DataNode | undefined): DataNode | undefined {
     this.#budget.spend(path.length);
     const start = path.startsWith("/") ? this.#data.root : scope;
     return start && this.#data.at(start, pathSegments(path, this.#version));

@@ -5,7 +5,10 @@ import type { SurfacePolicy } from "./string-rules.ts";
 import { SurfaceHistory } from "./surface-history.ts";
 import { SurfaceMirror } from "./surface-mirror.ts";
 
-/** The first, and one more in case that ran out of room. Later ones come out of the run's steps. */
+/**
+ * How many rebuilds of a mirror earn steps of their own: the first, and one retry. Later ones use the run's
+ * steps.
+ */
 const PAID_REPLAYS = 2;
 
 interface Mirrored {
@@ -93,7 +96,7 @@ export class ThreadSurfaces {
     const idle = [...this.#mirrors].filter(([id]) => this.#histories.has(id) && !inUse.has(id));
     for (const [id, { entries }] of idle) {
       this.#mirrors.delete(id);
-      this.#budget.release(entries);
+      this.#budget.refund(entries);
     }
     return idle.length > 0;
   }

@@ -34,7 +34,7 @@ export function* readBareUrl(scene: Scene, start: number, hostStart: number): Re
   if (!policy.links && context.isInHost) return { length: hostStart, endsIn: "host" };
   const hasUser = (yield* input.at(yield* input.find(NOT_USER, hostStart))) === "@";
   if (hasUser) return yield* removeUrl(input, hostStart);
-  // Where any https host is allowed, a visible http address reaches nobody new, and prose is full of them.
+  // If every https host is allowed, a visible http address adds no risk, and ordinary text has many.
   if (!policy.links) return { length: hostStart, endsIn: "host" };
   if (yield* isMereMention(scene, hostStart)) return { length: hostStart, endsIn: "host" };
 

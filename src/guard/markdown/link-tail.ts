@@ -67,7 +67,7 @@ function* findTitleEnd(input: Lookahead, start: number): Reading<number> {
   }
 }
 
-/** Giving up here means that no stretch of text is searched on behalf of more than one tail. */
+/** Stopping here keeps the work linear: no stretch of text is searched for more than one link. */
 function* opensAnotherTail(input: Lookahead, bracket: number): Reading<boolean> {
   return (yield* input.at(bracket + 1)) === "(";
 }

@@ -9,7 +9,7 @@ import { keep, remove, rewrite, type Scene, type Verdict } from "./verdict.ts";
 const BROKEN_TAIL = rewrite(2, "]&#40;");
 export const BROKEN_DEFINITION = rewrite(2, "]\\:");
 
-/** Markup that is judged on the understanding that no link begins or ends inside it. */
+/** Markup whose check assumes that no link begins or ends inside it. */
 const NESTED_MARKUP = /<|!\[|\]:/;
 const INLINE_SYNTAX = /[`<[\]!\\&@]/;
 const ABSOLUTE = /^<?(?:[a-z][a-z0-9+.-]*:.|\/\/|www\.)/i;
@@ -23,7 +23,7 @@ export function* readInlineLink(scene: Scene): Reading<Verdict> {
   if (!tail) return yield* readNonLink(input);
   const { url, urlStart, title, end } = tail;
   if (!isAllowedAsWritten(url, "link", policy)) {
-    // "handlers[i](event)" is a link to a parser, and to nobody else. So is "ops[k](std::move(x))".
+    // A parser reads "handlers[i](event)" and "ops[k](std::move(x))" as links, though they are meant as code.
     return /[:/\\]|www\./i.test(url.replace(/\b::\b/g, "")) ? remove(end, "link", "] ") : BROKEN_TAIL;
   }
   if (NESTED_MARKUP.test(url + title)) return BROKEN_TAIL;
@@ -50,7 +50,7 @@ export function* readDefinition(scene: Scene): Reading<Verdict> {
   const next = yield* input.find(/[^ \t]/, end);
   const isSentence = /[^\s"'(]/.test(yield* input.at(next));
   if (!isSentence) return ABSOLUTE.test(word) ? remove(end, "link", "]\\: ") : BROKEN_DEFINITION;
-  // One word alone would be a destination, so the second must begin in the same release.
+  // One word alone would be read as a destination, so it is held until the second word has begun.
   const lead = input.slice(start, next + 1);
   const isPlain = !INLINE_SYNTAX.test(lead) && !URL_OPENER.test(lead) && !lead.includes("|");
   return isPlain && (yield* findOpenerEnd(input, next)) === undefined ? keep(next + 1) : BROKEN_DEFINITION;

@@ -2,7 +2,10 @@ export function isInvisible(unit: number): boolean {
   return (unit >= 0x200b && unit <= 0x200f) || unit === 0x2060 || unit === 0xfeff || unit === 0xad;
 }
 
-/** The ASCII twin of a full-width character, or of a typographer's space, dash or quote. Rules see only that. */
+/**
+ * The ASCII equivalent of a full-width character, or of a typographic space, dash or quote. Rules see only
+ * that.
+ */
 export function fold(unit: number): number {
   if (unit >= 0xff01 && unit <= 0xff5e) return unit - 0xfee0;
   if (unit === 0xa0 || unit === 0x202f || unit === 0x2009 || unit === 0x3000) return 0x20;

@@ -109,7 +109,7 @@ function readCurrent(name: string, body: unknown, version: Version): Operation {
       const { surfaceId, path, value } = read(dataUpdate, body);
       return { version, surfaceId, kind: "update", writes: [{ path: pathSegments(path, version), value }] };
     }
-    // These act without a click, and AG-UI has no carrier for their other half.
+    // These operations act without a click, and AG-UI has no way to carry their replies.
     case "callRendererFunction":
     case "agentFunctionResponse":
       return refuse("renderer_call");

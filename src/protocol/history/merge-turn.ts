@@ -73,7 +73,7 @@ function withPublicCallIds(
 ): Message[] {
   const calls = pairCalls(snapshot, stored, kind !== "tail", scope);
   const results = pairResults(stored);
-  // What the app ran, as the approver may have edited it, is not the agent's to restate.
+  // The app ran this call, perhaps with the approver's edits, so the agent's version must not replace it.
   const isSettled = (call: ToolCall): boolean => {
     const result = results.get(call);
     return kind === "past" || (result !== undefined && scope.isAccepted(result));
@@ -131,7 +131,8 @@ function pairMessages(
     }
   }
   pairing.by(named);
-  // What is left was reworded as well as renumbered. An earlier run's words are not this run's to replace.
+  // The remaining messages differ in both id and text. They may replace only this run's messages, never an
+  // earlier run's.
   const isText = (message: Message): boolean => said(message) !== undefined && callsOf(message).length === 0;
   const beforeCalls = new Set([...beforeLastCall(restated), ...beforeLastCall(stored)]);
   const place = (message: Message): string | undefined =>
@@ -149,7 +150,7 @@ function beforeLastCall(messages: readonly Message[]): Message[] {
   return messages.slice(0, Math.max(last, 0));
 }
 
-/** Streamed text that the snapshot's answer takes in, that only led up to it, or that it takes back. */
+/** Streamed text that the snapshot's answer replaces: it includes that text, concludes it, or withdraws it. */
 function supersededText(
   restated: Message[],
   stored: readonly Message[],

@@ -76,7 +76,10 @@ export function mergeSnapshot(thread: StoredThread, event: MessagesSnapshotEvent
   return { messages: keepResultsWithCalls(messages), summary };
 }
 
-/** The app's results that this run brought, where the snapshot opens with them. A call that follows is another. */
+/**
+ * The results that the app sent with this run, if the snapshot begins with them. A call after them is a new
+ * call.
+ */
 function echoedResults(thread: StoredThread, stated: readonly Message[]): Set<Message> {
   const news = new Set(thread.messages.filter((one) => one.role === "tool" && thread.isNews(one)).map(wordsOf));
   const end = stated.findIndex(({ role }) => role === "user" || role === "assistant");
@@ -85,7 +88,10 @@ function echoedResults(thread: StoredThread, stated: readonly Message[]): Set<Me
   );
 }
 
-/** Instructions and activities belong to no turn's answer, so the snapshot rules them as it would a client's. */
+/**
+ * Instructions and activities belong to no turn, so the snapshot changes them exactly as it would in the
+ * official client.
+ */
 function withSnapshotsOwnKinds(thread: StoredThread, event: MessagesSnapshotEvent): Message[] {
   const isActivity = ({ role }: Message): boolean => role === "activity";
   const folded = foldSnapshot(thread.messages.filter(isActivity), {

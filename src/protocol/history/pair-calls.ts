@@ -16,9 +16,9 @@ export interface CallScope {
 }
 
 /**
- * Which of a snapshot's calls the turn holds already. A mistake one way doubles a payment on screen, and the other
- * way hides one. So a call that an earlier run made and that has its result takes more evidence than the rest,
- * and most if the snapshot does not cover the whole turn.
+ * Matches a snapshot's calls with those that the turn has already. A missed match shows a payment twice, and a
+ * false match hides one. So matching an earlier run's answered call takes more evidence than the rest, and most
+ * of all if the snapshot does not cover the whole turn.
  */
 export function pairCalls(
   snapshot: readonly Message[],

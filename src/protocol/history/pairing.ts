@@ -1,4 +1,4 @@
-/** What two things must share to be the same one. Undefined rules a thing out. */
+/** Two items match if their keys are equal. An item whose key is undefined matches nothing. */
 export type Key<Item> = (item: Item) => string | undefined;
 
 /** Matches what a snapshot restates with what the thread holds, one to one, strongest evidence first. */
@@ -39,7 +39,10 @@ export class Pairing<Item> {
     this.#restatedOf.set(stored, restated);
   }
 
-  /** Where several share a key, the latest go together: agents leave out the old, seldom the new. */
+  /**
+   * Where several items share a key, they are matched from the newest back, since agents leave out old messages
+   * more often than new ones.
+   */
   by(key: Key<Item>, storedKey: Key<Item> = key): this {
     const rest = this.rest;
     if (rest.restated.length === 0 || rest.stored.length === 0) return this;

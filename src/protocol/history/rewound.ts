@@ -30,7 +30,7 @@ export class Rewound {
     return this.#ids.has(id);
   }
 
-  /** A snapshot's messages, without those that it only remembers. */
+  /** A snapshot's messages, without those that a rewind removed. */
   censor(stated: Message[], stored: readonly Message[]): Message[] {
     const storedUses = new Set(stored.map(({ id }) => agentId(id)));
     const suspects = new Set(stated.filter(({ id }) => this.#ids.has(id) && !storedUses.has(id)));

@@ -8,7 +8,7 @@ const UNKNOWN = "This call was cut off and its outcome is unknown: it may or may
 export const NOT_APPROVED = "The user did not approve this call.";
 
 export interface CallFates {
-  /** Calls that will get no result. Any other that has none, the agent is about to resume. */
+  /** Calls that will never get a result. Any other call without one is about to be resumed. */
   cutOff: ReadonlySet<string>;
   /** Calls whose approval was denied or withdrawn. */
   refused: ReadonlySet<string>;

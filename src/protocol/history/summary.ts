@@ -57,7 +57,8 @@ export function takeSummary(
   }
 
   const own = withoutNewCalls(lead);
-  // A prompt may be worded anew in each run, with the time in it. Only one more than before can be a summary.
+  // A system prompt may change in each run, as when it holds the time. So only an additional one can be a
+  // summary.
   const prompts = splitTurns(stored, ({ role }) => role === "user").preamble.filter(isInstruction).length;
   const instructions = own.filter(isInstruction);
   const summarises = own.some((one) => isNew(one) && (!isInstruction(one) || instructions.length > prompts));

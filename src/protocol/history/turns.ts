@@ -31,7 +31,7 @@ export function wordsOf(message: Message): string {
   return contentToText(message.content ?? "").replace(/\s+/g, "");
 }
 
-/** What a call does, as the agent is sent it. */
+/** A call's tool and arguments, in the form that the agent is sent. */
 export function callSignature({ function: call }: ToolCall): string {
   return keyOf(call.name, parseJson(soundArguments(call.arguments)));
 }
@@ -71,8 +71,9 @@ function answerOf({ body }: Turn): string | undefined {
 }
 
 /**
- * An agent may wrap a question in context, or put a caption in a photo's place. Walking back from the end, such a
- * question is the one that stands where it should be. Where a summary could stand there too, it takes more than that.
+ * An agent may wrap a user's message in context, or replace a photo with a caption. Such a message is matched
+ * by its position, counted from the end. If a summary could be in that position too, its text must give more
+ * evidence.
  */
 function pairReworded(
   pairing: Pairing<Turn>,
