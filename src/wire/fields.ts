@@ -5,6 +5,7 @@ import { z } from "zod";
 /**
  * The type of a body with these fields. Where fields have comments, name them first and use this in place of
  * `z.infer`: the compiler drops the comments of an object that is written inside a call from the .d.ts.
+ * For the same reason, an array of such bodies names their interface.
  */
 export type Body<Fields extends z.ZodRawShape> = z.infer<z.ZodObject<Fields>>;
 

@@ -67,7 +67,7 @@ export interface RunSummary extends Body<typeof runSummary> {}
 
 const runPage = {
   /** Newest first. */
-  runs: z.array(runSummarySchema),
+  runs: z.array<z.ZodType<RunSummary>>(runSummarySchema),
   /** Pass it as `page` for older runs. Null on the last page. */
   nextPage: text.nullable(),
 };

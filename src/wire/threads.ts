@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { type Body, interrupt, message, text, time } from "./fields.ts";
-import { queuedRunSchema, runStateSchema, runStatusSchema } from "./runs.ts";
+import { type QueuedRun, queuedRunSchema, runStateSchema, runStatusSchema } from "./runs.ts";
 
 const thread = {
   threadId: text,
@@ -11,7 +11,7 @@ const thread = {
   /** What waits for the user's answer. */
   interrupts: z.array(interrupt),
   /** Runs that wait for their turn, next first. Absent only during a deploy, from a thread that still runs older code. */
-  queued: z.array(queuedRunSchema).optional(),
+  queued: z.array<z.ZodType<QueuedRun>>(queuedRunSchema).optional(),
   /** Where to read later events from. */
   cursor: text,
 };
@@ -39,7 +39,7 @@ export interface ThreadSummary extends Body<typeof threadSummary> {}
 
 const threadPage = {
   /** Most recently updated first. */
-  threads: z.array(threadSummarySchema),
+  threads: z.array<z.ZodType<ThreadSummary>>(threadSummarySchema),
   /** Pass it as `page` for more. Null on the last page. */
   nextPage: text.nullable(),
 };
