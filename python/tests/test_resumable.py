@@ -145,8 +145,19 @@ async def test_the_same_users_next_run_stops_the_last(start, next_post):
         await agent.start(sub="user-2")
         assert not earlier.saw_hang_up
         later = await agent.start(**next_post)
-        assert (earlier.saw_hang_up, has_ended(earlier), has_ended(later)) == (True, True, False)
+        assert (earlier.saw_hang_up, has_ended(earlier), later.post.status) == (True, True, None)
+        await earlier.write(None)
+        assert (later.post.status, has_ended(later)) == (200, False)
         await later.write(None)
+
+
+async def test_the_next_run_waits_only_so_long_for_an_app_that_ignores_its_stop(monkeypatch):
+    monkeypatch.setattr("agui_relay._resumable.UNWIND_SECONDS", 0.01)
+    async with Agent() as agent:
+        await agent.start()
+        await agent.rejoin(method="DELETE")
+        later = await agent.start()
+        await until(lambda: later.post.status == 200)
 
 
 async def test_a_broken_app_ends_its_run_cleanly_and_the_server_hears_of_it():
@@ -172,7 +183,7 @@ async def test_a_run_that_nobody_reads_is_stopped(reader, caplog):
         run = await agent.start(takes=False)
         if reader == "gone":
             await run.post.hang_up()
-        await run.write(FRAME, FRAME, None if reader == "stuck" else FRAME)
+        await run.write(FRAME, FRAME)
         await until(lambda: has_ended(run) and "nobody read" in caplog.text)
         assert (await agent.rejoin()).status == 404
         await run.write(None)

@@ -39,6 +39,8 @@ class KeptRun:
         """Whether the relay has been told so."""
         self.has_ended = False
         self.is_stopped = False
+        self.was_cut_short = False
+        """Whether it was stopped before the app had finished its answer."""
         self.reader: asyncio.Task[None] | None = None
         self.has_news = asyncio.Event()
         """Set for the reader when the app has written anything, even a comment, or has ended."""
@@ -61,6 +63,7 @@ class KeptRun:
         if self._splitter.unfinished_bytes > max_bytes:
             log.error("Stopped run %r: a frame exceeds %d bytes.", self.name.run_id, max_bytes)
             self._splitter = FrameSplitter()
+            self.was_cut_short = True
             self.end()
         self._runs.make_room(self)
 
@@ -77,6 +80,7 @@ class KeptRun:
     def stop(self) -> None:
         """Hangs up on the app and on the reader, and forgets the run."""
         self.is_stopped = True
+        self.was_cut_short |= not self.has_ended
         self._release_app()
         self.cancel_countdown()
         if self.reader:

@@ -122,7 +122,7 @@ class RelayMiddleware:
         assertion, body = await self._admit(scope, receive)
         run = Run(assertion)
         serve = functools.partial(self._serve, run, body, scope)
-        self._runs.kept.stop_earlier(run.name)
+        await self._runs.stop_earlier(run.name)
         # A relay that does not send this header cancels by hanging up.
         can_rejoin = scope["method"] == "POST" and header(scope, b"relay-thread") is not None
         if not (self._resumable and can_rejoin and await self._runs.start(run, serve, scope, receive, send)):

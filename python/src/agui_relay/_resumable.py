@@ -16,6 +16,7 @@ from ._runs import Run
 log = logging.getLogger("agui_relay")
 
 SHUTDOWN_SECONDS = 5
+UNWIND_SECONDS = 2
 _RESUMABLE = (b"relay-resumable", b"true")
 
 Serve = Callable[[Receive, Send], Coroutine[Any, Any, None]]
@@ -23,23 +24,34 @@ Serve = Callable[[Receive, Send], Coroutine[Any, Any, None]]
 
 class ResumableRuns:
     def __init__(self, limits: Limits, heartbeat_seconds: float | None) -> None:
-        self.kept = KeptRuns(limits)
+        self._kept = KeptRuns(limits)
         self._heartbeat_seconds = heartbeat_seconds
         # The event loop holds tasks only weakly.
-        self._apps: set[asyncio.Task[None]] = set()
+        self._apps: dict[asyncio.Task[None], KeptRun] = {}
+
+    async def stop_earlier(self, name: RunName) -> None:
+        """Stops the thread's last run, and lets it clean up: some frameworks refuse a thread that is busy."""
+        self._kept.stop_earlier(name)
+        unwinding = [
+            app
+            for app, kept in self._apps.items()
+            if kept.was_cut_short and (kept.name.user, kept.name.thread_id) == (name.user, name.thread_id)
+        ]
+        if unwinding:
+            await asyncio.wait(unwinding, timeout=UNWIND_SECONDS)
 
     async def start(self, run: Run, serve: Serve, scope: Scope, receive: Receive, send: Send) -> bool:
         """Serves a POST so that it can outlive its connection. Without room, it only returns `False`."""
-        kept = self.kept.open(run.name)
+        kept = self._kept.open(run.name)
         if kept is None:
             return False
         hang_up = asyncio.ensure_future(receive())  # After the body, only http.disconnect is left to come.
         reader = Reader(kept, send, hang_up, self._heartbeat_seconds)
-        connection = _AppConnection(self.kept, kept, run, reader, hang_up, scope)
+        connection = _AppConnection(self._kept, kept, run, reader, hang_up, scope)
         # In a task of its own, since some servers and middleware cancel the request's on a hang-up.
         app = asyncio.create_task(serve(connection.receive, connection.send))
-        self._apps.add(app)
-        app.add_done_callback(self._apps.discard)
+        self._apps[app] = kept
+        app.add_done_callback(self._apps.pop)
         app.add_done_callback(lambda _: connection.close())
         try:
             await connection.settled.wait()
@@ -90,14 +102,14 @@ class ResumableRuns:
 
     async def shut_down(self) -> None:
         """A server cancels the requests that it will not wait for, which leaves their apps running."""
-        self.kept.stop_all()
+        self._kept.stop_all()
         for app in self._apps:
             asyncio.get_running_loop().call_soon(app.cancel)
         if self._apps:
             await asyncio.wait(self._apps, timeout=SHUTDOWN_SECONDS)
 
     def _find(self, name: RunName) -> KeptRun:
-        if kept := self.kept.find(name):
+        if kept := self._kept.find(name):
             return kept
         raise Refusal("This process has no such run for this user and thread.", "run_not_found")
 
@@ -151,7 +163,7 @@ class _AppConnection:
     def cancel_when_stopped(self, app: asyncio.Task[None]) -> None:
         """Where a hang-up cancels the request's task, that may be the only sign that the app acts on."""
         self._app_to_cancel = app
-        if self._kept.is_stopped:
+        if self._kept.was_cut_short:
             app.cancel()
 
     def close(self) -> None:
@@ -165,7 +177,7 @@ class _AppConnection:
     def _hang_up(self) -> None:
         self._run.end()
         self._app_hang_up.set()
-        if self._app_to_cancel and self._kept.is_stopped:
+        if self._app_to_cancel and self._kept.was_cut_short:
             # Soon, so that an app that was waiting for room has left `send`.
             asyncio.get_running_loop().call_soon(self._app_to_cancel.cancel)
 
