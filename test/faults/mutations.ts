@@ -148,11 +148,11 @@ export const MUTATIONS = [
     replace: "(thread.expiresAt",
   },
   {
-    name: "forgotten-subagent-error",
+    name: "forgotten-subagents",
     promise: SUBAGENTS,
-    mistake: "A catch-up gives a subagent that failed as finished",
+    mistake: "Finished subagents are not read back from storage",
     file: "src/protocol/conversation.ts",
-    find: "brief.message = brief.message.slice(0, BRIEF_CHARS);",
-    replace: "return { type: EventType.SUBAGENT_FINISHED, subagentRunId: brief.subagentRunId };",
+    find: "new Subagents(shown, subagents)",
+    replace: "new Subagents(shown)",
   },
 ];

@@ -87,10 +87,21 @@ async function namesOf(owner, agent, threadId) {
   return { name, ownerName: hexDigest(ownerKey(owner)) };
 }
 
+/** Several of the relay's own GETs in one exchange, since HTTP costs more than they do. */
+function readAll(reads, origin, env, ctx) {
+  const read = async ({ path, token }) => {
+    const request = new Request(origin + path, { headers: { Authorization: `Bearer ${token}` } });
+    const response = await relay.worker.fetch(request, env, ctx);
+    return { status: response.status, text: await response.text() };
+  };
+  return Promise.all(reads.map(read));
+}
+
 export default {
   async fetch(request, env, ctx) {
-    const { pathname } = new URL(request.url);
+    const { origin, pathname } = new URL(request.url);
     if (pathname === "/names") return Response.json(await namesOf(...(await request.json())));
+    if (pathname === "/reads") return Response.json(await readAll(await request.json(), origin, env, ctx));
     if (pathname !== "/hook") return relay.worker.fetch(request, env, ctx);
     const { className, name, hook, argument } = await request.json();
     const stub = (className === "Thread" ? env.THREADS : env.OWNERS).getByName(name);

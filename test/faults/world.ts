@@ -45,10 +45,10 @@ async function configFor(url, secret) {
       // Without a limit, a user who has no threads is soon forgotten, tokens and all.
       tokensPerDay: 1_000_000_000,
       flushMs: 5,
-      alarmMs: 300,
+      alarmMs: 500,
       reservationMs: 1000,
       // Only a heartbeat finds the readers that hung up, and an eviction waits for them.
-      heartbeatMs: 200,
+      heartbeatMs: 400,
       subscribers: 10_000,
       runsPerMinute: 10_000,
       ticketSeconds: 3600,
@@ -138,6 +138,16 @@ export class World {
   async hook(object, hook, argument) {
     const body = JSON.stringify({ ...object, hook, argument });
     return (await this.fetch("/hook", { method: "POST", body })).json();
+  }
+
+  /** Resolves to the JSON that each `[client, path]` gets. */
+  async readAll(reads) {
+    const body = JSON.stringify(reads.map(([{ token }, path]) => ({ token, path })));
+    const answers = await (await this.fetch("/reads", { method: "POST", body })).json();
+    return answers.map(({ status, text }) => {
+      if (status !== 200) throw new Error(`HTTP ${status}: ${text}`);
+      return JSON.parse(text);
+    });
   }
 
   note(outcome) {

@@ -34,7 +34,7 @@ async function checkDevice(world, thread, device) {
   const catchUp = frames.slice(0, catchUpLength());
   const start = device.after ?? history.indexAfter(catchUp.at(-1).id);
   const end = Math.max(start, lastRun ? history.endOf(life.runs.indexOf(lastRun)) : history.frames.length);
-  if (catchUp.length > 0 && !device.checked) checkCaughtUpSubagents(history, catchUp, start);
+  if (catchUp.length > 0 && !device.checked) checkCaughtUpSubagents(thread, catchUp, start);
   const isOver = crashed || lastRun?.ending !== undefined;
 
   // Compared before the wait is over, so that a gap fails at once.

@@ -1,4 +1,4 @@
-import { History, isTerminal, positionOf } from "../history.ts";
+import { eventsOf, History, isTerminal, positionOf } from "../history.ts";
 import {
   EXACT_RECONNECT,
   must,
@@ -62,7 +62,7 @@ async function append(world, { life, history, threadId, user }, frame) {
   const { cause, ...ending } = run.ending;
   mustEqual(ONE_ENDING, endingOf(event), ending, `The end of ${run.id}`);
   const frames = history.frames.slice(history.startOf(history.ends.length));
-  mustEqual(SUBAGENTS, subagentsIn(frames), run.subagents, `The subagents of ${run.id}`);
+  mustEqual(SUBAGENTS, subagentsIn(eventsOf(frames)), run.subagents, `The subagents of ${run.id}`);
   countTokens(user, run, event);
   world.note(`run ended: ${ending.code ?? ending.status}${cause ? `, by ${cause}` : ""}`);
   history.ends.push({ index: history.frames.length, holds: await history.heldAt() });

@@ -39,23 +39,28 @@ export async function checkThread(world, thread) {
 
 /** Nothing that was done to a thread has touched those with the same id, or the lists of other users. */
 export async function checkBystanders(world, thread) {
-  const unmoved = world.namesakes(thread).map(async (other) => {
-    const view = await viewOf(world, other);
+  const { agent, threadId } = thread;
+  const namesakes = world.namesakes(thread);
+  const listers = world.threads.filter((other) => other.agent === agent && other.threadId === threadId);
+  const answers = await world.readAll([
+    ...namesakes.map((other) => [other.client, viewPath(other)]),
+    ...listers.map(({ client }) => [client, `${client.agentPath}/threads`]),
+  ]);
+  for (const other of namesakes) {
+    const view = answers.shift();
+    checkOutput(world, other, view);
     mustEqual(OWN_THREADS, view?.cursor, other.history?.head, `The cursor of ${other.label}`);
-  });
-  const listed = world.threads
-    .filter(({ agent, threadId }) => agent === thread.agent && threadId === thread.threadId)
-    .map(async ({ user, agent, client }) => {
-      const { threads } = await client.json("GET", `${client.agentPath}/threads`);
-      const own = world.threads.filter((other) => other.user === user && other.agent === agent && other.life);
-      mustEqual(OWN_THREADS, threadIdsOf(threads), threadIdsOf(own), `The list of ${user.tag}`);
-    });
-  await Promise.all([...unmoved, ...listed]);
+  }
+  for (const { user } of listers) {
+    const own = world.threadsOf(user).filter((other) => other.agent === agent && other.life);
+    mustEqual(OWN_THREADS, threadIdsOf(answers.shift().threads), threadIdsOf(own), `The list of ${user.tag}`);
+  }
 }
 
+const viewPath = ({ client, threadId }) => `${client.threadPath(threadId)}?optional=true`;
+
 export async function viewOf(world, thread) {
-  const { client, threadId } = thread;
-  const view = await client.json("GET", `${client.threadPath(threadId)}?optional=true`);
+  const view = await thread.client.json("GET", viewPath(thread));
   checkOutput(world, thread, view);
   return view;
 }
