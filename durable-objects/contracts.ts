@@ -56,6 +56,9 @@ export interface RunReport {
   run: string;
   running: boolean;
   tokens: number;
+  /** A thread on a3a7673's code leaves these two out. Each of a thread's runs has a later `startedAt`. */
+  status?: RunStatus;
+  startedAt?: number;
 }
 
 /** An Owner on older code leaves out `status`. */

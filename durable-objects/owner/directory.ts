@@ -1,4 +1,5 @@
-import type { ErasureCause, ListedThread, ThreadAddress, ThreadPage, ThreadQuery } from "../contracts.ts";
+import type { RunStatus } from "../../src/wire/run-status.ts";
+import type { ErasureCause, ListedThread, RunReport, ThreadAddress, ThreadPage, ThreadQuery } from "../contracts.ts";
 import type { Migrations } from "../format.ts";
 import type { Counters } from "./quota.ts";
 
@@ -17,6 +18,8 @@ export const OWNER_MIGRATIONS: Migrations = [
    ) WITHOUT ROWID;
    CREATE INDEX unsettled ON threads (check_at) WHERE check_at IS NOT NULL;
    CREATE TABLE counters (id INTEGER PRIMARY KEY, record TEXT NOT NULL);`,
+  `ALTER TABLE threads ADD COLUMN status TEXT;
+   ALTER TABLE threads ADD COLUMN counted_through INTEGER;`,
 ];
 
 export type ThreadRow = {
@@ -30,8 +33,12 @@ export type ThreadRow = {
   /** The run that holds a reservation. */
   run: string | null;
   erasure: ErasureCause | null;
-  /** When to ask the thread how that run or erasure stands. Null when there is neither. */
+  /** When to ask the thread about that run or erasure, or for its status. Null when there is nothing to ask. */
   check_at: number | null;
+  /** How the latest run that has ended did so. Null until the thread has said. */
+  status: RunStatus | null;
+  /** The start time of that run, whose tokens are counted. Null if the thread's code does not report it. */
+  counted_through: number | null;
 };
 
 /** An owner's stored list of threads, and their counters. */
@@ -84,17 +91,19 @@ export class Directory {
     return this.#rows("SELECT * FROM threads WHERE check_at <= ? ORDER BY check_at LIMIT ?", now, limit);
   }
 
-  page({ agent, archived, limit, after }: ThreadQuery): ThreadPage {
+  page({ agent, archived, status, limit, after }: ThreadQuery): ThreadPage {
     const rows = this.#rows(
       `SELECT * FROM threads
        WHERE erasure IS NULL AND (?1 IS NULL OR agent = ?1) AND (?2 IS NULL OR archived = ?2)
          AND (?3 IS NULL OR (updated_at, object_name) < (?3, ?4))
+         AND (?6 IS NULL OR iif(run IS NULL, status, 'running') = ?6)
        ORDER BY updated_at DESC, object_name DESC LIMIT ?5`,
       agent ?? null,
       archived === undefined ? null : Number(archived),
       after?.updatedAt ?? null,
       after?.objectName ?? null,
       limit + 1,
+      status ?? null,
     );
     const last = rows.length > limit ? rows[limit - 1] : undefined;
     return {
@@ -103,20 +112,44 @@ export class Directory {
     };
   }
 
-  reserve({ name, agent, threadId }: ThreadAddress, run: string, now: number, checkAt: number): void {
+  /** Lists a thread that is new. */
+  add({ name, agent, threadId }: ThreadAddress, now: number): void {
     this.#sql.exec(
-      `INSERT INTO threads (object_name, agent, thread_id, created_at, updated_at, run, check_at)
-       VALUES (?1, ?2, ?3, ?4, ?4, ?5, ?6)
-       ON CONFLICT DO UPDATE SET updated_at = ?4, run = ?5, check_at = ?6`,
-      ...[name, agent, threadId, now, run, checkAt],
+      `INSERT INTO threads (object_name, agent, thread_id, created_at, updated_at, counted_through)
+       VALUES (?1, ?2, ?3, ?4, ?4, 0)`,
+      ...[name, agent, threadId, now],
     );
   }
 
-  release(objectName: string): void {
+  reserve(objectName: string, run: string, now: number, checkAt: number): void {
+    this.#sql.exec(
+      "UPDATE threads SET updated_at = ?, run = ?, check_at = ? WHERE object_name = ?",
+      ...[now, run, checkAt, objectName],
+    );
+  }
+
+  /** Frees the thread's reservation, if it has one. */
+  free(objectName: string): void {
     this.#sql.exec(
       "UPDATE threads SET run = NULL, check_at = iif(erasure IS NULL, NULL, check_at) WHERE object_name = ?",
       objectName,
     );
+  }
+
+  /** Notes how a run ended. A reservation that a later run holds stays. */
+  noteEnd(objectName: string, { run, status, startedAt }: RunReport): void {
+    this.#sql.exec(
+      `UPDATE threads SET status = ?1, counted_through = ?2, run = nullif(run, ?3),
+         check_at = iif(erasure IS NULL AND nullif(run, ?3) IS NULL, NULL, check_at)
+       WHERE object_name = ?4`,
+      ...[status ?? null, startedAt ?? null, run, objectName],
+    );
+  }
+
+  /** Has the alarm ask for the status of threads that were listed in format 1. Returns whether there are any. */
+  askForMissingStatuses(now: number): boolean {
+    const query = "UPDATE threads SET check_at = ? WHERE status IS NULL AND check_at IS NULL";
+    return this.#sql.exec(query, now).rowsWritten > 0;
   }
 
   postpone(objectName: string, checkAt: number): void {
@@ -168,6 +201,7 @@ export function summaryOf(row: ThreadRow): ListedThread {
     threadId: row.thread_id,
     name: row.title,
     archived: row.archived === 1,
+    status: row.run === null ? row.status : "running",
     createdAt: new Date(row.created_at).toISOString(),
     updatedAt: new Date(row.updated_at).toISOString(),
   };

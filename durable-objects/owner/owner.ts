@@ -21,6 +21,8 @@ import { countersAt, countersMatterUntil, overBudget, refusalOf } from "./quota.
 
 /** Threads asked in one go, well inside a request's subrequest limit. */
 const BATCH = 40;
+/** How long after its answer a reservation is written, so that the answer does not wait for the commit. */
+const WRITE_BEHIND_MS = 50;
 
 /**
  * One object per user: their thread list and quotas. It and a Thread cannot share a transaction, so each
@@ -30,6 +32,8 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
   readonly #loadRuntime: () => Runtime;
   readonly #format = new Format(this.ctx.storage, OWNER_MIGRATIONS);
   #opened: Directory | undefined;
+  /** A reservation that has been granted and is not written yet. */
+  #unwritten: (() => void) | undefined;
 
   constructor(ctx: DurableObjectState, env: object, loadRuntime: () => Runtime) {
     super(ctx, env);
@@ -52,14 +56,26 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
     };
     const refusal = refusalOf(demand, limits, now);
     if (refusal) return refusal;
-    directory.counters = { ...counters, starts: [...counters.starts, now] };
-    directory.reserve(address, run, now, now + limits.reservationMs);
+    const write = (): void => {
+      directory.counters = { ...counters, starts: [...counters.starts, now] };
+      directory.reserve(address.name, run, now, now + limits.reservationMs);
+    };
+    // If a crash loses this write, the thread's report of the run's end still counts its tokens.
+    if (row && row.counted_through !== null) {
+      this.#unwritten = write;
+      this.ctx.waitUntil(scheduler.wait(WRITE_BEHIND_MS).then(() => this.#armAlarm()));
+      return null;
+    }
+    // A thread must be listed before it stores anything, or erasing all of them could miss it.
+    if (!row) directory.add(address, now);
+    write();
     await this.#armAlarm();
     return null;
   }
 
   async release(objectName: string, report: RunReport): Promise<void> {
     this.#settle(objectName, report);
+    if (report.running) await this.#armAlarm();
   }
 
   async countSuggestion(): Promise<QuotaRefusal | null> {
@@ -78,6 +94,7 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
   }
 
   async list(query: ThreadQuery): Promise<ThreadPage> {
+    if (this.#directory?.askForMissingStatuses(Date.now())) await this.#armAlarm();
     return this.#directory?.page(query) ?? { threads: [], next: null };
   }
 
@@ -144,7 +161,11 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
     }
   }
 
+  /** Whoever asks for it sees every reservation that has been granted. */
   get #directory(): Directory | undefined {
+    const write = this.#unwritten;
+    this.#unwritten = undefined;
+    write?.();
     this.#opened ??= this.#format.open() ? new Directory(this.ctx.storage.sql) : undefined;
     return this.#opened;
   }
@@ -154,12 +175,22 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
     return new Directory(this.ctx.storage.sql);
   }
 
-  /** Frees a run's reservation and counts its tokens, once however often it is reported. */
-  #settle(objectName: string, { run, running, tokens }: RunReport): void {
+  /** Takes in a thread's report. A run's tokens count once, however often and however late it is reported. */
+  #settle(objectName: string, report: RunReport): void {
     const directory = this.#directory;
-    if (running || directory?.row(objectName)?.run !== run) return;
-    directory.release(objectName);
-    this.#addTokens(tokens);
+    const row = directory?.row(objectName);
+    if (!directory || !row) return;
+    const { run, running, startedAt, tokens } = report;
+    const isUncounted = row.run === run || (startedAt ?? 0) > (row.counted_through ?? Number.POSITIVE_INFINITY);
+    if (running) {
+      // Its reservation was lost in a crash.
+      if (isUncounted && row.run === null && !row.erasure)
+        directory.reserve(objectName, run, Date.now(), Date.now() + this.#loadRuntime().config.limits.reservationMs);
+      return;
+    }
+    if (isUncounted) this.#addTokens(tokens);
+    if (isUncounted || (row.counted_through === null && startedAt !== undefined))
+      directory.noteEnd(objectName, report);
   }
 
   #addTokens(tokens: number): void {
@@ -198,8 +229,10 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
     if (directory?.row(name)?.run !== run) return null;
     // The thread crashed between its reservation and its write: it has no such run, or nothing at all.
     if (!report) directory.remove(name);
-    else if (report.run !== run) directory.release(name);
-    else this.#settle(name, report);
+    else {
+      if (report.run !== run) directory.free(name);
+      this.#settle(name, report);
+    }
     return null;
   }
 
