@@ -27,7 +27,7 @@ const IMPURE = /"(?:cloudflare|node):|\b(?:await |async |Date\.now|new Date\(\)|
 /** A rejoined run is replayed through these, and must come out the same. */
 const REPLAYED = [...PURE, "src/upstream/"];
 /** These make the request and keep its time, and a replay does not go through them. */
-const NOT_REPLAYED = /^src\/upstream\/(?:call|request|trace)\b/;
+const NOT_REPLAYED = /^src\/upstream\/(?:call|request|send|stop|trace)\b/;
 const UNREPEATABLE =
   /\b(?:random[A-Z]\w*|Math\.random|getRandomValues|Date\.now|new Date\(\)|performance\.now)/;
 

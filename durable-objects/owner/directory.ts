@@ -1,5 +1,12 @@
 import type { RunStatus } from "../../src/wire/run-status.ts";
-import type { ErasureCause, ListedThread, RunReport, ThreadAddress, ThreadPage, ThreadQuery } from "../contracts.ts";
+import type {
+  ErasureCause,
+  ListedThread,
+  RunReport,
+  ThreadAddress,
+  ThreadPage,
+  ThreadQuery,
+} from "../contracts.ts";
 import type { Migrations } from "../format.ts";
 import type { Counters } from "./quota.ts";
 

@@ -185,7 +185,12 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
     if (running) {
       // Its reservation was lost in a crash.
       if (isUncounted && row.run === null && !row.erasure)
-        directory.reserve(objectName, run, Date.now(), Date.now() + this.#loadRuntime().config.limits.reservationMs);
+        directory.reserve(
+          objectName,
+          run,
+          Date.now(),
+          Date.now() + this.#loadRuntime().config.limits.reservationMs,
+        );
       return;
     }
     if (isUncounted) this.#addTokens(tokens);

@@ -1,5 +1,4 @@
 import type { RunAgentInput } from "@ag-ui/core";
-import { refuseWhileLive } from "../../src/admission/admit.ts";
 import { withMessageIds } from "../../src/admission/message-ids.ts";
 import { nonMessageInput, requireSameRun } from "../../src/admission/repost.ts";
 import { digestJson } from "../../src/base/digest.ts";
@@ -9,135 +8,147 @@ import { type Cursor, cursorExpired, formatCursor, parseCursor } from "../../src
 import { continueTrace } from "../../src/upstream/trace.ts";
 import type { RunAccepted } from "../../src/wire/runs.ts";
 import type { ThreadCommand } from "../contracts.ts";
-import type { Runtime } from "../runtime.ts";
-import type { Journal } from "./journal.ts";
-import type { Lifecycle } from "./lifecycle.ts";
-import { prepareRun } from "./prepare.ts";
-import type { Header, RunRecord } from "./records.ts";
-import { readThread, subscribe } from "./subscribe.ts";
-
-export interface ThreadContext {
-  thread: Lifecycle;
-  runtime: Runtime;
-  waitUntil(work: Promise<unknown>): void;
-}
+import { requireSameQueuedRun, withoutQueued } from "./queue.ts";
+import type { RunRecord } from "./records.ts";
+import type { Runs } from "./runs.ts";
+import type { ThreadStore } from "./store.ts";
+import { runsView } from "./views.ts";
 
 type Command<Action> = Extract<ThreadCommand, { action: Action }>;
 
-/** Answers one request from the edge. The object runs these one at a time. */
+const UPDATING = "The relay is being updated. Try again.";
+
+/** Answers one request from the edge. Only one that starts a run or erases the thread waits for another's hooks. */
 export async function execute(
-  context: ThreadContext,
+  runs: Runs,
   command: ThreadCommand,
   input: RunAgentInput | undefined,
 ): Promise<Response> {
-  const { thread } = context;
-  const { journal } = thread;
-  // The object's name already binds it to its owner. This holds even if two names should ever collide.
-  if (journal && ownerKey(journal.header.owner) !== ownerKey(command.caller)) throw threadNotFound();
-  if (command.action === "run" && input) return postRun(context, command, input);
-  if (command.action === "events") return events(context, command);
-  if (!journal && command.action === "read" && command.optional) return Response.json(null);
-  if (!journal) throw threadNotFound();
+  while (runs.erasing) await runs.erasing;
+  const store = storeOf(runs, command);
   switch (command.action) {
-    case "read": {
-      const { agents, limits } = context.runtime.config;
-      return readThread(thread, journal, agents.get(command.address.agent), limits);
+    case "run": {
+      if (!input) throw unavailable(UPDATING);
+      const post = (): Promise<Response> => postRun(runs, command, input);
+      return store?.run(input.runId) ? post() : runs.turns.take(post);
     }
-    case "cancel": {
-      const runId = command.runId ?? journal.latestRun?.runId ?? "";
-      if (thread.live?.record.runId === runId) thread.live.cancel();
-      return Response.json({ runId, status: knownRun(journal, runId).status });
+    case "events": {
+      const open = (): Response => events(runs, command);
+      // A run that is not known may be waiting for its own hooks.
+      return command.runId === undefined || store?.run(command.runId) ? open() : runs.turns.take(open);
     }
+    case "read":
+      return !store && command.optional ? Response.json(null) : runs.streams.read(existing(store));
+    case "runs":
+      return Response.json(runsView(existing(store), command.before, command.limit));
+    case "cancel":
+      return cancel(runs, command);
     case "erase":
-      await thread.erase("owner");
-      return Response.json({ threadId: command.address.threadId, erased: true });
+      return runs.turns.take(async () => {
+        existing(storeOf(runs, command));
+        await runs.erase("owner");
+        return Response.json({ threadId: command.address.threadId, erased: true });
+      });
     default:
-      throw unavailable("The relay is being updated. Try again.");
+      throw unavailable(UPDATING);
   }
 }
 
-async function postRun(
-  context: ThreadContext,
-  command: Command<"run">,
-  posted: RunAgentInput,
-): Promise<Response> {
-  const { thread, runtime } = context;
+async function postRun(runs: Runs, command: Command<"run">, posted: RunAgentInput): Promise<Response> {
   const { address, caller } = command;
-  const agent = runtime.config.agents.get(address.agent);
-  if (!agent) throw unavailable("The relay is being updated. Try again.");
+  const agent = runs.config.agents.get(address.agent);
+  if (!agent) throw unavailable(UPDATING);
   const cursor = command.cursor === null ? undefined : parseCursor(command.cursor);
-  const nonMessage = nonMessageInput(posted);
-  const nonMessageDigest = nonMessage === undefined ? null : await digestJson(nonMessage);
-
-  const { journal, live } = thread;
-  const input = withMessageIds(posted, journal?.conversation);
-  const known = journal?.run(input.runId);
-  if (journal && known) {
-    requireSameRun(input, nonMessageDigest, known, journal, agent);
-    return attach(context, command, journal.header, known, cursor);
-  }
-  // A reconnect to a thread that has been erased since must not start its run anew.
-  if (cursor && cursor.incarnation !== journal?.header.incarnation) throw cursorExpired();
-  if (journal && live) refuseWhileLive(input, journal, live.record.runId);
-
-  const trace = continueTrace(command.traceparent);
-  const prepared = await prepareRun(runtime, journal, {
+  const store = storeOf(runs, command);
+  const { input, carried } = withoutQueued(withMessageIds(posted, store?.conversation), store, agent);
+  const nonMessage = nonMessageInput(input);
+  const nonMessageDigest = nonMessage === undefined ? null : digestJson(nonMessage);
+  const submission = {
     address,
     agent,
     caller,
     input,
     nonMessageDigest,
-    trace,
-  });
-  const run = thread.begin(prepared);
-  const response = attach(context, command, prepared.header, run.record, startOf(run.record, prepared.header));
-  context.waitUntil(run.start());
-  return response;
+    trace: continueTrace(command.traceparent),
+  };
+
+  const known = store?.run(input.runId);
+  if (store && known) {
+    if (known.startedAt === null) requireSameQueuedRun(submission, known, store);
+    else requireSameRun(input, nonMessageDigest, known, store, agent);
+    return attach(runs, command, known, cursor, carried);
+  }
+  // A reconnect to a thread that has been erased since must not start its run anew.
+  if (cursor && cursor.incarnation !== store?.header.incarnation) throw cursorExpired();
+  const { runId } = await runs.submit(submission);
+  const run = knownRun(existing(runs.store), runId);
+  return attach(runs, command, run, startOf(run, existing(runs.store)), carried);
 }
 
 /** Answers a posted run with its stream or, for a client that cannot read one, with where to find it. */
 function attach(
-  { thread, runtime }: ThreadContext,
-  { respondAsync }: Command<"run">,
-  header: Header,
+  runs: Runs,
+  { respondAsync, caller }: Command<"run">,
   run: RunRecord,
   cursor: Cursor | undefined,
+  carried: string | undefined,
 ): Response {
-  const { agents, limits } = runtime.config;
   if (!respondAsync)
-    return subscribe(
-      thread,
-      { owner: ownerKey(header.owner), cursor, run, followUntil: 0, overSocket: false },
-      agents.get(header.agent),
-      limits,
-    );
+    return runs.streams.open({
+      owner: ownerKey(caller),
+      cursor,
+      run,
+      carried,
+      followUntil: 0,
+      overSocket: false,
+    });
+  const store = existing(runs.store);
   const body: RunAccepted = {
-    threadId: header.threadId,
+    threadId: store.header.threadId,
     runId: run.runId,
     status: run.status,
-    cursor: formatCursor(startOf(run, header)),
+    cursor: formatCursor(startOf(run, store)),
   };
   return Response.json(body, { status: 202, headers: { "Preference-Applied": "respond-async" } });
 }
 
-function startOf(run: RunRecord, { incarnation }: Header): Cursor {
-  return { incarnation, position: run.startsAfter };
+/** A run that has not started will do so after the log's head. */
+function startOf(run: RunRecord, { header, log }: ThreadStore): Cursor {
+  return { incarnation: header.incarnation, position: run.startedAt === null ? log.head : run.startsAfter };
 }
 
-function events({ thread, runtime }: ThreadContext, command: Command<"events">): Response {
-  const { journal } = thread;
-  const { agents, limits } = runtime.config;
+function events(runs: Runs, command: Command<"events">): Response {
   const { runId, follow, caller, overSocket = false } = command;
+  const store = storeOf(runs, command);
   const cursor = command.cursor === null ? undefined : parseCursor(command.cursor);
-  if (!journal && (cursor || runId !== undefined)) throw threadNotFound();
-  const run = journal && runId !== undefined ? knownRun(journal, runId) : undefined;
-  const followUntil = follow ? Math.min(caller.expiresAt * 1000, Date.now() + limits.followMs) : 0;
-  const listening = { owner: ownerKey(caller), cursor, run, followUntil, overSocket };
-  return subscribe(thread, listening, agents.get(command.address.agent), limits);
+  if (cursor) existing(store);
+  const run = runId === undefined ? undefined : knownRun(existing(store), runId);
+  const followUntil = follow ? Math.min(caller.expiresAt * 1000, Date.now() + runs.config.limits.followMs) : 0;
+  return runs.streams.open({ owner: ownerKey(caller), cursor, run, followUntil, overSocket });
 }
 
-function knownRun(journal: Journal, runId: string): RunRecord {
-  const run = journal.run(runId);
+async function cancel(runs: Runs, command: Command<"cancel">): Promise<Response> {
+  const latest = (): string => storeOf(runs, command)?.latestRun?.runId ?? "";
+  // A stop that names no run, with none in progress, may be meant for one that is waiting for its hooks.
+  const isRunning = runs.store?.latestRun?.status === "running";
+  const runId = command.runId ?? (isRunning ? latest() : await runs.turns.take(latest));
+  await runs.cancel(runId);
+  return Response.json({ runId, status: knownRun(existing(storeOf(runs, command)), runId).status });
+}
+
+/** The object's name already binds it to its owner. This holds even if two names should ever collide. */
+function storeOf({ store }: Runs, { caller }: ThreadCommand): ThreadStore | undefined {
+  if (store && ownerKey(store.header.owner) !== ownerKey(caller)) throw threadNotFound();
+  return store;
+}
+
+function existing(store: ThreadStore | undefined): ThreadStore {
+  if (!store) throw threadNotFound();
+  return store;
+}
+
+function knownRun(store: ThreadStore, runId: string): RunRecord {
+  const run = store.run(runId);
   if (!run)
     throw new RelayError("not_found", `This thread has no run ${quote(runId)}.`, {
       details: { missing: "run" },

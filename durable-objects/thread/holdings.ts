@@ -22,7 +22,7 @@ export function hold(holder: Holder, owner: string, { heartbeatMs }: Limits): vo
   holdings.set(holder, { owner, lapsesAt: Date.now() + LEASE_HEARTBEATS * heartbeatMs });
 }
 
-export function release(holder: Holder): void {
+export function letGo(holder: Holder): void {
   holdings.delete(holder);
 }
 

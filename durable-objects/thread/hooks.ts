@@ -10,9 +10,8 @@ import { type HeadersRun, headersSchema } from "../../src/config/headers.ts";
 import { tryHook } from "../../src/config/hooks.ts";
 import type { Limits } from "../../src/config/limits.ts";
 import { misconfigured } from "../../src/config/misconfigured.ts";
-import type { Filters } from "../../src/guard/filters.ts";
 import { headerSecrets } from "../../src/guard/rules/own-secrets.ts";
-import type { AgentHeaders, AgentRequest } from "../../src/upstream/request.ts";
+import type { AgentHeaders } from "../../src/upstream/request.ts";
 
 export interface CallerInput extends ServerInput {
   headers: AgentHeaders;
@@ -61,7 +60,7 @@ function checked<Value>(name: string, value: unknown, schema: z.ZodType<Value>):
   return parsed.data;
 }
 
-async function headersFor(
+export async function headersFor(
   { key, headers, limits }: Agent,
   caller: Caller,
   run: HeadersRun,
@@ -84,15 +83,11 @@ async function headersFor(
 }
 
 /** Headers that are made from the finished request come after its filters, which must hide their credentials too. */
-export function hidingSignatures(request: AgentRequest, filters: Filters): AgentRequest {
-  const { headers: sign } = request;
-  if (typeof sign !== "function") return request;
-  return {
-    ...request,
-    async headers(outgoing) {
-      const headers = await sign(outgoing);
-      filters.hide(headerSecrets(headers));
-      return headers;
-    },
+export function onSigning(headers: AgentHeaders, hide: (secrets: string[]) => void): AgentHeaders {
+  if (typeof headers !== "function") return headers;
+  return async (outgoing) => {
+    const signed = await headers(outgoing);
+    hide(headerSecrets(signed));
+    return signed;
   };
 }

@@ -1,157 +1,169 @@
-import { PROXIED_REQUEST } from "../../src/admission/generative-ui.ts";
+import { EventType, type RunErrorEvent } from "@ag-ui/core";
 import type { Auditor } from "../../src/audit/auditor.ts";
-import { digestJson, randomHex } from "../../src/base/digest.ts";
-import type { Config } from "../../src/config/config.ts";
+import { randomHex } from "../../src/base/digest.ts";
+import { type RunErrorCode, RunFailure } from "../../src/base/errors.ts";
 import { overLimit } from "../../src/config/limits.ts";
-import { agentInput } from "../../src/run/agent-input.ts";
-import { auditDecisions, auditOpening, type RunCounts } from "../../src/run/audit.ts";
-import type { Closing } from "../../src/run/closing.ts";
+import type { Filters } from "../../src/guard/filters.ts";
+import { headerSecrets } from "../../src/guard/rules/own-secrets.ts";
+import { runCancelled } from "../../src/protocol/catch-up.ts";
+import type { Conversation } from "../../src/protocol/conversation.ts";
+import type { TerminalEvent } from "../../src/protocol/events.ts";
+import type { RunCounts } from "../../src/run/audit.ts";
+import { abandonRun, type Closing } from "../../src/run/closing.ts";
 import type { ConversationWriter } from "../../src/run/conversation-writer.ts";
-import { type Decision, decisionsOf } from "../../src/run/decisions.ts";
-import { filtersFor } from "../../src/run/filters.ts";
-import { openRun } from "../../src/run/opening.ts";
+import { InventedIds } from "../../src/run/invented-ids.ts";
 import { RunPipeline } from "../../src/run/pipeline.ts";
-import { AgentCall } from "../../src/upstream/call.ts";
-import { dialectOf } from "../../src/upstream/dialects/index.ts";
-import { type AgentRequest, agentHttpRequests } from "../../src/upstream/request.ts";
-import { hidingSignatures } from "./hooks.ts";
-import type { Journal } from "./journal.ts";
+import { REPLAY_DIFFERS, Replay } from "../../src/run/replay.ts";
+import { AgentCall, type CallEnd, notRejoined } from "../../src/upstream/call.ts";
+import { type AgentPost, type AgentRun, postRequests } from "../../src/upstream/request.ts";
+import { onSigning } from "./hooks.ts";
+import { sealSecrets, unsealSecrets } from "./jobs.ts";
 import { Pacer } from "./pacer.ts";
-import type { PreparedRun } from "./prepare.ts";
-import type { RunRecord } from "./records.ts";
+import type { RunningJob, StartedRun } from "./records.ts";
+import type { ThreadStore } from "./store.ts";
 
 /** A batch this large is written at once, and the agent is not read again until it is durable. */
 const FULL_BATCH_CHARS = 256 * 1024;
+const UNREAD_CODES: RunErrorCode[] = ["relay_restarted", "upstream_truncated", "upstream_timeout"];
 
-/** What a run needs of the Thread object. */
-export interface RunHost {
-  isWatched(): boolean;
-  confirmed(): Promise<void>;
-  /** Writes the queued batch and tells subscribers. */
-  flush(): void;
-  end(run: RunRecord, closing: Closing, counts: RunCounts): void;
+export interface Closed {
+  closing: Closing;
+  counts: RunCounts;
 }
 
-/** Gives a `RunPipeline` its agent, its clock and its storage. It outlives the request that began it. */
+export interface LiveRunParts {
+  store: ThreadStore;
+  run: StartedRun;
+  job: RunningJob;
+  agentRun: AgentRun;
+  filters: Filters;
+  auditor: Auditor;
+  /** As the run's opening left it, if the run is rejoined after a reset. */
+  replayFrom?: Conversation;
+  isWatched(): boolean;
+  /** Runs a write in a transaction, and tells subscribers. */
+  write(change: () => void): void;
+  /** Resolves once all that has been written is durable. */
+  confirmed(): Promise<void>;
+}
+
+/** Carries a run's events from its agent, through its pipeline, into the log. It outlives the request that began it. */
 export class LiveRun {
-  readonly record: RunRecord;
-  readonly alarmMs: number;
-  readonly #host: RunHost;
-  readonly #journal: Journal;
-  readonly #prepared: PreparedRun;
-  readonly #auditor: Auditor;
+  readonly runId: string;
+  readonly agentRun: AgentRun;
+  readonly call: AgentCall;
+  readonly #pipeline: RunPipeline;
+  readonly #parts: LiveRunParts;
   readonly #pacer: Pacer;
-  readonly #run: RunPipeline;
-  readonly #call: AgentCall;
-  readonly #decisions: Decision[];
-  #request: AgentRequest | undefined;
+  readonly #replay: Replay | undefined;
   readonly #logBytesAtStart: number;
+  /** The credentials that a `headers` hook sent. */
+  #secrets: string[] = [];
   #wroteFullBatch = false;
-  #ended = false;
+  #stopped = false;
 
-  /** Writes the run's opening and spends its locks. Construct it inside a transaction. */
-  constructor(host: RunHost, journal: Journal, prepared: PreparedRun, config: Config, auditor: Auditor) {
-    const { agent, admission, input, branch, trace } = prepared;
-    this.#host = host;
-    this.#journal = journal;
-    this.#prepared = prepared;
-    this.#auditor = auditor;
-    this.alarmMs = agent.limits.alarmMs;
-    this.#pacer = new Pacer(agent.limits.flushMs, () => host.flush());
-
-    const filters = filtersFor(prepared, journal.conversation, config, auditor);
-    const label = { threadId: input.threadId, runId: input.runId, traceId: trace.traceId };
-    const upstream = { threadId: branch ?? journal.upstreamThreadId, runId: prepared.upstreamRunId };
-    const seed = randomHex(12);
-    const before = journal.ledger;
-    this.record = journal.begin(
-      {
-        runId: label.runId,
-        traceId: label.traceId,
-        upstreamRunId: upstream.runId,
-        startedAt: Date.now(),
-        messageIds: [...admission.results, ...admission.users].map(({ id }) => id),
-        nonMessageDigest: prepared.nonMessageDigest,
-      },
-      agent.keepOriginals,
-      () =>
-        openRun(journal, before, { label, seed, admission, agent, filters, branch, clientState: input.state }),
-    );
-
-    this.#logBytesAtStart = journal.log.bytesWritten;
-    const { ledger, conversation } = journal;
-    const { original } = conversation;
-    this.#decisions = decisionsOf(admission.answers, conversation, ledger);
-    this.#request = {
-      ...prepared,
-      issuer: config.issuer,
-      input: agentInput({ ...upstream, agent, admission, original, before, ledger }),
-      approvals: this.#decisions.filter(({ signed }) => signed),
-    };
-    this.#request = hidingSignatures(this.#request, filters);
-    this.#run = new RunPipeline({
-      writer: this.#pacedWriter(),
-      ledger,
-      label,
-      seed,
+  constructor(parts: LiveRunParts) {
+    const { store, run, job, agentRun, filters, replayFrom } = parts;
+    const { agent, upstream } = agentRun;
+    this.runId = run.runId;
+    this.agentRun = agentRun;
+    this.#parts = parts;
+    this.#pacer = new Pacer(agent.limits.flushMs, () => parts.write(() => store.flush()));
+    this.#logBytesAtStart = store.log.bytesWritten;
+    this.#replay = replayFrom && this.#replayOf(replayFrom);
+    this.#pipeline = new RunPipeline({
+      ...job.settings,
+      writer: this.#replay ?? this.#pacedWriter(),
+      ledger: store.ledger,
+      label: { threadId: store.header.threadId, runId: run.runId, traceId: run.traceId },
       upstream,
       agent,
       filters,
-      forbiddenTools: admission.forbiddenTools,
-      answers: admission.answers,
-      defersMessages: dialectOf(agent).defersMessages(this.#request.input),
-      servesMcpApp: PROXIED_REQUEST in admission.forwardedProps,
     });
-    this.#call = new AgentCall(agent, {
-      onBytes: (bytes) => this.#onBytes(bytes),
-      onEnd: (end) => this.#end(() => this.#run.conclude(end)),
-      onFailure: (failure) => this.#end(() => this.#run.fail(failure, this.#auditor)),
-      deadline: () => this.#run.finishDeadline,
+    this.call = new AgentCall(agentRun, this.#pipeline, {
+      startedAt: run.startedAt,
+      wasResumable: run.resumable ?? false,
+      onAnswer: (isResumable) => this.#noteResumable(isResumable),
+      afterBytes: () => this.#afterBytes(),
     });
   }
 
-  /** Calls the agent, once the spent locks are durable. Resolves when the agent is no longer being read. */
-  async start(): Promise<void> {
-    const request = this.#request;
-    this.#request = undefined;
-    auditOpening(this.#auditor, this.#prepared.admission);
-    const audited = this.#auditDecisions();
-    if (!request || !this.#prepared.admission.needsAgent) {
-      this.#end(() => this.#run.completeWithoutAgent());
-      return audited;
-    }
-    await this.#call.run(async () => {
-      const [requests] = await Promise.all([agentHttpRequests(request), this.#host.confirmed(), audited]);
+  /** Calls the agent, once the run's opening is durable, and with it the locks that it spent. */
+  post(post: AgentPost): Promise<CallEnd> {
+    const { filters, confirmed } = this.#parts;
+    if (typeof this.agentRun.agent.headers === "function" && typeof post.headers !== "function")
+      this.#secrets = headerSecrets(post.headers);
+    const headers = onSigning(post.headers, (secrets) => {
+      this.#secrets.push(...secrets);
+      filters.hide(secrets);
+    });
+    return this.call.post(async () => {
+      const [requests] = await Promise.all([postRequests(this.agentRun, { ...post, headers }), confirmed()]);
       return requests;
+    });
+  }
+
+  rejoin(): Promise<CallEnd> {
+    const { job, filters } = this.#parts;
+    return this.call.rejoin(async () => {
+      if (job.sealedSecrets) filters.hide(await unsealSecrets(job.sealedSecrets, this.agentRun.config));
     });
   }
 
   /** Gives everything folded so far its place in the log. */
   flush(): void {
-    if (this.#journal.queuedChars > 0) this.#pacer.flushNow();
+    if (this.#parts.store.unwrittenChars > 0) this.#pacer.flushNow();
   }
 
-  cancel(): void {
-    this.#end(() => this.#run.cancel());
+  /** Hangs up, and works out the run's last events. With no `end`, the run needed no agent. */
+  close(end: CallEnd | undefined): Closed {
+    const { store, run, auditor } = this.#parts;
+    this.#stopped = true;
+    this.call.cancel();
+    this.#pacer.stop();
+    if (this.#replay?.isCaughtUp !== false)
+      return { closing: this.#pipeline.close(end, auditor), counts: this.#pipeline.counts };
+    // The pipeline is behind what clients have seen, so it cannot say how the run stands.
+    const label = { threadId: store.header.threadId, runId: run.runId };
+    return closeAsLogged(store, run, end?.cause === "cancel" ? runCancelled(label) : replayError(end, auditor));
   }
 
-  async #auditDecisions(): Promise<void> {
-    const hashes = await Promise.all(this.#decisions.map(({ tool }) => tool && digestJson(tool.arguments)));
-    auditDecisions(this.#auditor, this.#decisions, hashes, this.#prepared.caller);
+  /** The job is stored before the agent's first event is, so no cursor is given out for a run that a reset loses. */
+  async #noteResumable(resumable: boolean): Promise<void> {
+    const { store, run, job, write } = this.#parts;
+    if (resumable && this.#secrets.length > 0)
+      job.sealedSecrets = await sealSecrets(this.#secrets, this.agentRun.config);
+    if (this.#stopped) return;
+    // The job is there already if the agent was resumable the last time, unless it had secrets to wait for.
+    const isStored = resumable && run.resumable && typeof this.agentRun.agent.headers !== "function";
+    if (!isStored && (resumable || run.resumable))
+      write(() => store.amend({ ...run, resumable }, resumable ? job : undefined));
+  }
+
+  #replayOf(conversation: Conversation): Replay {
+    const { store, run } = this.#parts;
+    function* lines(side: "shown" | "original"): Generator<string> {
+      for (const batch of store.log.batchesAfter(run.openedAt)) yield* batch[side];
+    }
+    const logged = { shown: lines("shown"), original: store.keepsOriginals ? lines("original") : undefined };
+    return new Replay(conversation, logged, (caughtUp) => {
+      store.conversation = caughtUp;
+      return this.#pacedWriter();
+    });
   }
 
   #pacedWriter(): ConversationWriter {
-    const journal = this.#journal;
+    const { store } = this.#parts;
     return {
-      conversation: journal.conversation,
+      conversation: store.conversation,
       remember: (event) => {
         // Between two of the agent's events, so that a batch holds both forms of each.
-        if (!this.#ended && journal.queuedChars > FULL_BATCH_CHARS) this.#flushFullBatch();
-        journal.remember(event);
+        if (!this.#stopped && store.unwrittenChars > FULL_BATCH_CHARS) this.#flushFullBatch();
+        store.remember(event);
       },
       show: (event) => {
         this.#pacer.observe(event);
-        journal.show(event);
+        store.show(event);
       },
     };
   }
@@ -160,30 +172,33 @@ export class LiveRun {
     this.#wroteFullBatch = true;
     this.#pacer.flushNow();
     // A short snapshot can stand for a whole transcript, so what is read does not bound what is stored.
-    const { limits } = this.#prepared.agent;
-    if (this.#journal.log.bytesWritten - this.#logBytesAtStart > limits.runBytes)
+    const { limits } = this.agentRun.agent;
+    if (this.#parts.store.log.bytesWritten - this.#logBytesAtStart > limits.runBytes)
       throw overLimit("The run's log", limits, "runBytes");
   }
 
-  #onBytes(bytes: Uint8Array): Promise<void> | undefined {
+  #afterBytes(): Promise<void> | undefined {
+    const { store, isWatched, confirmed } = this.#parts;
+    if (store.unwrittenChars > FULL_BATCH_CHARS) this.#flushFullBatch();
+    else if (store.unwrittenChars > 0) this.#pacer.schedule(isWatched());
+    if (!this.#wroteFullBatch) return undefined;
     this.#wroteFullBatch = false;
-    this.#run.feed(bytes, Date.now());
-    if (this.#journal.queuedChars > FULL_BATCH_CHARS) this.#flushFullBatch();
-    else if (this.#journal.queuedChars > 0) this.#pacer.schedule(this.#host.isWatched());
-    return this.#wroteFullBatch ? this.#host.confirmed() : undefined;
+    return confirmed();
   }
+}
 
-  #end(close: () => Closing): void {
-    if (this.#ended) return;
-    this.#ended = true;
-    this.#call.stop();
-    this.#pacer.stop();
-    let closing: Closing;
-    try {
-      closing = close();
-    } catch (failure) {
-      closing = this.#run.fail(failure, this.#auditor);
-    }
-    this.#host.end(this.record, closing, this.#run.counts);
-  }
+/** Ends a run from what the log has of it, when there is no pipeline that has seen all that. */
+export function closeAsLogged(store: ThreadStore, run: StartedRun, terminal: TerminalEvent): Closed {
+  const agentResponded = store.log.head > run.openedAt;
+  const ids = new InventedIds(randomHex(12), "closing");
+  return { closing: abandonRun(store, store.ledger, { terminal, agentResponded, ids }), counts: { tools: [] } };
+}
+
+/** Why a replay ended short of the log. Unless it could not be read, it was not the answer that came before. */
+function replayError(end: CallEnd | undefined, auditor: Auditor): RunErrorEvent {
+  const failure = end?.cause === "failure" ? end.failure : undefined;
+  if (failure instanceof Error && !(failure instanceof RunFailure)) auditor.fault("run", failure);
+  const wasUnread = failure instanceof RunFailure && UNREAD_CODES.includes(failure.code);
+  const { code, message } = wasUnread ? failure : notRejoined("reset", REPLAY_DIFFERS);
+  return { type: EventType.RUN_ERROR, code, message };
 }

@@ -1,7 +1,7 @@
 import { cursorExpired } from "../../src/protocol/cursor.ts";
 import { logFrames, socketMessage } from "../../src/protocol/framing.ts";
+import { decodeLines, decodeShownLines, type EventLines, encodeLines } from "./event-lines.ts";
 import { joinParts, PARTS, splitIntoParts } from "./parts.ts";
-import { decodeShownLines, decodeTwinLines, encodeTwinLines, type TwinLines } from "./twin-lines.ts";
 
 /** A subscriber that has fallen behind reads about this much at a time. */
 const REPLAY_CHARS = 64 * 1024;
@@ -61,10 +61,10 @@ export class Log {
     return key === null ? this.#head : Math.floor(key / PARTS) - 1;
   }
 
-  append(lines: TwinLines): void {
+  append(lines: EventLines): void {
     const after = this.#head;
     const last = after + Math.max(1, lines.shown.length);
-    const parts = splitIntoParts(encodeTwinLines(lines));
+    const parts = splitIntoParts(encodeLines(lines));
     const bytes = parts.reduce((sum, part) => sum + part.byteLength, this.#bytes);
     for (const [index, part] of parts.entries()) {
       this.#sql.exec("INSERT INTO log VALUES (?, ?, ?, ?)", (after + 1) * PARTS + index, last, bytes, part);
@@ -117,10 +117,10 @@ export class Log {
   }
 
   /** Every batch after a position at which one ended. */
-  *batchesAfter(position: number): Generator<TwinLines> {
+  *batchesAfter(position: number): Generator<EventLines> {
     for (let through = position; through < this.#head; ) {
       const entry = this.#entryAt(through + 1);
-      yield decodeTwinLines(entry.text);
+      yield decodeLines(entry.text);
       through = entry.last;
     }
   }

@@ -9,15 +9,16 @@ import { Conversation } from "../../src/protocol/conversation.ts";
 import { emptyLedger } from "../../src/protocol/ledger.ts";
 import { upstreamId } from "../../src/upstream/ids.ts";
 import type { AgentHeaders } from "../../src/upstream/request.ts";
-import { type SigningKeys, signingKeys } from "../../src/upstream/signing-keys.ts";
+import { signingKeys } from "../../src/upstream/signing-keys.ts";
 import type { Trace } from "../../src/upstream/trace.ts";
 import type { QuotaRefusal, RunReport, ThreadAddress } from "../contracts.ts";
 import type { Runtime } from "../runtime.ts";
 import { askBeforeRun, callerInput } from "./hooks.ts";
-import type { Journal } from "./journal.ts";
-import type { Header, RunRecord } from "./records.ts";
+import type { Header, StartedRun } from "./records.ts";
+import type { ThreadStore } from "./store.ts";
 
-export interface RunPost {
+/** A request for a run, from a client or from the queue. */
+export interface Submission {
   address: ThreadAddress;
   agent: Agent;
   caller: Caller;
@@ -26,16 +27,21 @@ export interface RunPost {
   trace: Trace;
 }
 
-/** A run that nothing can refuse any more. It lasts as long as the run, so it has no copy of the transcript. */
-export interface PreparedRun extends Omit<RunPost, "input"> {
-  input: Pick<RunAgentInput, "threadId" | "runId" | "state">;
+/** A run that nothing can refuse any more. */
+export interface PreparedRun extends Submission {
   header: Header;
   upstreamRunId: string;
   /** A fresh upstream thread id, if this run's rewind takes back what the agent may remember. */
   branch: string | undefined;
   admission: Admission;
   headers: AgentHeaders;
-  keys: SigningKeys;
+}
+
+export interface PrepareSteps {
+  /** Refuses the run, or changes what was admitted. */
+  review?(admission: Admission): void;
+  /** Ends the live run. It is called only once the request has passed admission and the hooks. */
+  interrupt?(): void;
 }
 
 const QUOTA_ADVICE = {
@@ -49,49 +55,47 @@ const QUOTA_ADVICE = {
 /** Does all that can fail or must wait, so that a lock is never spent on a run that cannot be sent. */
 export async function prepareRun(
   runtime: Runtime,
-  journal: Journal | undefined,
-  post: RunPost,
+  store: ThreadStore | undefined,
+  submission: Submission,
+  { review, interrupt }: PrepareSteps = {},
 ): Promise<PreparedRun> {
-  const { address, agent, caller, input } = post;
-  const header = journal?.header ?? (await newHeader(address));
+  const { address, agent, caller, input } = submission;
+  const header = store?.header ?? newHeader(address);
   const run = { agent: agent.key, threadId: input.threadId, runId: input.runId };
   const { headers, ...server } = await callerInput(agent, caller, {
     ...run,
     sessionId: header.upstreamThreadId,
   });
-  const thread = journal ?? { conversation: new Conversation(), ledger: emptyLedger() };
-  const admission = admit({ input, agent, caller, server, now: Date.now() }, thread);
+  const thread = store ?? { conversation: new Conversation(), ledger: emptyLedger() };
+  const admitNow = (): Admission => admit({ input, agent, caller, server, now: Date.now() }, thread);
+  let admission = admitNow();
+  review?.(admission);
   await askBeforeRun(runtime.config, caller, run);
+  await signingKeys(runtime.config);
+  if (interrupt) {
+    interrupt();
+    admission = admitNow();
+  }
 
-  const keys = await signingKeys(runtime.config);
-  const upstreamRunId = await upstreamId(header.name, header.incarnation, input.runId);
+  const upstreamRunId = upstreamId(header.name, header.incarnation, input.runId);
   const branch = admission.rewind?.changesHistory
-    ? await upstreamId(header.name, `${header.incarnation}.${thread.ledger.upstreamBranches.length + 1}`)
+    ? upstreamId(header.name, `${header.incarnation}.${thread.ledger.upstreamBranches.length + 1}`)
     : undefined;
-  // Last, since it is the one step that writes: the Owner lists a thread before the thread stores anything.
-  const owner = await runtime.owner(address.owner);
-  const refusal = await owner.reserve(address, upstreamRunId, reportOf(journal?.latestRun));
+  // Last, since it is the one step that counts against a quota.
+  const previous = store?.latestRun;
+  const owner = runtime.owner(address.owner);
+  const refusal = await owner.reserve(address, upstreamRunId, previous ? reportOf(previous) : null);
   if (refusal) throw quotaError(refusal, runtime.config.limits);
-  const { threadId, runId, state } = input;
-  return {
-    ...post,
-    input: { threadId, runId, state },
-    header,
-    upstreamRunId,
-    branch,
-    admission,
-    headers,
-    keys,
-  };
+  return { ...submission, header, upstreamRunId, branch, admission, headers };
 }
 
-export function reportOf(run: RunRecord | undefined): RunReport | null {
-  return run ? { run: run.upstreamRunId, running: run.status === "running", tokens: run.tokens } : null;
+export function reportOf({ upstreamRunId, status, tokens, startedAt }: StartedRun): RunReport {
+  return { run: upstreamRunId, running: status === "running", tokens, status, startedAt };
 }
 
-async function newHeader(address: ThreadAddress): Promise<Header> {
+function newHeader(address: ThreadAddress): Header {
   const incarnation = randomHex(8);
-  return { ...address, incarnation, upstreamThreadId: await upstreamId(address.name, incarnation) };
+  return { ...address, incarnation, upstreamThreadId: upstreamId(address.name, incarnation) };
 }
 
 export function quotaError({ limit, retryAfterSeconds }: QuotaRefusal, limits: Limits): RelayError {

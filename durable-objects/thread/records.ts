@@ -1,13 +1,15 @@
-import type { Message, Role } from "@ag-ui/core";
+// What a thread stores besides its log. These shapes are storage format 2: add optional fields, or migrate.
+import type { RunAgentInput, TokenUsage } from "@ag-ui/core";
+import type { Drop } from "../../src/admission/dropped.ts";
 import type { FirstPost } from "../../src/admission/repost.ts";
-import { Conversation } from "../../src/protocol/conversation.ts";
-import { type Ledger, readLedger } from "../../src/protocol/ledger.ts";
-import type { SubagentRecord } from "../../src/protocol/subagents.ts";
-import { Transcript } from "../../src/protocol/transcript.ts";
+import type { Caller } from "../../src/config/caller.ts";
+import type { Ledger } from "../../src/protocol/ledger.ts";
+import type { PipelineSettings } from "../../src/run/pipeline.ts";
+import type { QueueEntry } from "../../src/run/step.ts";
+import type { Trace } from "../../src/upstream/trace.ts";
 import type { RunStatus } from "../../src/wire/run-status.ts";
+import type { RunSummary } from "../../src/wire/runs.ts";
 import type { ThreadAddress } from "../contracts.ts";
-import { joinParts, PARTS, revive, splitIntoParts } from "./parts.ts";
-import { decodeTwinLines, encodeTwinLines } from "./twin-lines.ts";
 
 /** Written once, with the thread's first run. */
 export interface Header extends ThreadAddress {
@@ -15,123 +17,76 @@ export interface Header extends ThreadAddress {
   upstreamThreadId: string;
 }
 
-/** Written as each run starts and ends. */
-export interface Standing {
+/** Written whenever a run is queued, starts or ends. */
+export interface ThreadState {
   ledger: Ledger;
+  /** The latest run to have started. */
   latestRunId: string;
   activeAt: number;
+  /** Next first. */
+  queue: QueueEntry[];
+  /** Runs that have ended here, and that their resumable agent has yet to confirm it has stopped. */
+  unstopped: string[];
 }
 
-export interface RunRecord extends FirstPost {
+interface BaseRecord {
   runId: string;
-  upstreamRunId: string;
+  /** Orders a thread's runs by when they were posted. */
+  number: number;
   traceId: string;
   status: RunStatus;
+  messageIds: string[];
+  nonMessageDigest: string | null;
+  /** This and the other optional fields are absent from runs that ended in format 1. */
+  endedAt?: number;
+  error?: RunSummary["error"];
+}
+
+/** A run that is queued, or that was cancelled or refused while it was. Nothing of it is in the log. */
+export interface UnstartedRun extends BaseRecord {
+  startedAt: null;
+  /** Of its messages, by which the same request is known when it is posted again. */
+  messagesDigest: string;
+}
+
+export interface StartedRun extends BaseRecord, FirstPost {
   startedAt: number;
+  upstreamRunId: string;
   /** The log positions after the relay's opening, and of the terminal event. */
   openedAt: number;
   endsAt: number | null;
   tokens: number;
+  /** Whether the agent said that it is resumable, for this run or, until it answers, for the one before. */
+  resumable?: boolean;
+  /** How many resets of the object the run has outlived. */
+  resets?: number;
+  /** The messages that it had added when it ended. `messageIds` has only those of its request. */
+  addedIds?: string[];
+  usage?: TokenUsage[];
+  decisions?: RunSummary["decisions"];
+  subagents?: RunSummary["subagents"];
 }
 
-/** Storage keeps the digest under its first name. */
-type StoredRun = Omit<RunRecord, "nonMessageDigest"> & { directivesDigest: string | null };
+export type RunRecord = UnstartedRun | StartedRun;
 
-/** The conversation as of a log position, written as each run ends so that no reader replays the log. */
-export interface Checkpoint {
-  conversation: Conversation;
-  position: number;
+/** What is needed to go on with a run when no request is at hand. It is deleted once the run is over. */
+interface BaseJob {
+  caller: Caller;
+  trace: Trace;
 }
 
-const Document = { header: 0, standing: 1, checkpoint: 2 };
+export interface QueuedJob extends BaseJob {
+  input: RunAgentInput;
+  /** What was taken out of `input` before it was stored. */
+  dropped: Drop[];
+}
 
-/** Everything that a thread stores but its log. */
-export class Records {
-  readonly #sql: SqlStorage;
-
-  constructor(sql: SqlStorage) {
-    this.#sql = sql;
-  }
-
-  readHeader(): Header {
-    return revive(this.#read(Document.header));
-  }
-
-  writeHeader(header: Header): void {
-    this.#write(Document.header, JSON.stringify(header));
-  }
-
-  readStanding(): Standing {
-    const standing = revive<Standing>(this.#read(Document.standing));
-    return { ...standing, ledger: readLedger(standing.ledger) };
-  }
-
-  writeStanding(standing: Standing): void {
-    this.#write(Document.standing, JSON.stringify(standing));
-  }
-
-  readRun(runId: string): RunRecord | undefined {
-    const [row] = this.#sql
-      .exec<{ record: string }>("SELECT record FROM runs WHERE run_id = ?", runId)
-      .toArray();
-    if (!row) return undefined;
-    const { directivesDigest, ...run } = revive<StoredRun>(row.record);
-    return { ...run, nonMessageDigest: directivesDigest };
-  }
-
-  writeRun({ nonMessageDigest, ...rest }: RunRecord): void {
-    const run: StoredRun = { ...rest, directivesDigest: nonMessageDigest };
-    this.#sql.exec("INSERT OR REPLACE INTO runs VALUES (?, ?)", run.runId, JSON.stringify(run));
-  }
-
-  /** Each side's lines are the bookkeeping, the state, then one per message. */
-  readCheckpoint(): Checkpoint {
-    const text = this.#read(Document.checkpoint);
-    if (text === "") return { conversation: new Conversation(), position: 0 };
-    const { shown, original } = decodeTwinLines(text);
-    const { position, displaced, subagents } = revive<{
-      position: number;
-      displaced: [string, Role][];
-      subagents?: SubagentRecord[];
-    }>(shown[0] ?? "");
-    // Most lines are on both sides. Parsed once, their text is in memory once.
-    const parsed = new Map<string, Message>();
-    const message = (line: string): Message => {
-      const known = parsed.get(line) ?? revive<Message>(line);
-      parsed.set(line, known);
-      return known;
-    };
-    const transcript = ([, state = "{}", ...messages]: string[]): Transcript =>
-      new Transcript(messages.map(message), revive(state));
-    return {
-      conversation: new Conversation(transcript(shown), transcript(original), displaced, subagents),
-      position,
-    };
-  }
-
-  writeCheckpoint({ conversation, position }: Checkpoint): void {
-    const bookkeeping = {
-      position,
-      displaced: [...conversation.removedOrMoved],
-      subagents: conversation.subagents,
-    };
-    const lines = ({ state, messages }: Transcript): string[] =>
-      [bookkeeping, state, ...messages].map((value) => JSON.stringify(value));
-    this.#write(
-      Document.checkpoint,
-      encodeTwinLines({ shown: lines(conversation.shown), original: lines(conversation.original) }),
-    );
-  }
-
-  #read(document: number): string {
-    const query = "SELECT body FROM documents WHERE key >= ? AND key < ? ORDER BY key";
-    return joinParts(this.#sql.exec<{ body: ArrayBuffer }>(query, document * PARTS, (document + 1) * PARTS));
-  }
-
-  #write(document: number, text: string): void {
-    let key = document * PARTS;
-    for (const part of splitIntoParts(text))
-      this.#sql.exec("INSERT OR REPLACE INTO documents VALUES (?, ?)", key++, part);
-    this.#sql.exec("DELETE FROM documents WHERE key >= ? AND key < ?", key, (document + 1) * PARTS);
-  }
+/** Stored only for a resumable agent's run. */
+export interface RunningJob extends BaseJob {
+  upstreamThreadId: string;
+  settings: PipelineSettings;
+  /** With `keepOriginals: false`, the agent's side of the opening, which the log lacks. It is none of its output. */
+  opening: string[] | null;
+  /** Encrypted: the credentials that a `headers` hook sent with the POST, which the guard must go on hiding. */
+  sealedSecrets?: string;
 }

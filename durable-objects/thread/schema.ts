@@ -1,6 +1,6 @@
 import type { Migrations } from "../format.ts";
 
-// Integer keys and WITHOUT ROWID keep every insert at one billed row.
+// Integer keys and WITHOUT ROWID keep every insert at one billed row. An index on `number` would double that.
 export const THREAD_MIGRATIONS: Migrations = [
   `CREATE TABLE documents (key INTEGER PRIMARY KEY, body BLOB NOT NULL);
    CREATE TABLE log (
@@ -10,4 +10,11 @@ export const THREAD_MIGRATIONS: Migrations = [
      body BLOB NOT NULL
    );
    CREATE TABLE runs (run_id TEXT PRIMARY KEY, record TEXT NOT NULL) WITHOUT ROWID;`,
+  `ALTER TABLE runs ADD COLUMN number INTEGER NOT NULL DEFAULT 0;
+   UPDATE runs SET
+     number = json_extract(record, '$.startsAfter'),
+     record = json_set(
+       json_remove(record, '$.directivesDigest'),
+       '$.nonMessageDigest', json_extract(record, '$.directivesDigest')
+     );`,
 ];

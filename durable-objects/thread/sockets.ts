@@ -1,6 +1,6 @@
 import { unavailable } from "../../src/base/errors.ts";
 import type { Limits } from "../../src/config/limits.ts";
-import { type Subscription, UNSENT_BYTES } from "./subscriber.ts";
+import { type Replan, type Subscription, UNSENT_BYTES } from "./subscriber.ts";
 
 /** `send` never blocks, so a socket this far behind is left alone until it has drained. */
 const BACKLOG_BYTES = 1024 * 1024;
@@ -19,7 +19,7 @@ export interface SocketFeed {
 }
 
 /** Kept on the socket itself, so that it outlives hibernation. */
-interface Place extends Omit<Subscription, "preamble"> {
+interface Attachment extends Subscription {
   openedAt: number;
 }
 
@@ -30,7 +30,7 @@ export class Sockets {
   readonly #limits: Limits;
   readonly #backlogs = new WeakMap<WebSocket, { bytes: number; since: number }>();
   /** The length of a message that found no room, so that it is not read from storage again until it would. */
-  readonly #waiting = new WeakMap<WebSocket, number>();
+  readonly #unfitted = new WeakMap<WebSocket, number>();
   #retry: ReturnType<typeof setTimeout> | undefined;
 
   constructor(ctx: DurableObjectState, feed: SocketFeed, limits: Limits) {
@@ -43,16 +43,18 @@ export class Sockets {
     return this.#open().length;
   }
 
-  add({ after, until, followUntil }: Subscription, catchUp: string | undefined): Response {
+  add(subscription: Subscription, catchUp: string | undefined): Response {
     if (catchUp && !this.#hasRoom(catchUp.length, UNSENT_BYTES))
       throw unavailable("This thread's other WebSockets hold too much that is unsent. Try again.");
-    const others = this.#open().sort((left, right) => placeOf(right).openedAt - placeOf(left).openedAt);
+    const others = this.#open().sort(
+      (left, right) => attachmentOf(right).openedAt - attachmentOf(left).openedAt,
+    );
     for (const oldest of others.slice(this.#limits.subscribers - 1))
       oldest.close(Close.dropped, "Too many subscribers.");
     const { 0: client, 1: socket } = new WebSocketPair();
     this.#ctx.setWebSocketAutoResponse(new WebSocketRequestResponsePair("ping", "pong"));
     this.#ctx.acceptWebSocket(socket);
-    socket.serializeAttachment({ after, until, followUntil, openedAt: Date.now() } satisfies Place);
+    socket.serializeAttachment({ ...subscription, openedAt: Date.now() } satisfies Attachment);
     if (catchUp) socket.send(catchUp);
     this.#deliver(socket);
     return new Response(null, { status: 101, webSocket: client });
@@ -62,12 +64,23 @@ export class Sockets {
     for (const socket of this.#open()) this.#deliver(socket);
   }
 
+  replan(plan: Replan<string>): void {
+    for (const socket of this.#open()) {
+      const { waiting, openedAt } = attachmentOf(socket);
+      if (!waiting) continue;
+      const { subscription, preamble } = plan(waiting);
+      socket.serializeAttachment({ ...subscription, openedAt } satisfies Attachment);
+      if (preamble && this.#hasRoom(preamble.length, UNSENT_BYTES)) socket.send(preamble);
+      else if (preamble) socket.close(Close.dropped, "Reconnect.");
+    }
+  }
+
   /** Ends at the log's head every socket that may not go on past `time`. */
   endBy(time: number): void {
     for (const socket of this.#open()) {
-      const place = placeOf(socket);
-      if (place.followUntil <= time)
-        socket.serializeAttachment({ ...place, until: place.until ?? this.#feed.head() });
+      const attached = attachmentOf(socket);
+      if (attached.followUntil <= time && !attached.waiting)
+        socket.serializeAttachment({ ...attached, until: attached.until ?? this.#feed.head() });
     }
     this.notify();
   }
@@ -83,23 +96,24 @@ export class Sockets {
   }
 
   #deliver(socket: WebSocket): void {
-    const place = placeOf(socket);
-    const end = Math.min(place.until ?? Number.POSITIVE_INFINITY, this.#feed.head());
+    const attached = attachmentOf(socket);
+    if (attached.waiting) return;
+    const end = Math.min(attached.until ?? Number.POSITIVE_INFINITY, this.#feed.head());
     try {
-      while (place.after < end && this.#canTake(socket, this.#waiting.get(socket))) {
-        const { text, through } = this.#feed.messageAfter(place.after);
-        this.#waiting.set(socket, text?.length ?? 0);
+      while (attached.after < end && this.#canTake(socket, this.#unfitted.get(socket))) {
+        const { text, through } = this.#feed.messageAfter(attached.after);
+        this.#unfitted.set(socket, text?.length ?? 0);
         if (!this.#canTake(socket, text?.length)) break;
         if (text) socket.send(text);
-        this.#waiting.delete(socket);
-        place.after = through;
+        this.#unfitted.delete(socket);
+        attached.after = through;
         this.#backlogs.delete(socket);
       }
-      socket.serializeAttachment(place);
-      if (place.after < end) this.#awaitDrain(socket);
-      else if (place.until !== undefined) socket.close(Close.done);
+      socket.serializeAttachment(attached);
+      if (attached.after < end) this.#awaitDrain(socket);
+      else if (attached.until !== undefined) socket.close(Close.done);
     } catch {
-      // Its place was trimmed from the log, or the connection has just gone.
+      // Its position was trimmed from the log, or the connection has just gone.
       socket.close(Close.dropped, "Reconnect.");
     }
   }
@@ -127,7 +141,7 @@ export class Sockets {
   }
 }
 
-function placeOf(socket: WebSocket): Place {
+function attachmentOf(socket: WebSocket): Attachment {
   return socket.deserializeAttachment();
 }
 

@@ -16,14 +16,28 @@ export interface Feed {
   confirmed(): Promise<void>;
 }
 
+/** A stream for a queued run, which sends no event until that run has started. */
+export interface Waiting {
+  runId: string;
+  /** The position of the client's cursor, if it has one. */
+  position: number | null;
+}
+
+/** What a waiting stream should do now. */
+export type Replan<Preamble> = (waiting: Waiting) => {
+  subscription: Subscription;
+  preamble: Preamble | undefined;
+};
+
 export interface Subscription {
-  /** Sent first: a catch-up, which stands for the log up to `after`. */
-  preamble?: Uint8Array | undefined;
   after: number;
   /** The position at which the stream ends, if that is known already. */
   until: number | undefined;
   /** Until this time the stream goes on from one run to the next. */
   followUntil: number;
+  waiting?: Waiting | undefined;
+  /** A queued run that the stream goes on to, once its own has ended. */
+  carried?: string | undefined;
 }
 
 /** One HTTP response. It is only a position in the log, so it delays nobody however slow it is. */
@@ -31,28 +45,41 @@ export class Subscriber {
   readonly body: ReadableStream;
   /** Resolves when the connection has ended, in whatever way. */
   readonly ended: Promise<void>;
-  until: number | undefined;
-  readonly followUntil: number;
+  /** Its `after` moves on as the log is sent. */
+  subscription: Subscription;
   /** The bytes being written, and when the client last took some. */
   sending: { bytes: Uint8Array; since: number } | undefined;
 
   readonly #writer: WritableStreamDefaultWriter;
   readonly #dropped = Promise.withResolvers<void>();
+  #next: Uint8Array | undefined;
   #isDropped = false;
   #wake: (() => void) | undefined;
   #owesHeartbeat = false;
 
-  constructor(feed: Feed, subscription: Subscription, onLargeSend: () => void) {
+  /** `preamble` is sent first: a catch-up, which stands for the log up to `after`. */
+  constructor(
+    feed: Feed,
+    subscription: Subscription,
+    preamble: Uint8Array | undefined,
+    onLargeSend: () => void,
+  ) {
     // Unlike a standard TransformStream, this one holds each write behind the object's output gate.
     const { readable, writable } = new IdentityTransformStream();
     this.body = readable;
     this.#writer = writable.getWriter();
-    this.until = subscription.until;
-    this.followUntil = subscription.followUntil;
-    const delivery = this.#deliver(feed, subscription.after, subscription.preamble, onLargeSend).catch(() =>
-      this.drop(),
-    );
+    this.subscription = { ...subscription };
+    // With nothing to send yet, a comment goes first, so that proxies pass the headers on at once.
+    this.#next = preamble ?? (subscription.after < feed.head() ? undefined : HEARTBEAT_BYTES);
+    const delivery = this.#deliver(feed, onLargeSend).catch(() => this.drop());
     this.ended = Promise.race([delivery, this.#dropped.promise]);
+  }
+
+  /** Gives a waiting stream something else to do. */
+  replan(subscription: Subscription, preamble: Uint8Array | undefined): void {
+    this.subscription = { ...subscription };
+    this.#next = preamble;
+    this.wake();
   }
 
   wake(): void {
@@ -74,27 +101,21 @@ export class Subscriber {
     this.wake();
   }
 
-  async #deliver(
-    feed: Feed,
-    after: number,
-    preamble: Uint8Array | undefined,
-    onLargeSend: () => void,
-  ): Promise<void> {
-    let position = after;
-    // With nothing to send yet, a comment goes first, so that proxies pass the headers on at once.
-    let next: Uint8Array | undefined = preamble ?? (position < feed.head() ? undefined : HEARTBEAT_BYTES);
+  async #deliver(feed: Feed, onLargeSend: () => void): Promise<void> {
     while (!this.#isDropped) {
-      const until = this.until ?? Number.POSITIVE_INFINITY;
-      if (next) {
-        const bytes = next;
-        next = undefined;
+      const { subscription } = this;
+      const { after, until = Number.POSITIVE_INFINITY, waiting } = subscription;
+      if (this.#next) {
+        const bytes = this.#next;
+        this.#next = undefined;
         this.sending = { bytes, since: Date.now() };
         if (bytes.length > LARGE_BYTES) onLargeSend();
         await feed.confirmed();
         await this.#write(bytes);
-      } else if (position >= until) return this.#writer.close();
-      else if (position < feed.head()) ({ bytes: next, through: position } = feed.framesAfter(position, until));
-      else if (this.#owesHeartbeat) next = HEARTBEAT_BYTES;
+      } else if (after >= until) return this.#writer.close();
+      else if (!waiting && after < feed.head())
+        ({ bytes: this.#next, through: subscription.after } = feed.framesAfter(after, until));
+      else if (this.#owesHeartbeat) this.#next = HEARTBEAT_BYTES;
       else {
         await new Promise<void>((resolve) => {
           this.#wake = resolve;

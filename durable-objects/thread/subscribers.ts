@@ -1,12 +1,21 @@
 import { withDeadline } from "../../src/base/deadline.ts";
 import type { Limits } from "../../src/config/limits.ts";
-import { type Holder, hold, release, requireRoomToFollow, requireRoomToSend } from "./holdings.ts";
-import { type Feed, LARGE_BYTES, Subscriber, type Subscription, UNSENT_BYTES } from "./subscriber.ts";
+import { type Holder, hold, letGo, requireRoomToFollow, requireRoomToSend } from "./holdings.ts";
+import {
+  type Feed,
+  LARGE_BYTES,
+  type Replan,
+  Subscriber,
+  type Subscription,
+  UNSENT_BYTES,
+} from "./subscriber.ts";
 
 const DRAIN_MS = 1000;
 
 export interface ThreadFeed extends Feed {
   isLive(): boolean;
+  /** Whether a stream can go on to this queued run. */
+  isComing(runId: string): boolean;
 }
 
 /** A thread's open connections, oldest first. */
@@ -24,7 +33,7 @@ export class Subscribers implements Holder {
   }
 
   get isFollowed(): boolean {
-    return [...this.#all].some(({ followUntil }) => followUntil > 0);
+    return [...this.#all].some(({ subscription }) => subscription.followUntil > 0);
   }
 
   get unsentBytes(): number {
@@ -33,12 +42,17 @@ export class Subscribers implements Holder {
   }
 
   /** Returns the response's body. `owner` is the key of the user whose share of memory it takes. */
-  add(subscription: Subscription, owner: string, limits: Limits): ReadableStream {
+  add(
+    subscription: Subscription,
+    preamble: Uint8Array | undefined,
+    owner: string,
+    limits: Limits,
+  ): ReadableStream {
     if (subscription.followUntil > 0) requireRoomToFollow(this, owner, limits);
-    if ((subscription.preamble?.length ?? 0) > LARGE_BYTES) requireRoomToSend(this, owner, limits);
+    if ((preamble?.length ?? 0) > LARGE_BYTES) requireRoomToSend(this, owner, limits);
     // Dead connections linger unnoticed, so the newcomer is the likeliest to be alive.
     for (const oldest of this.#all) if (this.#all.size >= limits.subscribers) this.#drop(oldest);
-    const subscriber = new Subscriber(this.#feed, subscription, () => this.#boundMemory());
+    const subscriber = new Subscriber(this.#feed, subscription, preamble, () => this.#boundMemory());
     this.#all.add(subscriber);
     this.#boundMemory();
     subscriber.ended.then(() => this.#forget(subscriber));
@@ -56,17 +70,28 @@ export class Subscribers implements Holder {
     for (const subscriber of this.#all) subscriber.wake();
   }
 
+  replan(plan: Replan<Uint8Array>): void {
+    for (const subscriber of this.#all) {
+      const { waiting } = subscriber.subscription;
+      const next = waiting && plan(waiting);
+      if (next) subscriber.replan(next.subscription, next.preamble);
+    }
+  }
+
   /** No run is in progress: every stream that may not go on to the next one ends at the log's head. */
   betweenRuns(): void {
-    for (const subscriber of this.#all) {
-      if (subscriber.followUntil <= Date.now()) subscriber.until ??= this.#feed.head();
+    for (const { subscription } of this.#all) {
+      const { followUntil, waiting, carried } = subscription;
+      const goesOn =
+        followUntil > Date.now() || waiting || (carried !== undefined && this.#feed.isComing(carried));
+      if (!goesOn) subscription.until ??= this.#feed.head();
     }
     this.notify();
   }
 
   /** Ends every stream at the log's head, and drops those that do not get there soon. */
   async close(): Promise<void> {
-    for (const subscriber of this.#all) subscriber.until ??= this.#feed.head();
+    for (const { subscription } of this.#all) subscription.until ??= this.#feed.head();
     this.notify();
     const drained = Promise.all([...this.#all].map((subscriber) => subscriber.ended));
     await withDeadline(drained, DRAIN_MS, () => new Error("late")).catch(() => {});
@@ -104,7 +129,7 @@ export class Subscribers implements Holder {
   #forget(subscriber: Subscriber): void {
     this.#all.delete(subscriber);
     if (this.#all.size > 0 || this.#ticker === undefined) return;
-    release(this);
+    letGo(this);
     clearInterval(this.#ticker);
     this.#ticker = undefined;
   }

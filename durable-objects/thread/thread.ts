@@ -2,21 +2,21 @@ import { DurableObject } from "cloudflare:workers";
 import type { RunAgentInput } from "@ag-ui/core";
 import { Auditor } from "../../src/audit/auditor.ts";
 import type { AuditScope } from "../../src/config/audit-record.ts";
+import type { Config } from "../../src/config/config.ts";
 import { DEFAULT_LIMITS } from "../../src/config/limits.ts";
 import type { Erasure, RunReport, ThreadRpc } from "../contracts.ts";
 import type { Runtime } from "../runtime.ts";
 import { receiveCommand } from "../thread-channel.ts";
-import { execute, type ThreadContext } from "./commands.ts";
-import { Lifecycle } from "./lifecycle.ts";
+import { execute } from "./commands.ts";
 import { reportOf } from "./prepare.ts";
+import { Runs } from "./runs.ts";
 import { refuseMessage } from "./sockets.ts";
-import { threadView } from "./views.ts";
 
-/** One object per thread. This class is its doors; `Lifecycle` and `commands` do the work. */
+/** One object per thread. This class has only the entry points that the platform calls. Start reading at runs.ts. */
 export class ThreadObject extends DurableObject<object> implements ThreadRpc {
   readonly #loadRuntime: () => Runtime;
-  #context: ThreadContext | undefined;
-  #queue: Promise<unknown> = Promise.resolve();
+  #config: Config | undefined;
+  #runs: Runs | undefined;
 
   constructor(ctx: DurableObjectState, env: object, loadRuntime: () => Runtime) {
     super(ctx, env);
@@ -31,22 +31,18 @@ export class ThreadObject extends DurableObject<object> implements ThreadRpc {
       const { owner, agent, threadId } = command.address;
       const runId = command.action === "cancel" ? (command.runId ?? undefined) : input?.runId;
       scope = { ...owner, agent, threadId, runId };
-      return await this.#inTurn((context) => execute(context, command, input));
+      return await execute(this.#wake(), command, input);
     } catch (error) {
-      return new Auditor(this.#context?.runtime.config, this.ctx, scope).refuse(error);
+      return new Auditor(this.#config, this.ctx, scope).refuse(error);
     }
   }
 
   override async alarm(): Promise<void> {
     try {
-      await this.#inTurn(async ({ thread }) => {
-        const expired = !thread.live && (thread.expiresAt ?? Number.POSITIVE_INFINITY) <= Date.now();
-        if (expired) await thread.erase("retention");
-        else thread.armAlarm();
-      });
+      await this.#inTurn((runs) => runs.ring());
     } catch (error) {
       // The platform gives up after six tries, and a broken configuration can last longer than that.
-      new Auditor(this.#context?.runtime.config, this.ctx).fault("alarm", error);
+      new Auditor(this.#config, this.ctx).fault("alarm", error);
       await this.ctx.storage.setAlarm(Date.now() + DEFAULT_LIMITS.alarmMs);
     }
   }
@@ -55,42 +51,32 @@ export class ThreadObject extends DurableObject<object> implements ThreadRpc {
     refuseMessage(socket);
   }
 
-  /** A socket is only a position, so there is nothing to release. */
+  /** A socket is only a position, so there is nothing to clean up. */
   override webSocketClose(): void {}
 
+  /** In a turn, so that a run which the Owner has reserved is not reported missing while it is being started. */
   report(): Promise<RunReport | null> {
-    return this.#inTurn(({ thread }) => reportOf(thread.journal?.latestRun));
+    return this.#inTurn(({ store }) => (store?.latestRun ? reportOf(store.latestRun) : null));
   }
 
   finishErasure(): Promise<Erasure | null> {
-    return this.#inTurn(({ thread }) => thread.erase());
+    return this.#inTurn((runs) => runs.erase());
   }
 
-  export(): Promise<string | null> {
-    return this.#inTurn(({ thread }) => {
-      thread.live?.flush();
-      return thread.journal ? threadView(thread.journal) : null;
-    });
+  async export(): Promise<string | null> {
+    return this.#wake().streams.export();
   }
 
-  /** Starting and erasing wait on hooks and on the Owner, and nothing else may decide meanwhile. */
-  #inTurn<Result>(work: (context: ThreadContext) => Result | Promise<Result>): Promise<Result> {
-    const result = this.#queue.then(() => work(this.#wake()));
-    this.#queue = result.then(
-      () => {},
-      () => {},
-    );
-    return result;
+  async #inTurn<Result>(work: (runs: Runs) => Result | Promise<Result>): Promise<Result> {
+    const runs = this.#wake();
+    return runs.turns.take(() => work(runs));
   }
 
-  #wake(): ThreadContext {
-    if (this.#context) return this.#context;
+  #wake(): Runs {
+    if (this.#runs) return this.#runs;
     const runtime = this.#loadRuntime();
-    this.#context = {
-      runtime,
-      thread: new Lifecycle(this.ctx, runtime),
-      waitUntil: (work) => this.ctx.waitUntil(work),
-    };
-    return this.#context;
+    this.#config = runtime.config;
+    this.#runs = new Runs(this.ctx, runtime);
+    return this.#runs;
   }
 }

@@ -2,92 +2,186 @@ import { type Event, EventType, type Message } from "@ag-ui/core";
 import { runInProgress } from "../../src/admission/admit.ts";
 import type { Agent } from "../../src/config/agent.ts";
 import { asPlainText } from "../../src/guard/plain-text.ts";
-import { catchUp } from "../../src/protocol/catch-up.ts";
+import { catchUp, runCancelled, runStarted } from "../../src/protocol/catch-up.ts";
 import { type Cursor, formatCursor } from "../../src/protocol/cursor.ts";
-import type { TerminalEvent } from "../../src/protocol/events.ts";
+import { errorOf, type TerminalEvent } from "../../src/protocol/events.ts";
 import { socketMessage, wholeFrames } from "../../src/protocol/framing.ts";
-import type { Journal } from "./journal.ts";
+import type { RunSummary } from "../../src/wire/runs.ts";
+import type { StoredRuns } from "../contracts.ts";
 import { revive } from "./parts.ts";
-import type { RunRecord } from "./records.ts";
+import { queuedMessages, sentTranscript } from "./queue.ts";
+import type { RunRecord, StartedRun, UnstartedRun } from "./records.ts";
+import type { ThreadStore } from "./store.ts";
 
-// Flush the journal before asking for a view, or it would show events that have no position yet.
+// Flush the store before asking for a view, or it would show events that have no position yet.
 
-type Shared = WeakMap<Journal, { key: string; bytes: WeakRef<Uint8Array> }>;
+/** Events that a stream begins with. They stand or fall together. */
+export interface Preamble {
+  overSse(): Uint8Array;
+  overSocket(): string;
+}
+
+type Shared = WeakMap<ThreadStore, { key: string; bytes: WeakRef<Uint8Array> }>;
 
 /** Devices often ask together, and can then share one copy. */
 const catchUps: Shared = new WeakMap();
 const threadViews: Shared = new WeakMap();
+const encoder = new TextEncoder();
 
 /** The body of `GET T`. */
-export function threadView(journal: Journal, agent?: Agent): string {
-  const { header, conversation, latestRun, ledger } = journal;
+export function threadView(store: ThreadStore, agent?: Agent): string {
+  const { header, conversation, latestRun, ledger } = store;
   return JSON.stringify({
     threadId: header.threadId,
-    messages: presented(conversation.shown.messages, journal, agent),
+    messages: presented(conversation.shown.messages, store, agent),
     state: conversation.shown.state,
     run: latestRun && { runId: latestRun.runId, status: latestRun.status },
     interrupts: ledger.locks.map((lock) => lock.interrupt),
-    cursor: formatCursor(headOf(journal)),
+    queued: queuedMessages(store),
+    cursor: formatCursor(headOf(store)),
   });
 }
 
-export function threadViewBytes(journal: Journal, agent: Agent | undefined): Uint8Array {
-  return share(threadViews, journal, journal.latestRun, () => threadView(journal, agent));
+export function threadViewBytes(store: ThreadStore, agent: Agent | undefined): Uint8Array {
+  return share(threadViews, store, store.latestRun, () => threadView(store, agent));
 }
 
-export function catchUpOverSse(journal: Journal, run: RunRecord, agent: Agent | undefined): Uint8Array {
-  return share(catchUps, journal, run, () => wholeFrames(catchUpEvents(journal, run, agent), headOf(journal)));
-}
-
-function share(shared: Shared, journal: Journal, run: RunRecord | undefined, write: () => string): Uint8Array {
-  const key = `${journal.log.head} ${run?.runId}`;
-  const known = shared.get(journal);
-  const bytes = (known?.key === key && known.bytes.deref()) || new TextEncoder().encode(write());
-  shared.set(journal, { key, bytes: new WeakRef(bytes) });
-  return bytes;
-}
-
-export function catchUpOverSocket(journal: Journal, run: RunRecord, agent: Agent | undefined): string {
-  return socketMessage(
-    catchUpEvents(journal, run, agent).map((event) => JSON.stringify(event)),
-    headOf(journal),
-  );
+/** The answer to `GET T/runs`. */
+export function runsView(store: ThreadStore, before: number | null, limit: number): StoredRuns {
+  const runs = store.runsBefore(before, limit + 1);
+  const last = runs.length > limit ? runs[limit - 1] : undefined;
+  return { runs: runs.slice(0, limit).map((run) => summaryOf(run, store)), next: last?.number ?? null };
 }
 
 /** The thread as it is now, framed as `run`. */
-function catchUpEvents(journal: Journal, run: RunRecord, agent: Agent | undefined): Event[] {
-  const { header, latestRun } = journal;
+export function catchUpOf(store: ThreadStore, run: StartedRun, agent: Agent | undefined): Preamble {
+  const { latestRun } = store;
   // An ended run cannot frame a transcript that another is still writing.
   if (latestRun?.status === "running" && latestRun.runId !== run.runId)
     throw runInProgress(latestRun.runId, true);
-  const terminal = terminalOf(run, journal);
-  return catchUp(journal.conversation, { ...run, threadId: header.threadId }, terminal).map((event) =>
-    event.type === EventType.MESSAGES_SNAPSHOT
-      ? { ...event, messages: presented(event.messages, journal, agent) }
-      : event,
+  const events = (): Event[] => catchUpEvents(store, run, terminalOf(run, store), agent);
+  return {
+    ...preambleOf(events, headOf(store)),
+    overSse: () => share(catchUps, store, run, () => wholeFrames(events(), headOf(store))),
+  };
+}
+
+/**
+ * The stream of a queued run that cannot start until the user has answered. It is the thread as it is now, and
+ * ends with the question, so that a stock client asks it. The run stays queued.
+ */
+export function whatWaits(store: ThreadStore, run: UnstartedRun, agent: Agent | undefined): Preamble {
+  const { locks, pendingCalls } = store.ledger;
+  const terminal: TerminalEvent = {
+    type: EventType.RUN_FINISHED,
+    threadId: store.header.threadId,
+    runId: run.runId,
+    outcome:
+      locks.length > 0
+        ? { type: "interrupt", interrupts: locks.map((lock) => lock.interrupt) }
+        : { type: "success", pendingToolCallIds: pendingCalls },
+    metadata: { relay: { status: "queued" } },
+  };
+  return preambleOf(() => {
+    const events = catchUpEvents(store, run, terminal, agent);
+    const snapshot = events.findLast((event) => event.type === EventType.MESSAGES_SNAPSHOT);
+    // Such a client shows them as sent, and would delete them for a snapshot without them.
+    if (sentTranscript(store.queuedJob(run.runId).job))
+      snapshot?.messages.push(...queuedMessages(store).flatMap(({ messages }) => messages));
+    return events;
+  }, headOf(store));
+}
+
+/** The stream of a run that was cancelled or refused in the queue. It is not in the log, so it has no cursor. */
+export function endOfUnstarted({ header: { threadId } }: ThreadStore, run: UnstartedRun): Preamble {
+  const label = { threadId, runId: run.runId, traceId: run.traceId };
+  const terminal: TerminalEvent = run.error ? { type: EventType.RUN_ERROR, ...run.error } : runCancelled(label);
+  return preambleOf(() => [runStarted(label), terminal], undefined);
+}
+
+function preambleOf(events: () => Event[], cursor: Cursor | undefined): Preamble {
+  return {
+    overSse: () => encoder.encode(wholeFrames(events(), cursor)),
+    overSocket: () =>
+      socketMessage(
+        events().map((event) => JSON.stringify(event)),
+        cursor,
+      ),
+  };
+}
+
+function share(
+  shared: Shared,
+  store: ThreadStore,
+  run: RunRecord | undefined,
+  write: () => string,
+): Uint8Array {
+  const key = JSON.stringify([store.log.head, run?.runId, ...store.state.queue.map(({ runId }) => runId)]);
+  const known = shared.get(store);
+  const bytes = (known?.key === key && known.bytes.deref()) || encoder.encode(write());
+  shared.set(store, { key, bytes: new WeakRef(bytes) });
+  return bytes;
+}
+
+function catchUpEvents(
+  store: ThreadStore,
+  { runId, traceId }: RunRecord,
+  terminal: TerminalEvent | undefined,
+  agent: Agent | undefined,
+): Event[] {
+  const queued = queuedMessages(store);
+  return catchUp(store.conversation, { threadId: store.header.threadId, runId, traceId }, terminal).map(
+    (event) => {
+      if (event.type === EventType.RUN_STARTED && queued.length > 0)
+        return { ...event, metadata: { ...event.metadata, relay: { queued } } };
+      return event.type === EventType.MESSAGES_SNAPSHOT
+        ? { ...event, messages: presented(event.messages, store, agent) }
+        : event;
+    },
   );
 }
 
 /** Once the log has lost a run's last event, its record still says how it ended. */
-function terminalOf(
-  { runId, status, endsAt }: RunRecord,
-  { header, log, ledger }: Journal,
-): TerminalEvent | undefined {
+function terminalOf(run: StartedRun, { header, log, ledger }: ThreadStore): TerminalEvent | undefined {
+  const { runId, status, endsAt, error } = run;
   if (endsAt === null) return undefined;
   if (endsAt > log.floor) return revive(log.lineAt(endsAt));
   if (status === "failed")
-    return { type: EventType.RUN_ERROR, message: "This run failed. The thread's log no longer holds why." };
+    return {
+      type: EventType.RUN_ERROR,
+      message: "This run failed. The thread's log no longer holds why.",
+      ...error,
+    };
+  if (status === "cancelled") return runCancelled({ threadId: header.threadId, runId });
   const finished = { type: EventType.RUN_FINISHED, threadId: header.threadId, runId } as const;
-  if (status === "cancelled") return { ...finished, outcome: { type: "cancelled" } };
   // A later run has settled its own interrupts, so only those that wait now can be shown.
   const interrupts = status === "interrupted" ? ledger.locks.map((lock) => lock.interrupt) : [];
   return interrupts.length > 0 ? { ...finished, outcome: { type: "interrupt", interrupts } } : finished;
 }
 
-function headOf({ header, log }: Journal): Cursor {
+function summaryOf(run: RunRecord, store: ThreadStore): RunSummary {
+  const { runId, status, startedAt, endedAt, traceId, messageIds } = run;
+  const started = run.startedAt === null ? undefined : run;
+  // Format 1 kept a run's error and usage only in the log.
+  const terminal = started && endedAt === undefined ? terminalOf(started, store) : undefined;
+  return {
+    runId,
+    status,
+    startedAt: startedAt === null ? null : new Date(startedAt).toISOString(),
+    endedAt: endedAt === undefined ? null : new Date(endedAt).toISOString(),
+    error: terminal ? errorOf(terminal) : (run.error ?? null),
+    usage: started?.usage ?? terminal?.usage ?? [],
+    traceId,
+    messageIds: started?.addedIds ?? messageIds,
+    decisions: started?.decisions ?? [],
+    subagents: started?.subagents ?? [],
+  };
+}
+
+function headOf({ header, log }: ThreadStore): Cursor {
   return { incarnation: header.incarnation, position: log.head };
 }
 
-function presented(messages: readonly Message[], { ledger }: Journal, agent: Agent | undefined): Message[] {
+function presented(messages: readonly Message[], { ledger }: ThreadStore, agent: Agent | undefined): Message[] {
   return agent?.plainText ? asPlainText(messages, ledger.accepted, agent) : [...messages];
 }

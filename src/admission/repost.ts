@@ -55,13 +55,10 @@ export function requireSameRun(
     return !jsonEqual(content, original.find(({ id }) => id === message.id)?.content);
   });
   const asksForMore = nonMessageDigest !== null && nonMessageDigest !== first.nonMessageDigest;
-  if (edited || asksForMore || users.length + results.length > 0) {
-    throw new RelayError(
-      "run_id_reused",
-      `Run ${quote(input.runId)} was posted before with other input. Use a new runId.`,
-      {
-        details: { runId: input.runId },
-      },
-    );
-  }
+  if (edited || asksForMore || users.length + results.length > 0) throw runIdReused(input.runId);
+}
+
+export function runIdReused(runId: string): RelayError {
+  const message = `Run ${quote(runId)} was posted before with other input. Use a new runId.`;
+  return new RelayError("run_id_reused", message, { details: { runId } });
 }

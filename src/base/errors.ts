@@ -43,6 +43,7 @@ export type AlertKind =
   | "unruled_interrupt"
   | "untied_interrupt"
   | "surface_refused"
+  | "stop_unconfirmed"
   | "tool_in_flight";
 
 /** Whose trouble a `fault` record is: the operator's code, the relay's, Cloudflare's or the identity provider's. */

@@ -1,12 +1,12 @@
 import { createLocalJWKSet, errors, jwtVerify, SignJWT } from "jose";
 import { z } from "zod";
+import { seal, unseal } from "../base/seal.ts";
 import type { Caller } from "../config/caller.ts";
 import type { Config } from "../config/config.ts";
 import { signingKeys } from "../upstream/signing-keys.ts";
 import type { Ticket } from "../wire/threads.ts";
 import { unauthenticated } from "./identity.ts";
 import type { ThreadRef } from "./services/session.ts";
-import { seal, unseal } from "./ticket-seal.ts";
 
 // Its own type and audience keep a ticket from passing as an assertion, or the reverse.
 const TICKET_TYPE = "relay-ticket+jwt";
@@ -43,7 +43,7 @@ export async function issueTicket(caller: Caller, thread: ThreadRef, config: Con
     thread: thread.threadId,
     token_exp: caller.expiresAt,
   };
-  const ticket = await new SignJWT({ sealed: await seal(claims, secretPart(config, 0)) })
+  const ticket = await new SignJWT({ sealed: await seal(claims, secretPart(config, 0), "ticket") })
     .setProtectedHeader({ alg: "ES256", typ: TICKET_TYPE, kid })
     .setIssuer(config.issuer)
     .setAudience(TICKET_AUDIENCE)
@@ -65,7 +65,9 @@ export async function redeemTicket(ticket: string, config: Config): Promise<Rede
     const signer = publicKeys.findIndex(({ kid }) => kid === protectedHeader.kid);
     // Those of a3a7673, which outlive a deploy by `ticketSeconds`, are not sealed.
     const claims =
-      typeof payload.sealed === "string" ? await unseal(payload.sealed, secretPart(config, signer)) : payload;
+      typeof payload.sealed === "string"
+        ? await unseal(payload.sealed, secretPart(config, signer), "ticket")
+        : payload;
     const { sub, idp, tenant, scopes, agent, thread, token_exp } = claimsSchema.parse(claims);
     return {
       caller: { issuer: idp, tenant, subject: sub, scopes, expiresAt: token_exp, claims: {} },

@@ -49,7 +49,8 @@ export class Batch {
   }
 }
 
-function continues(earlier: DeltaEvent, later: DeltaEvent): boolean {
+/** Whether two deltas in a row are of one item, and so are merged. */
+export function continues(earlier: DeltaEvent, later: DeltaEvent): boolean {
   return (
     earlier.type === later.type &&
     deltaTarget(earlier) === deltaTarget(later) &&

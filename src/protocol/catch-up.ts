@@ -1,4 +1,11 @@
-import { type Event, EventType, type Message, PROTOCOL_VERSION, type RunStartedEvent } from "@ag-ui/core";
+import {
+  type Event,
+  EventType,
+  type Message,
+  PROTOCOL_VERSION,
+  type RunFinishedEvent,
+  type RunStartedEvent,
+} from "@ag-ui/core";
 import { conformAttribution } from "./attribution.ts";
 import type { Conversation } from "./conversation.ts";
 import type { TerminalEvent } from "./events.ts";
@@ -19,6 +26,10 @@ export function runStarted({ threadId, runId, traceId }: RunLabel): RunStartedEv
     protocolVersion: PROTOCOL_VERSION,
     metadata: { trace_id: traceId },
   };
+}
+
+export function runCancelled({ threadId, runId }: Omit<RunLabel, "traceId">): RunFinishedEvent {
+  return { type: EventType.RUN_FINISHED, threadId, runId, outcome: { type: "cancelled" } };
 }
 
 /**

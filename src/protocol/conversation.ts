@@ -17,8 +17,9 @@ export class Conversation {
   readonly removedOrMoved: Map<string, Role>;
   readonly subagents: Subagents;
 
-  // These two describe the latest run alone.
+  // These three describe the latest run alone.
   #open = new OpenItems();
+  #idsBeforeRun = new Set<string>();
   readonly #callsInFlight = new Set<string>();
 
   constructor(
@@ -40,6 +41,11 @@ export class Conversation {
   /** What is open in the stream that clients see. */
   get open(): OpenItems {
     return this.#open;
+  }
+
+  /** Ids of the messages that this run has added to what clients see. */
+  get addedInRun(): string[] {
+    return [...new Set(this.shown.messages.flatMap(({ id }) => (this.#idsBeforeRun.has(id) ? [] : id)))];
   }
 
   /** Calls that this run streamed and has not answered. */
@@ -85,7 +91,10 @@ export class Conversation {
       this.shown.apply(event);
       return event;
     }
-    if (event.type === EventType.RUN_STARTED) this.#open = new OpenItems();
+    if (event.type === EventType.RUN_STARTED) {
+      this.#open = new OpenItems();
+      this.#idsBeforeRun = new Set(this.shown.messages.map(({ id }) => id));
+    }
     this.subagents.apply(event);
     this.#open.apply(event);
     const before = this.shown.messages;

@@ -36,6 +36,10 @@ export function isInstruction(message: Message | undefined): boolean {
   return message?.role === "system" || message?.role === "developer";
 }
 
+export function errorOf(terminal: TerminalEvent): { code?: string | undefined; message: string } | null {
+  return terminal.type === EventType.RUN_ERROR ? { code: terminal.code, message: terminal.message } : null;
+}
+
 export function tokensUsed({ usage = [] }: TerminalEvent): number {
   return usage.reduce(
     (sum, used) => sum + (used.totalTokens ?? (used.inputTokens ?? 0) + (used.outputTokens ?? 0)),

@@ -25,9 +25,9 @@ export function wholeFrames(events: readonly Event[], head?: Cursor): string {
     .join("");
 }
 
-/** A WebSocket message: serialised events, and the position that they lead to. */
-export function socketMessage(lines: readonly string[], cursor: Cursor): string {
-  return `{"cursor":"${formatCursor(cursor)}","events":[${lines.join()}]}`;
+/** A WebSocket message: serialised events, and the position that they lead to, if they are in the log. */
+export function socketMessage(lines: readonly string[], cursor: Cursor | undefined): string {
+  return `{${cursor ? `"cursor":"${formatCursor(cursor)}",` : ""}"events":[${lines.join()}]}`;
 }
 
 function frame(json: string, cursor: Cursor | undefined): string {

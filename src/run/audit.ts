@@ -2,6 +2,7 @@ import { EventType } from "@ag-ui/core";
 import type { Admission } from "../admission/admit.ts";
 import type { Auditor } from "../audit/auditor.ts";
 import { failureNote } from "../audit/run-failure.ts";
+import { digestJson } from "../base/digest.ts";
 import type { AuditEntry } from "../config/audit-record.ts";
 import type { Caller } from "../config/caller.ts";
 import { statusAfter } from "../protocol/events.ts";
@@ -18,7 +19,10 @@ export type RunCounts = Pick<
   "agentTraceId" | "tools" | "events" | "repairs" | "drops" | "redactions"
 > & { agentFailed?: boolean; toolsAltered?: string[] };
 
-export function auditOpening(auditor: Auditor, { answers, dropped }: Admission): void {
+export function auditOpening(
+  auditor: Auditor,
+  { answers, dropped }: Pick<Admission, "answers" | "dropped">,
+): void {
   const untrusted = dropped.untrusted.toJSON();
   if (Object.keys(untrusted).length > 0)
     auditor.record({ type: "alert", alert: "untrusted_input", dropped: untrusted });
@@ -28,21 +32,16 @@ export function auditOpening(auditor: Auditor, { answers, dropped }: Admission):
   }
 }
 
-/** Says who decided what. `hashes` has the hash of each decision's arguments, where those are known. */
-export function auditDecisions(
-  auditor: Auditor,
-  decisions: Decision[],
-  hashes: (string | undefined)[],
-  caller: Caller,
-): void {
-  for (const [index, { answer, toolName, edited, signed }] of decisions.entries()) {
+/** Says who decided what. */
+export function auditDecisions(auditor: Auditor, decisions: Decision[], caller: Caller): void {
+  for (const { answer, tool, toolName, edited, signed } of decisions) {
     auditor.record({
       type: "approval",
       interruptId: answer.lock.interrupt.id,
       decision: answer.isUnclear ? "unclear" : answer.decision,
       signed,
       tool: toolName?.slice(0, NAME_CHARS),
-      argumentsSha256: hashes[index],
+      argumentsSha256: tool && digestJson(tool.arguments),
       edited,
       scopes: caller.scopes,
       authTime: caller.authTime,

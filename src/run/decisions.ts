@@ -4,6 +4,10 @@ import type { Conversation } from "../protocol/conversation.ts";
 import { agentCallId } from "../protocol/history/ids.ts";
 import { type Ledger, lockedCalls } from "../protocol/ledger.ts";
 import type { Approval } from "../upstream/request.ts";
+import type { RunSummary } from "../wire/runs.ts";
+
+/** Agents choose these names and ids, and a run's record must fit in a row. */
+const SUMMARY = { decisions: 500, chars: 256 };
 
 /** An answer, with one call that it decides as the agent is about to make it. */
 export interface Decision extends Approval {
@@ -60,4 +64,18 @@ export function allowedResultsFor(
     const waiting = conversation.unansweredCalls.flatMap(({ id }) => (cutOff.includes(id) ? [] : id));
     return tool && waiting.length === 0 ? [null] : waiting;
   });
+}
+
+/** What a run's record keeps of its decisions: no arguments, and no payload. */
+export function summariseDecisions(answers: readonly Answer[]): RunSummary["decisions"] {
+  const cut = (text: string | undefined): string | undefined => text?.slice(0, SUMMARY.chars);
+  const calls = answers.flatMap(({ lock, decision, isUnclear }) =>
+    lockedCalls(lock).map(({ toolCallId, tool }) => ({
+      interruptId: lock.interrupt.id.slice(0, SUMMARY.chars),
+      decision: isUnclear ? ("unclear" as const) : decision,
+      toolCallId: cut(toolCallId),
+      tool: cut(tool?.name),
+    })),
+  );
+  return calls.slice(0, SUMMARY.decisions);
 }

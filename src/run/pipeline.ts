@@ -6,10 +6,10 @@ import type { Agent } from "../config/agent.ts";
 import { MAX_FRAME_CHARS, overLimit } from "../config/limits.ts";
 import type { Filters } from "../guard/filters.ts";
 import { guardPayloads } from "../guard/payloads.ts";
-import type { RunLabel } from "../protocol/catch-up.ts";
+import { type RunLabel, runCancelled } from "../protocol/catch-up.ts";
 import type { TerminalEvent } from "../protocol/events.ts";
 import type { Ledger } from "../protocol/ledger.ts";
-import type { CallEnd } from "../upstream/call.ts";
+import type { AnswerReader, CallEnd } from "../upstream/call.ts";
 import { Normaliser } from "../upstream/normaliser.ts";
 import { invalidUpstream, Repairs } from "../upstream/repairs.ts";
 import type { RunCounts } from "./audit.ts";
@@ -24,16 +24,20 @@ import { publicInterruptId } from "./locks.ts";
 const ERROR_CHARS = 16 * 1024;
 const LABEL_CHARS = 128;
 
-export interface PipelineParts {
+export interface PipelineParts extends PipelineSettings {
   writer: ConversationWriter;
   /** As the run's opening left it. */
   ledger: Ledger;
   label: RunLabel;
-  /** Random and unique to the run. Every id that the relay invents is derived from it. */
-  seed: string;
   upstream: { threadId: string; runId: string };
   agent: Agent;
   filters: Filters;
+}
+
+/** What a pipeline takes from the request that started its run. A job stores it, for a replay. */
+export interface PipelineSettings {
+  /** Random and unique to the run. Every id that the relay invents is derived from it. */
+  seed: string;
   forbiddenTools: readonly string[];
   /** The answers that the run opened with, if it resumes. */
   answers?: readonly Answer[];
@@ -44,7 +48,7 @@ export interface PipelineParts {
 }
 
 /** One opened run, from the agent's bytes to its terminal event. It does no I/O and keeps no time. */
-export class RunPipeline {
+export class RunPipeline implements AnswerReader {
   readonly #parts: PipelineParts;
   readonly #repairs: Repairs;
   readonly #events: EventProcessor;
@@ -83,10 +87,18 @@ export class RunPipeline {
     this.#normaliser.makeRepeatable();
   }
 
-  /** Takes the agent's next bytes. Throws if they end the run, and `fail` then says how. */
+  /** Takes the agent's next bytes. Throws if they end the run. */
   feed(bytes: Uint8Array, now: number): void {
     if (this.#normaliser.feed(bytes)) this.#lastEventAt = now;
     if (this.#normaliser.hasFailed) throw this.#normaliser.error;
+  }
+
+  restartAtFrame(): void {
+    this.#normaliser.frames.restartAtFrame();
+  }
+
+  get lastFrameId(): number | undefined {
+    return this.#normaliser.frames.lastFrameId;
   }
 
   /**
@@ -105,8 +117,20 @@ export class RunPipeline {
     return isOver ? this.#lastEventAt + agent.limits.finishGraceMs : undefined;
   }
 
+  /** Ends the run in the way that its call ended. With no call, the run needed no agent. */
+  close(end: CallEnd | undefined, auditor: Auditor): Closing {
+    if (end?.cause === "failure") return this.#fail(end.failure, auditor);
+    try {
+      if (!end) return this.#complete({ type: EventType.RUN_FINISHED, ...this.#parts.upstream });
+      if (end.cause === "cancel") return this.#abandon(runCancelled(this.#parts.label));
+      return this.#conclude(end.cause, end.isEventStream);
+    } catch (failure) {
+      return this.#fail(failure, auditor);
+    }
+  }
+
   /** Ends the run as the agent left it. Throws a RunFailure if the agent did not end it. */
-  conclude({ cause, isEventStream }: CallEnd): Closing {
+  #conclude(cause: "body" | "deadline", isEventStream: boolean): Closing {
     if (cause === "body") this.#normaliser.end();
     const { finish, error, received } = this.#normaliser;
     if (error) return this.#abandon(this.#guardError(error));
@@ -116,12 +140,7 @@ export class RunPipeline {
     throw new RunFailure("upstream_truncated", "The agent's answer ended before RUN_FINISHED.");
   }
 
-  /** Ends a run that needed no agent. */
-  completeWithoutAgent(): Closing {
-    return this.#complete({ type: EventType.RUN_FINISHED, ...this.#parts.upstream });
-  }
-
-  fail(failure: unknown, auditor: Auditor): Closing {
+  #fail(failure: unknown, auditor: Auditor): Closing {
     // Whatever came after the agent's own error, in the same chunk, does not replace it.
     if (this.#normaliser.error) return this.#abandon(this.#guardError(this.#normaliser.error));
     const known = failure instanceof RunFailure;
@@ -145,11 +164,6 @@ export class RunPipeline {
       drops: this.#repairs.drops.toJSON(),
       redactions: this.#parts.filters.redactions.toJSON(),
     };
-  }
-
-  cancel(): Closing {
-    const { threadId, runId } = this.#parts.label;
-    return this.#abandon({ type: EventType.RUN_FINISHED, threadId, runId, outcome: { type: "cancelled" } });
   }
 
   #complete(agentFinish: RunFinishedEvent): Closing {

@@ -1,153 +1,297 @@
 import { withDeadline } from "../base/deadline.ts";
 import { RunFailure } from "../base/errors.ts";
-import type { Agent } from "../config/agent.ts";
 import { citeLimit } from "../config/limits.ts";
-import { whyRefused, whyUnreachable } from "./diagnosis.ts";
-import type { AgentHttpRequest } from "./request.ts";
+import { RESUMABLE_HEADER } from "../protocol/assertion.ts";
+import { whyNotRejoined, whyRefused, whyUnreachable } from "./diagnosis.ts";
+import { type AgentHttpRequest, type AgentRun, rejoinRequest } from "./request.ts";
+import { backOff, isRetryable, send } from "./send.ts";
 
 /** How much of a refusal's body is read for its cause, and how long that may take. */
 const REFUSAL = { bytes: 64, ms: 500 };
+/** A connection that brings no frame and ends sooner than this did not follow a run that is still going. */
+const BRIEF_MS = 1000;
+const NEVER = Number.POSITIVE_INFINITY;
 
-export interface CallEnd {
-  /** The body ended cleanly, or the listener's own deadline came. */
-  cause: "body" | "deadline";
-  isEventStream: boolean;
+export type CallEnd =
+  /** The body ended cleanly, or stayed open past the reader's `finishDeadline`. */
+  | { cause: "body" | "deadline"; isEventStream: boolean }
+  | { cause: "failure"; failure: unknown }
+  | { cause: "cancel" };
+
+/** What takes the agent's bytes: a `RunPipeline`. */
+export interface AnswerReader {
+  /** Throws to end the call. */
+  feed(bytes: Uint8Array, now: number): void;
+  makeRepeatable(): void;
+  /** Forgets a frame that has only partly arrived. The next must be the one after `lastFrameId`. */
+  restartAtFrame(): void;
+  /** 0 before the first frame, and undefined if the agent did not number its latest. */
+  readonly lastFrameId: number | undefined;
+  /** Defined if the agent's latest frame ended its run: when to stop waiting for its body to end too. */
+  readonly finishDeadline: number | undefined;
 }
 
-export interface CallListener {
-  /** Returns a promise if reading should pause until it settles. */
-  onBytes(bytes: Uint8Array): Promise<void> | undefined;
-  onEnd(end: CallEnd): void;
-  /** Also gets whatever `onBytes` throws. */
-  onFailure(failure: unknown): void;
-  /** When to stop waiting for more, if sooner than the limits say. */
-  deadline(): number | undefined;
+export interface CallOptions {
+  /** When the run started, which a call that rejoins it comes later than. Default: now. */
+  startedAt?: number;
+  /** Whether the agent has said before that it is resumable, so that a cancel ahead of its answer reaches it. */
+  wasResumable?: boolean;
+  /** The POST's headers have come. Reading waits for this. */
+  onAnswer?(isResumable: boolean): Promise<void> | undefined;
+  /** Follows each `feed`. It may throw to end the call, or return a promise to pause it. */
+  afterBytes?(bytes: Uint8Array): Promise<void> | undefined;
+  /** A shorter time than `limits.runMs`, and what to say when it is up. */
+  timeLimit?: { ms: number; message: string };
 }
 
 /**
- * One request to an agent, read to its end within the run's time limits. It is never retried: a
- * request that failed cannot be told from one that was delivered.
+ * Reads one run from an agent to its end, within the run's time limits. The POST is never repeated, since one that
+ * failed cannot be told from one that was delivered. A resumable agent's run is rejoined with a GET instead.
  */
 export class AgentCall {
-  readonly #agent: Agent;
-  readonly #listener: CallListener;
-  readonly #abort = new AbortController();
-  readonly #startedAt = Date.now();
-  #receivedAt: number | undefined;
-  #reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
+  /** Whether the agent may be going on with a run that nobody reads. Send it `stopAgentRun` then. */
+  needsStop = false;
+
+  readonly #run: AgentRun;
+  readonly #reader: AnswerReader;
+  readonly #options: CallOptions;
+  readonly #startedAt: number;
+  readonly #ended = Promise.withResolvers<CallEnd>();
+  #hasEnded = false;
+  #isResumable = false;
+  #connection = new AbortController();
+  #body: ReadableStreamDefaultReader<Uint8Array> | undefined;
+  /** When the agent last sent something of its own accord, and when the connection last showed any life. */
+  #heardAt: number | undefined;
+  #aliveAt = NEVER;
+  /** Set from the loss of a connection until a GET is accepted. */
+  #loss: { at: number; by: "cut" | "reset" } | undefined;
+  #rejoinedAt = 0;
   #timer: { id: ReturnType<typeof setTimeout>; at: number } | undefined;
 
-  constructor(agent: Agent, listener: CallListener) {
-    this.#agent = agent;
-    this.#listener = listener;
+  constructor(run: AgentRun, reader: AnswerReader, options: CallOptions = {}) {
+    this.#run = run;
+    this.#reader = reader;
+    this.#options = options;
+    this.#startedAt = options.startedAt ?? Date.now();
   }
 
-  async run(prepare: () => Promise<AgentHttpRequest[]>): Promise<void> {
+  /** Starts the run. `prepare` gives its requests, of which the last is answered with its events. */
+  post(prepare: () => Promise<AgentHttpRequest[]>): Promise<CallEnd> {
+    return this.#drive(async () => {
+      // Not held in a variable, so that a whole transcript's body is not kept for as long as the run lasts.
+      const response = await prepare().then((requests) => this.#postAll(requests));
+      if (response) await this.#readAnswer(response);
+    });
+  }
+
+  /** Reads from its first frame a run that a resumable agent was given before the relay was reset. */
+  rejoin(prepare: () => Promise<void>): Promise<CallEnd> {
+    this.#heardAt = Date.now();
+    this.#isResumable = true;
+    this.needsStop = true;
+    this.#reader.makeRepeatable();
+    return this.#drive(() => prepare().then(() => this.#rejoinUntilEnd("reset")));
+  }
+
+  /** Hangs up. The reader gets nothing more. */
+  cancel(): void {
+    this.#end({ cause: "cancel" });
+  }
+
+  /** The result does not wait for `work`, so a service that ignores an abort cannot hold a run past its limits. */
+  #drive(work: () => Promise<void>): Promise<CallEnd> {
     this.#watch();
-    try {
-      const response = await prepare().then((requests) => this.#sendAll(requests));
-      if (response) await this.#read(response);
-    } catch (failure) {
-      this.#conclude(() => this.#listener.onFailure(failure));
-    }
+    work().catch((failure: unknown) => this.#end({ cause: "failure", failure }));
+    return this.#ended.promise;
   }
 
-  /** Hangs up. The listener hears nothing more. */
-  stop(): void {
-    if (this.#timer) clearTimeout(this.#timer.id);
-    this.#reader?.cancel().catch(() => {});
-    this.#abort.abort();
-  }
-
-  get #stopped(): boolean {
-    return this.#abort.signal.aborted;
-  }
-
-  /** Apart from the reading, so that a whole transcript's body is not held for as long as the run lasts. */
-  async #sendAll(requests: AgentHttpRequest[]): Promise<Response | undefined> {
+  async #postAll(requests: AgentHttpRequest[]): Promise<Response | undefined> {
+    const { agent } = this.#run;
     let response: Response | undefined;
     for (const request of requests) {
       await response?.body?.cancel();
-      if (this.#stopped) return undefined;
-      response = await this.#send(request);
+      if (this.#hasEnded) return undefined;
+      this.needsStop = this.#options.wasResumable ?? false;
+      response = await send(agent, request, this.#connection.signal).catch(() => {
+        throw new RunFailure("upstream_unavailable", whyUnreachable(agent.service ? undefined : request.url));
+      });
     }
     return response;
   }
 
-  async #send({ url = "https://agent.invalid/", init }: AgentHttpRequest): Promise<Response> {
-    const { service } = this.#agent;
-    // Following a redirect would hand the agent's credentials to whoever it names.
-    const request = new Request(url, { ...init, redirect: "manual", signal: this.#abort.signal });
-    try {
-      return await (service ? service.fetch(request) : fetch(request));
-    } catch {
-      throw new RunFailure("upstream_unavailable", whyUnreachable(service ? undefined : url));
-    }
-  }
-
-  async #read(response: Response): Promise<void> {
-    const reader = response.body?.getReader();
-    this.#reader = reader;
-    if (this.#stopped) return this.stop();
+  async #readAnswer(response: Response): Promise<void> {
+    this.#body = response.body?.getReader();
+    if (this.#hasEnded) return this.#hangUp();
+    this.#isResumable = response.ok && response.headers.get(RESUMABLE_HEADER)?.toLowerCase() === "true";
+    this.needsStop = this.#isResumable;
     if (!response.ok) {
-      const { service, url } = this.#agent;
-      const cause = whyRefused(response.status, await startOf(reader), service ? undefined : url);
+      const { service, url } = this.#run.agent;
+      const cause = whyRefused(response.status, await startOf(this.#body), service ? undefined : url);
       throw new RunFailure("upstream_unavailable", cause);
     }
-    while (reader) {
-      this.#receivedAt = Date.now();
-      this.#watch();
-      const chunk = await reader.read().catch(connectionLost);
-      if (chunk.done || this.#stopped) break;
-      this.#receivedAt = Date.now();
-      const pause = this.#listener.onBytes(chunk.value);
-      if (pause) await pause;
-    }
-    const isEventStream = /^text\/event-stream/i.test(response.headers.get("Content-Type") ?? "");
-    this.#conclude(() => this.#listener.onEnd({ cause: "body", isEventStream }));
+    if (this.#isResumable) this.#reader.makeRepeatable();
+    await this.#options.onAnswer?.(this.#isResumable);
+    this.#heardAt = Date.now();
+    const closed = await this.#readBody();
+    // A proxy may close a connection cleanly in the middle of a run.
+    if (closed && (this.#isComplete || !this.#canRejoin))
+      return this.#endOfBody(/^text\/event-stream/i.test(response.headers.get("Content-Type") ?? ""));
+    await this.#rejoinUntilEnd("cut");
   }
 
-  #conclude(tell: () => void): void {
-    if (this.#stopped) return;
-    this.stop();
-    tell();
+  async #rejoinUntilEnd(by: "cut" | "reset"): Promise<void> {
+    const reader = this.#reader;
+    let loss = { at: Date.now(), by };
+    for (let failures = 0; !this.#hasEnded; ) {
+      if (!this.#canRejoin)
+        throw new RunFailure(
+          "upstream_truncated",
+          "The connection to the agent was lost before the run finished.",
+        );
+      this.#loss = loss;
+      this.#hangUp();
+      reader.restartAtFrame();
+      const from = reader.lastFrameId;
+      if (failures++ > 0) await backOff(failures - 1);
+      if (!(await this.#reconnect(from, loss.by))) continue;
+
+      this.#loss = undefined;
+      this.#rejoinedAt = Date.now();
+      const closed = await this.#readBody();
+      const wasIdle = reader.lastFrameId === from && Date.now() - this.#rejoinedAt < BRIEF_MS;
+      if (closed && (this.#isComplete || wasIdle)) return this.#endOfBody(true);
+      if (wasIdle) continue;
+      loss = { at: Date.now(), by: "cut" };
+      failures = 0;
+    }
+  }
+
+  /** False if it is worth trying again. */
+  async #reconnect(from: number | undefined, by: "cut" | "reset"): Promise<boolean> {
+    if (this.#hasEnded) return false;
+    this.#connection = new AbortController();
+    this.#aliveAt = Date.now();
+    this.#watch();
+    const { signal } = this.#connection;
+    const response = await rejoinRequest(this.#run, "GET", from)
+      .then((request) => (signal.aborted ? undefined : send(this.#run.agent, request, signal)))
+      .catch(() => undefined);
+    this.#body = response?.body?.getReader();
+    if (signal.aborted) this.#hangUp();
+    if (!response || signal.aborted || isRetryable(response.status)) return false;
+    if (response.status === 404) this.needsStop = false;
+    // Whatever else answers at that URL, such as a server that was deployed without its kit, has not got the run.
+    if (response.status !== 200 || !response.headers.has(RESUMABLE_HEADER))
+      throw notRejoined(by, whyNotRejoined(response.status));
+    return true;
+  }
+
+  /** Resolves to whether the agent closed the body, which it did not if the connection broke or was given up. */
+  async #readBody(): Promise<boolean> {
+    const body = this.#body;
+    const { signal } = this.#connection;
+    // A GET is greeted with a comment, which must not make a silent agent seem to have spoken.
+    let isGreeting = this.#rejoinedAt > 0;
+    this.#aliveAt = Date.now();
+    while (body) {
+      this.#watch();
+      const chunk = await body.read().catch(() => undefined);
+      if (!chunk || signal.aborted) return false;
+      if (chunk.done) break;
+      const before = isGreeting && this.#reader.lastFrameId;
+      this.#reader.feed(chunk.value, Date.now());
+      const pause = this.#options.afterBytes?.(chunk.value);
+      if (pause) await pause;
+      this.#aliveAt = Date.now();
+      if (!isGreeting || before !== this.#reader.lastFrameId) this.#heardAt = this.#aliveAt;
+      isGreeting = false;
+    }
+    return true;
+  }
+
+  get #isComplete(): boolean {
+    return this.#reader.finishDeadline !== undefined;
+  }
+
+  get #canRejoin(): boolean {
+    return this.#isResumable && this.#reader.lastFrameId !== undefined;
+  }
+
+  #endOfBody(isEventStream: boolean): void {
+    if (!this.#hasEnded) this.needsStop &&= !this.#isComplete;
+    this.#end({ cause: "body", isEventStream });
+  }
+
+  #end(end: CallEnd): void {
+    this.#hasEnded = true;
+    if (this.#timer) clearTimeout(this.#timer.id);
+    this.#hangUp();
+    this.#ended.resolve(end);
+  }
+
+  #hangUp(): void {
+    this.#aliveAt = NEVER;
+    this.#body?.cancel().catch(() => {});
+    this.#connection.abort();
   }
 
   /** Keeps one timer, moved only when a deadline comes closer, so that a token costs no timer of its own. */
   #watch(): void {
-    if (this.#stopped) return;
-    const { limits } = this.#agent;
-    const quiet = this.#receivedAt === undefined ? "connectMs" : "silenceMs";
-    const quietUntil = (this.#receivedAt ?? this.#startedAt) + limits[quiet];
-    const own = this.#listener.deadline() ?? Number.POSITIVE_INFINITY;
-    const at = Math.min(own, quietUntil, this.#startedAt + limits.runMs);
-    if (at <= Date.now()) {
-      const cause =
-        at === quietUntil
-          ? `was silent for ${citeLimit(limits, quiet)}`
-          : `ran past ${citeLimit(limits, "runMs")}`;
-      const timeout = new RunFailure("upstream_timeout", `The agent ${cause}.`);
-      this.#conclude(() =>
-        at === own
-          ? this.#listener.onEnd({ cause: "deadline", isEventStream: true })
-          : this.#listener.onFailure(timeout),
-      );
-    } else if (!this.#timer || at < this.#timer.at) {
-      if (this.#timer) clearTimeout(this.#timer.id);
-      const wake = (): void => {
-        this.#timer = undefined;
-        this.#watch();
-      };
-      this.#timer = { id: setTimeout(wake, at - Date.now()), at };
+    if (this.#hasEnded) return;
+    const { limits } = this.#run.agent;
+    const { timeLimit } = this.#options;
+    const now = Date.now();
+    const loss = this.#loss;
+    const quiet = this.#heardAt === undefined ? "connectMs" : "silenceMs";
+    const quietUntil = (this.#heardAt ?? this.#startedAt) + limits[quiet];
+    const runsUntil = this.#startedAt + Math.min(limits.runMs, timeLimit?.ms ?? NEVER);
+    const lostUntil = loss ? loss.at + limits.rejoinMs : NEVER;
+    // More may be on its way to a connection that was only just made.
+    const finishAt = loss
+      ? NEVER
+      : Math.max(this.#reader.finishDeadline ?? NEVER, this.#rejoinedAt + limits.finishGraceMs);
+    // A connection can die without either end being told.
+    const stalledAt = this.#canRejoin ? this.#aliveAt + limits.rejoinAfterMs : NEVER;
+    const at = Math.min(finishAt, lostUntil, quietUntil, runsUntil, stalledAt);
+
+    const fail = (failure: RunFailure): void => this.#end({ cause: "failure", failure });
+    const timeOut = (message: string): void => fail(new RunFailure("upstream_timeout", message));
+    if (at > now) this.#wakeAt(at);
+    else if (at === finishAt) this.#end({ cause: "deadline", isEventStream: true });
+    else if (loss && at === lostUntil)
+      fail(notRejoined(loss.by, `It could not be reached within ${citeLimit(limits, "rejoinMs")}.`));
+    else if (at === quietUntil) timeOut(`The agent was silent for ${citeLimit(limits, quiet)}.`);
+    else if (at === runsUntil && timeLimit && timeLimit.ms < limits.runMs) timeOut(timeLimit.message);
+    else if (at === runsUntil) timeOut(`The agent ran past ${citeLimit(limits, "runMs")}.`);
+    else {
+      this.#hangUp();
+      this.#watch();
     }
+  }
+
+  #wakeAt(at: number): void {
+    if (this.#timer && this.#timer.at <= at) return;
+    if (this.#timer) clearTimeout(this.#timer.id);
+    const wake = (): void => {
+      this.#timer = undefined;
+      this.#watch();
+    };
+    this.#timer = { id: setTimeout(wake, at - Date.now()), at };
   }
 }
 
-async function startOf(reader: ReadableStreamDefaultReader<Uint8Array> | undefined): Promise<string> {
-  const chunk = await withDeadline(reader?.read(), REFUSAL.ms, () => new Error("late")).catch(() => undefined);
-  return new TextDecoder().decode(chunk?.value?.subarray(0, REFUSAL.bytes) ?? new Uint8Array());
+/** The same codes that end a run of an agent that is not resumable. */
+export function notRejoined(by: "cut" | "reset", why: string): RunFailure {
+  return by === "cut"
+    ? new RunFailure("upstream_truncated", `The connection to the agent was lost, and rejoining failed. ${why}`)
+    : new RunFailure(
+        "relay_restarted",
+        `The relay restarted during this run, and rejoining the agent failed. ${why}`,
+      );
 }
 
-function connectionLost(): never {
-  throw new RunFailure("upstream_truncated", "The connection to the agent was lost before the run finished.");
+async function startOf(body: ReadableStreamDefaultReader<Uint8Array> | undefined): Promise<string> {
+  const chunk = await withDeadline(body?.read(), REFUSAL.ms, () => new Error("late")).catch(() => undefined);
+  return new TextDecoder().decode(chunk?.value?.subarray(0, REFUSAL.bytes) ?? new Uint8Array());
 }

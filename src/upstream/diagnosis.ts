@@ -58,6 +58,15 @@ export function whyRefused(status: number, body: string, url: string | undefined
   return [answer, cure, suspect].filter(Boolean).join(" ");
 }
 
+/** Why a resumable agent's answer to a GET is not its run. */
+export function whyNotRejoined(status: number): string {
+  if (status === 404)
+    return "The agent no longer has the run: it restarted or gave it up, or another instance answered. Route by the Relay-Thread header.";
+  if (status === 410) return "The agent no longer has the run's earlier events.";
+  if (status === 200) return "The agent's answer to a GET lacks Relay-Resumable.";
+  return `The agent answered with HTTP ${status}. Check that a GET to its URL reaches its kit.`;
+}
+
 /** What the relay would advise for this answer, if anything. */
 export function cureFor(status: number, body: string): string | undefined {
   const code = cloudflareCode(body);

@@ -10,6 +10,7 @@ import { Skimmer, type SkimRules } from "./skimmer.ts";
 /** The parser counts a line that is still arriving, such as an `id:` after the data, along with the data. */
 const LINE_ROOM = 1024;
 
+const UTF8 = { fatal: false, ignoreBOM: true };
 const encoder = new TextEncoder();
 
 export interface FrameSettings {
@@ -25,8 +26,9 @@ export class FrameReader {
   readonly #repairs: Repairs;
   readonly #onValue: (value: unknown, chars: number) => void;
   readonly #threadChars: () => number;
-  readonly #skimmer: Skimmer;
-  readonly #decoder = new TextDecoder("utf-8", { fatal: false, ignoreBOM: true });
+  readonly #skimRules: SkimRules;
+  #skimmer: Skimmer;
+  #decoder = new TextDecoder("utf-8", UTF8);
   readonly #parser: EventSourceParser;
   /** Of the answer so far, without what the skimmer's rules name. */
   #bytes = 0;
@@ -34,22 +36,31 @@ export class FrameReader {
   #snapshotRoom: number | undefined;
   /** The first character of the line that is still arriving. */
   #lineStart = "";
+  #lastId: string | undefined = "0";
+  /** The id that the first frame after a rejoin must have. */
+  #expectedId: number | undefined;
   #closing = false;
   #sawOddFraming = false;
 
   constructor(settings: FrameSettings, repairs: Repairs, onValue: (value: unknown, chars: number) => void) {
     const { limits } = settings;
     this.#threadChars = settings.threadChars;
-    // A copy of the thread in the state replaces the one before it, so it does not add up over a run.
-    this.#skimmer = new Skimmer(settings.skimRules, (value) => {
-      if (value.length > LINE_ROOM) this.#bytes -= encoder.encode(value).length;
-    });
+    this.#skimRules = settings.skimRules;
+    this.#skimmer = this.#newSkimmer();
     this.#limits = limits;
     this.#repairs = repairs;
     this.#onValue = onValue;
     this.#parser = createParser({
       maxBufferSize: limits.eventChars + limits.transcriptChars + LINE_ROOM,
-      onEvent: ({ data }) => this.#readFrame(data),
+      onEvent: ({ id, data }) => {
+        if (this.#expectedId !== undefined && id !== String(this.#expectedId))
+          throw invalidUpstream(
+            `a replay that does not go on at frame ${this.#expectedId}, as it was asked to`,
+          );
+        this.#expectedId = undefined;
+        this.#lastId = id;
+        this.#readFrame(data);
+      },
       onError: (error) => {
         if (error.type === "max-buffer-size-exceeded")
           throw overLimit("An event from the agent", limits, "eventChars");
@@ -59,6 +70,21 @@ export class FrameReader {
 
   get isInsideFrame(): boolean {
     return this.#lineStart !== "" && this.#lineStart !== ":";
+  }
+
+  /** 0 before the first frame, and undefined if the agent did not number its latest. */
+  get lastFrameId(): number | undefined {
+    return this.#lastId !== undefined && /^\d{1,15}$/.test(this.#lastId) ? Number(this.#lastId) : undefined;
+  }
+
+  /** Forgets a frame that has only partly arrived. The next must be the one after `lastFrameId`. */
+  restartAtFrame(): void {
+    this.#parser.reset();
+    this.#decoder = new TextDecoder("utf-8", UTF8);
+    this.#skimmer = this.#newSkimmer();
+    this.#lineStart = "";
+    this.#snapshotRoom = undefined;
+    this.#expectedId = (this.lastFrameId ?? 0) + 1;
   }
 
   /** Returns whether the bytes held anything but heartbeats. */
@@ -80,6 +106,13 @@ export class FrameReader {
   end(): void {
     this.#closing = true;
     this.#parser.feed(this.#skimmer.skim(`${this.#decoder.decode()}\n\n\n`));
+  }
+
+  #newSkimmer(): Skimmer {
+    // A copy of the thread in the state replaces the one before it, so it does not add up over a run.
+    return new Skimmer(this.#skimRules, (value) => {
+      if (value.length > LINE_ROOM) this.#bytes -= encoder.encode(value).length;
+    });
   }
 
   #readFrame(data: string): void {

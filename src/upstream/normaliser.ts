@@ -44,11 +44,12 @@ export class Normaliser {
   /** Valid events read so far, of any kind. */
   received = 0;
 
+  readonly frames: FrameReader;
+
   readonly #settings: NormaliserSettings;
   readonly #limits: Limits;
   readonly #repairs: Repairs;
   readonly #emit: (event: Event) => void;
-  readonly #frames: FrameReader;
   readonly #replays: Replays;
   readonly #translator: Translator;
   readonly #lateArguments: LateArguments;
@@ -77,7 +78,7 @@ export class Normaliser {
       onRequestedRun: () => this.#forgetEarlierRuns(),
     });
     const threadChars = (): number => JSON.stringify(settings.transcript().messages).length;
-    this.#frames = new FrameReader(
+    this.frames = new FrameReader(
       { limits, skimRules: dialect.skimRules(agent), threadChars },
       repairs,
       (value, chars) => this.#takeFrame(value, chars),
@@ -95,7 +96,7 @@ export class Normaliser {
   }
 
   get isInsideFrame(): boolean {
-    return this.#frames.isInsideFrame && !this.learned.endedByInterrupt;
+    return this.frames.isInsideFrame && !this.learned.endedByInterrupt;
   }
 
   /** Whether `error` is certain to be the requested run's. */
@@ -107,7 +108,7 @@ export class Normaliser {
   feed(bytes: Uint8Array): boolean {
     const wasOver = this.learned.endedByInterrupt;
     try {
-      return this.#frames.feed(bytes) && !wasOver;
+      return this.frames.feed(bytes) && !wasOver;
     } finally {
       // What came before a bad frame still counts.
       this.#replays.pause();
@@ -116,7 +117,7 @@ export class Normaliser {
 
   end(): void {
     try {
-      this.#frames.end();
+      this.frames.end();
     } finally {
       this.#replays.flush();
     }

@@ -3,6 +3,7 @@ import { SignJWT } from "jose";
 import { digest, digestJson } from "../base/digest.ts";
 import type { Agent } from "../config/agent.ts";
 import type { Caller } from "../config/caller.ts";
+import type { Config } from "../config/config.ts";
 import type { OutgoingRequest } from "../config/headers.ts";
 import {
   type ApprovalClaim,
@@ -11,9 +12,13 @@ import {
   ASSERTION_TYPE,
   type AssertionClaims,
   defaultAudience,
+  REJOIN_ASSERTION_TYPE,
+  type RejoinClaims,
+  RUN_HEADER,
+  THREAD_HEADER,
 } from "../protocol/assertion.ts";
 import { dialectOf } from "./dialects/index.ts";
-import type { SigningKeys } from "./signing-keys.ts";
+import { signingKeys } from "./signing-keys.ts";
 import { childTraceparent, type Trace } from "./trace.ts";
 
 export interface Approval {
@@ -28,15 +33,22 @@ export interface Approval {
 export type AgentHeaders =
   Record<string, string> | ((request: OutgoingRequest) => Promise<Record<string, string>>);
 
-export interface AgentRequest {
+/** A run as its agent knows it, with all that is needed to sign a request about it. */
+export interface AgentRun {
   agent: Agent;
   caller: Caller;
+  upstream: { threadId: string; runId: string };
+  trace: Trace;
+  config: Config;
+  /** Asked anew for each GET and DELETE, since a credential may not last as long as the run. */
+  freshHeaders(): Promise<AgentHeaders>;
+}
+
+/** What starts a run. */
+export interface AgentPost {
   input: RunAgentInput;
   approvals: Approval[];
   headers: AgentHeaders;
-  trace: Trace;
-  issuer: string;
-  keys: SigningKeys;
 }
 
 export interface AgentHttpRequest {
@@ -45,53 +57,84 @@ export interface AgentHttpRequest {
 }
 
 /** The requests for one run, of which the last is answered with its events. Nothing is copied from the client's. */
-export function agentHttpRequests(request: AgentRequest): Promise<AgentHttpRequest[]> {
-  const { url, resumeUrl = url } = request.agent;
-  const bodies = dialectOf(request.agent).requests(request.input);
+export function postRequests(
+  run: AgentRun,
+  { input, approvals, headers }: AgentPost,
+): Promise<AgentHttpRequest[]> {
+  const { agent, caller } = run;
   return Promise.all(
-    bodies.map(async ({ body, isAnswer }) => {
-      const target = isAnswer ? resumeUrl : url;
-      return { url: target, init: await initFor(request, target, JSON.stringify(body)) };
-    }),
+    dialectOf(agent)
+      .requests(input)
+      .map(async ({ body: value, isAnswer }) => {
+        const url = (isAnswer && agent.resumeUrl) || agent.url;
+        const body = JSON.stringify(value);
+        const all = await headersFor(run, headers, { method: "POST", url, body });
+        const claims: AssertionClaims = {
+          ...identityOf(run),
+          scopes: caller.scopes,
+          auth_time: caller.authTime,
+          body_sha256: digest(body),
+          approvals: approvals.map(approvalClaim),
+        };
+        all.set("Content-Type", "application/json");
+        all.set(ASSERTION_HEADER, await sign(run, ASSERTION_TYPE, claims));
+        return { url, init: { method: "POST", headers: all, body } };
+      }),
   );
 }
 
-async function initFor(request: AgentRequest, url: string | undefined, body: string): Promise<RequestInit> {
-  const given = request.headers;
-  const headers = new Headers(typeof given === "function" ? await given({ method: "POST", url, body }) : given);
+/** A GET that reads a resumable agent's run after frame `lastFrameId`, or a DELETE that stops it. */
+export async function rejoinRequest(
+  run: AgentRun,
+  method: RejoinClaims["htm"],
+  lastFrameId = 0,
+): Promise<AgentHttpRequest> {
+  const { url } = run.agent;
+  const headers = await headersFor(run, await run.freshHeaders(), { method, url, body: "" });
+  headers.set(RUN_HEADER, run.upstream.runId);
+  if (lastFrameId > 0) headers.set("Last-Event-ID", String(lastFrameId));
+  headers.set(ASSERTION_HEADER, await sign(run, REJOIN_ASSERTION_TYPE, { ...identityOf(run), htm: method }));
+  // Every run has the same URL, so an answer that a cache kept would be another user's.
+  return { url, init: { method, headers, cache: "no-store" } };
+}
+
+async function headersFor(run: AgentRun, given: AgentHeaders, request: OutgoingRequest): Promise<Headers> {
+  const headers = new Headers(typeof given === "function" ? await given(request) : given);
   // Workers send none, and common firewall rules block such requests.
   if (!headers.has("User-Agent")) headers.set("User-Agent", "agui-relay");
   // Cloudflare would ask for gzip, and compressing middleware holds a stream back until it ends.
   if (!headers.has("Accept-Encoding")) headers.set("Accept-Encoding", "identity");
-  headers.set("Content-Type", "application/json");
   headers.set("Accept", "text/event-stream");
-  headers.set("traceparent", childTraceparent(request.trace));
-  headers.set(ASSERTION_HEADER, await signAssertion(request, body));
-  return { method: "POST", headers, body };
+  headers.set("traceparent", childTraceparent(run.trace));
+  headers.set(THREAD_HEADER, run.upstream.threadId);
+  return headers;
 }
 
-async function signAssertion(request: AgentRequest, body: string): Promise<string> {
-  const { agent, caller, input, keys } = request;
-  const claims: AssertionClaims = {
+function identityOf({ caller, upstream }: AgentRun): Omit<RejoinClaims, "htm"> {
+  return {
     jti: crypto.randomUUID(),
     sub: caller.subject,
     idp: caller.issuer,
     tenant: caller.tenant,
-    scopes: caller.scopes,
-    auth_time: caller.authTime,
-    thread: input.threadId,
-    run: input.runId,
-    body_sha256: digest(body),
-    approvals: request.approvals.map(approvalClaim),
+    thread: upstream.threadId,
+    run: upstream.runId,
   };
+}
+
+async function sign(
+  { agent, config }: AgentRun,
+  typ: string,
+  claims: AssertionClaims | RejoinClaims,
+): Promise<string> {
+  const { kid, privateKey } = await signingKeys(config);
   const now = Math.floor(Date.now() / 1000);
   return new SignJWT(claims)
-    .setProtectedHeader({ alg: "ES256", typ: ASSERTION_TYPE, kid: keys.kid })
-    .setIssuer(request.issuer)
+    .setProtectedHeader({ alg: "ES256", typ, kid })
+    .setIssuer(config.issuer)
     .setAudience(agent.audience ?? defaultAudience(agent.key))
     .setIssuedAt(now)
     .setExpirationTime(now + ASSERTION_SECONDS)
-    .sign(keys.privateKey);
+    .sign(privateKey);
 }
 
 function approvalClaim({ interruptId, toolCallId, tool, payload }: Approval): ApprovalClaim {

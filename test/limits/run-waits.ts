@@ -36,7 +36,9 @@ const crashedRun = (bound, objectOf, observe) =>
   waitCase(bound, async ({ clock, start, pass, settle }) => {
     const relay = await liveRun(start);
     await relay.stream.hangUp();
-    await (await threadObject(relay.client)).crash();
+    const thread = await threadObject(relay.client);
+    await until(thread.alarm);
+    await thread.crash();
     pass();
     await clock.ring(await objectOf(relay.client));
     await settle(() => observe(relay));

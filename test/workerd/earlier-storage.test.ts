@@ -7,7 +7,7 @@ import { approvalsIn, resolve } from "../support/approvals.ts";
 import { officialFold, refusal, until } from "../support/client.ts";
 import { call, result, run, user } from "../support/events.ts";
 import { providerObjections } from "../support/provider.ts";
-import { startRelay, threadObject } from "../support/relay.ts";
+import { ownerObject, startRelay, threadObject } from "../support/relay.ts";
 
 // Long enough for the alarms of the live run and its reservation to be overdue. Interrupts last an hour.
 const MINUTES_LATER = 5 * 60_000;
@@ -25,10 +25,11 @@ describe.each(FIXTURES)("storage written by $commit", (fixture) => {
   const { live, ...idle } = fixture.threads;
 
   async function expectIdleThreadsWhole(client) {
-    const threads = fixture.list.threads.map((thread) => ({ ...thread, status: null }));
+    const status = expect.toBeOneOf([null, expect.any(String)]);
+    const threads = fixture.list.threads.map((thread) => ({ ...thread, status }));
     expect(await list(client)).toEqual({ ...fixture.list, threads });
     for (const [threadId, { view, frames }] of Object.entries(idle)) {
-      expect(await client.thread(threadId)).toEqual(view);
+      expect(await client.thread(threadId)).toEqual({ ...view, queued: [] });
       for (const [index, { id }] of frames.entries())
         expect((await client.replay({ threadId, cursor: id })).frames).toEqual(frames.slice(index + 1));
       const { messages, state } = view;
@@ -38,6 +39,31 @@ describe.each(FIXTURES)("storage written by $commit", (fixture) => {
 
   it("gives the same list, threads and catch-ups, and the same events under the same cursors", async () => {
     await expectIdleThreadsWhole((await restore(fixture, MINUTES_LATER)).client);
+  });
+
+  it("learns each thread's status once the list is asked for, and counts no run again", async () => {
+    const { client } = await restore(fixture, 0);
+    await client.thread("live");
+    await until(async () => {
+      const { threads } = await list(client);
+      await (await ownerObject(client)).fireAlarm();
+      return threads.every(({ status }) => status !== null && status !== "running");
+    });
+    const statuses = Object.fromEntries((await list(client)).threads.map((row) => [row.threadId, row.status]));
+    const expected = Object.entries(idle).map(([threadId, { view }]) => [threadId, view.run.status]);
+    expect(statuses).toEqual({ ...Object.fromEntries(expected), live: "failed" });
+    await client.run({ threadId: "chat", messages: [user("next")] });
+    expect((await usage(client)).tokensToday).toBe(fixture.usage.tokensToday);
+  });
+
+  it("lists its runs, newest first, behind those that came since", async () => {
+    const { client } = await restore(fixture, MINUTES_LATER);
+    const runs = async (threadId) => (await client.json("GET", `${client.threadPath(threadId)}/runs`)).runs;
+    const earlier = idle.chat.frames.flatMap(({ event }) => (event.type === "RUN_STARTED" ? event.runId : []));
+    await client.run({ threadId: "chat", runId: "since", messages: [user("next")] });
+
+    expect((await runs("chat")).map(({ runId }) => runId)).toEqual(["since", ...earlier.toReversed()]);
+    expect((await runs("live"))[0]).toMatchObject({ runId: "killed", error: { code: "relay_restarted" } });
   });
 
   it("is carried through one more migration of each format", async () => {

@@ -38,13 +38,14 @@ function outcome(frames, { size, seed = "seed", agent = AGENT }) {
     forbiddenTools: [],
     servesMcpApp: false,
   });
+  const auditor = { fault: expect.unreachable, report() {}, record() {} };
   pipeline.makeRepeatable();
   const bytes = new TextEncoder().encode(encode(frames));
   try {
     for (let at = 0; at < bytes.length; at += size) pipeline.feed(bytes.subarray(at, at + size), at * size);
-    return { events, ...pipeline.conclude({ cause: "body", isEventStream: true }) };
+    return { events, ...pipeline.close({ cause: "body", isEventStream: true }, auditor) };
   } catch (failure) {
-    return { events, ...pipeline.fail(failure, { fault: expect.unreachable, report() {}, record() {} }) };
+    return { events, ...pipeline.close({ cause: "failure", failure }, auditor) };
   }
 }
 

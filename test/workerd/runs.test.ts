@@ -38,6 +38,7 @@ describe("a run", () => {
       state: {},
       run: { runId: "r1", status: "completed" },
       interrupts: [],
+      queued: [],
       cursor: stream.cursor,
     });
   });
@@ -48,7 +49,7 @@ describe("a run", () => {
     const stream = await (await client.start()).until(({ events }) => events.length === 1);
     const thread = await threadObject(client);
 
-    expect(await thread.alarm()).toBeLessThanOrEqual(Date.now() + 30_000);
+    expect(await until(thread.alarm)).toBeLessThanOrEqual(Date.now() + 30_000);
     await thread.fireAlarm();
     expect(await thread.alarm()).toBeLessThanOrEqual(Date.now() + 30_000);
     expect(await thread.alarm()).toBeGreaterThan(Date.now());

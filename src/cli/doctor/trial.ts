@@ -8,12 +8,12 @@ import { Conversation } from "../../protocol/conversation.ts";
 import type { TerminalEvent } from "../../protocol/events.ts";
 import { emptyLedger } from "../../protocol/ledger.ts";
 import type { RunCounts } from "../../run/audit.ts";
-import type { Closing } from "../../run/closing.ts";
 import { filtersFor } from "../../run/filters.ts";
 import { RunPipeline } from "../../run/pipeline.ts";
 import { AgentCall } from "../../upstream/call.ts";
-import { agentHttpRequests } from "../../upstream/request.ts";
+import { postRequests } from "../../upstream/request.ts";
 import { signingKeys } from "../../upstream/signing-keys.ts";
+import { stopAgentRun } from "../../upstream/stop.ts";
 import { continueTrace } from "../../upstream/trace.ts";
 import { signingKey, tokenSecret } from "../keys.ts";
 import { type Answer, readAnswer } from "./http.ts";
@@ -46,7 +46,7 @@ export interface Trial extends Attempt {
 /** A relay's configuration for this one agent. Rejects if the options make none. */
 export async function configure(options: AgentOptions, { dialect, signer }: Attempt): Promise<Config> {
   const { url, audience, issuer, key, headers, timeoutMs } = options;
-  const limits = { connectMs: timeoutMs, silenceMs: timeoutMs, runMs: timeoutMs };
+  const limits = { connectMs: timeoutMs, silenceMs: timeoutMs, runMs: timeoutMs, rejoinMs: timeoutMs };
   const config = parseConfig({
     edition: 2,
     auth: [{ issuer: DOCTOR, audience: DOCTOR, secret: tokenSecret() }],
@@ -69,10 +69,10 @@ export async function tryAgent(options: AgentOptions, attempt: Attempt): Promise
     isAccepted: false,
   };
   let sentAt = 0;
-  let receivedAt = 0;
 
   // The relay keeps an agent's error bodies from its clients. Here they are what explains a failure.
   async function observedFetch(request: Request): Promise<Response> {
+    if (request.method !== "POST") return fetch(request);
     if (attempt.signer === "nobody") request.headers.delete(ASSERTION_HEADER);
     sentAt = performance.now();
     const response = await fetch(request).catch((error) => {
@@ -100,7 +100,7 @@ export async function tryAgent(options: AgentOptions, attempt: Attempt): Promise
     writer: {
       conversation,
       remember(event) {
-        if (isToken(event.type)) seen.arrivals.push(receivedAt - sentAt);
+        if (isToken(event.type)) seen.arrivals.push(performance.now() - sentAt);
         conversation.remember(event);
       },
       show: (event) => conversation.show(event),
@@ -115,29 +115,13 @@ export async function tryAgent(options: AgentOptions, attempt: Attempt): Promise
     servesMcpApp: false,
   });
 
-  const closing = Promise.withResolvers<Closing>();
-  const call = new AgentCall(agent, {
-    onBytes(bytes) {
-      receivedAt = performance.now();
-      run.feed(bytes, Date.now());
-      return undefined;
-    },
-    onEnd(end) {
-      seen.stayedOpen = end.cause === "deadline";
-      try {
-        closing.resolve(run.conclude(end));
-      } catch (failure) {
-        closing.resolve(run.fail(failure, auditor));
-      }
-    },
-    onFailure: (failure) => closing.resolve(run.fail(failure, auditor)),
-    deadline: () => run.finishDeadline,
-  });
   const caller = { issuer: DOCTOR, subject: DOCTOR, scopes: [], expiresAt: 0, claims: {} };
-  const request = { agent, caller, input, headers, approvals: [], trace };
-  await call.run(async () =>
-    agentHttpRequests({ ...request, issuer: config.issuer, keys: await signingKeys(config) }),
-  );
-  const { terminal } = await closing.promise;
+  const agentRun = { agent, caller, upstream: ids, trace, config, freshHeaders: async () => headers };
+  const call = new AgentCall(agentRun, run);
+  const end = await call.post(() => postRequests(agentRun, { input, headers, approvals: [] }));
+  seen.stayedOpen = end.cause === "deadline";
+  // If this fails, the agent's kit stops the run once nobody has rejoined it.
+  if (call.needsStop) await stopAgentRun(agentRun);
+  const { terminal } = run.close(end, auditor);
   return { ...attempt, ...seen, terminal, counts: run.counts };
 }

@@ -12,11 +12,12 @@ import { ownerOf } from "../../config/caller.ts";
 import { SSE_HEADERS, wholeFrames } from "../../protocol/framing.ts";
 import { dialectOf } from "../../upstream/dialects/index.ts";
 import { signingKeys } from "../../upstream/signing-keys.ts";
+import { stopAgentRun } from "../../upstream/stop.ts";
 import { continueTrace } from "../../upstream/trace.ts";
 import type { Exchange } from "../exchange.ts";
 import { readRunInput } from "../run-body.ts";
 import { SUGGEST_TOOL, suggestionPrompt } from "./suggestion-prompt.ts";
-import { SuggestionRun } from "./suggestion-run.ts";
+import { runSuggestion } from "./suggestion-run.ts";
 import { findSource } from "./suggestion-source.ts";
 
 /** Asks the agent what the user might say next. No thread is made or changed. */
@@ -44,25 +45,28 @@ export async function suggest(exchange: Exchange): Promise<Response> {
   };
   const { headers, ...server } = await callerInput(agent, caller, { ...run, sessionId: crypto.randomUUID() });
   await askBeforeRun(config, caller, { ...run, suggestion: true });
-  const keys = await signingKeys(config);
+  await signingKeys(config);
   // Last, since it is the one step that writes.
   const refusal = await runtime.owner(caller).countSuggestion();
   if (refusal) throw quotaError(refusal, config.limits);
 
   const trace = continueTrace(request.headers.get("traceparent"));
   const input = upstreamInput(sent, agent, server, text, source.state);
+  const upstream = { threadId: input.threadId, runId: input.runId };
   const job = {
-    request: { agent, caller, input, approvals: [], headers, trace, issuer: config.issuer, keys },
+    run: { agent, caller, upstream, trace, config, freshHeaders: async () => headers },
+    post: { input, approvals: [], headers },
     label: { threadId: sent.threadId, runId: sent.runId, traceId: trace.traceId },
     most,
   };
   const auditor = new Auditor(config, { waitUntil }, { ...ownerOf(caller), ...run, traceId: trace.traceId });
-  const suggestion = new SuggestionRun(job, config, auditor);
-  // A new stub, since one whose object was reset meanwhile stays broken.
-  const countTokens = (): Promise<void> => runtime.owner(caller).countTokens(suggestion.tokens);
-  const answering = suggestion
-    .answer()
-    .finally(() => countTokens().catch((error) => auditor.fault("usage", error)));
+  const answering = runSuggestion(job, auditor).then(async ({ events, tokens, needsStop }) => {
+    if (needsStop) waitUntil(stopAgentRun(job.run));
+    // A new stub, since one whose object was reset meanwhile stays broken.
+    const counting = runtime.owner(caller).countTokens(tokens);
+    await counting.catch((error) => auditor.fault("usage", error));
+    return events;
+  });
   // CopilotKit hangs up as soon as the user sends something, and the agent's call must be audited even so.
   waitUntil(answering);
   return new Response(wholeFrames(await answering), { headers: SSE_HEADERS });

@@ -1,5 +1,5 @@
 /** What clients were shown and what the agent said, as lines of JSON. */
-export interface TwinLines {
+export interface EventLines {
   shown: string[];
   original: string[];
 }
@@ -8,7 +8,7 @@ export interface TwinLines {
  * The shown lines, then, only if the originals differ, a blank line and the originals. An original that
  * equals a shown line is stored as `=` and that line's index.
  */
-export function encodeTwinLines({ shown, original }: TwinLines): string {
+export function encodeLines({ shown, original }: EventLines): string {
   const text = shown.join("\n");
   if (shown.length === original.length && shown.every((line, index) => line === original[index])) return text;
   const indexes = new Map(shown.map((line, index) => [line, `=${index}`]));
@@ -20,7 +20,7 @@ export function decodeShownLines(text: string): string[] {
   return linesOf(divide === -1 ? text : text.slice(0, divide));
 }
 
-export function decodeTwinLines(text: string): TwinLines {
+export function decodeLines(text: string): EventLines {
   const shown = decodeShownLines(text);
   const divide = text.indexOf("\n\n");
   if (divide === -1) return { shown, original: shown };

@@ -1,0 +1,82 @@
+import type { Auditor } from "../../src/audit/auditor.ts";
+import type { AgentRun } from "../../src/upstream/request.ts";
+import { stopAgentRun } from "../../src/upstream/stop.ts";
+import type { Runtime } from "../runtime.ts";
+import { agentRunOf } from "./jobs.ts";
+import { reportOf } from "./prepare.ts";
+import type { StartedRun } from "./records.ts";
+import type { ThreadStore } from "./store.ts";
+import type { Transactions } from "./transactions.ts";
+
+export interface OutboxParts {
+  runtime: Runtime;
+  storage: Transactions;
+  auditor(store: ThreadStore, run: StartedRun): Auditor;
+  waitUntil(work: Promise<unknown>): void;
+  /** Something was delivered or failed, so the thread's alarm may have to move. */
+  onChange(): void;
+}
+
+/**
+ * What a thread owes to others once a run has ended: a report to its Owner, and a stop to a resumable agent. Both
+ * follow from what the run's end committed, so they outlive a reset, and both may be delivered more than once.
+ */
+export class Outbox {
+  readonly #parts: OutboxParts;
+  readonly #stopping = new Set<string>();
+  #reportFailed = false;
+
+  constructor(parts: OutboxParts) {
+    this.#parts = parts;
+  }
+
+  /** Whether the alarm should come soon, in case a delivery fails or the object is reset. */
+  get isBusy(): boolean {
+    return this.#stopping.size > 0 || this.#reportFailed;
+  }
+
+  /** Tells the Owner how the latest run stands. If a reset loses this, the Owner asks. */
+  report(store: ThreadStore): void {
+    const { runtime, auditor, waitUntil, onChange } = this.#parts;
+    const { header, latestRun } = store;
+    if (!latestRun) return;
+    this.#reportFailed = false;
+    const reported = runtime.owner(header.owner).release(header.name, reportOf(latestRun));
+    waitUntil(
+      reported.catch((error) => {
+        auditor(store, latestRun).fault("release", error);
+        this.#reportFailed = true;
+        onChange();
+      }),
+    );
+  }
+
+  /** Sends the stops that are owed and not on their way. `known` is a run that has only just ended. */
+  stopAgents(store: ThreadStore, known?: AgentRun): void {
+    for (const runId of store.state.unstopped) {
+      const run = this.#stopping.has(runId) ? undefined : store.run(runId);
+      if (!run || run.startedAt === null) continue;
+      this.#stopping.add(runId);
+      const agentRun = known?.upstream.runId === run.upstreamRunId ? known : this.#fromJob(store, run);
+      this.#parts.waitUntil(this.#stop(store, run, agentRun));
+    }
+  }
+
+  #fromJob(store: ThreadStore, run: StartedRun): AgentRun | undefined {
+    const { config } = this.#parts.runtime;
+    const agent = config.agents.get(store.header.agent);
+    const job = store.runningJob(run);
+    return agent && job && agentRunOf(config, agent, store.header, run, job);
+  }
+
+  async #stop(store: ThreadStore, run: StartedRun, agentRun: AgentRun | undefined): Promise<void> {
+    const { storage, auditor, onChange } = this.#parts;
+    // Until the run's end is durable, a reset would rejoin it.
+    await storage.confirmed();
+    const reason = agentRun && (await stopAgentRun(agentRun));
+    if (reason) auditor(store, run).record({ type: "alert", alert: "stop_unconfirmed", reason });
+    this.#stopping.delete(run.runId);
+    if (store === storage.store) storage.write(() => store.noteStopped(run));
+    onChange();
+  }
+}

@@ -1,0 +1,92 @@
+import type { Event } from "@ag-ui/core";
+import { PROXIED_REQUEST } from "../../src/admission/generative-ui.ts";
+import { randomHex } from "../../src/base/digest.ts";
+import type { Filters } from "../../src/guard/filters.ts";
+import { agentInput } from "../../src/run/agent-input.ts";
+import type { ConversationWriter } from "../../src/run/conversation-writer.ts";
+import { type Decision, decisionsOf, summariseDecisions } from "../../src/run/decisions.ts";
+import { openRun } from "../../src/run/opening.ts";
+import { dialectOf } from "../../src/upstream/dialects/index.ts";
+import type { AgentPost } from "../../src/upstream/request.ts";
+import type { PreparedRun } from "./prepare.ts";
+import type { RunningJob, StartedRun } from "./records.ts";
+import type { ThreadStore } from "./store.ts";
+
+export interface Start {
+  run: StartedRun;
+  job: RunningJob;
+  post: AgentPost;
+  decisions: Decision[];
+}
+
+/** Writes a run's opening, its spent locks, its record and its job. Call it inside one transaction. */
+export function writeStart(store: ThreadStore, prepared: PreparedRun, filters: Filters): Start {
+  const { agent, admission, input, caller, trace, branch, headers, upstreamRunId } = prepared;
+  const { ledger: before, latestRun: previous, conversation, log } = store;
+  const label = { threadId: input.threadId, runId: input.runId, traceId: trace.traceId };
+  const upstream = { threadId: branch ?? store.upstreamThreadId, runId: upstreamRunId };
+  const seed = randomHex(12);
+  const startsAfter = log.head;
+  const unlogged: string[] = [];
+  const writer: ConversationWriter = {
+    conversation,
+    show: (event) => store.show(event),
+    remember(event: Event): void {
+      if (!agent.keepOriginals) unlogged.push(JSON.stringify(event));
+      store.remember(event);
+    },
+  };
+  store.keepsOriginals = agent.keepOriginals;
+  const ledger = openRun(writer, before, {
+    label,
+    seed,
+    admission,
+    agent,
+    filters,
+    branch,
+    clientState: input.state,
+  });
+  store.flush();
+
+  const decisions = decisionsOf(admission.answers, conversation, ledger);
+  const post = {
+    input: agentInput({ ...upstream, agent, admission, original: conversation.original, before, ledger }),
+    approvals: decisions.filter(({ signed }) => signed),
+    headers,
+  };
+  const run: StartedRun = {
+    runId: label.runId,
+    number: store.run(label.runId)?.number ?? store.nextRunNumber(),
+    traceId: label.traceId,
+    status: "running",
+    messageIds: [...admission.results, ...admission.users].map(({ id }) => id),
+    nonMessageDigest: prepared.nonMessageDigest,
+    // The Owner tells a run that it has counted by this, so no two are the same.
+    startedAt: Math.max(Date.now(), (previous?.startedAt ?? 0) + 1),
+    upstreamRunId,
+    startsAfter,
+    openedAt: log.head,
+    endsAt: null,
+    tokens: 0,
+    resumable: previous?.resumable ?? false,
+    decisions: summariseDecisions(admission.answers),
+  };
+  const job: RunningJob = {
+    caller,
+    trace,
+    upstreamThreadId: upstream.threadId,
+    settings: {
+      seed,
+      forbiddenTools: admission.forbiddenTools,
+      // An answer's payload may be a one-time code, and the pipeline has no use for it.
+      answers: admission.answers.map(({ payload: _payload, ...answer }) => answer),
+      defersMessages: dialectOf(agent).defersMessages(post.input),
+      servesMcpApp: PROXIED_REQUEST in admission.forwardedProps,
+    },
+    opening: agent.keepOriginals ? null : unlogged,
+  };
+  // The secrets of a `headers` hook belong in the job, and sealing them has to wait for the agent's answer.
+  const canRejoin = run.resumable && admission.needsAgent && typeof agent.headers !== "function";
+  store.start(run, ledger, canRejoin ? job : undefined);
+  return { run, job, post, decisions };
+}

@@ -1,0 +1,251 @@
+import type { Event, Message, RunStartedEvent } from "@ag-ui/core";
+import { isId } from "../../src/admission/input.ts";
+import type { FirstPost, RunHistory } from "../../src/admission/repost.ts";
+import { Batch } from "../../src/protocol/batch.ts";
+import type { Conversation } from "../../src/protocol/conversation.ts";
+import { errorOf, statusAfter, type TerminalEvent, tokensUsed } from "../../src/protocol/events.ts";
+import { emptyLedger, type Ledger } from "../../src/protocol/ledger.ts";
+import type { Closing } from "../../src/run/closing.ts";
+import type { ConversationWriter } from "../../src/run/conversation-writer.ts";
+import type { QueueEntry } from "../../src/run/step.ts";
+import { Format } from "../format.ts";
+import type { EventLines } from "./event-lines.ts";
+import { Log } from "./log.ts";
+import { revive } from "./parts.ts";
+import type {
+  Header,
+  QueuedJob,
+  RunningJob,
+  RunRecord,
+  StartedRun,
+  ThreadState,
+  UnstartedRun,
+} from "./records.ts";
+import { THREAD_MIGRATIONS } from "./schema.ts";
+import { Tables } from "./tables.ts";
+
+/** A run's record must fit in a row. */
+const ADDED_IDS = 1000;
+
+/**
+ * One thread's storage, and the conversation folded from it. All its methods are synchronous. Call those that
+ * write inside a transaction.
+ */
+export class ThreadStore implements ConversationWriter, RunHistory {
+  readonly header: Header;
+  readonly log: Log;
+  /** Whether the agent's side of the live run's events is stored. */
+  keepsOriginals = true;
+  readonly #tables: Tables;
+  readonly #shown = new Batch();
+  readonly #original = new Batch();
+  #state: ThreadState;
+  #latestRun: StartedRun | undefined;
+  #lastRunNumber: number | undefined;
+  #conversation: Conversation | undefined;
+
+  private constructor(sql: SqlStorage, header: Header, state: ThreadState) {
+    this.header = header;
+    this.log = new Log(sql, header.incarnation);
+    this.#tables = new Tables(sql);
+    this.#state = state;
+    const latest = this.run(state.latestRunId);
+    if (latest?.startedAt !== null) this.#latestRun = latest;
+  }
+
+  /** Undefined while the thread stores nothing. */
+  static open(storage: DurableObjectStorage): ThreadStore | undefined {
+    if (!new Format(storage, THREAD_MIGRATIONS).open()) return undefined;
+    const tables = new Tables(storage.sql);
+    return new ThreadStore(storage.sql, tables.readHeader(), tables.readState());
+  }
+
+  /** Call it in the transaction that starts the first run. */
+  static create(storage: DurableObjectStorage, header: Header): ThreadStore {
+    new Format(storage, THREAD_MIGRATIONS).create();
+    new Tables(storage.sql).writeHeader(header);
+    const state = { ledger: emptyLedger(), latestRunId: "", activeAt: 0, queue: [], unstopped: [] };
+    return new ThreadStore(storage.sql, header, state);
+  }
+
+  get state(): Readonly<ThreadState> {
+    return this.#state;
+  }
+
+  get ledger(): Ledger {
+    return this.#state.ledger;
+  }
+
+  /** The latest run to have started. */
+  get latestRun(): StartedRun | undefined {
+    return this.#latestRun;
+  }
+
+  /** The id by which the agent knows the thread now. */
+  get upstreamThreadId(): string {
+    return this.ledger.upstreamBranches.at(-1) ?? this.header.upstreamThreadId;
+  }
+
+  /** Every id by which it has known it, oldest first. */
+  get upstreamThreadIds(): string[] {
+    return [this.header.upstreamThreadId, ...this.ledger.upstreamBranches];
+  }
+
+  // The conversation and its log.
+
+  /** Loaded on first use, since a reconnect by cursor needs only the log. */
+  get conversation(): Conversation {
+    if (!this.#conversation) {
+      const { conversation, position } = this.#tables.readCheckpoint();
+      for (const batch of this.log.batchesAfter(position)) fold(conversation, batch);
+      this.#conversation = conversation;
+    }
+    return this.#conversation;
+  }
+
+  /** A replay that has caught up with the log has the same conversation, and the originals that the log lacks. */
+  set conversation(conversation: Conversation) {
+    this.#conversation = conversation;
+  }
+
+  /** A separate copy, as it was before the live run's agent had said anything. The opening is one batch. */
+  conversationAtOpening({ opening }: RunningJob): Conversation {
+    const { conversation, position } = this.#tables.readCheckpoint();
+    const [batch] = this.log.batchesAfter(position);
+    if (batch) fold(conversation, { shown: batch.shown, original: opening ?? batch.original });
+    return conversation;
+  }
+
+  remember(event: Event): void {
+    if (this.keepsOriginals) this.#original.add(event);
+    this.conversation.remember(event);
+  }
+
+  show(event: Event): void {
+    this.#shown.add(this.conversation.show(event));
+  }
+
+  /** Roughly how much waits for `flush`. */
+  get unwrittenChars(): number {
+    return Math.max(this.#shown.chars, this.#original.chars);
+  }
+
+  /** Writes what waits as one batch. */
+  flush(): void {
+    if (this.unwrittenChars === 0) return;
+    const shown = this.#shown.take();
+    this.log.append({ shown, original: this.keepsOriginals ? this.#original.take() : shown });
+  }
+
+  acceptedIn({ startsAfter }: FirstPost): readonly Message[] {
+    if (startsAfter < this.log.floor) return [];
+    return revive<RunStartedEvent>(this.log.lineAt(startsAfter + 1)).input?.messages ?? [];
+  }
+
+  // Runs and their jobs.
+
+  run(runId: string): RunRecord | undefined {
+    return this.#tables.readRun(runId);
+  }
+
+  runsBefore(number: number | null, limit: number): RunRecord[] {
+    return this.#tables.readRunsBefore(number, limit);
+  }
+
+  nextRunNumber(): number {
+    this.#lastRunNumber = (this.#lastRunNumber ?? this.#tables.readLastRunNumber()) + 1;
+    return this.#lastRunNumber;
+  }
+
+  queuedJob(runId: string): { run: UnstartedRun; job: QueuedJob } {
+    const run = this.run(runId);
+    const job = run?.startedAt === null && this.#tables.readJob<QueuedJob>(run);
+    if (!job) throw new Error("The queue names a run that has no job.");
+    return { run, job };
+  }
+
+  runningJob(run: StartedRun): RunningJob | undefined {
+    return this.#tables.readJob(run);
+  }
+
+  enqueue(run: UnstartedRun, entry: QueueEntry, job: QueuedJob): void {
+    this.#tables.writeJob(run, job);
+    this.#save(run, { queue: [...this.#state.queue, entry] });
+  }
+
+  /** Ends a run that never started. */
+  dropQueued(runId: string, terminal: TerminalEvent): void {
+    const { run } = this.queuedJob(runId);
+    this.#tables.writeJob(run, undefined);
+    this.#save({ ...run, ...outcomeOf(terminal) }, { queue: this.#queueWithout(runId) });
+  }
+
+  /** Stores a run whose opening has been flushed, and the ledger with its locks spent. */
+  start(run: StartedRun, ledger: Ledger, job: RunningJob | undefined): void {
+    this.#tables.writeJob(run, job);
+    const queue = this.#queueWithout(run.runId);
+    this.#save(run, { ledger, latestRunId: run.runId, activeAt: Date.now(), queue });
+  }
+
+  /** Changes the live run's record, and with it whether it can be rejoined. */
+  amend(run: StartedRun, job?: RunningJob): void {
+    if (job || !run.resumable) this.#tables.writeJob(run, job);
+    this.#save(run);
+  }
+
+  /** If the agent must be told to stop, the job stays until `noteStopped`. */
+  end(run: StartedRun, closing: Closing, logBytes: number, needsStop: boolean): StartedRun {
+    const { terminal, ledger, subagents } = closing;
+    this.remember(terminal);
+    this.show(terminal);
+    this.flush();
+    if (!this.keepsOriginals) this.conversation.forgetOriginals();
+    const endsAt = this.log.head;
+    this.#tables.writeCheckpoint({ conversation: this.conversation, position: endsAt });
+    this.log.trim(logBytes, run.startsAfter);
+    if (!needsStop) this.#tables.writeJob(run, undefined);
+    const unstopped = needsStop ? [...this.#state.unstopped, run.runId] : this.#state.unstopped;
+    const { usage = [] } = terminal;
+    const addedIds = this.conversation.addedInRun.filter(isId).slice(0, ADDED_IDS);
+    const ended = {
+      ...run,
+      ...outcomeOf(terminal),
+      endsAt,
+      tokens: tokensUsed(terminal),
+      usage,
+      subagents,
+      addedIds,
+    };
+    this.#save(ended, { ledger, activeAt: Date.now(), unstopped });
+    return ended;
+  }
+
+  noteStopped(run: RunRecord): void {
+    this.#tables.writeJob(run, undefined);
+    this.#saveState({ unstopped: this.#state.unstopped.filter((runId) => runId !== run.runId) });
+  }
+
+  #queueWithout(runId: string): QueueEntry[] {
+    return this.#state.queue.filter((entry) => entry.runId !== runId);
+  }
+
+  #save(run: RunRecord, change?: Partial<ThreadState>): void {
+    if (run.startedAt !== null) this.#latestRun = run;
+    this.#tables.writeRun(run);
+    if (change) this.#saveState(change);
+  }
+
+  #saveState(change: Partial<ThreadState>): void {
+    this.#state = { ...this.#state, ...change };
+    this.#tables.writeState(this.#state);
+  }
+}
+
+function fold(conversation: Conversation, { shown, original }: EventLines): void {
+  for (const line of original) conversation.remember(revive(line));
+  for (const line of shown) conversation.show(revive(line));
+}
+
+function outcomeOf(terminal: TerminalEvent): Pick<RunRecord, "status" | "endedAt" | "error"> {
+  return { status: statusAfter(terminal), endedAt: Date.now(), error: errorOf(terminal) };
+}

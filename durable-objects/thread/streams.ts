@@ -1,0 +1,187 @@
+import type { Agent } from "../../src/config/agent.ts";
+import { ownerKey } from "../../src/config/caller.ts";
+import type { Config } from "../../src/config/config.ts";
+import { DEFAULT_LIMITS } from "../../src/config/limits.ts";
+import { type Cursor, cursorExpired, invalidCursor } from "../../src/protocol/cursor.ts";
+import { SSE_HEADERS } from "../../src/protocol/framing.ts";
+import { RUN_STATUS_HEADER } from "../../src/wire/run-status.ts";
+import type { RunRecord } from "./records.ts";
+import { Sockets } from "./sockets.ts";
+import type { ThreadStore } from "./store.ts";
+import { LARGE_BYTES, type Subscription, type Waiting } from "./subscriber.ts";
+import { Subscribers } from "./subscribers.ts";
+import { catchUpOf, endOfUnstarted, type Preamble, threadView, threadViewBytes, whatWaits } from "./views.ts";
+
+/** What streams need to know of their thread. */
+export interface StreamedThread {
+  store(): ThreadStore | undefined;
+  isLive(): boolean;
+  waitsOnUser(): boolean;
+  /** Gives all that the live run has folded its place in the log. */
+  flush(): void;
+  confirmed(): Promise<void>;
+}
+
+export interface Listening {
+  /** The key of the user who listens. */
+  owner: string;
+  /** Without one, the stream begins with a catch-up. */
+  cursor: Cursor | undefined;
+  /** Confines the stream to one run. */
+  run: RunRecord | undefined;
+  /** A queued run whose messages the client shows already, and whose answer it should get too. */
+  carried?: string | undefined;
+  followUntil: number;
+  overSocket: boolean;
+}
+
+interface Plan {
+  subscription: Subscription;
+  preamble?: Preamble | undefined;
+}
+
+/** Everyone who reads a thread, over either transport. */
+export class Streams {
+  readonly #config: Config;
+  readonly #thread: StreamedThread;
+  readonly #subscribers: Subscribers;
+  /** Those who are being sent a large `GET T`. They watch no run. */
+  readonly #readers: Subscribers;
+  readonly #sockets: Sockets;
+
+  constructor(ctx: DurableObjectState, config: Config, thread: StreamedThread) {
+    this.#config = config;
+    this.#thread = thread;
+    const log = (): ThreadStore["log"] => {
+      const store = thread.store();
+      if (!store) throw new Error("The thread stores nothing.");
+      return store.log;
+    };
+    const head = (): number => thread.store()?.log.head ?? 0;
+    const feed = {
+      head,
+      isLive: thread.isLive,
+      confirmed: thread.confirmed,
+      isComing: (runId: string) => this.#isComing(runId),
+      framesAfter: (after: number, until: number) => log().framesAfter(after, until),
+    };
+    this.#subscribers = new Subscribers(feed);
+    this.#readers = new Subscribers(feed);
+    this.#sockets = new Sockets(
+      ctx,
+      { head, messageAfter: (after) => log().messageAfter(after) },
+      config.limits,
+    );
+  }
+
+  get isWatched(): boolean {
+    return this.#subscribers.count > 0 || this.#sockets.count > 0;
+  }
+
+  /** Opens a stream of the thread's events. */
+  open({ owner, cursor, run, carried, followUntil, overSocket }: Listening): Response {
+    const store = this.#thread.store();
+    this.#thread.flush();
+    const { subscription, preamble } = this.#plan(run, store && cursor ? positionOf(cursor, store) : null);
+    if (!run) subscription.followUntil = followUntil;
+    if (overSocket) {
+      const response = this.#sockets.add(subscription, preamble?.overSocket());
+      if (!this.#thread.isLive()) this.#sockets.endBy(Date.now());
+      return response;
+    }
+    const { limits } = this.#config;
+    const body = this.#subscribers.add({ ...subscription, carried }, preamble?.overSse(), owner, limits);
+    const status = run?.status === "queued" ? { [RUN_STATUS_HEADER]: run.status } : undefined;
+    return new Response(body, { headers: { ...SSE_HEADERS, ...status } });
+  }
+
+  /** Answers `GET T`. A large answer goes out as a stream does, so that one that nobody reads can be dropped. */
+  read(store: ThreadStore): Response {
+    this.#thread.flush();
+    const view = threadViewBytes(store, this.#agent(store));
+    const headers = { "Content-Type": "application/json" };
+    if (view.length <= LARGE_BYTES) return new Response(view, { headers });
+    // That setting is for streams. A low one must not make two reads cut each other off.
+    const limits = { ...this.#config.limits, subscribers: DEFAULT_LIMITS.subscribers };
+    const owner = ownerKey(store.header.owner);
+    return new Response(this.#readers.add({ after: 0, until: 0, followUntil: 0 }, view, owner, limits), {
+      headers,
+    });
+  }
+
+  /** The body of `GET T`, for an export, or null. */
+  export(): string | null {
+    const store = this.#thread.store();
+    this.#thread.flush();
+    return store ? threadView(store) : null;
+  }
+
+  /** The log has grown. */
+  notify(): void {
+    this.#subscribers.notify();
+    this.#sockets.notify();
+  }
+
+  /** A run has started or ended, or the queue has changed. */
+  update(): void {
+    const replan = ({ runId, position }: Waiting): Plan =>
+      this.#plan(this.#thread.store()?.run(runId), position);
+    this.#subscribers.replan((waiting) => {
+      const { subscription, preamble } = replan(waiting);
+      return { subscription, preamble: preamble?.overSse() };
+    });
+    this.#sockets.replan((waiting) => {
+      const { subscription, preamble } = replan(waiting);
+      return { subscription, preamble: preamble?.overSocket() };
+    });
+    if (this.#thread.isLive()) this.notify();
+    else {
+      this.#subscribers.betweenRuns();
+      this.#sockets.endBy(Date.now());
+    }
+  }
+
+  /** Ends every stream at the log's head. */
+  async close(): Promise<void> {
+    this.update();
+    this.#sockets.close();
+    await Promise.all([this.#subscribers.close(), this.#readers.close()]);
+  }
+
+  /** What to send to a client that is at `position`, or that has no cursor. */
+  #plan(run: RunRecord | undefined, position: number | null): Plan {
+    const store = this.#thread.store();
+    const head = store?.log.head ?? 0;
+    const over = { after: head, until: head, followUntil: 0 };
+    if (store && run?.startedAt === null) {
+      if (run.status !== "queued") return { subscription: over, preamble: endOfUnstarted(store, run) };
+      if (this.#thread.waitsOnUser())
+        return { subscription: over, preamble: whatWaits(store, run, this.#agent(store)) };
+      return { subscription: { ...over, until: undefined, waiting: { runId: run.runId, position } } };
+    }
+    const started = run?.startedAt === null ? undefined : run;
+    const after = Math.max(position ?? head, started?.startsAfter ?? 0);
+    const framing = position === null ? (started ?? store?.latestRun) : undefined;
+    return {
+      subscription: { after, until: started?.endsAt ?? undefined, followUntil: 0 },
+      preamble: store && framing && catchUpOf(store, framing, this.#agent(store)),
+    };
+  }
+
+  /** Whether a queued run will follow with no help from the user, after a run whose end a stream can go on from. */
+  #isComing(runId: string): boolean {
+    const store = this.#thread.store();
+    const isQueued = store?.state.queue.some((entry) => entry.runId === runId);
+    return Boolean(isQueued) && store?.latestRun?.status === "completed" && !this.#thread.waitsOnUser();
+  }
+
+  #agent({ header }: ThreadStore): Agent | undefined {
+    return this.#config.agents.get(header.agent);
+  }
+}
+
+function positionOf(cursor: Cursor, { header, log }: ThreadStore): number {
+  if (cursor.incarnation !== header.incarnation || cursor.position < log.floor) throw cursorExpired();
+  if (cursor.position > log.head) throw invalidCursor();
+  return cursor.position;
+}

@@ -1,0 +1,72 @@
+import type { Message, RunAgentInput, UserMessage } from "@ag-ui/core";
+import { RelayError } from "../base/errors.ts";
+import { isObject, jsonEqual, member } from "../base/json.ts";
+import { type Agent, type WhileRunning, whileRunningSchema } from "../config/agent.ts";
+import type { Conversation } from "../protocol/conversation.ts";
+import { admit, type RunApplication } from "./admit.ts";
+import { Dropped } from "./dropped.ts";
+import { sentUiProps } from "./generative-ui.ts";
+import { admitMessages, type ThreadView } from "./messages.ts";
+import { liveAnswers } from "./resume.ts";
+import { requestedRewind } from "./rewind.ts";
+
+/** The request's own choice, or else the agent's. */
+export function whileRunningOf({ forwardedProps }: RunAgentInput, agent: Agent): WhileRunning {
+  const chosen = member(member(forwardedProps, "relay"), "whileRunning") ?? agent.whileRunning;
+  const parsed = whileRunningSchema.safeParse(chosen);
+  if (parsed.success) return parsed.data;
+  throw new RelayError(
+    "invalid_input",
+    'forwardedProps.relay.whileRunning must be "reject", "queue" or "interrupt".',
+  );
+}
+
+/**
+ * What a request is for. Only a `message` may be queued. An `answer`, to an interrupt, a call or a button, and a
+ * `rewind` are about the thread as the user sees it now, and could mean something else after another run.
+ */
+export function purposeOf(
+  input: RunAgentInput,
+  thread: ThreadView,
+  agent: Agent,
+): "message" | "answer" | "rewind" | "nothing" {
+  if (liveAnswers(input, thread).length + sentUiProps(input.forwardedProps).length > 0) return "answer";
+  if (requestedRewind(input) !== undefined) return "rewind";
+  const { users, results } = admitMessages(input.messages, thread, agent, new Dropped("drop"));
+  if (results.length > 0) return "answer";
+  return users.length > 0 ? "message" : "nothing";
+}
+
+export interface QueueAdmission {
+  /** What to store, and to admit again when the run starts. */
+  input: RunAgentInput;
+  users: UserMessage[];
+  dropped: Dropped;
+}
+
+/**
+ * Refuses now whatever admission can already tell is wrong. What is stored can answer nothing that the run ahead
+ * has yet to ask, and holds only the state that the client changed, so that it undoes none of that run's.
+ */
+export function admitToQueue(application: Omit<RunApplication, "server">, thread: ThreadView): QueueAdmission {
+  const { users, dropped } = admit({ ...application, server: { context: [], props: {} } }, thread);
+  const { resume: _answers, ...input } = application.input;
+  const { conversation } = thread;
+  const { command: _legacyAnswer, ...forwardedProps } = isObject(input.forwardedProps)
+    ? input.forwardedProps
+    : {};
+  const changes = Object.entries(isObject(input.state) ? input.state : {}).filter(
+    ([key, value]) => !jsonEqual(value, member(conversation.shown.state, key)),
+  );
+  const messages = [...outline(input.messages, conversation), ...users];
+  return { input: { ...input, messages, forwardedProps, state: Object.fromEntries(changes) }, users, dropped };
+}
+
+/** The client's transcript without its content. Its ids and order say which snapshots will bring it up to date. */
+function outline(sent: readonly Message[], conversation: Conversation): Message[] {
+  return sent.flatMap(({ id, role }): Message[] => {
+    if (!conversation.knowsMessage(id)) return [];
+    // A tool message could be taken for the result of a later call with the same id.
+    return [role === "reasoning" ? { id, role, content: "" } : { id, role: "assistant" }];
+  });
+}
