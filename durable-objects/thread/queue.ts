@@ -40,7 +40,7 @@ export function queuedRun(store: ThreadStore, submission: Submission): Queued {
   const messageIds = users.map(({ id }) => id);
   const run: UnstartedRun = {
     runId,
-    number: store.nextRunNumber(),
+    number: store.nextRunNumber,
     traceId: trace.traceId,
     status: "queued",
     messageIds,

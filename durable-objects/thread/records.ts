@@ -23,6 +23,8 @@ export interface ThreadState {
   /** The latest run to have started. */
   latestRunId: string;
   activeAt: number;
+  /** Absent until a thread of format 1 has had another run. */
+  lastRunNumber?: number;
   /** Next first. */
   queue: QueueEntry[];
   /** Runs that have ended here, and that their resumable agent has yet to confirm it has stopped. */

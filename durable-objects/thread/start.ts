@@ -56,7 +56,7 @@ export function writeStart(store: ThreadStore, prepared: PreparedRun, filters: F
   };
   const run: StartedRun = {
     runId: label.runId,
-    number: store.run(label.runId)?.number ?? store.nextRunNumber(),
+    number: store.run(label.runId)?.number ?? store.nextRunNumber,
     traceId: label.traceId,
     status: "running",
     messageIds: [...admission.results, ...admission.users].map(({ id }) => id),

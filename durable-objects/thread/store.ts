@@ -41,7 +41,6 @@ export class ThreadStore implements ConversationWriter, RunHistory {
   readonly #original = new Batch();
   #state: ThreadState;
   #latestRun: StartedRun | undefined;
-  #lastRunNumber: number | undefined;
   #conversation: Conversation | undefined;
 
   private constructor(sql: SqlStorage, header: Header, state: ThreadState) {
@@ -152,9 +151,8 @@ export class ThreadStore implements ConversationWriter, RunHistory {
     return this.#tables.readRunsBefore(number, limit);
   }
 
-  nextRunNumber(): number {
-    this.#lastRunNumber = (this.#lastRunNumber ?? this.#tables.readLastRunNumber()) + 1;
-    return this.#lastRunNumber;
+  get nextRunNumber(): number {
+    return this.#lastRunNumber + 1;
   }
 
   queuedJob(runId: string): { run: UnstartedRun; job: QueuedJob } {
@@ -225,6 +223,10 @@ export class ThreadStore implements ConversationWriter, RunHistory {
     this.#saveState({ unstopped: this.#state.unstopped.filter((runId) => runId !== run.runId) });
   }
 
+  get #lastRunNumber(): number {
+    return this.#state.lastRunNumber ?? this.#tables.readLastRunNumber();
+  }
+
   #queueWithout(runId: string): QueueEntry[] {
     return this.#state.queue.filter((entry) => entry.runId !== runId);
   }
@@ -232,7 +234,7 @@ export class ThreadStore implements ConversationWriter, RunHistory {
   #save(run: RunRecord, change?: Partial<ThreadState>): void {
     if (run.startedAt !== null) this.#latestRun = run;
     this.#tables.writeRun(run);
-    if (change) this.#saveState(change);
+    if (change) this.#saveState({ ...change, lastRunNumber: Math.max(run.number, this.#lastRunNumber) });
   }
 
   #saveState(change: Partial<ThreadState>): void {

@@ -1,0 +1,97 @@
+import { runInDurableObject } from "cloudflare:test";
+import { env } from "cloudflare:workers";
+import { describe, expect, it } from "vitest";
+import { threadAddress } from "../../durable-objects/runtime.ts";
+import { hexDigest } from "../../src/base/digest.ts";
+import { ownerKey } from "../../src/config/caller.ts";
+import { until } from "../support/client.ts";
+import { finished, say, started, user } from "../support/events.ts";
+import { ownerObject, ownerOf, startRelay } from "../support/relay.ts";
+
+const usage = async (client) => (await client.json("GET", "/v1/me")).usage;
+const spending = (totalTokens) => ({ ...finished(), usage: [{ totalTokens }] });
+const inOwner = (client, work) =>
+  runInDurableObject(env.OWNERS.getByName(hexDigest(ownerKey(ownerOf(client)))), work);
+
+/** Notes each transaction, each write outside one and each alarm of an object. */
+function noteWrites({ storage }, note) {
+  const [exec, transact, setAlarm] = [
+    storage.sql.exec.bind(storage.sql),
+    storage.transactionSync.bind(storage),
+    storage.setAlarm.bind(storage),
+  ];
+  let depth = 0;
+  storage.sql.exec = (...query) => {
+    if (depth === 0 && !/^SELECT/.test(query[0])) note("write");
+    return exec(...query);
+  };
+  storage.transactionSync = (work) => {
+    if (depth++ === 0) note("transaction");
+    try {
+      return transact(work);
+    } finally {
+      depth--;
+    }
+  };
+  storage.setAlarm = (at) => {
+    note("alarm");
+    return setAlarm(at);
+  };
+}
+
+async function afterOneRun() {
+  const relay = await startRelay();
+  relay.agent.reply(started(), say("a", "Hello."), spending(5));
+  await relay.client.run({ messages: [user("u")] });
+  await until(async () => (await usage(relay.client)).runsInProgress === 0);
+  return relay;
+}
+
+describe("a run on a thread that is listed", () => {
+  it("is granted by the Owner before the Owner has written anything", async () => {
+    const { client } = await afterOneRun();
+    const address = threadAddress(ownerOf(client), "default", "t");
+    const writes = [];
+    const atAnswer = await inOwner(client, async (owner, state) => {
+      noteWrites(state, (what) => writes.push(what));
+      return [await owner.reserve(address, "next", null), [...writes]];
+    });
+
+    expect(atAnswer).toEqual([null, []]);
+    await until(() => writes.includes("write"));
+    expect(await usage(client)).toMatchObject({ runsInProgress: 1, runsLastMinute: 2 });
+  });
+
+  it("is answered after one transaction of its thread, and sets its alarm later", async () => {
+    const { agent, client } = await afterOneRun();
+    const answer = agent.hold();
+    const writes = [];
+    const thread = env.THREADS.getByName(threadAddress(ownerOf(client), "default", "t").name);
+    await runInDurableObject(thread, (object, state) => {
+      noteWrites(state, (what) => writes.push(what));
+      const fetch = object.fetch.bind(object);
+      object.fetch = (request) => fetch(request).finally(() => writes.push("answered"));
+    });
+    const stream = await client.start({ messages: [user("next")] });
+    await until(() => writes.includes("alarm"));
+
+    expect(writes).toEqual(["transaction", "answered", "alarm"]);
+    answer.end(started(), finished());
+    await stream.end();
+  });
+
+  it("counts its tokens once, even if a crash of the Owner lost its reservation", async () => {
+    const { agent, client } = await afterOneRun();
+    const owner = await ownerObject(client);
+    const answer = agent.hold();
+    const stream = await client.start({ messages: [user("next")] });
+    await until(async () => (await usage(client)).runsInProgress === 1);
+    await owner.sql("UPDATE threads SET run = NULL, check_at = NULL");
+    answer.end(started(), spending(7));
+    await stream.end();
+
+    await until(async () => (await usage(client)).tokensToday === 12);
+    await client.run({ messages: [user("last")] });
+    expect((await usage(client)).tokensToday).toBe(12);
+  });
+});
