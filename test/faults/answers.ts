@@ -109,7 +109,7 @@ export class Author {
 
   /** Fills the log but not the transcript. Now and then it is more than the whole log may hold. */
   #bulk() {
-    const share = this.#dice.deal("bulk, as a share of the log", [0.1, 0.1, 0.3, 1.1]);
+    const share = this.#dice.deal("bulk, as a share of the log", [0.02, 0.02, 0.1, 1.1]);
     return stepsOf([{ type: "CUSTOM", name: "bulk", value: " ".repeat(share * LIMITS.logBytes) }]);
   }
 
