@@ -18,7 +18,7 @@ import { Alarm } from "./alarm.ts";
 import { agentRunOf } from "./jobs.ts";
 import { type Closed, closeAsLogged, LiveRun, type LiveRunParts } from "./live-run.ts";
 import { Outbox } from "./outbox.ts";
-import { type PreparedRun, prepareRun, type Submission } from "./prepare.ts";
+import { type PreparedRun, prepareRun, reportOf, type Submission } from "./prepare.ts";
 import { asRefusal, queuedRun, retryAfterMs, reviewQueued, waitedTooLong } from "./queue.ts";
 import type { RunRecord, StartedRun } from "./records.ts";
 import { writeStart } from "./start.ts";
@@ -303,6 +303,8 @@ export class Runs {
         this.#dropQueued(store, runId, runCancelled({ threadId, runId }));
       this.#end(this.#live, { cause: "cancel" });
       await this.streams.close();
+      // An earlier report may have been lost, and erasing a thread must not erase what it spent.
+      if (store.latestRun) await owner.release(name, reportOf(store.latestRun));
       // Before the deletion: after it, a crash would lose the only trace of the agent's copy.
       this.#auditor(store).record({ type: "erasure", cause, upstreamThreadId, upstreamThreadIds });
       this.#alarm.forget();

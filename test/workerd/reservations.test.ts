@@ -1,6 +1,6 @@
 import { runInDurableObject } from "cloudflare:test";
 import { env } from "cloudflare:workers";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { threadAddress } from "../../durable-objects/runtime.ts";
 import { hexDigest } from "../../src/base/digest.ts";
 import { ownerKey } from "../../src/config/caller.ts";
@@ -92,6 +92,21 @@ describe("a run on a thread that is listed", () => {
 
     await until(async () => (await usage(client)).tokensToday === 12);
     await client.run({ messages: [user("last")] });
+    expect((await usage(client)).tokensToday).toBe(12);
+  });
+
+  it("has its tokens counted before its thread is erased, even if its report was lost", async () => {
+    const { agent, client } = await afterOneRun();
+    await inOwner(client, (owner) => {
+      const { prototype } = owner.constructor;
+      vi.spyOn(prototype, "release").mockResolvedValueOnce();
+    });
+    onTestFinished(() => vi.restoreAllMocks());
+    agent.reply(started(), spending(7));
+    await client.run({ messages: [user("next")] });
+    expect((await usage(client)).tokensToday).toBe(5);
+
+    await client.json("DELETE", client.threadPath());
     expect((await usage(client)).tokensToday).toBe(12);
   });
 });
