@@ -4,27 +4,8 @@ import { createVerifier } from "../../src/agent/index.ts";
 import { Client, officialFold, refusal, Stream, until } from "../support/client.ts";
 import { close, delta, finished, open, run, say, started, user } from "../support/events.ts";
 import { authEntry, fetchRelay, signingKey, startRelay, threadObject } from "../support/relay.ts";
+import { connect, eventsWith, ticketFor } from "../support/sockets.ts";
 import { keyPair, now } from "../support/tokens.ts";
-
-const ticketFor = async (client, threadId) =>
-  (await client.json("POST", `${client.threadPath(threadId)}/tickets`)).ticket;
-const eventsWith = (ticket, query = "", init) =>
-  fetchRelay(`/v1/agents/default/threads/t/events?ticket=${ticket}${query}`, init);
-
-async function connect(client, query = "") {
-  const { webSocket } = await eventsWith(await ticketFor(client), query, { headers: { Upgrade: "websocket" } });
-  const socket = { messages: [], closeCode: undefined, send: (text) => webSocket.send(text) };
-  webSocket.addEventListener("message", ({ data }) =>
-    socket.messages.push(data === "pong" ? data : JSON.parse(data)),
-  );
-  webSocket.addEventListener("close", ({ code }) => {
-    socket.closeCode = code;
-  });
-  webSocket.accept();
-  socket.events = () => socket.messages.flatMap((message) => message.events ?? []);
-  socket.closed = () => until(() => socket.closeCode);
-  return socket;
-}
 
 describe("a ticket", () => {
   it("reads its own thread's events, and does nothing else", async () => {
