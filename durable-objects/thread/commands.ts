@@ -1,4 +1,4 @@
-import type { RunAgentInput } from "@ag-ui/core";
+import type { Message, RunAgentInput } from "@ag-ui/core";
 import { withMessageIds } from "../../src/admission/message-ids.ts";
 import { nonMessageInput, requireSameRun } from "../../src/admission/repost.ts";
 import { digestJson } from "../../src/base/digest.ts";
@@ -8,7 +8,7 @@ import { type Cursor, cursorExpired, formatCursor, parseCursor } from "../../src
 import { continueTrace } from "../../src/upstream/trace.ts";
 import type { RunAccepted } from "../../src/wire/runs.ts";
 import type { ThreadCommand } from "../contracts.ts";
-import { requireSameQueuedRun, withoutQueued } from "./queue.ts";
+import { queuedMessages, requireSameQueuedRun, withoutQueued } from "./queue.ts";
 import type { RunRecord } from "./records.ts";
 import type { Runs } from "./runs.ts";
 import type { ThreadStore } from "./store.ts";
@@ -60,7 +60,8 @@ async function postRun(runs: Runs, command: Command<"run">, posted: RunAgentInpu
   if (!agent) throw unavailable(UPDATING);
   const cursor = command.cursor === null ? undefined : parseCursor(command.cursor);
   const store = storeOf(runs, command);
-  const { input, carried } = withoutQueued(withMessageIds(posted, store?.conversation), store, agent);
+  const queued = (): Message[] => (store ? queuedMessages(store).flatMap(({ messages }) => messages) : []);
+  const { input, carried } = withoutQueued(withMessageIds(posted, store?.conversation, queued), store, agent);
   const nonMessage = nonMessageInput(input);
   const nonMessageDigest = nonMessage === undefined ? null : digestJson(nonMessage);
   const submission = {

@@ -40,7 +40,9 @@ export interface PreparedRun extends Submission {
 export interface PrepareSteps {
   /** Refuses the run, or changes what was admitted. */
   review?(admission: Admission): void;
-  /** Ends the live run. It is called only once the request has passed admission and the hooks. */
+  /** Throws if the run was cancelled during a wait. */
+  requireWanted?(): void;
+  /** Ends the live run. It is called only once the request has passed admission, the hooks and the quotas. */
   interrupt?(): void;
 }
 
@@ -57,7 +59,7 @@ export async function prepareRun(
   runtime: Runtime,
   store: ThreadStore | undefined,
   submission: Submission,
-  { review, interrupt }: PrepareSteps = {},
+  { review, requireWanted, interrupt }: PrepareSteps = {},
 ): Promise<PreparedRun> {
   const { address, agent, caller, input } = submission;
   const header = store?.header ?? newHeader(address);
@@ -72,20 +74,22 @@ export async function prepareRun(
   review?.(admission);
   await askBeforeRun(runtime.config, caller, run);
   await signingKeys(runtime.config);
-  if (interrupt) {
-    interrupt();
-    admission = admitNow();
-  }
+  requireWanted?.();
 
-  const upstreamRunId = upstreamId(header.name, header.incarnation, input.runId);
-  const branch = admission.rewind?.changesHistory
-    ? upstreamId(header.name, `${header.incarnation}.${thread.ledger.upstreamBranches.length + 1}`)
-    : undefined;
   // Last, since it is the one step that counts against a quota.
+  const upstreamRunId = upstreamId(header.name, header.incarnation, input.runId);
   const previous = store?.latestRun;
   const owner = runtime.owner(address.owner);
   const refusal = await owner.reserve(address, upstreamRunId, previous ? reportOf(previous) : null);
   if (refusal) throw quotaError(refusal, runtime.config.limits);
+  requireWanted?.();
+  if (interrupt) {
+    interrupt();
+    admission = admitNow();
+  }
+  const branch = admission.rewind?.changesHistory
+    ? upstreamId(header.name, `${header.incarnation}.${thread.ledger.upstreamBranches.length + 1}`)
+    : undefined;
   return { ...submission, header, upstreamRunId, branch, admission, headers };
 }
 

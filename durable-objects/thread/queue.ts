@@ -1,9 +1,10 @@
 // What goes into a thread's queue, and what is made of it when it comes out. runs.ts says when.
 import { EventType, type Message, type RunAgentInput, type RunErrorEvent } from "@ag-ui/core";
-import { type Admission, runInProgress } from "../../src/admission/admit.ts";
+import { runInProgress } from "../../src/admission/admit.ts";
 import { Dropped } from "../../src/admission/dropped.ts";
 import { admitMessages } from "../../src/admission/messages.ts";
 import { admitToQueue, purposeOf } from "../../src/admission/queue.ts";
+import { stateToApply, stateToQueue } from "../../src/admission/queued-state.ts";
 import { runIdReused } from "../../src/admission/repost.ts";
 import type { Auditor } from "../../src/audit/auditor.ts";
 import { digestJson } from "../../src/base/digest.ts";
@@ -12,12 +13,15 @@ import type { Agent } from "../../src/config/agent.ts";
 import { citeLimit, type Limits } from "../../src/config/limits.ts";
 import type { QueueEntry } from "../../src/run/step.ts";
 import type { QueuedRun } from "../../src/wire/runs.ts";
-import type { Submission } from "./prepare.ts";
+import type { Runtime } from "../runtime.ts";
+import { type PreparedRun, prepareRun, type Submission } from "./prepare.ts";
 import type { QueuedJob, UnstartedRun } from "./records.ts";
 import type { ThreadStore } from "./store.ts";
 
-/** How often a queued run is tried while a hook or the platform is unavailable. The waits double from a second. */
+/** How often a queued run is tried while a hook or the platform is unavailable. */
 const TRIES = 5;
+/** The waits between tries double from a second up to this. */
+const LONGEST_WAIT_MS = 30_000;
 
 interface Queued {
   run: UnstartedRun;
@@ -31,7 +35,15 @@ export function queuedRun(store: ThreadStore, submission: Submission): Queued {
   const { agent, caller, trace, nonMessageDigest } = submission;
   const { queue } = store.state;
   const now = Date.now();
-  const { input, users, dropped } = admitToQueue({ ...submission, now }, store);
+  const { state, digests: stateDigests } = stateToQueue(submission.input.state, agent, {
+    current: store.conversation.shown.state,
+    atOpening: () => store.conversationAtOpening({ opening: null }).shown.state,
+    queued: () => queue.map(({ runId }) => store.queuedJob(runId).job.stateDigests),
+  });
+  const { input, users, dropped } = admitToQueue(
+    { ...submission, input: { ...submission.input, state }, now },
+    store,
+  );
   const chars = JSON.stringify(users).length;
   if (queue.length >= agent.limits.queuedRuns) throw queueFull(agent.limits, "queuedRuns");
   if (queue.reduce((sum, entry) => sum + entry.chars, chars) > agent.limits.transcriptChars)
@@ -49,9 +61,9 @@ export function queuedRun(store: ThreadStore, submission: Submission): Queued {
     messagesDigest: digestJson(newMessagesOf(submission.input, store, agent)),
   };
   // The other kinds are still in the input, and will be dropped again.
-  const taken = dropped.named.filter(({ kind }) => kind === "message" || kind === "attachment");
+  const taken = dropped.named.filter(({ kind }) => ["message", "attachment", "state"].includes(kind));
   const entry = { runId, messageIds, chars, queuedAt: now, position: store.log.head };
-  return { run, entry, job: { caller, trace, input, dropped: taken }, dropped };
+  return { run, entry, job: { caller, trace, input, stateDigests, dropped: taken }, dropped };
 }
 
 function queueFull(limits: Limits, limit: "queuedRuns" | "transcriptChars"): RelayError {
@@ -106,18 +118,34 @@ export function sentTranscript({ input }: QueuedJob): boolean {
   return input.messages.some(({ role }) => role !== "user");
 }
 
-/** Completes the admission of a queued run with what was known when it was queued. */
-export function reviewQueued(job: QueuedJob): (admission: Admission) => void {
-  return (admission) => {
-    if (admission.users.length === 0)
-      throw new RelayError(
-        "invalid_input",
-        "The thread has a message with this one's id by now. Send it again.",
-      );
-    admission.dropped.named.unshift(...job.dropped);
-    // That client stopped reading the run ahead when it posted this one.
-    if (sentTranscript(job)) admission.staleTranscript = job.input.messages;
-  };
+/** Asks admission, the hooks and the quotas about a queued run, as if its request had only just come. */
+export async function prepareQueued(runtime: Runtime, store: ThreadStore, runId: string): Promise<PreparedRun> {
+  const { run, job } = store.queuedJob(runId);
+  const agent = runtime.config.agents.get(store.header.agent);
+  if (!agent) throw unavailable("The agent is no longer configured.");
+  const { state, overtaken } = stateToApply(job.input.state, job.stateDigests, store.conversation);
+  const input = { ...job.input, state };
+  const submission = { ...job, input, address: store.header, agent, nonMessageDigest: run.nonMessageDigest };
+  return prepareRun(runtime, store, submission, {
+    review(admission) {
+      if (admission.users.length === 0)
+        throw new RelayError(
+          "invalid_input",
+          "The thread has a message with this one's id by now. Use a new id.",
+        );
+      for (const { kind, name, reason } of job.dropped) admission.dropped.ignore(kind, name, reason);
+      for (const key of overtaken) admission.dropped.ignore("state", key, "a run has changed it since");
+      // That client stopped reading the run ahead when it posted this one.
+      if (sentTranscript(job)) admission.staleTranscript = input.messages;
+    },
+    requireWanted() {
+      if (store.run(runId)?.status !== "queued") throw new Error("The queued run was cancelled.");
+    },
+  });
+}
+
+export function refusedAtStart({ code, message }: RelayError): RunErrorEvent {
+  return { type: EventType.RUN_ERROR, code, message };
 }
 
 export function waitedTooLong(limits: Limits): RunErrorEvent {
@@ -131,10 +159,29 @@ export function asRefusal(error: unknown, auditor: Auditor): RelayError {
   return error instanceof RelayError ? error : unavailable("The relay could not start the run. Send it again.");
 }
 
-/** How long until a refused run is tried again, or undefined if the refusal stands. */
-export function retryAfterMs({ code, extras }: RelayError, tries: number): number | undefined {
-  if (code === "unavailable") return tries < TRIES ? 1000 * 2 ** (tries - 1) : undefined;
+/** When to try a queued run again, and how it has been refused so far. */
+export interface Retry {
+  runId: string;
+  at: number;
+  code: string;
+  tries: number;
+}
+
+/** Undefined if the refusal stands. */
+export function retryAfter(
+  { code, extras }: RelayError,
+  runId: string,
+  last: Retry | undefined,
+  now: number,
+): Retry | undefined {
+  const tries = last?.runId === runId && last.code === code ? last.tries + 1 : 1;
   // Nobody would wait for midnight.
-  if (code !== "rate_limited" || extras.details?.limit === "tokensPerDay") return undefined;
-  return Number(extras.headers?.["Retry-After"] ?? 1) * 1000;
+  const passes =
+    code === "rate_limited"
+      ? extras.details?.limit !== "tokensPerDay"
+      : code === "unavailable" && tries < TRIES;
+  if (!passes) return undefined;
+  const backoffMs = Math.min(1000 * 2 ** (tries - 1), LONGEST_WAIT_MS);
+  const askedMs = code === "rate_limited" ? Number(extras.headers?.["Retry-After"] ?? 0) * 1000 : 0;
+  return { runId, code, tries, at: now + Math.max(backoffMs, askedMs) };
 }

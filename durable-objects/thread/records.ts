@@ -1,6 +1,7 @@
 // What a thread stores besides its log. These shapes are storage format 2: add optional fields, or migrate.
 import type { RunAgentInput, TokenUsage } from "@ag-ui/core";
 import type { Drop } from "../../src/admission/dropped.ts";
+import type { StateDigests } from "../../src/admission/queued-state.ts";
 import type { FirstPost } from "../../src/admission/repost.ts";
 import type { Caller } from "../../src/config/caller.ts";
 import type { Ledger } from "../../src/protocol/ledger.ts";
@@ -79,6 +80,7 @@ interface BaseJob {
 
 export interface QueuedJob extends BaseJob {
   input: RunAgentInput;
+  stateDigests: StateDigests;
   /** What was taken out of `input` before it was stored. */
   dropped: Drop[];
 }

@@ -2,7 +2,6 @@ import { EventType } from "@ag-ui/core";
 import { refuseWhileLive } from "../../src/admission/admit.ts";
 import { purposeOf, whileRunningOf } from "../../src/admission/queue.ts";
 import { Auditor } from "../../src/audit/auditor.ts";
-import { unavailable } from "../../src/base/errors.ts";
 import type { Agent } from "../../src/config/agent.ts";
 import type { Config } from "../../src/config/config.ts";
 import { citeLimit, type Limits } from "../../src/config/limits.ts";
@@ -19,7 +18,15 @@ import { agentRunOf } from "./jobs.ts";
 import { type Closed, closeAsLogged, LiveRun, type LiveRunParts } from "./live-run.ts";
 import { Outbox } from "./outbox.ts";
 import { type PreparedRun, prepareRun, reportOf, type Submission } from "./prepare.ts";
-import { asRefusal, queuedRun, retryAfterMs, reviewQueued, waitedTooLong } from "./queue.ts";
+import {
+  asRefusal,
+  prepareQueued,
+  queuedRun,
+  type Retry,
+  refusedAtStart,
+  retryAfter,
+  waitedTooLong,
+} from "./queue.ts";
 import type { RunRecord, StartedRun } from "./records.ts";
 import { writeStart } from "./start.ts";
 import type { ThreadStore } from "./store.ts";
@@ -54,7 +61,7 @@ export class Runs {
   #live: LiveRun | undefined;
   /** The queued run that is being prepared, and when to try one again that was told to come back later. */
   #starting: string | undefined;
-  #retry = { runId: "", at: 0, tries: 0 };
+  #retry: Retry | undefined;
 
   constructor(ctx: DurableObjectState, runtime: Runtime) {
     this.#ctx = ctx;
@@ -155,27 +162,18 @@ export class Runs {
   async #startQueued(store: ThreadStore, runId: string): Promise<void> {
     // A request that had an earlier turn may have started a run, or erased the thread.
     const step = store === this.store ? this.#nextStep(store) : undefined;
+    if (step?.do !== "start" || step.runId !== runId) return this.#giveUpStarting();
     try {
-      if (step?.do !== "start" || step.runId !== runId) return this.#giveUpStarting();
-      const { run, job } = store.queuedJob(runId);
-      const agent = this.#agent(store);
-      if (!agent) throw unavailable("The agent is no longer configured.");
-      const submission = { ...job, address: store.header, agent, nonMessageDigest: run.nonMessageDigest };
-      const review = reviewQueued(job);
-      const prepared = await prepareRun(this.#runtime, store, submission, { review });
+      const prepared = await prepareQueued(this.#runtime, store, runId);
       this.#starting = undefined;
       this.#start(prepared);
     } catch (error) {
-      const refusal = asRefusal(error, this.#auditor(store, store.run(runId)));
-      const tries = this.#retry.runId === runId ? this.#retry.tries + 1 : 1;
-      const wait = retryAfterMs(refusal, tries);
-      if (wait !== undefined) this.#retry = { runId, tries, at: Date.now() + wait };
-      else
-        this.#dropQueued(store, runId, {
-          type: EventType.RUN_ERROR,
-          code: refusal.code,
-          message: refusal.message,
-        });
+      const run = store.run(runId);
+      if (run?.status === "queued") {
+        const refusal = asRefusal(error, this.#auditor(store, run));
+        this.#retry = retryAfter(refusal, runId, this.#retry, Date.now());
+        if (!this.#retry) this.#dropQueued(store, runId, refusedAtStart(refusal));
+      }
       this.#giveUpStarting();
     }
   }
@@ -253,9 +251,9 @@ export class Runs {
       else if (store?.run(runId)?.status === "queued")
         this.#dropQueued(store, runId, runCancelled({ threadId: store.header.threadId, runId }));
     };
-    // One that is being prepared is cancelled as soon as it has started.
-    if (this.#starting === runId || !this.store?.run(runId)) await this.turns.take(cancelNow);
-    else cancelNow();
+    if (this.store?.run(runId)) cancelNow();
+    // A run that is not known may be waiting for its own hooks.
+    else await this.turns.take(cancelNow);
   }
 
   #dropQueued(store: ThreadStore, runId: string, terminal: TerminalEvent): void {
@@ -346,7 +344,7 @@ export class Runs {
   #situation(store: ThreadStore): Situation {
     const { queue, ledger, activeAt } = store.state;
     const run = this.#live ? "live" : store.latestRun?.status === "running" ? "orphaned" : "none";
-    const retryAt = this.#retry.runId === queue[0]?.runId ? this.#retry.at : 0;
+    const retryAt = this.#retry && this.#retry.runId === queue[0]?.runId ? this.#retry.at : 0;
     return { run, queue, ledger, activeAt, head: store.log.head, retryAt };
   }
 

@@ -108,7 +108,7 @@ export class ThreadStore implements ConversationWriter, RunHistory {
   }
 
   /** A separate copy, as it was before the live run's agent had said anything. The opening is one batch. */
-  conversationAtOpening({ opening }: RunningJob): Conversation {
+  conversationAtOpening({ opening }: Pick<RunningJob, "opening">): Conversation {
     const { conversation, position } = this.#tables.readCheckpoint();
     const [batch] = this.log.batchesAfter(position);
     if (batch) fold(conversation, { shown: batch.shown, original: opening ?? batch.original });

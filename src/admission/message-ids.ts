@@ -6,14 +6,22 @@ import { wordsOf } from "../protocol/history/turns.ts";
 /**
  * Gives ids to messages that came without, as the .NET client's do. One that the thread already holds gets
  * its id there. A new one gets an id made from the run's, so that posting the run again repeats it.
+ * `queued` gives the messages that wait in the thread's queue.
  */
-export function withMessageIds(input: RunAgentInput, conversation: Conversation | undefined): RunAgentInput {
+export function withMessageIds(
+  input: RunAgentInput,
+  conversation: Conversation | undefined,
+  queued: () => Message[],
+): RunAgentInput {
   if (input.messages.every(({ id }) => id !== "")) return input;
-  const matches = matchStored(input.messages, conversation?.shown.messages ?? []);
+  const waiting = queued();
+  const matches = matchStored(input.messages, [...(conversation?.shown.messages ?? []), ...waiting]);
+  const isKnown = (id: string): boolean =>
+    conversation?.knowsMessage(id) || waiting.some((message) => message.id === id);
   const messages = input.messages.map((message, index) => {
     if (message.id !== "") return message;
     const made = `${input.runId.slice(0, MAX_ID_CHARS - 16).toWellFormed()}:${index}`;
-    return { ...message, id: conversation?.knowsMessage(made) ? made : (matches.get(message)?.id ?? made) };
+    return { ...message, id: isKnown(made) ? made : (matches.get(message)?.id ?? made) };
   });
   return { ...input, messages };
 }

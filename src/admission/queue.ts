@@ -1,6 +1,6 @@
 import type { Message, RunAgentInput, UserMessage } from "@ag-ui/core";
 import { RelayError } from "../base/errors.ts";
-import { isObject, jsonEqual, member } from "../base/json.ts";
+import { isObject, member } from "../base/json.ts";
 import { type Agent, type WhileRunning, whileRunningSchema } from "../config/agent.ts";
 import type { Conversation } from "../protocol/conversation.ts";
 import { admit, type RunApplication } from "./admit.ts";
@@ -46,20 +46,19 @@ export interface QueueAdmission {
 
 /**
  * Refuses now whatever admission can already tell is wrong. What is stored can answer nothing that the run ahead
- * has yet to ask, and holds only the state that the client changed, so that it undoes none of that run's.
+ * has yet to ask.
  */
 export function admitToQueue(application: Omit<RunApplication, "server">, thread: ThreadView): QueueAdmission {
   const { users, dropped } = admit({ ...application, server: { context: [], props: {} } }, thread);
   const { resume: _answers, ...input } = application.input;
-  const { conversation } = thread;
   const { command: _legacyAnswer, ...forwardedProps } = isObject(input.forwardedProps)
     ? input.forwardedProps
     : {};
-  const changes = Object.entries(isObject(input.state) ? input.state : {}).filter(
-    ([key, value]) => !jsonEqual(value, member(conversation.shown.state, key)),
+  const state = Object.entries(isObject(input.state) ? input.state : {}).filter(([key]) =>
+    application.agent.state.writable.includes(key),
   );
-  const messages = [...outline(input.messages, conversation), ...users];
-  return { input: { ...input, messages, forwardedProps, state: Object.fromEntries(changes) }, users, dropped };
+  const messages = [...outline(input.messages, thread.conversation), ...users];
+  return { input: { ...input, messages, forwardedProps, state: Object.fromEntries(state) }, users, dropped };
 }
 
 /** The client's transcript without its content. Its ids and order say which snapshots will bring it up to date. */

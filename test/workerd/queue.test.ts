@@ -17,7 +17,10 @@ describe("whileRunning", () => {
     [{}, choose("later"), 400],
   ])("under %j, for a request with %j, gives %i", async (config, extra, status) => {
     const { agent, client } = await busyRelay({ agent: { whileRunning: undefined }, ...config });
-    expect([(await client.post(message("B", extra), ASYNC)).status, agent.requests.length]).toEqual([status, 1]);
+    expect([(await client.post(message("B", extra), ASYNC)).status, agent.requests.length]).toEqual([
+      status,
+      1,
+    ]);
   });
 
   it("queue: runs the message next, and brings the official client up to date", async () => {
@@ -61,11 +64,16 @@ describe("whileRunning", () => {
   it.each([
     ["its hook", {}, 403],
     ["admission", { limits: { newMessages: 1 } }, 413],
+    ["a quota", { limits: { runsPerMinute: 1 } }, 429],
   ])("interrupt: a request that %s refuses cancels nothing", async (_, config, status) => {
     const { beforeRun, verdicts } = scriptedHook();
     const { client, statuses } = await busyRelay({ beforeRun, ...config });
     if (status === 403) verdicts.B = false;
-    const response = await client.post({ runId: "B", messages: [user("B"), user("C")], ...choose("interrupt") });
+    const response = await client.post({
+      runId: "B",
+      messages: [user("B"), user("C")],
+      ...choose("interrupt"),
+    });
     expect([response.status, await statuses()]).toEqual([status, { A: "running" }]);
   });
 });
@@ -96,13 +104,17 @@ describe("a queued run", () => {
       await client.start(message("B")),
       await Stream.of(client.request("POST", "/copilotkit/agent/default/run", { body })),
     ];
-    const sockets = [await connect(client, `&run=B&cursor=${accepted.cursor}`), await connect(client, "&run=B")];
+    const sockets = [
+      await connect(client, `&run=B&cursor=${accepted.cursor}`),
+      await connect(client, "&run=B"),
+    ];
     finish();
 
     const { events } = await posted.end();
     expect([events[0].runId, posted.text, (await byCursor.end()).events]).toEqual(["B", "Hello.", events]);
     const { messages } = await client.thread();
-    for (const stream of joined) expect((await officialFold((await stream.end()).events)).messages).toEqual(messages);
+    for (const stream of joined)
+      expect((await officialFold((await stream.end()).events)).messages).toEqual(messages);
     expect([await sockets[0].closed(), await sockets[1].closed()]).toEqual([1000, 1000]);
     expect(sockets[0].events()).toEqual(events);
     expect([(await officialFold(sockets[1].events())).messages, agent.requests.length]).toEqual([messages, 2]);
@@ -144,7 +156,8 @@ describe("a queued run", () => {
     const messages = [{ role: "user", content: "text of A" }];
     for (const [runId, content] of Object.entries({ B: "Yes.", C: "Yes.", D: "No." })) {
       messages.push({ role: "user", content });
-      for (const _ of ["post", "repost"]) expect((await client.post({ runId, messages }, ASYNC)).status).toBe(202);
+      for (const _ of ["post", "repost"])
+        expect((await client.post({ runId, messages }, ASYNC)).status).toBe(202);
     }
     finish();
     await reaches("D", "completed");
@@ -155,7 +168,11 @@ describe("a queued run", () => {
   it.each([
     ["fails", ({ answer }) => answer.cut(), "failed"],
     ["is cancelled", ({ client }) => client.cancel("A"), "cancelled"],
-    ["is stopped by CopilotKit", ({ client }) => client.json("POST", "/copilotkit/agent/default/stop/t"), "cancelled"],
+    [
+      "is stopped by CopilotKit",
+      ({ client }) => client.json("POST", "/copilotkit/agent/default/stop/t"),
+      "cancelled",
+    ],
   ])("runs after a run that %s", async (_, end, status) => {
     const relay = await busyRelay();
     const stock = await relay.device();
@@ -199,7 +216,11 @@ describe("a cancel", () => {
       { type: "RUN_STARTED", runId: "B" },
       { type: "RUN_FINISHED", runId: "B", outcome: { type: "cancelled" } },
     ]);
-    expect([taken.cursor, await socket.closed(), socket.messages]).toEqual([undefined, 1000, [{ events: taken.events }]]);
+    expect([taken.cursor, await socket.closed(), socket.messages]).toEqual([
+      undefined,
+      1000,
+      [{ events: taken.events }],
+    ]);
     expect(await officialFold(taken.events)).toEqual({ messages: [], state: {} });
     finish();
     await kept.end();
@@ -210,7 +231,7 @@ describe("a cancel", () => {
 
   it("takes it back at once while its hook waits", async () => {
     const { beforeRun, asked, hold } = scriptedHook();
-    const { agent, client, finish, statuses } = await busyRelay({ beforeRun });
+    const { agent, client, finish, statuses } = await busyRelay({ beforeRun, limits: { hookMs: 60_000 } });
     const release = hold("B");
     const [taken, kept] = [await client.start(message("B")), await client.start(message("C"))];
     finish();
