@@ -5,17 +5,27 @@ import {
   enforceOutgoingInput,
   type RunAgentParameters,
   type RunAgentResult,
+  randomUUID,
 } from "@ag-ui/client";
-import { type BaseEvent, EventType, type RunAgentInput } from "@ag-ui/core";
+import { type BaseEvent, EventType, type RunAgentInput, type UserMessage } from "@ag-ui/core";
 import { defer, Observable, tap } from "rxjs";
+import { hasCode } from "./error.ts";
 import { Follower } from "./follower.ts";
 import type { Endpoint } from "./options.ts";
-import type { Source } from "./reading.ts";
+import { type OwnRun, postAndRead } from "./own-run.ts";
+import { type QueuedMessage, without } from "./queue.ts";
 import { Session } from "./session.ts";
 import type { Connection } from "./status.ts";
 import { Threads } from "./threads.ts";
 
 export interface RelayAgentConfig extends AgentConfig, Endpoint {}
+
+export interface SendParameters extends Omit<RunAgentParameters, "resume"> {
+  /** The message's id. Defaults to a random one. */
+  id?: string;
+  /** What the relay does with this message if a run is in progress. Defaults to the agent's setting there. */
+  whileRunning?: "reject" | "queue" | "interrupt";
+}
 
 type Apply = AbstractAgent["apply"];
 
@@ -26,6 +36,8 @@ const REPLACE_MESSAGES: AgentSubscriber = { onMessagesSnapshotEvent: () => ({ me
 export class RelayAgent extends AbstractAgent {
   private session: Session;
   private follower = new Follower();
+  /** The calls of `runAgent()` and `connectAgent()` that have not settled, by run id. */
+  private ownRuns = new Map<string, OwnRun>();
 
   constructor(config: RelayAgentConfig) {
     super(config);
@@ -40,25 +52,86 @@ export class RelayAgent extends AbstractAgent {
     return new Threads(this.session.endpoint);
   }
 
+  /** What waits for its turn, next first, and what failed to get one. Nothing is both here and in `messages`. */
+  get queued(): QueuedMessage[] {
+    return without(this.session.queue(this.threadId).entries, this.messages);
+  }
+
+  /** Calls the listener when `queued` changes other than by a change of `messages`. Returns the undo. */
+  onQueued(listener: () => void): () => void {
+    this.session.queueListeners.add(listener);
+    return () => void this.session.queueListeners.delete(listener);
+  }
+
+  /**
+   * Sends a user message. With nothing in its way it runs as `runAgent()` does. Otherwise this resolves once the
+   * relay has it: it is then in `queued`, and `follow()` moves it into `messages` when it runs.
+   * A refused message is in neither.
+   */
+  async send(
+    content: UserMessage["content"],
+    { id = randomUUID(), whileRunning, ...parameters }: SendParameters = {},
+  ): Promise<void> {
+    const message: UserMessage = { id, role: "user", content };
+    const queue = this.session.queue(this.threadId);
+    const { forwardedProps: props } = parameters;
+    if (whileRunning) parameters.forwardedProps = { ...props, relay: { ...props?.relay, whileRunning } };
+    if (this.isRunning || this.ownRuns.size > 0 || queue.waiting.length > 0) {
+      // The state is the live run's to change, and this device's copy of it may be behind.
+      return queue.post(
+        this.upload({ ...this.prepareRunAgentInput(parameters), state: {}, messages: [message] }),
+      );
+    }
+    let mayHaveRun = false;
+    const onRunStartedEvent = (): void => {
+      mayHaveRun = true;
+    };
+    this.addMessage(message);
+    try {
+      await this.runOwn(parameters, { onRunStartedEvent }, true);
+      mayHaveRun ||= queue.among([message]).length === 0;
+    } catch (error) {
+      mayHaveRun ||= hasCode(error, "gave_up");
+      throw error;
+    } finally {
+      // Or it would go out unasked with the next run.
+      if (!mayHaveRun) this.setMessages(without(this.messages, [message]));
+    }
+  }
+
+  /**
+   * Takes a message out of `queued`, for every device, and gives its content back. Rejects with
+   * `already_started` if the agent has been sent it.
+   */
+  async takeBack(id: string): Promise<UserMessage["content"]> {
+    const content = await this.session.queue(this.threadId).takeBack(id);
+    // `runAgent()` leaves a queued message in the transcript.
+    const rest = without(this.messages, [{ id }]);
+    if (rest.length < this.messages.length) this.setMessages(rest);
+    return content;
+  }
+
   override run(input: RunAgentInput): Observable<BaseEvent> {
     return defer(() => {
-      const { threadId, runId } = input;
-      const messages = this.session.memory(threadId).unsent(input);
-      const upload = enforceOutgoingInput({ ...input, messages }, { maxEntries: this.maxEnforcedEntries });
-      return this.unlocking(this.stream({ threadId, post: { runId, body: JSON.stringify(upload) } }));
+      const upload = this.upload({ ...input, messages: this.session.memory(input.threadId).unsent(input) });
+      const post = { ...this.ownRuns.get(input.runId), input, upload };
+      return this.unlocking(stream((signal, deliver) => postAndRead(this.session, post, signal, deliver)));
     });
   }
 
   override runAgent(parameters?: RunAgentParameters, subscriber?: AgentSubscriber): Promise<RunAgentResult> {
-    return this.alone(() => super.runAgent(parameters, subscriber));
+    return this.runOwn(parameters, subscriber);
   }
 
   /** Restores the thread, and joins its run if one is live. */
-  override connectAgent(
+  override async connectAgent(
     parameters?: RunAgentParameters,
     subscriber?: AgentSubscriber,
   ): Promise<RunAgentResult> {
-    return this.alone(() => super.connectAgent(parameters, subscriber));
+    const queue = this.session.queue(this.threadId);
+    const result = await this.alone(randomUUID(), {}, () => super.connectAgent(parameters, subscriber));
+    await queue.check();
+    return result;
   }
 
   /** Restores the thread, then applies every device's runs until the signal aborts. Rejects if refused. */
@@ -75,28 +148,45 @@ export class RelayAgent extends AbstractAgent {
     const clone: RelayAgent = super.clone();
     clone.session = new Session(this.session.endpoint, this.session);
     clone.follower = new Follower();
+    clone.ownRuns = new Map();
     return clone;
   }
 
   protected override connect({ threadId }: RunAgentInput): Observable<BaseEvent> {
-    return this.unlocking(this.follower.feed ?? this.stream({ threadId }));
+    return this.unlocking(
+      this.follower.feed ?? stream((signal, deliver) => this.session.read({ threadId }, signal, deliver)),
+    );
   }
 
   protected override apply(...[input, events, subscribers, options]: Parameters<Apply>): ReturnType<Apply> {
-    return super.apply(input, events, [...subscribers, REPLACE_MESSAGES], options);
+    const queue = this.session.queue(input.threadId);
+    // A queued message that was shown as sent belongs after whatever has come since.
+    const moveToEnd: AgentSubscriber = {
+      onRunStartedEvent({ event, messages }) {
+        const moved = event.input && queue.entries.filter(({ runId }) => runId === event.runId);
+        return moved?.length ? { messages: without(messages, moved) } : undefined;
+      },
+    };
+    return super.apply(input, events, [...subscribers, REPLACE_MESSAGES, moveToEnd], options);
   }
 
-  private stream(source: Source): Observable<BaseEvent> {
-    return new Observable((subscriber) => {
-      const controller = new AbortController();
-      this.session
-        .read(source, controller.signal, (event) => subscriber.next(event))
-        .then(
-          () => subscriber.complete(),
-          (error: unknown) => subscriber.error(error),
-        );
-      return () => controller.abort();
+  private upload(input: RunAgentInput): RunAgentInput {
+    return enforceOutgoingInput(input, { maxEntries: this.maxEnforcedEntries });
+  }
+
+  private runOwn(
+    parameters?: RunAgentParameters,
+    subscriber?: AgentSubscriber,
+    leavesIfQueued = false,
+  ): Promise<RunAgentResult> {
+    const runId = parameters?.runId || randomUUID();
+    const own: OwnRun = { leavesIfQueued };
+    const accepted = new Promise<void>((resolve) => {
+      own.onAccepted = resolve;
     });
+    const running = this.alone(runId, own, () => super.runAgent({ ...parameters, runId }, subscriber));
+    this.session.queue(this.threadId).postAfter(Promise.race([accepted, running]));
+    return running;
   }
 
   /** A run that starts has spent the thread's interrupts. The base class keeps them if that run fails. */
@@ -108,9 +198,11 @@ export class RelayAgent extends AbstractAgent {
     );
   }
 
-  private alone(work: () => Promise<RunAgentResult>): Promise<RunAgentResult> {
+  private alone(runId: string, own: OwnRun, work: () => Promise<RunAgentResult>): Promise<RunAgentResult> {
     const { follower, session, messages } = this;
-    return follower.standAside(async () => {
+    return follower.standAside(async (earlier) => {
+      own.earlier = earlier;
+      this.ownRuns.set(runId, own);
       if (follower.applying) {
         await follower.applying;
         follower.feed = undefined;
@@ -122,7 +214,23 @@ export class RelayAgent extends AbstractAgent {
         return await work();
       } finally {
         session.stopsEarly = false;
+        this.ownRuns.delete(runId);
+        // The base class counts on one run at a time.
+        this.isRunning = this.ownRuns.size > 0;
       }
     });
   }
+}
+
+function stream(
+  read: (signal: AbortSignal, deliver: (event: BaseEvent) => void) => Promise<void>,
+): Observable<BaseEvent> {
+  return new Observable((subscriber) => {
+    const controller = new AbortController();
+    read(controller.signal, (event) => subscriber.next(event)).then(
+      () => subscriber.complete(),
+      (error: unknown) => subscriber.error(error),
+    );
+    return () => controller.abort();
+  });
 }

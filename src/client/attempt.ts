@@ -1,3 +1,4 @@
+import type { RunAccepted } from "../wire/runs.ts";
 import { refusalOf } from "./error.ts";
 import { DEFAULTS, type RelayOptions } from "./options.ts";
 import { onAbort, onWake } from "./waiting.ts";
@@ -72,6 +73,14 @@ export class Attempt {
     if (!response.ok) throw await refusalOf(response);
     this.#watch();
     return response;
+  }
+
+  /** Posts a run without asking for its stream. */
+  async submit(url: string, body: string): Promise<RunAccepted> {
+    const response = await this.request("POST", url, body, ["Prefer", "respond-async"]);
+    // An agent itself would stream, and must not be sent the run again.
+    if (response.status !== 202) throw await refusalOf(response);
+    return response.json();
   }
 
   #watch(): void {

@@ -10,7 +10,10 @@ interface Circumstances {
   cause?: unknown;
 }
 
-/** `code` is the relay's own, or `gave_up`, or `bad_response` for an answer that is not the relay's. */
+/**
+ * `code` is the relay's own, or `gave_up`, or `bad_response` for an answer that is not the relay's. `takeBack()`
+ * adds `already_started`, `not_queued` and `cancelled`.
+ */
 export class RelayClientError extends Error {
   override readonly name = "RelayClientError";
   readonly code: string;
@@ -50,7 +53,9 @@ export async function refusalOf(response: Response): Promise<RelayClientError> {
 /** Whether the same request may fare better later. Whatever is not a refusal is the network's doing. */
 export function isPassing(error: unknown): boolean {
   if (!(error instanceof RelayClientError)) return true;
-  const { code, status = 0 } = error;
+  const { code, details, status = 0 } = error;
+  // A full queue may stay full for hours.
+  if (details.limit === "queuedRuns" || details.limit === "transcriptChars") return false;
   if (code === "bad_response") return status >= 500 || status === 408 || status === 429;
   return ["token_expired", "rate_limited", "unavailable"].includes(code);
 }

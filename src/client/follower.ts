@@ -17,10 +17,10 @@ export class Follower {
   #watch: AbortController | undefined;
   #loop: Promise<unknown> | undefined;
 
-  /** Stops watching now, and starts again when the work has settled. */
-  standAside<T>(work: () => Promise<T>): Promise<T> {
+  /** Stops watching now, and starts again when the work has settled. `earlier` is the work before this one. */
+  standAside<T>(work: (earlier: Promise<unknown> | undefined) => Promise<T>): Promise<T> {
     this.#watch?.abort();
-    const working = work();
+    const working = work(this.#ownWork);
     this.#ownWork = Promise.allSettled([this.#ownWork, working]).then(() => {});
     return working;
   }
@@ -33,10 +33,18 @@ export class Follower {
     signal: AbortSignal,
   ): Promise<void> {
     const loop = Promise.allSettled([this.#loop]).then(async () => {
-      while (!signal.aborted) {
-        const awaited = this.#ownWork;
-        await awaited;
-        if (awaited === this.#ownWork) await this.#followRun(session, threadId, apply, signal);
+      const following = new AbortController();
+      const unlink = onAbort(signal, () => following.abort());
+      session.queue(threadId).watch(following.signal);
+      try {
+        while (!signal.aborted) {
+          const awaited = this.#ownWork;
+          await awaited;
+          if (awaited === this.#ownWork) await this.#followRun(session, threadId, apply, signal);
+        }
+      } finally {
+        unlink();
+        following.abort();
       }
     });
     this.#loop = loop;

@@ -14,6 +14,10 @@ export class Memory {
     this.#held = new Set(earlier ? earlier.#held : []);
   }
 
+  holds(id: string): boolean {
+    return this.#held.has(id);
+  }
+
   note(event: Event): void {
     if ("messageId" in event && event.messageId) this.#held.add(event.messageId);
     if (event.type === EventType.MESSAGES_SNAPSHOT) this.#held.clear();

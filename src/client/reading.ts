@@ -1,7 +1,7 @@
 import { type Event, EventType } from "@ag-ui/core";
 import type { Thread } from "../wire/threads.ts";
 import type { Attempt } from "./attempt.ts";
-import { aborted, hasCode, refusalOf } from "./error.ts";
+import { aborted, hasCode } from "./error.ts";
 import { type Endpoint, query, threadUrl } from "./options.ts";
 import { persist } from "./persist.ts";
 import { readSocket } from "./socket.ts";
@@ -13,22 +13,29 @@ import { onAbort } from "./waiting.ts";
 
 export interface Source {
   threadId: string;
-  /** A run to start. Without it, the thread's latest run is read. */
-  post?: { runId: string; body: string };
+  /** A run to start. Without it, the thread's latest run is read. `onAccepted` returns whether to read it. */
+  post?: { runId: string; body: string; onAccepted?(isQueued: boolean): boolean };
+  /** A run that the relay has, to read instead. */
+  runId?: string;
   /** Wait for the first run after `cursor`. */
   follow?: true;
   cursor?: string;
 }
 
+/** `isLogged` is false for a run that was cancelled or refused in the queue. */
+type Deliver = (events: Event[], isLogged: boolean) => void;
+
 /** One run, read to its terminal event over as many connections as that takes. */
 export class Reading {
   /** The position after the terminal event, if the relay named it. */
   endCursor: string | undefined;
+  /** Its run was queued and is not being read, so a later stop is not meant for it. */
+  isLeftQueued = false;
   /** Settles once the relay has answered a cancel. It never rejects. */
   cancelling: Promise<void> | undefined;
   readonly #endpoint: Endpoint;
   readonly #source: Source;
-  readonly #deliver: (events: Event[]) => void;
+  readonly #deliver: Deliver;
   readonly #splice = new Splice();
   readonly #controller = new AbortController();
   /** Set once the relay is known to have the run. From then on it is asked for, never posted. */
@@ -39,11 +46,12 @@ export class Reading {
   #wantsCancel = false;
   #failure: unknown;
 
-  constructor(endpoint: Endpoint, source: Source, deliver: (events: Event[]) => void) {
+  constructor(endpoint: Endpoint, source: Source, deliver: Deliver) {
     this.#endpoint = endpoint;
     this.#source = source;
     this.#deliver = deliver;
     this.#cursor = source.cursor;
+    this.#runId = source.runId;
   }
 
   /** Resolves only after the terminal event, or for a thread that has no run. */
@@ -120,6 +128,7 @@ export class Reading {
     let response: Response | undefined;
 
     if (post && this.#runId === undefined) {
+      let status: string | null | undefined;
       if (this.#wantsCancel) {
         // Posting now could start the very run that the user has stopped.
         const cancel = `${thread}/runs/${encodeURIComponent(post.runId)}/cancel`;
@@ -129,14 +138,17 @@ export class Reading {
         }
       } else {
         this.#posted = true;
-        const prefer: [string, string] | undefined =
-          transport === "sse" ? undefined : ["Prefer", "respond-async"];
-        response = await attempt.request("POST", url, post.body, prefer);
-        // An agent itself would stream, and must not be sent the run again.
-        if (prefer && response.status !== 202) throw await refusalOf(response);
-        if (prefer) this.#cursor = (await response.json()).cursor;
+        if (transport === "sse") {
+          response = await attempt.request("POST", url, post.body);
+          status = response.headers.get("Relay-Run-Status");
+        } else ({ cursor: this.#cursor, status } = await attempt.submit(url, post.body));
       }
       this.#identify(post.runId);
+      this.isLeftQueued = post.onAccepted?.(status === "queued") === false;
+      if (this.isLeftQueued) {
+        this.hangUp();
+        throw aborted();
+      }
     }
 
     const position = { cursor: this.#cursor, run: this.#runId, follow: this.#runId ? undefined : follow };
@@ -160,7 +172,7 @@ export class Reading {
     this.#ended = length > 0;
     if (length === events.length) this.endCursor = cursor;
     if (first.type === EventType.RUN_STARTED) this.#identify(first.runId);
-    this.#deliver(this.#splice.pass(this.#ended ? events.slice(0, length) : events));
+    this.#deliver(this.#splice.pass(this.#ended ? events.slice(0, length) : events), cursor !== undefined);
     return this.#ended;
   }
 

@@ -1,6 +1,7 @@
-import type { Event } from "@ag-ui/core";
+import { type Event, EventType, type Message } from "@ag-ui/core";
 import { Memory } from "./memory.ts";
 import type { Endpoint } from "./options.ts";
+import { Queue, without } from "./queue.ts";
 import { Reading, type Source } from "./reading.ts";
 import { Connection } from "./status.ts";
 import { onAbort } from "./waiting.ts";
@@ -11,7 +12,9 @@ export class Session {
   readonly connection: Connection;
   /** A stop that came before the run had a stream. The next stream takes it over. */
   stopsEarly = false;
+  readonly queueListeners = new Set<() => void>();
   #memory: Memory | undefined;
+  #queue: Queue | undefined;
   /** Each open stream, and whether it has a run. A second send during a run makes two, until it is refused. */
   readonly #readings = new Map<Reading, boolean>();
   /** The last stream to close. If it was left or lost, its run may still be going on. */
@@ -29,9 +32,17 @@ export class Session {
   memory(threadId: string): Memory {
     if (this.#memory?.threadId !== threadId) {
       this.#memory = new Memory(threadId);
-      this.#left = undefined;
+      this.#left = this.#queue = undefined;
     }
     return this.#memory;
+  }
+
+  queue(threadId: string): Queue {
+    this.memory(threadId);
+    this.#queue ??= new Queue(this.endpoint, threadId, () => {
+      for (const listener of this.queueListeners) listener();
+    });
+    return this.#queue;
   }
 
   cancel(isRunning: boolean): void {
@@ -46,17 +57,32 @@ export class Session {
     this.#cancelling = reading.cancelling ?? this.#cancelling;
   }
 
-  async read(source: Source, signal: AbortSignal, deliver: (event: Event) => void): Promise<void> {
+  /** `shown` is the transcript that the device posted. */
+  async read(
+    source: Source,
+    signal: AbortSignal,
+    deliver: (event: Event, isLogged: boolean) => void,
+    shown: Message[] = [],
+  ): Promise<void> {
     const memory = this.memory(source.threadId);
+    const queue = this.queue(source.threadId);
     // A run's own stream does not restate the thread, so it cannot make a device current.
-    const endsCurrent = !source.post || memory.isCurrent;
+    const endsCurrent = !source.runId && (!source.post || memory.isCurrent);
     let isEmpty = true;
-    const reading: Reading = new Reading(this.endpoint, source, (events) => {
+    const reading: Reading = new Reading(this.endpoint, source, (events, isLogged) => {
       isEmpty = memory.isCurrent = false;
       this.#readings.set(reading, true);
+      const last = events.at(-1);
+      const staysQueued = last?.type === EventType.RUN_FINISHED && last.metadata?.relay?.status === "queued";
       for (const event of events) {
+        // The relay guesses which queued messages this device shows as sent. The device knows.
+        const mendsSnapshot = staysQueued && event.type === EventType.MESSAGES_SNAPSHOT;
+        if (mendsSnapshot) event.messages = without(event.messages, queue.waiting);
         memory.note(event);
-        deliver(event);
+        queue.note(event, (id) => memory.holds(id));
+        if (mendsSnapshot)
+          event.messages.push(...shown.filter(({ id }) => queue.waiting.some((entry) => entry.id === id)));
+        deliver(event, isLogged);
       }
     });
     this.#readings.set(reading, source.post !== undefined);
@@ -65,7 +91,7 @@ export class Session {
     this.stopsEarly = false;
     // Released as it is aborted, so that the next run's stop is not spent on a stream that is closing.
     const release = (): void => {
-      if (this.#readings.get(reading)) this.#left = reading;
+      if (this.#readings.get(reading) && !reading.isLeftQueued) this.#left = reading;
       this.#readings.delete(reading);
     };
     const unlink = onAbort(signal, release);

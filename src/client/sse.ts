@@ -1,10 +1,10 @@
-import type { Event } from "@ag-ui/core";
+import { type Event, EventType } from "@ag-ui/core";
 import type { Attempt } from "./attempt.ts";
 import { RelayClientError } from "./error.ts";
 
-/** Events that stand or fall together, and the position after them. */
+/** Events that stand or fall together, and the position after them. A run that ended in the queue has none. */
 export interface Batch {
-  cursor: string;
+  cursor?: string | undefined;
   events: Event[];
 }
 
@@ -23,7 +23,7 @@ export async function readSse(attempt: Attempt, response: Response, take: Take):
   }
   const decoder = new TextDecoder();
   let events: Event[] = [];
-  let cursor = "";
+  let cursor: string | undefined;
   let unfinished = "";
   let heldChars = 0;
   while (heldChars <= MAX_HELD_CHARS) {
@@ -39,13 +39,21 @@ export async function readSse(attempt: Attempt, response: Response, take: Take):
     for (const line of lines) {
       if (line.startsWith("id:")) cursor = line.slice(3).trim();
       else if (line.startsWith("data:")) events.push(JSON.parse(line.slice(5)));
-      else if (!line && cursor) {
+      else if (!line && (cursor || endedInQueue(events))) {
         if (take({ cursor, events })) return;
         events = [];
-        cursor = "";
+        cursor = undefined;
       }
       if (events.length === 0) heldChars = unfinished.length;
     }
   }
   throw new RelayClientError({ code: "bad_response", message: "The stream went on without a cursor." });
+}
+
+/** The one stream that has no `id:`. Any other without one comes from an agent, by a wrong `url`. */
+function endedInQueue([, end]: Event[]): boolean {
+  return (
+    end?.type === EventType.RUN_ERROR ||
+    (end?.type === EventType.RUN_FINISHED && end.outcome?.type === "cancelled")
+  );
 }

@@ -1,4 +1,4 @@
-import type { RunState } from "../wire/runs.ts";
+import type { RunPage, RunState } from "../wire/runs.ts";
 import type { ThreadChange } from "../wire/thread-change.ts";
 import type { Thread, ThreadPage, ThreadSummary, Ticket } from "../wire/threads.ts";
 import { hasCode } from "./error.ts";
@@ -13,13 +13,21 @@ export class Threads {
     this.#endpoint = endpoint;
   }
 
-  list(filter: { limit?: number; page?: string; archived?: boolean } = {}): Promise<ThreadPage> {
+  /** Most recently updated first. `status` is that of a thread's latest run. */
+  list(
+    filter: { limit?: number; page?: string; archived?: boolean; status?: RunState["status"] } = {},
+  ): Promise<ThreadPage> {
     return this.#call("GET", threadsUrl(this.#endpoint.url) + query(filter));
   }
 
   /** Undefined if there is no such thread. */
   get(threadId: string): Promise<Thread | undefined> {
     return unlessAbsent(this.#call("GET", this.#url(threadId)));
+  }
+
+  /** The thread's runs, newest first. Undefined if there is no such thread. */
+  runs(threadId: string, paging: { limit?: number; page?: string } = {}): Promise<RunPage | undefined> {
+    return unlessAbsent(this.#call("GET", `${this.#url(threadId)}/runs${query(paging)}`));
   }
 
   update(threadId: string, changes: ThreadChange): Promise<ThreadSummary> {

@@ -88,6 +88,35 @@ describe("an answer that is interrupted half way", () => {
   });
 });
 
+it("a message typed during a run is queued, survives a reload, and can be taken back", async () => {
+  const release = stack.holdAt("errands");
+  const page = await play("Long answer");
+  await shows(log(page), "Build a buffer");
+  const box = page.getByRole("textbox", { name: "Message" });
+  const rows = () =>
+    page.getByRole("list", { name: "Queued messages" }).getByRole("listitem").allTextContents();
+  for (const text of ["Never mind", "Show my statement"]) {
+    await box.fill(text);
+    await box.press("Enter");
+  }
+  const both = ["QueuedNever mindTake back", "QueuedShow my statementTake back"];
+  await expect.poll(rows).toEqual(both);
+  await shows(page.getByRole("status"), "Answering");
+  await page.reload();
+  await expect.poll(rows).toEqual(both);
+
+  await press(page, "Take back");
+  await expect.poll(() => box.inputValue()).toBe("Never mind");
+  expect(await rows()).toEqual(both.slice(1));
+  release();
+  await log(page).getByRole("table").first().waitFor();
+  expect((await log(page).textContent()).match(/the whole guide|Never mind|Show my statement/g)).toEqual([
+    "the whole guide",
+    "Show my statement",
+  ]);
+  expect([await rows(), runsOf(page).length]).toEqual([[], 2]);
+});
+
 describe("an approval", () => {
   it("lays arguments out without changing or hiding any", () => {
     expect(layOut('{"a":9007199254740993,"a":["x, \\"y\u202e"]}')).toBe(

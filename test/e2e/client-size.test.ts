@@ -11,10 +11,10 @@ async function bundle(entry, external) {
   return { bytes: gzipSync(outputFiles[0].contents).length, files: Object.keys(metafile.inputs) };
 }
 
-it("the client adds at most 6 KB gzipped to the official one", async () => {
+it("the client adds at most 9 KB gzipped to the official one", async () => {
   const { bytes } = await bundle("src/client/index.ts", OFFICIAL);
   console.log(`${bytes} bytes`);
-  expect(bytes).toBeLessThanOrEqual(6000);
+  expect(bytes).toBeLessThanOrEqual(9000);
 });
 
 it.each([

@@ -69,6 +69,32 @@ describe("RelayAgent's uploads", () => {
 });
 
 describe("the thread routes", () => {
+  it("page a thread's runs, and list threads by status", async () => {
+    const agent = puppet();
+    const relay = await deployWithAgent(agent.script);
+    const device = relay.device();
+    for (const runId of ["r1", "r2"]) {
+      const running = turn(device, `u-${runId}`, { runId });
+      (await agent.next()).end(run());
+      await running;
+    }
+    const failing = turn(relay.device({ threadId: "cut" }), "u");
+    (await agent.next()).end();
+    await failing;
+    const { threads } = device;
+
+    const first = await threads.runs("t", { limit: 1 });
+    const second = await threads.runs("t", { page: first.nextPage });
+    expect([first, second]).toMatchObject([
+      { runs: [{ runId: "r2" }] },
+      { runs: [{ runId: "r1" }], nextPage: null },
+    ]);
+    expect(await threads.runs("absent")).toBeUndefined();
+    await expect
+      .poll(() => threads.list({ status: "failed" }))
+      .toMatchObject({ threads: [{ threadId: "cut" }] });
+  });
+
   it("list, page, rename, archive, read and erase", async () => {
     const relay = await deployWithAgent(echo());
     for (const threadId of ["a/b c", "d"]) await turn(relay.device({ threadId }), "u");

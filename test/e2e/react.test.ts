@@ -1,7 +1,4 @@
-import { createElement, StrictMode } from "react";
-import { create } from "react-test-renderer";
-import { describe, expect, it, onTestFinished } from "vitest";
-import { useRelay } from "../../src/client/react/index.ts";
+import { describe, expect, it } from "vitest";
 import { until } from "../support/client.ts";
 import {
   call,
@@ -16,23 +13,8 @@ import {
   started,
   state,
 } from "../support/events.ts";
+import { mount } from "../support/hook.ts";
 import { deployWithAgent, echo, ids, puppet, turn } from "../support/relay-agents.ts";
-
-/** Renders the hook. `shows` waits for a render that matches. */
-async function mount(agent, options) {
-  const screen = {
-    shows: (expected) => expect.poll(() => screen.view, { timeout: 20_000 }).toMatchObject(expected),
-  };
-  function Chat() {
-    screen.view = useRelay(agent, options);
-    return null;
-  }
-  const root = create(createElement(StrictMode, null, createElement(Chat)));
-  screen.unmount = () => root.unmount();
-  onTestFinished(screen.unmount);
-  await until(() => agent.subscribers.length > 0);
-  return screen;
-}
 
 describe("useRelay", () => {
   it("shows a run as it streams: text, calls, subagents, state, usage and connection", async () => {

@@ -85,7 +85,7 @@ export function Workspace({ link: { agent, log }, user, onOpen }: Props): ReactN
             />
           )}
           {!isEmpty && <PromptChips isBusy={isBusy} onPick={play} />}
-          <Composer isBusy={isBusy} isRunning={relay.isRunning} onSend={send} onStop={relay.stop} />
+          <Composer relay={relay} isBlocked={interrupt !== undefined} onSend={send} />
           <StatusLine relay={relay} durationMs={wire.durationMs} />
         </div>
       </main>

@@ -2,12 +2,13 @@ import { useEffect, useMemo, useSyncExternalStore } from "react";
 import type { RelayAgent } from "../agent.ts";
 import { type RelayActions, RelayStore, type RelayView, type RunSettings } from "./store.ts";
 
+export type { QueuedMessage } from "../queue.ts";
 export type { RelayActions, RelayView, RunSettings } from "./store.ts";
 export type { Subagent } from "./subagents.ts";
 export type { ToolCallView, Usage } from "./view.ts";
 
 export interface UseRelayOptions extends RunSettings {
-  /** False leaves restoring the thread to the app, and ignores other devices. */
+  /** False leaves restoring the thread to the app, and ignores other devices unless a message is queued. */
   follow?: boolean;
 }
 
@@ -19,6 +20,7 @@ export function useRelay(agent: RelayAgent, options: UseRelayOptions = {}): Rela
     store.settings = settings;
   });
   const view = useSyncExternalStore(store.subscribe, store.view, store.view);
-  useEffect(() => (follow ? store.follow() : undefined), [store, follow]);
+  const follows = store.awaitsQueue() || follow;
+  useEffect(() => (follows ? store.follow() : undefined), [store, follows]);
   return { ...view, ...store.actions };
 }

@@ -1,7 +1,8 @@
 import { type AgentSubscriber, isInterruptExpired, type RunAgentParameters, randomUUID } from "@ag-ui/client";
 import type { Event, Interrupt, Message, ResumeEntry, UserMessage } from "@ag-ui/core";
-import type { RelayAgent } from "../agent.ts";
-import { hasCode, RelayClientError } from "../error.ts";
+import type { RelayAgent, SendParameters } from "../agent.ts";
+import { RelayClientError } from "../error.ts";
+import type { QueuedMessage } from "../queue.ts";
 import type { ConnectionStatus } from "../status.ts";
 import type { Subagent } from "./subagents.ts";
 import { Progress, type ToolCallView, type Usage } from "./view.ts";
@@ -11,6 +12,8 @@ export type RunSettings = Pick<RunAgentParameters, "tools" | "context" | "forwar
 
 export interface RelayView {
   messages: Message[];
+  /** What waits for its turn, next first, and what failed to get one. Nothing is both here and in `messages`. */
+  queued: QueuedMessage[];
   /** The main agent's message that is streaming now, or "". */
   text: string;
   toolCalls: ToolCallView[];
@@ -25,14 +28,19 @@ export interface RelayView {
   usage: Usage;
   connection: ConnectionStatus;
   isRunning: boolean;
-  /** Why the latest run was refused or failed, or why following ended. */
+  /** Why the latest run or a queued message was refused or failed, or why following ended. */
   error: unknown;
 }
 
 /** The promises never reject: a failure goes to `error`. */
 export interface RelayActions {
-  /** Resolves when the run ends. False if it was refused: the message is taken back, so keep the draft. */
-  send(content: UserMessage["content"]): Promise<boolean>;
+  /**
+   * Resolves when its run ends or, if another is in progress, once the relay has it. False if it was refused: the
+   * message is taken back, so keep the draft.
+   */
+  send(content: UserMessage["content"], options?: Pick<SendParameters, "whileRunning">): Promise<boolean>;
+  /** Takes a message out of `queued` and gives its content back. Undefined if it could not: `error` says why. */
+  takeBack(id: string): Promise<UserMessage["content"] | undefined>;
   /** The run resumes once every interrupt has its answer. */
   approve(interruptId: string, payload?: unknown): Promise<void>;
   deny(interruptId: string, payload?: unknown): Promise<void>;
@@ -50,19 +58,22 @@ export class RelayStore {
   #notify: (() => void) | undefined;
   #view: RelayView | undefined;
   #error: unknown;
-  #ownRuns = 0;
+  /** The failures of queued messages that `error` has shown. */
+  readonly #reported = new Set<unknown>();
+  #awaitsQueue = false;
 
   constructor(agent: RelayAgent) {
     this.#agent = agent;
   }
 
   readonly actions: RelayActions = {
-    send: (content) => this.#send(content),
+    send: (content, options) => this.#send(content, options?.whileRunning),
+    takeBack: (id) => this.#takeBack(id),
     approve: (interruptId, payload = { approved: true }) =>
       this.#answer({ interruptId, status: "resolved", payload }),
     deny: (interruptId, payload = { approved: false }) =>
       this.#answer({ interruptId, status: "resolved", payload }, true),
-    run: async () => void (await this.#run()),
+    run: () => this.#run(),
     stop: () => this.#agent.abortRun(),
   };
 
@@ -71,6 +82,7 @@ export class RelayStore {
     this.#view ??= {
       // The agent adds to its array in place.
       messages: [...messages],
+      queued: this.#agent.queued,
       text: this.#progress.text(messages),
       toolCalls: this.#progress.toolCalls(messages),
       subagents: this.#progress.subagents.latest(messages),
@@ -85,14 +97,23 @@ export class RelayStore {
     return this.#view;
   };
 
+  /** Whether a queued message has yet to run, or is running. Only following can show that run. */
+  readonly awaitsQueue = (): boolean => {
+    const { queued, isRunning } = this.view();
+    this.#awaitsQueue = queued.some(isWaiting) || (this.#awaitsQueue && isRunning);
+    return this.#awaitsQueue;
+  };
+
   readonly subscribe = (notify: () => void): (() => void) => {
     this.#notify = notify;
     // The agent may have moved on since the first render.
     this.#view = undefined;
     const { unsubscribe } = this.#agent.subscribe(this.#subscriber());
     const unwatch = this.#agent.connection.subscribe(this.#changed);
+    const unwatchQueue = this.#agent.onQueued(this.#queueChanged);
     return () => {
       this.#notify = undefined;
+      unwatchQueue();
       unsubscribe();
       unwatch();
     };
@@ -108,6 +129,14 @@ export class RelayStore {
   readonly #changed = (): void => {
     this.#view = undefined;
     this.#notify?.();
+  };
+
+  readonly #queueChanged = (): void => {
+    for (const { error } of this.#agent.queued) {
+      if (error && !this.#reported.has(error)) this.#error = error;
+      this.#reported.add(error);
+    }
+    this.#changed();
   };
 
   readonly #fail = (error: unknown): void => {
@@ -148,25 +177,37 @@ export class RelayStore {
     };
   }
 
-  async #send(content: UserMessage["content"]): Promise<boolean> {
+  async #send(content: UserMessage["content"], whileRunning: SendParameters["whileRunning"]): Promise<boolean> {
     const agent = this.#agent;
-    const refusal =
-      (this.#ownRuns > 0 && { code: "run_in_progress", message: "Wait for the run to end, or stop it." }) ||
-      (agent.pendingInterrupts.length > 0 && {
-        code: "interrupt_pending",
-        message: "Answer the open interrupts first.",
-      });
-    if (refusal) {
-      this.#fail(new RelayClientError(refusal));
+    // Behind a queued message, one more can wait for the answer too.
+    if (agent.pendingInterrupts.length > 0 && !agent.isRunning && !agent.queued.some(isWaiting)) {
+      this.#fail(
+        new RelayClientError({ code: "interrupt_pending", message: "Answer the open interrupts first." }),
+      );
       return false;
     }
     const id = randomUUID();
-    agent.addMessage({ id, role: "user", content });
-    if (await this.#run()) return true;
-    // Or it would go out unasked with the next run.
-    agent.setMessages(agent.messages.filter((message) => message.id !== id));
-    this.#changed();
-    return false;
+    this.#error = undefined;
+    try {
+      await agent.send(content, { ...this.settings, whileRunning, id });
+      this.#changed();
+      return true;
+    } catch (error) {
+      this.#fail(error);
+      return [...agent.messages, ...agent.queued].some((message) => message.id === id);
+    }
+  }
+
+  async #takeBack(id: string): Promise<UserMessage["content"] | undefined> {
+    const failure = this.#agent.queued.find((entry) => entry.id === id)?.error;
+    try {
+      const content = await this.#agent.takeBack(id);
+      if (this.#error === failure) this.#fail(undefined);
+      return content;
+    } catch (error) {
+      this.#fail(error);
+      return undefined;
+    }
   }
 
   async #answer(entry: ResumeEntry, isDenial = false): Promise<void> {
@@ -185,23 +226,12 @@ export class RelayStore {
     this.#changed();
   }
 
-  /** False if the relay certainly did not take the run. */
-  async #run(resume?: ResumeEntry[]): Promise<boolean> {
-    let hasStarted = false;
-    const onRunStartedEvent = (): void => {
-      hasStarted = true;
-    };
+  async #run(resume?: ResumeEntry[]): Promise<void> {
     this.#error = undefined;
-    this.#ownRuns++;
-    try {
-      await this.#agent.runAgent({ ...this.settings, resume }, { onRunStartedEvent });
-      this.#changed();
-      return true;
-    } catch (error) {
-      this.#fail(error);
-      return hasStarted || hasCode(error, "gave_up");
-    } finally {
-      this.#ownRuns--;
-    }
+    await this.#agent.runAgent({ ...this.settings, resume }).then(this.#changed, this.#fail);
   }
+}
+
+function isWaiting({ status }: QueuedMessage): boolean {
+  return status !== "failed";
 }

@@ -1,0 +1,273 @@
+import { HttpAgent } from "@ag-ui/client";
+import { describe, expect, it } from "vitest";
+import { relayFetch } from "../../src/client/index.ts";
+import { until } from "../support/client.ts";
+import { close, delta, finished, interrupted, open, run, say, started } from "../support/events.ts";
+import { mount } from "../support/hook.ts";
+import { deployWithAgent, ids, puppet, record, TRANSPORTS, turn } from "../support/relay-agents.ts";
+
+const ASK = interrupted({ id: "i", reason: "confirm" });
+const APPROVED = [{ interruptId: "i", status: "resolved", payload: { approved: true } }];
+const texts = ({ messages }) => messages.map(({ content }) => content);
+const said = (...contents) => contents.map((content) => ({ content }));
+
+async function queueing(transport, variables = {}) {
+  const agent = puppet();
+  const relay = await deployWithAgent(agent.script, { AGENT_OPTIONS: { whileRunning: "queue" }, ...variables });
+  const device = (options) => relay.device({ transport, ...options });
+  const { threads } = device();
+  return {
+    ...relay,
+    device,
+    threads,
+    /** Has the agent begin its first answer. Returns the function that ends it. */
+    async begin() {
+      const request = await agent.next();
+      request.send(started(), open("a1"), delta("a1", "One, "));
+      const end = (terminal = finished()) => request.end(delta("a1", "two."), close("a1"), terminal);
+      return Object.assign(end, { send: request.send });
+    },
+    answer: async (id) => (await agent.next()).end(run(say(id, id))),
+    holds: (count) => until(async () => (await threads.get("t")).queued.length === count),
+  };
+}
+
+describe.each(TRANSPORTS)("the hook's queue over %s", (transport) => {
+  it.each([true, false])(
+    "lists messages beside the live run, and moves each once (follow: %s)",
+    async (follow) => {
+      const relay = await queueing(transport);
+      const screen = await mount(relay.device(), { follow });
+      const sends = ["First", "Second", "Third"].map((text) => screen.view.send(text));
+      const end = await relay.begin();
+      expect(await Promise.all(sends.slice(1))).toEqual([true, true]);
+      const queued = said("Second", "Third").map((entry) => ({ ...entry, status: "queued" }));
+      await screen.shows({ queued, text: "One, ", isRunning: true, messages: said("First", "One, ") });
+      const [{ id }] = screen.view.queued;
+      const firstRender = screen.renders.length;
+      end.send(delta("a1", "and "));
+      await screen.shows({ text: "One, and ", isRunning: true, connection: { state: "open" } });
+
+      end();
+      await relay.answer("a2");
+      await relay.answer("a3");
+      const messages = said("First", "One, and two.", "Second", "a2", "Third", "a3");
+      await screen.shows({ messages, queued: [], isRunning: false, error: undefined });
+      const places = (view) => [...view.messages, ...view.queued].filter((message) => message.id === id).length;
+      expect(new Set(screen.renders.slice(firstRender).map(places))).toEqual(new Set([1]));
+      expect(relay.inputs).toHaveLength(3);
+      if (!follow) await screen.shows({ connection: { state: "idle" } });
+    },
+  );
+
+  it.each([true, false])("queues behind another device's run, known or not (follow: %s)", async (follow) => {
+    const relay = await queueing(transport);
+    turn(relay.device(), "u1");
+    const end = await relay.begin();
+    const screen = await mount(relay.device(), { follow });
+    if (follow) await screen.shows({ text: "One, " });
+    expect(await screen.view.send("Second")).toBe(true);
+    await screen.shows({ queued: said("Second"), messages: [{ id: "u1" }, { id: "a1" }], isRunning: true });
+    end();
+    await relay.answer("a2");
+    await screen.shows({ messages: [{ id: "u1" }, ...said("One, two.", "Second", "a2")], queued: [] });
+  });
+
+  it("keeps a message through a lost response, a reload and an approval", async () => {
+    const relay = await queueing(transport);
+    const posted = [];
+    async function losesOne(url, init) {
+      const response = await fetch(url, init);
+      if (init.body?.includes("Second") && posted.push(JSON.parse(init.body).runId) === 1)
+        throw new TypeError("fetch failed");
+      return response;
+    }
+    const before = await mount(relay.device({ fetch: losesOne }));
+    before.view.send("First");
+    const end = await relay.begin();
+    await before.view.send("Second");
+    await before.shows({ queued: [{ status: "queued" }] });
+    const { queued } = before.view;
+    expect(posted).toEqual([queued[0].runId, queued[0].runId]);
+
+    const after = await mount(relay.device());
+    await after.shows({ queued, text: "One, " });
+    end(ASK);
+    for (const screen of [before, after]) await screen.shows({ queued, interrupts: [{ id: "i" }] });
+    after.view.approve("i");
+    await until(() => relay.inputs.length === 2);
+    for (const screen of [before, after]) await screen.shows({ queued, interrupts: [], isRunning: true });
+    await relay.answer("paid");
+    await relay.answer("a2");
+    for (const screen of [before, after])
+      await screen.shows({ queued: [], messages: said("First", "One, two.", "paid", "Second", "a2") });
+  });
+
+  it("takes a message back on every device, but not one that has started", async () => {
+    const relay = await queueing(transport);
+    const screen = await mount(relay.device());
+    screen.view.send("First");
+    const end = await relay.begin();
+    await Promise.all([screen.view.send("Second"), screen.view.send("Third")]);
+    const other = await mount(relay.device());
+    const stale = relay.device();
+    stale.connectAgent();
+    await other.shows({ queued: said("Second", "Third") });
+    await until(() => stale.queued.length === 2);
+    const [second, third] = other.view.queued;
+    expect(await other.view.takeBack(second.id)).toBe("Second");
+    for (const device of [screen, other]) await device.shows({ queued: said("Third"), error: undefined });
+
+    end();
+    await until(() => relay.inputs.length === 2);
+    await expect(stale.takeBack(third.id)).rejects.toMatchObject({ details: { status: "running" } });
+    await screen.shows({ queued: [] });
+    expect(await screen.view.takeBack(third.id)).toBeUndefined();
+    await screen.shows({ error: { code: "already_started" } });
+    await relay.answer("a3");
+    await screen.shows({ messages: said("First", "One, two.", "Third", "a3") });
+  });
+
+  it("says so when the run starts between its look and its cancel", async () => {
+    const relay = await queueing(transport);
+    const device = relay.device({
+      async fetch(url, init) {
+        if (url.endsWith("/cancel")) end();
+        if (url.endsWith("/cancel")) await until(() => relay.inputs.length === 2);
+        return fetch(url, init);
+      },
+    });
+    device.send("First");
+    const end = await relay.begin();
+    await device.send("Second", { id: "u2" });
+    await expect(device.takeBack("u2")).rejects.toMatchObject({
+      code: "already_started",
+      details: { status: "cancelled" },
+    });
+  });
+
+  it("reports an expiry behind an approval, and keeps the text", async () => {
+    const relay = await queueing(transport, {
+      AGENT_OPTIONS: { whileRunning: "queue", limits: { queuedMs: 1500 } },
+    });
+    const screen = await mount(relay.device());
+    screen.view.send("First");
+    const end = await relay.begin();
+    await screen.view.send("Second");
+    end(ASK);
+    const error = { code: "limit_exceeded" };
+    await screen.shows({ error, queued: [{ content: "Second", status: "failed", error }], interrupts: [{}] });
+    expect(await screen.view.takeBack(screen.view.queued[0].id)).toBe("Second");
+    await screen.shows({ error: undefined, queued: [] });
+  });
+
+  it("reports a refusal at the start, and a full queue at once", async () => {
+    const limits = { queuedRuns: 1, tokensPerDay: 5 };
+    const relay = await queueing(transport, { AGENT_OPTIONS: { whileRunning: "queue" }, LIMITS: limits });
+    const screen = await mount(relay.device());
+    screen.view.send("First");
+    const end = await relay.begin();
+    await screen.view.send("Second");
+    expect(await screen.view.send("Third")).toBe(false);
+    await screen.shows({ error: { details: { limit: "queuedRuns" } }, queued: said("Second") });
+    end(finished({ usage: [{ inputTokens: 30, outputTokens: 40 }] }));
+    await screen.shows({
+      error: { code: "rate_limited", message: expect.stringContaining("tokensPerDay") },
+      queued: [{ content: "Second", status: "failed" }],
+    });
+  });
+
+  it("lets each send reject or interrupt", async () => {
+    const relay = await queueing(transport);
+    const screen = await mount(relay.device());
+    screen.view.send("First");
+    await relay.begin();
+    await screen.shows({ text: "One, " });
+    expect(await screen.view.send("No", { whileRunning: "reject" })).toBe(false);
+    await screen.shows({ error: { code: "run_in_progress" }, queued: [], isRunning: true });
+    expect(await screen.view.send("Now", { whileRunning: "interrupt" })).toBe(true);
+    await relay.answer("a2");
+    await screen.shows({ messages: said("First", "One, ", "Now", "a2"), queued: [], isRunning: false });
+    const { runs } = await relay.threads.runs("t");
+    expect(runs.map(({ status }) => status)).toEqual(["completed", "cancelled"]);
+  });
+});
+
+describe.each(TRANSPORTS)("a queued runAgent() over %s", (transport) => {
+  it("waits behind the agent's own run, which goes on streaming", async () => {
+    const relay = await queueing(transport);
+    const device = relay.device();
+    const first = turn(device, "u1");
+    const end = await relay.begin();
+    await until(() => device.messages[1]?.content);
+    const second = turn(device, "u2");
+    await relay.holds(1);
+    end();
+    await first;
+    expect(device.isRunning).toBe(true);
+    await relay.answer("a2");
+    await second;
+    expect(device.messages).toEqual((await relay.threads.get("t")).messages);
+    expect([ids(device), device.queued, device.isRunning]).toEqual([["u1", "a1", "u2", "a2"], [], false]);
+  });
+
+  it.each([true, false])("asks what waits, and reads on after the answer (restored: %s)", async (restored) => {
+    const relay = await queueing(transport);
+    turn(relay.device(), "u1");
+    const end = await relay.begin();
+    const device = relay.device();
+    if (restored) {
+      device.connectAgent();
+      await until(() => device.messages[1]?.content);
+      await device.detachActiveRun();
+    }
+    const waiting = turn(device, "u2");
+    await relay.holds(1);
+    end(ASK);
+    await waiting;
+    expect([ids(device), device.pendingInterrupts]).toMatchObject([["u1", "a1", "u2"], [{ id: "i" }]]);
+
+    const resuming = device.runAgent({ resume: APPROVED });
+    await relay.answer("paid");
+    await relay.answer("a2");
+    await resuming;
+    expect([ids(device), device.queued]).toEqual([["u1", "a1", "paid", "u2", "a2"], []]);
+    expect(texts(device)).toEqual(texts(await relay.threads.get("t")));
+  });
+
+  it("ends when it is cancelled or expires in the queue, and leaves the run ahead alone", async () => {
+    const relay = await queueing(transport, {
+      AGENT_OPTIONS: { whileRunning: "queue", limits: { queuedMs: 3000 } },
+    });
+    turn(relay.device(), "u1");
+    await relay.begin();
+    const [stopped, late] = [relay.device(), relay.device()];
+    const events = [record(stopped), record(late)];
+    const stopping = turn(stopped, "u2");
+    await relay.holds(1);
+    stopped.abortRun();
+    await Promise.all([stopping, turn(late, "u3")]);
+    expect(events).toMatchObject([
+      [{ type: "RUN_STARTED" }, { outcome: { type: "cancelled" } }],
+      [{ type: "RUN_STARTED" }, { type: "RUN_ERROR", code: "limit_exceeded" }],
+    ]);
+    expect([ids(late), (await relay.threads.get("t")).run.status]).toEqual([["u3"], "running"]);
+  });
+});
+
+it("a stock client with relayFetch hears that its queued run was cancelled", async () => {
+  const relay = await queueing("sse");
+  turn(relay.device(), "u1");
+  await relay.begin();
+  const stock = new HttpAgent({
+    url: relay.url,
+    threadId: "t",
+    fetch: relayFetch({ token: () => relay.mint() }),
+  });
+  const events = record(stock);
+  const waiting = turn(stock, "u2", { runId: "r2" });
+  await relay.holds(1);
+  await relay.threads.cancel("t", "r2");
+  await waiting;
+  expect(events.at(-1).outcome).toEqual({ type: "cancelled" });
+});
