@@ -133,7 +133,7 @@ function catchUpEvents(
   return catchUp(store.conversation, { threadId: store.header.threadId, runId, traceId }, terminal).map(
     (event) => {
       if (event.type === EventType.RUN_STARTED && queued.length > 0)
-        return { ...event, metadata: { ...event.metadata, relay: { queued } } };
+        return { ...event, metadata: { ...event.metadata, relay: { ...event.metadata?.relay, queued } } };
       return event.type === EventType.MESSAGES_SNAPSHOT
         ? { ...event, messages: presented(event.messages, store, agent) }
         : event;

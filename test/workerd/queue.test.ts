@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { officialFold, refusal, Stream, until } from "../support/client.ts";
-import { assistant, started, user } from "../support/events.ts";
+import { assistant, finished, say, started, user } from "../support/events.ts";
 import { busyRelay, choose, ids, message, scriptedHook } from "../support/queue.ts";
 import { threadObject } from "../support/relay.ts";
 import { connect } from "../support/sockets.ts";
@@ -132,6 +132,23 @@ describe("a queued run", () => {
     for (const { events } of [follower, await connected.end()])
       expect(events[0].metadata.relay.queued).toEqual([{ runId: "B", messages: [user("B")] }]);
     expect((await officialFold(follower.events)).messages).toEqual((await client.thread()).messages);
+  });
+
+  it("leaves a catch-up its earlier subagents", async () => {
+    const { agent, client, finish, reaches } = await busyRelay();
+    const helper = { subagentRunId: "helper" };
+    const words = say("h", "Done.").map((event) => ({ ...event, ...helper }));
+    const helping = [{ type: "SUBAGENT_STARTED", name: "Helper", ...helper }, ...words];
+    finish(...helping, { type: "SUBAGENT_FINISHED", ...helper }, finished());
+    await reaches("A", "completed");
+    agent.hold().send(started());
+    await client.post(message("B"), ASYNC);
+    await client.post(message("C"), ASYNC);
+    const { events } = await (await client.listen()).until(({ cursor }) => cursor);
+    expect(events[0].metadata.relay).toMatchObject({
+      queued: [{ runId: "C" }],
+      earlierSubagents: [helper, helper],
+    });
   });
 
   it("may be posted again, but not with other input", async () => {
