@@ -3,6 +3,7 @@ import { a2uiSchema } from "../../src/config/a2ui.ts";
 import { DEFAULT_LIMITS } from "../../src/config/limits.ts";
 import { ANSWER_CASES } from "../limits/answers.ts";
 import { GUARD_CASES } from "../limits/guard.ts";
+import { QUEUE_CASES } from "../limits/queue.ts";
 import { QUOTA_CASES } from "../limits/quotas.ts";
 import { REQUEST_WAIT_CASES } from "../limits/request-waits.ts";
 import { REQUEST_CASES } from "../limits/requests.ts";
@@ -15,6 +16,7 @@ const CASES = [
   ...REQUEST_CASES,
   ...ANSWER_CASES,
   ...GUARD_CASES,
+  ...QUEUE_CASES,
   ...QUOTA_CASES,
   ...REQUEST_WAIT_CASES,
   ...RUN_WAIT_CASES,
