@@ -1,5 +1,6 @@
 import type { Message, RunAgentInput } from "@ag-ui/core";
 import { withMessageIds } from "../../src/admission/message-ids.ts";
+import { purposeOf } from "../../src/admission/queue.ts";
 import { nonMessageInput, requireSameRun } from "../../src/admission/repost.ts";
 import { digestJson } from "../../src/base/digest.ts";
 import { quote, RelayError, threadNotFound, unavailable } from "../../src/base/errors.ts";
@@ -78,6 +79,13 @@ async function postRun(runs: Runs, command: Command<"run">, posted: RunAgentInpu
     if (known.startedAt === null) requireSameQueuedRun(submission, known, store);
     else requireSameRun(input, nonMessageDigest, known, store, agent);
     return attach(runs, command, known, cursor, carried);
+  }
+  // When the user types, CopilotKit stops reading the live run and answers the calls that it has seen so far.
+  // That result is too early to take, but its request has displaced the one that waited for the user's message.
+  const isLive = store?.latestRun?.status === "running";
+  if (store && isLive && carried !== undefined && purposeOf(input, store, agent, true) === "result") {
+    const run = knownRun(store, carried);
+    return attach(runs, command, run, startOf(run, store), undefined);
   }
   // A reconnect to a thread that has been erased since must not start its run anew.
   if (cursor && cursor.incarnation !== store?.header.incarnation) throw cursorExpired();

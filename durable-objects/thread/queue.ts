@@ -101,7 +101,7 @@ export function withoutQueued(
   const queuedIds = new Set(others.flatMap(({ messageIds }) => messageIds));
   const rest = { ...input, messages: input.messages.filter(({ id }) => !queuedIds.has(id)) };
   // What is left could look like a request to regenerate the answer before.
-  if (!store.run(input.runId) && purposeOf(rest, store, agent) === "nothing") throw runInProgress(carried);
+  if (!store.run(input.runId) && purposeOf(rest, store, agent, false) === "nothing") throw runInProgress(carried);
   return { input: rest, carried };
 }
 
@@ -116,6 +116,22 @@ export function queuedMessages(store: ThreadStore): QueuedRun[] {
 /** Whether a queued run came from a client that sends its whole transcript, and so shows the message already. */
 export function sentTranscript({ input }: QueuedJob): boolean {
   return input.messages.some(({ role }) => role !== "user");
+}
+
+/** Whether an app can be expected to answer the frontend calls that the latest run left, while messages wait. */
+export function expectsResults(store: ThreadStore): boolean {
+  const { queue, ledger } = store.state;
+  if (queue.length === 0 || ledger.pendingCalls.length === 0) return false;
+  // A message that was sent after the calls were shown says that the user has moved on, as it does with no queue.
+  if (queue.some(({ position }) => position === store.log.head)) return false;
+  // A stock client stops reading a run when it posts another. CopilotKit then runs only the calls of messages
+  // that are new to it, and so never those of a message that had begun by then.
+  const begun = new Set(
+    queue
+      .filter(({ position }) => position > (store.latestRun?.startsAfter ?? 0))
+      .flatMap(({ runId }) => store.queuedJob(runId).job.input.messages.map(({ id }) => id)),
+  );
+  return ledger.pendingCalls.some((id) => !begun.has(store.conversation.shown.call(id)?.holder.id ?? ""));
 }
 
 /** Asks admission, the hooks and the quotas about a queued run, as if its request had only just come. */

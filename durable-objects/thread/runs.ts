@@ -20,6 +20,7 @@ import { Outbox } from "./outbox.ts";
 import { type PreparedRun, prepareRun, reportOf, type Submission } from "./prepare.ts";
 import {
   asRefusal,
+  expectsResults,
   prepareQueued,
   queuedRun,
   type Retry,
@@ -104,7 +105,7 @@ export class Runs {
       return this.#start(await prepareRun(this.#runtime, store, submission));
 
     const purpose =
-      ahead === undefined || whileRunning !== "reject" ? purposeOf(input, store, agent) : undefined;
+      ahead === undefined || whileRunning !== "reject" ? purposeOf(input, store, agent, ahead !== undefined) : undefined;
     if (whileRunning === "interrupt" && (purpose === "message" || purpose === "rewind")) {
       const interrupt = (): void => this.#end(this.#live, { cause: "cancel" });
       return this.#start(await prepareRun(this.#runtime, store, submission, { interrupt }));
@@ -345,7 +346,8 @@ export class Runs {
     const { queue, ledger, activeAt } = store.state;
     const run = this.#live ? "live" : store.latestRun?.status === "running" ? "orphaned" : "none";
     const retryAt = this.#retry && this.#retry.runId === queue[0]?.runId ? this.#retry.at : 0;
-    return { run, queue, ledger, activeAt, head: store.log.head, retryAt };
+    const awaitsResults = run === "none" && expectsResults(store);
+    return { run, queue, locks: ledger.locks, awaitsResults, activeAt, retryAt };
   }
 
   #nextStep(store: ThreadStore): Step {

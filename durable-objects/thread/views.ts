@@ -6,6 +6,7 @@ import { catchUp, runCancelled, runStarted } from "../../src/protocol/catch-up.t
 import { type Cursor, formatCursor } from "../../src/protocol/cursor.ts";
 import { errorOf, type TerminalEvent } from "../../src/protocol/events.ts";
 import { socketMessage, wholeFrames } from "../../src/protocol/framing.ts";
+import { restate } from "../../src/protocol/snapshots.ts";
 import type { RunSummary } from "../../src/wire/runs.ts";
 import type { StoredRuns } from "../contracts.ts";
 import { revive } from "./parts.ts";
@@ -84,11 +85,12 @@ export function whatWaits(store: ThreadStore, run: UnstartedRun, agent: Agent | 
   };
   return preambleOf(() => {
     const events = catchUpEvents(store, run, terminal, agent);
-    const snapshot = events.findLast((event) => event.type === EventType.MESSAGES_SNAPSHOT);
-    // Such a client shows them as sent, and would delete them for a snapshot without them.
-    if (sentTranscript(store.queuedJob(run.runId).job))
-      snapshot?.messages.push(...queuedMessages(store).flatMap(({ messages }) => messages));
-    return events;
+    const { job } = store.queuedJob(run.runId);
+    const last = events.findLast((event) => event.type === EventType.MESSAGES_SNAPSHOT);
+    if (!last || !sentTranscript(job)) return events;
+    // Such a client shows the queued messages as sent. They must stay, and move below what the run ahead added.
+    const messages = [...last.messages, ...queuedMessages(store).flatMap((queued) => queued.messages)];
+    return events.flatMap((event) => (event === last ? restate(job.input.messages, messages) : event));
   }, headOf(store));
 }
 

@@ -22,18 +22,20 @@ export function whileRunningOf({ forwardedProps }: RunAgentInput, agent: Agent):
 }
 
 /**
- * What a request is for. Only a `message` may be queued. An `answer`, to an interrupt, a call or a button, and a
- * `rewind` are about the thread as the user sees it now, and could mean something else after another run.
+ * What a request is for. Only a `message` may be queued. An `answer` to an interrupt or a button, a call's `result`
+ * and a `rewind` are about the thread as the user sees it now, and could mean something else after another run.
+ * While a run is ahead no result is due, so one that comes with a message does not count.
  */
 export function purposeOf(
   input: RunAgentInput,
   thread: ThreadView,
   agent: Agent,
-): "message" | "answer" | "rewind" | "nothing" {
+  isRunAhead: boolean,
+): "message" | "answer" | "result" | "rewind" | "nothing" {
   if (liveAnswers(input, thread).length + sentUiProps(input.forwardedProps).length > 0) return "answer";
   if (requestedRewind(input) !== undefined) return "rewind";
   const { users, results } = admitMessages(input.messages, thread, agent, new Dropped("drop"));
-  if (results.length > 0) return "answer";
+  if (results.length > 0 && !(isRunAhead && users.length > 0)) return "result";
   return users.length > 0 ? "message" : "nothing";
 }
 
@@ -49,7 +51,8 @@ export interface QueueAdmission {
  * has yet to ask.
  */
 export function admitToQueue(application: Omit<RunApplication, "server">, thread: ThreadView): QueueAdmission {
-  const { users, dropped } = admit({ ...application, server: { context: [], props: {} } }, thread);
+  const { users, results, dropped } = admit({ ...application, server: { context: [], props: {} } }, thread);
+  for (const { id } of results) dropped.ignore("message", id, "the run that made the call had not ended");
   const { resume: _answers, ...input } = application.input;
   const { command: _legacyAnswer, ...forwardedProps } = isObject(input.forwardedProps)
     ? input.forwardedProps

@@ -1,6 +1,6 @@
 import { isInterruptExpired } from "@ag-ui/client";
 import type { Limits } from "../config/limits.ts";
-import type { Ledger, Lock } from "../protocol/ledger.ts";
+import type { Lock } from "../protocol/ledger.ts";
 
 /** A run that waits for its turn. */
 export interface QueueEntry {
@@ -18,10 +18,11 @@ export interface Situation {
   /** `orphaned`: storage says that a run is in progress, but the object has been reset since it started. */
   run: "live" | "orphaned" | "none";
   queue: readonly QueueEntry[];
-  ledger: Ledger;
-  /** When the latest run started or ended, and the log's head. */
+  /** The open interrupts, and whether frontend calls are expected to get their results. */
+  locks: readonly Lock[];
+  awaitsResults: boolean;
+  /** When the latest run started or ended. */
   activeAt: number;
-  head: number;
   /** No queued run is tried before this time, after one that was told to come back later. */
   retryAt: number;
 }
@@ -52,12 +53,10 @@ export function waitsOnUser(situation: Situation, limits: Limits, now: number): 
   return situation.run === "none" && waitsOnUserUntil(situation, limits, now) > now;
 }
 
-function waitsOnUserUntil({ ledger, queue, activeAt, head }: Situation, limits: Limits, now: number): number {
-  // A message that was sent after the calls were shown says that the user has moved on, as it does with no queue.
-  const awaitsResults = ledger.pendingCalls.length > 0 && queue.every(({ position }) => position < head);
+function waitsOnUserUntil({ locks, awaitsResults, activeAt }: Situation, limits: Limits, now: number): number {
   return Math.max(
     awaitsResults ? activeAt + limits.resultWaitMs : 0,
-    ...ledger.locks.map((lock) => blocksUntil(lock, now)),
+    ...locks.map((lock) => blocksUntil(lock, now)),
   );
 }
 

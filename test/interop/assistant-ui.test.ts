@@ -132,6 +132,31 @@ describe("assistant-ui over RelayAgent", () => {
     expect(page.errors).toEqual([]);
   });
 
+  it.each(["RelayAgent", "HttpAgent"])("answers a message that is sent during a run, over %s", async (kind) => {
+    const rest = Promise.withResolvers();
+    const agent = await httpAgent(async ({ messages }, send, response) => {
+      if (messages.length > 1) send(run(say("b", "Welcome")));
+      else {
+        send(started(), open("a"), delta("a", "Once upon a time. "));
+        await rest.promise;
+        send(delta("a", "The end"), close("a"), finished());
+      }
+      response.end();
+    });
+    const { client, newAgent } = await appFor(agent, { whileRunning: "queue" });
+    const page = await openPage(kind === "RelayAgent" ? newAgent() : Object.assign(client.httpAgent(), { connectAgent: async () => {} }));
+    page.say("Tell a story");
+    await until(() => page.lines.at(-1)?.startsWith("assistant: Once"));
+    page.say("Thanks");
+    await until(async () => (await client.json("GET", `${client.threadPath()}/runs`)).runs.length === 2);
+    rest.resolve();
+    await page.settlesOn("assistant: Welcome");
+    const { messages } = await client.thread();
+    console.log(kind, page.lines, (await client.json("GET", `${client.threadPath()}/runs`)).runs.map(r=>r.status));
+    expect(page).toMatchObject({ lines: messages.map(({ role, content }) => `${role}: ${content}`), errors: [] });
+    expect(messages).toHaveLength(4);
+  });
+
   it("shows the whole answer after a reload in mid-run", async () => {
     const rest = Promise.withResolvers();
     const agent = await httpAgent(async (_input, send, response) => {

@@ -8,6 +8,7 @@ import { connect } from "../support/sockets.ts";
 
 const ASYNC = { Prefer: "respond-async" };
 const fail = () => Promise.reject(new Error("down"));
+const exported = async (operator) => JSON.stringify(await Array.fromAsync(operator().exportThreads()));
 
 /** B is queued and A has ended, but B's hook has failed once. The clock stands still. */
 async function retrying() {
@@ -124,10 +125,10 @@ describe("a queued run is judged when it starts", () => {
 
 describe("a thread with a queue", () => {
   it("is exported with it, and erased with it", async () => {
-    const { agent, client } = await busyRelay();
+    const { agent, client, operator } = await busyRelay();
     const stream = await client.start(message("B"));
     const socket = await connect(client, "&run=B");
-    expect(await (await client.request("GET", "/v1/me/export")).text()).toContain("text of B");
+    expect(await exported(operator)).toContain("text of B");
     await client.json("DELETE", client.threadPath());
     expect([(await stream.end()).last.outcome, socket.events(), await socket.closed()]).toEqual([
       { type: "cancelled" },
@@ -169,7 +170,7 @@ describe("a thread with a queue", () => {
 
 it.each(["a request", "a queued run"])("reads do not wait for the hook of %s", async (whose) => {
   const { beforeRun, asked, hold } = scriptedHook();
-  const { client, finish, live, statuses, reaches } = await busyRelay({
+  const { client, finish, live, operator, statuses, reaches } = await busyRelay({
     beforeRun,
     limits: { hookMs: 60_000 },
   });
@@ -185,7 +186,7 @@ it.each(["a request", "a queued run"])("reads do not wait for the hook of %s", a
   expect((await client.run({ runId: "A" })).last.runId).toBe("A");
   expect((await statuses()).A).toBe("completed");
   expect(await (await client.cancel("A")).json()).toEqual({ runId: "A", status: "completed" });
-  expect(await (await client.request("GET", "/v1/me/export")).text()).toContain("text of A");
+  expect(await exported(operator)).toContain("text of A");
   release();
   expect((await posting).status).toBe(202);
   await reaches("B", "completed");

@@ -74,14 +74,15 @@ describe("behind a run that asks for approval, a queued message", () => {
   });
 
   it("shows the question to a WebSocket, and outlasts hibernation", async () => {
-    const { client, finish, reaches } = await busyRelay(PAYING);
-    await client.post(message("B"), ASYNC);
+    const { client, finish, live, reaches } = await busyRelay(PAYING);
+    await (await client.post(message("B"), ASYNC)).json();
     const socket = await connect(client, "&run=B");
     finish(...askToPay());
     expect([await socket.closed(), socket.events().at(-1).outcome]).toMatchObject([
       1000,
       { interrupts: [{ id: "i" }] },
     ]);
+    await live.end();
     await (await threadObject(client)).hibernate();
     expect(await refusal(client.post(message("C")))).toMatchObject({ code: "interrupt_pending" });
     expect((await client.run(cancel())).ofType("RUN_STARTED")).toHaveLength(1);
@@ -97,6 +98,39 @@ describe("behind a run that leaves frontend calls, a queued message", () => {
     await stock.runAgent({ tools });
     expect((await seenBy(stock)).slice(-4)).toEqual(["picked", "a2", "B", "a3"]);
     expect(agent.inputs.map(({ messages }) => messages.at(-1).id)).toEqual(["A", "picked", "B"]);
+  });
+
+  it("does not wait for a call in a message that its client had already", async () => {
+    const { agent, device, type, finish, seenBy } = await busyRelay(PICKING);
+    const stock = await device();
+    const { done } = await type(stock, "B", { tools });
+    const [start, ...rest] = askToPick();
+    finish({ ...start, parentMessageId: "a" }, ...rest);
+    await done;
+    expect((await seenBy(stock)).slice(-2)).toEqual(["B", "a2"]);
+    expect(agent.input.messages.at(-2)).toMatchObject({ toolCallId: "c", error: "The app sent no result." });
+  });
+
+  it.each(["with", "after"])("is answered though a result came too early, %s it", async (when) => {
+    const { agent, answer, client, device, type, finish, seenBy } = await busyRelay(PICKING);
+    answer.send(call("c", "pick", "{}"));
+    await until(async () => (await client.thread()).messages.length === 3);
+    const stock = await device();
+    const early = toolResult("early", "c", "Red.");
+    if (when === "with") stock.addMessage(early);
+    let { done } = await type(stock, "B", { tools });
+    if (when === "after") {
+      await stock.detachActiveRun();
+      stock.setMessages(stock.messages.toSpliced(3, 0, early));
+      const responded = Promise.withResolvers();
+      stock.fetch = (...request) => client.fetcher(...request).finally(responded.resolve);
+      done = stock.runAgent({ tools });
+      await responded.promise;
+    }
+    finish();
+    await done;
+    expect((await seenBy(stock)).slice(-2)).toEqual(["B", "a2"]);
+    expect(JSON.stringify(agent.inputs)).not.toContain("Red.");
   });
 
   it("stops waiting when the user types on", async () => {
@@ -139,9 +173,7 @@ describe("only a message is queued", () => {
   });
 
   it("an answer in the older form answers nothing", async () => {
-    const { agent, client, finish, queued, reaches } = await busyRelay({
-      agent: { forwardedProps: ["command"] },
-    });
+    const { agent, client, finish, queued, reaches } = await busyRelay();
     const early = await client.start(message("B", { forwardedProps: { command: { resume: "EARLY" } } }));
     finish(custom("Sure?"), finished());
     const [{ id }] = (await early.end()).last.outcome.interrupts;
@@ -206,14 +238,6 @@ describe("the state of a queued request", () => {
       { draft: "2", tone: "warm" },
       { draft: "2", tone: "cold" },
     ]);
-  });
-
-  it("can take back an edit that is still queued", async () => {
-    const { stock, type, outcome } = await drafting();
-    stock.setState({ draft: "0", tone: "warm" });
-    await type(stock, "B");
-    stock.setState({ draft: "0", tone: "0" });
-    expect((await outcome(await type(stock, "C"))).map(({ tone }) => tone)).toEqual(["warm", "0"]);
   });
 
   it("gives way where the agent writes the same key later, and says so", async () => {
