@@ -21,6 +21,8 @@ export type ThreadAction =
       follow: boolean;
       runId?: string | undefined;
       overSocket?: boolean;
+      /** Goes on through the runs that are queued now, where it would end with the live one. */
+      throughQueue?: boolean;
     }
   /** With no run id, whichever run is in progress. */
   | { action: "cancel"; runId: string | null }

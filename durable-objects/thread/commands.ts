@@ -133,7 +133,8 @@ function events(runs: Runs, command: Command<"events">): Response {
   if (cursor) existing(store);
   const run = runId === undefined ? undefined : knownRun(existing(store), runId);
   const followUntil = follow ? Math.min(caller.expiresAt * 1000, Date.now() + runs.config.limits.followMs) : 0;
-  return runs.streams.open({ owner: ownerKey(caller), cursor, run, followUntil, overSocket });
+  const carried = command.throughQueue ? store?.state.queue.at(-1)?.runId : undefined;
+  return runs.streams.open({ owner: ownerKey(caller), cursor, run, carried, followUntil, overSocket });
 }
 
 async function cancel(runs: Runs, command: Command<"cancel">): Promise<Response> {

@@ -101,7 +101,8 @@ export function withoutQueued(
   const queuedIds = new Set(others.flatMap(({ messageIds }) => messageIds));
   const rest = { ...input, messages: input.messages.filter(({ id }) => !queuedIds.has(id)) };
   // What is left could look like a request to regenerate the answer before.
-  if (!store.run(input.runId) && purposeOf(rest, store, agent, false) === "nothing") throw runInProgress(carried);
+  if (!store.run(input.runId) && purposeOf(rest, store, agent, false) === "nothing")
+    throw runInProgress(carried);
   return { input: rest, carried };
 }
 

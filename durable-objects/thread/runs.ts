@@ -105,7 +105,9 @@ export class Runs {
       return this.#start(await prepareRun(this.#runtime, store, submission));
 
     const purpose =
-      ahead === undefined || whileRunning !== "reject" ? purposeOf(input, store, agent, ahead !== undefined) : undefined;
+      ahead === undefined || whileRunning !== "reject"
+        ? purposeOf(input, store, agent, ahead !== undefined)
+        : undefined;
     if (whileRunning === "interrupt" && (purpose === "message" || purpose === "rewind")) {
       const interrupt = (): void => this.#end(this.#live, { cause: "cancel" });
       return this.#start(await prepareRun(this.#runtime, store, submission, { interrupt }));

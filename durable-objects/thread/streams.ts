@@ -29,7 +29,7 @@ export interface Listening {
   cursor: Cursor | undefined;
   /** Confines the stream to one run. */
   run: RunRecord | undefined;
-  /** A queued run whose messages the client shows already, and whose answer it should get too. */
+  /** A queued run whose answer the client should get too, say because it shows its messages already. */
   carried?: string | undefined;
   followUntil: number;
   overSocket: boolean;

@@ -132,7 +132,11 @@ describe("assistant-ui over RelayAgent", () => {
     expect(page.errors).toEqual([]);
   });
 
-  it.each(["RelayAgent", "HttpAgent"])("answers a message that is sent during a run, over %s", async (kind) => {
+  // It calls `abortRun()` first, which cancels the run in one client and only hangs up in the other.
+  it.each([
+    ["RelayAgent", "cancelled"],
+    ["HttpAgent", "completed"],
+  ])("answers a message that is sent during a run, over %s", async (kind, first) => {
     const rest = Promise.withResolvers();
     const agent = await httpAgent(async ({ messages }, send, response) => {
       if (messages.length > 1) send(run(say("b", "Welcome")));
@@ -144,7 +148,9 @@ describe("assistant-ui over RelayAgent", () => {
       response.end();
     });
     const { client, newAgent } = await appFor(agent, { whileRunning: "queue" });
-    const page = await openPage(kind === "RelayAgent" ? newAgent() : Object.assign(client.httpAgent(), { connectAgent: async () => {} }));
+    const page = await openPage(
+      kind === "RelayAgent" ? newAgent() : Object.assign(client.httpAgent(), { connectAgent: async () => {} }),
+    );
     page.say("Tell a story");
     await until(() => page.lines.at(-1)?.startsWith("assistant: Once"));
     page.say("Thanks");
@@ -152,8 +158,12 @@ describe("assistant-ui over RelayAgent", () => {
     rest.resolve();
     await page.settlesOn("assistant: Welcome");
     const { messages } = await client.thread();
-    console.log(kind, page.lines, (await client.json("GET", `${client.threadPath()}/runs`)).runs.map(r=>r.status));
-    expect(page).toMatchObject({ lines: messages.map(({ role, content }) => `${role}: ${content}`), errors: [] });
+    const { runs } = await client.json("GET", `${client.threadPath()}/runs`);
+    expect(runs.map(({ status }) => status)).toEqual(["completed", first]);
+    expect(page).toMatchObject({
+      lines: messages.map(({ role, content }) => `${role}: ${content}`),
+      errors: [],
+    });
     expect(messages).toHaveLength(4);
   });
 

@@ -56,7 +56,10 @@ describe("a message that is typed into CopilotKit during a run", () => {
     finish(call("c", "send_payment", "{}"), interrupted({ id: "i", reason: "tool_call", toolCallId: "c" }));
     await done;
     const { core, agent } = page;
-    expect([page.lines(), agent.pendingInterrupts]).toMatchObject([[...STORY, "send_payment", "Thanks"], [{ id: "i" }]]);
+    expect([page.lines(), agent.pendingInterrupts]).toMatchObject([
+      [...STORY, "send_payment", "Thanks"],
+      [{ id: "i" }],
+    ]);
 
     reply(run(result("c", "paid"), say("a", "Sent.")));
     reply(run(say("b", "Welcome.")));
@@ -90,11 +93,29 @@ describe("a message that is typed into CopilotKit during a run", () => {
     onTestFinished(() => posts.mockRestore());
     await type("Thanks");
     // CopilotKit runs the calls that it has seen, and posts their results in place of the message.
-    if (calls) await until(() => posts.mock.calls.some(([, init], index) => init?.body?.includes('"done"') && posts.mock.settledResults[index]?.type === "fulfilled"));
+    if (calls)
+      await until(() =>
+        posts.mock.calls.some(
+          ([, init], index) =>
+            init?.body?.includes('"done"') && posts.mock.settledResults[index]?.type === "fulfilled",
+        ),
+      );
     reply(run(say("b", "Welcome.")));
     finish(calls ? [] : [{ ...THEME[0], parentMessageId: "m" }, ...THEME.slice(1)], finished());
     await until(() => page.errors.length > 0 || (page.lines().at(-1) === "Welcome." && !page.agent.isRunning));
     expect([(await shown()).slice(-2), handler.mock.calls.length]).toEqual([["Thanks", "Welcome."], calls]);
+  });
+
+  it("is answered on a page that was reloaded meanwhile", async () => {
+    const { type, finish, reply, openPage } = await midAnswer();
+    await type("Shorter");
+    const reloaded = await openPage();
+    const joining = reloaded.connect();
+    await until(() => reloaded.lines()[1]);
+    reply(run(say("b", "Once.")));
+    finish(finished());
+    await joining;
+    expect([reloaded.lines(), reloaded.errors]).toEqual([[...STORY, "Shorter", "Once."], []]);
   });
 
   it("is taken back by stop, which leaves the run ahead alone", async () => {

@@ -8,7 +8,7 @@ import { connect } from "../support/sockets.ts";
 
 const ASYNC = { Prefer: "respond-async" };
 const fail = () => Promise.reject(new Error("down"));
-const exported = async (operator) => JSON.stringify(await Array.fromAsync(operator().exportThreads()));
+const exported = async (operator) => JSON.stringify(await Array.fromAsync(operator().export()));
 
 /** B is queued and A has ended, but B's hook has failed once. The clock stands still. */
 async function retrying() {

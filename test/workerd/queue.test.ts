@@ -129,9 +129,10 @@ describe("a queued run", () => {
     );
     finish();
     await follower.until((stream) => stream.ofType("RUN_FINISHED").length === 2);
-    for (const { events } of [follower, await connected.end()])
+    for (const { events } of [follower, await connected.end()]) {
       expect(events[0].metadata.relay.queued).toEqual([{ runId: "B", messages: [user("B")] }]);
-    expect((await officialFold(follower.events)).messages).toEqual((await client.thread()).messages);
+      expect((await officialFold(events)).messages).toEqual((await client.thread()).messages);
+    }
   });
 
   it("leaves a catch-up its earlier subagents", async () => {

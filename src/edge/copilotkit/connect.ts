@@ -10,12 +10,12 @@ import { requireId } from "./fields.ts";
 /** The one code for which CopilotKit ends a run in error without calling the app's `onError`. */
 const QUIET_CODE = "abort";
 
-/** The whole thread, then the rest of its live run. CopilotKit clears what it holds, so no cursor applies. */
+/** The whole thread, then its live and queued runs. CopilotKit clears what it holds, so no cursor applies. */
 export async function connect(exchange: Exchange): Promise<Response> {
   const { key } = exchange.agent();
   const body = await readJson(exchange.request, exchange.runtime.config.limits);
   const thread = { agent: key, threadId: requireId("threadId", member(body, "threadId")) };
-  const response = await streamEvents(exchange, thread, { cursor: null, follow: false });
+  const response = await streamEvents(exchange, thread, { cursor: null, follow: false, throughQueue: true });
   if (!response.body) return response;
   const frames = response.body.pipeThrough(new TextDecoderStream()).pipeThrough(quietPastFailure());
   return new Response(frames.pipeThrough(new TextEncoderStream()), response);
