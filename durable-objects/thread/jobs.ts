@@ -15,13 +15,14 @@ export function agentRunOf(
   run: StartedRun,
   job: RunningJob,
 ): AgentRun {
-  const { caller, trace, upstreamThreadId } = job;
+  const { caller, trace, upstreamThreadId, isAnswer } = job;
   const { threadId, upstreamThreadId: sessionId } = header;
   return {
     agent,
     caller,
     trace,
     config,
+    isAnswer,
     upstream: { threadId: upstreamThreadId, runId: run.upstreamRunId },
     freshHeaders: () => headersFor(agent, caller, { agent: agent.key, threadId, runId: run.runId, sessionId }),
   };

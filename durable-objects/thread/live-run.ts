@@ -88,8 +88,8 @@ export class LiveRun {
     });
   }
 
-  /** Calls the agent, once the run's opening is durable, and with it the locks that it spent. */
-  post(post: AgentPost): Promise<CallEnd> {
+  /** Calls the agent after `earlierStop`, once the run's opening is durable, and with it the locks that it spent. */
+  post(post: AgentPost, earlierStop: Promise<void> | undefined): Promise<CallEnd> {
     const { filters, confirmed } = this.#parts;
     if (typeof this.agentRun.agent.headers === "function" && typeof post.headers !== "function")
       this.#secrets = headerSecrets(post.headers);
@@ -98,7 +98,11 @@ export class LiveRun {
       filters.hide(secrets);
     });
     return this.call.post(async () => {
-      const [requests] = await Promise.all([postRequests(this.agentRun, { ...post, headers }), confirmed()]);
+      const [requests] = await Promise.all([
+        postRequests(this.agentRun, { ...post, headers }),
+        confirmed(),
+        earlierStop,
+      ]);
       return requests;
     });
   }
@@ -134,8 +138,8 @@ export class LiveRun {
     if (resumable && this.#secrets.length > 0)
       job.sealedSecrets = await sealSecrets(this.#secrets, this.agentRun.config);
     if (this.#stopped) return;
-    // The job is there already if the agent was resumable the last time, unless it had secrets to wait for.
-    const isStored = resumable && run.resumable && typeof this.agentRun.agent.headers !== "function";
+    // The job is usually there already, if the agent was resumable the last time.
+    const isStored = resumable && run.resumable && store.runningJob(run) !== undefined;
     if (!isStored && (resumable || run.resumable))
       write(() => store.amend({ ...run, resumable }, resumable ? job : undefined));
   }

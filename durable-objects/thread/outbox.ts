@@ -1,12 +1,18 @@
 import type { Auditor } from "../../src/audit/auditor.ts";
+import { withDeadline } from "../../src/base/deadline.ts";
 import type { AgentRun } from "../../src/upstream/request.ts";
-import { stopAgentRun } from "../../src/upstream/stop.ts";
+import { stopOrAlert } from "../../src/upstream/stop.ts";
 import type { Runtime } from "../runtime.ts";
 import { agentRunOf } from "./jobs.ts";
+import type { LiveRun } from "./live-run.ts";
 import { reportOf } from "./prepare.ts";
 import type { StartedRun } from "./records.ts";
 import type { ThreadStore } from "./store.ts";
 import type { Transactions } from "./transactions.ts";
+
+/** How long a stop may hold up the thread's next run. */
+const STOP_FIRST_MS = 1000;
+const CANNOT_STOP = "The agent is no longer configured, or the relay restarted before the agent had answered.";
 
 export interface OutboxParts {
   runtime: Runtime;
@@ -22,6 +28,8 @@ export interface OutboxParts {
  * follow from what the run's end committed, so they outlive a reset, and both may be delivered more than once.
  */
 export class Outbox {
+  /** The next POST waits for this. If it overtook a DELETE, the agent would answer that with 404. */
+  latestStop: Promise<void> | undefined;
   readonly #parts: OutboxParts;
   readonly #stopping = new Set<string>();
   #reportFailed = false;
@@ -52,13 +60,14 @@ export class Outbox {
   }
 
   /** Sends the stops that are owed and not on their way. `known` is a run that has only just ended. */
-  stopAgents(store: ThreadStore, known?: AgentRun): void {
+  stopAgents(store: ThreadStore, known?: LiveRun): void {
     for (const runId of store.state.unstopped) {
       const run = this.#stopping.has(runId) ? undefined : store.run(runId);
       if (!run || run.startedAt === null) continue;
       this.#stopping.add(runId);
-      const agentRun = known?.upstream.runId === run.upstreamRunId ? known : this.#fromJob(store, run);
-      this.#parts.waitUntil(this.#stop(store, run, agentRun));
+      const stopped = this.#stop(store, run, known?.runId === runId ? known : undefined);
+      this.latestStop = withDeadline(stopped, STOP_FIRST_MS, () => new Error("late")).catch(() => {});
+      this.#parts.waitUntil(stopped);
     }
   }
 
@@ -69,12 +78,13 @@ export class Outbox {
     return agent && job && agentRunOf(config, agent, store.header, run, job);
   }
 
-  async #stop(store: ThreadStore, run: StartedRun, agentRun: AgentRun | undefined): Promise<void> {
+  async #stop(store: ThreadStore, run: StartedRun, live: LiveRun | undefined): Promise<void> {
     const { storage, auditor, onChange } = this.#parts;
+    const agentRun = live?.agentRun ?? this.#fromJob(store, run);
     // Until the run's end is durable, a reset would rejoin it.
     await storage.confirmed();
-    const reason = agentRun && (await stopAgentRun(agentRun));
-    if (reason) auditor(store, run).record({ type: "alert", alert: "stop_unconfirmed", reason });
+    if (agentRun) await stopOrAlert(agentRun, live?.call.wasConnected ?? false, auditor(store, run));
+    else auditor(store, run).record({ type: "alert", alert: "stop_unconfirmed", reason: CANNOT_STOP });
     this.#stopping.delete(run.runId);
     if (store === storage.store) storage.write(() => store.noteStopped(run));
     onChange();

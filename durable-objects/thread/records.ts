@@ -88,6 +88,8 @@ export interface QueuedJob extends BaseJob {
 /** Stored only for a resumable agent's run. */
 export interface RunningJob extends BaseJob {
   upstreamThreadId: string;
+  /** Whether its POST went to the agent's `resumeUrl`, where GET and DELETE must then go. */
+  isAnswer?: boolean | undefined;
   settings: PipelineSettings;
   /** With `keepOriginals: false`, the agent's side of the opening, which the log lacks. It is none of its output. */
   opening: string[] | null;

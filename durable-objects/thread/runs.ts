@@ -203,7 +203,7 @@ export class Runs {
     this.streams.update();
     if (!admission.needsAgent) this.#end(live, undefined);
     else {
-      this.#follow(live, live.post(post));
+      this.#follow(live, live.post(post, this.#outbox.latestStop));
       this.#advanceSoon(live);
     }
     return run;
@@ -274,12 +274,12 @@ export class Runs {
   /** One commit holds the run's last events, its checkpoint, the ledger and what the outbox owes for it. */
   #close(store: ThreadStore, run: StartedRun, { closing, counts }: Closed, needsStop: boolean): void {
     const { upstreamThreadId } = store;
-    const agentRun = this.#live?.agentRun;
+    const live = this.#live;
     this.#storage.write(() => store.end(run, closing, this.config.limits.logBytes, needsStop));
     this.#live = undefined;
     const audited = { ...run, durationMs: Math.max(0, Date.now() - run.startedAt), upstreamThreadId };
     auditClosing(this.#auditor(store, run), audited, closing, counts);
-    this.#outbox.stopAgents(store, agentRun);
+    this.#outbox.stopAgents(store, live);
     this.#outbox.report(store);
     this.advance();
   }

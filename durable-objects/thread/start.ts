@@ -71,10 +71,12 @@ export function writeStart(store: ThreadStore, prepared: PreparedRun, filters: F
     resumable: previous?.resumable ?? false,
     decisions: summariseDecisions(admission.answers),
   };
+  const requests = dialectOf(agent).requests(post.input);
   const job: RunningJob = {
     caller,
     trace,
     upstreamThreadId: upstream.threadId,
+    isAnswer: requests.at(-1)?.isAnswer,
     settings: {
       seed,
       forbiddenTools: admission.forbiddenTools,
@@ -86,7 +88,9 @@ export function writeStart(store: ThreadStore, prepared: PreparedRun, filters: F
     opening: agent.keepOriginals ? null : unlogged,
   };
   // The secrets of a `headers` hook belong in the job, and sealing them has to wait for the agent's answer.
-  const canRejoin = run.resumable && admission.needsAgent && typeof agent.headers !== "function";
+  // So has the job of a run with several requests, or a GET could take the answer to an earlier one for the run's.
+  const canRejoin =
+    run.resumable && admission.needsAgent && typeof agent.headers !== "function" && requests.length === 1;
   store.start(run, ledger, canRejoin ? job : undefined);
   return { run, job, post, decisions };
 }

@@ -1,13 +1,18 @@
+import { withDeadline } from "../base/deadline.ts";
 import type { RejoinClaims } from "../protocol/assertion.ts";
 import { ResumableRun, type RunSettings, type SharedMemory } from "./resumable-run.ts";
 import { type Run, userOf } from "./runs.ts";
+
+const UNWIND_MS = 2000;
 
 export interface KeptRunsSettings extends RunSettings {
   maxTotalBytes: number;
   maxRuns: number;
 }
 
-const keyOf = ({ user, threadId }: Pick<Run, "user" | "threadId">): string => JSON.stringify([user, threadId]);
+type Thread = Pick<Run, "user" | "threadId">;
+
+const keyOf = ({ user, threadId }: Thread): string => JSON.stringify([user, threadId]);
 
 /** The runs that can be rejoined, one for each user's thread, within the limits that they share. */
 export class KeptRuns implements SharedMemory {
@@ -15,6 +20,7 @@ export class KeptRuns implements SharedMemory {
   readonly #runs = new Map<string, ResumableRun>();
   /** In the order in which they ended. */
   readonly #ended = new Set<ResumableRun>();
+  readonly #unwinding = new Map<string, Promise<void>>();
   #bytes = 0;
 
   constructor(settings: KeptRunsSettings) {
@@ -39,8 +45,23 @@ export class KeptRuns implements SharedMemory {
   }
 
   /** The relay runs one at a time on a thread, so it has given up on any that is still here. */
-  stopEarlier(run: Run): void {
-    this.#runs.get(keyOf(run))?.stop();
+  stopEarlier(thread: Thread): void {
+    this.#runs.get(keyOf(thread))?.stop();
+  }
+
+  /** Pending while the thread's stopped run cleans up. Some frameworks refuse a thread that is busy. */
+  unwound(thread: Thread): Promise<void> | undefined {
+    return this.#unwinding.get(keyOf(thread));
+  }
+
+  unwinds(run: Run, cleanUp: Promise<unknown>): void {
+    const key = keyOf(run);
+    const done = (): void => {
+      if (this.#unwinding.get(key) === unwound) this.#unwinding.delete(key);
+    };
+    // A stream that has failed rejects its cancel, and has stopped already.
+    const unwound = withDeadline(cleanUp, UNWIND_MS, () => new Error("late")).then(done, done);
+    this.#unwinding.set(key, unwound);
   }
 
   hasRoom(): boolean {

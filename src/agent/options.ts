@@ -13,7 +13,10 @@ const SERVERLESS_VARIABLES = [
   "DENO_DEPLOYMENT_ID",
 ];
 
-declare const process: { env: Record<string, string | undefined> };
+declare const process: {
+  env: Record<string, string | undefined>;
+  getBuiltinModule(id: "node:cluster"): { isWorker?: boolean } | undefined;
+};
 declare const navigator: { userAgent: string } | undefined;
 
 export interface RelayAgentOptions extends VerifierOptions {
@@ -26,7 +29,8 @@ export interface RelayAgentOptions extends VerifierOptions {
   /**
    * Whether a run goes on when the relay hangs up, so that the relay can rejoin it. The relay's GET and DELETE
    * must then reach this same handler in this same process, or a cancel takes `rejoinSeconds` to stop a run.
-   * Default: `true`, but `false` in a serverless function or a Worker. In a Durable Object, set it.
+   * Default: `true`, but `false` in a serverless function, a worker of `node:cluster` or a Cloudflare Worker.
+   * In a Durable Object, set it.
    */
   resumable?: boolean;
   /** How long a run goes on with nobody reading it, and an ended run is kept. Default: 120. */
@@ -43,7 +47,7 @@ export type Settings = Required<Omit<RelayAgentOptions, Exclude<keyof VerifierOp
 
 /** Fills in the defaults, and throws for a value that cannot work. */
 export function settingsOf(options: RelayAgentOptions): Settings {
-  const { heartbeatSeconds = 15, rejoinSeconds = 120, resumable = !isServerless(), log = warn } = options;
+  const { heartbeatSeconds = 15, rejoinSeconds = 120, resumable = !mayLoseRuns(), log = warn } = options;
   const {
     maxBodyBytes = 64 * MIB,
     maxRunBytes = 64 * MIB,
@@ -65,7 +69,9 @@ export function settingsOf(options: RelayAgentOptions): Settings {
   return { ...sizes, heartbeatSeconds, rejoinSeconds, resumable, publicPaths, log };
 }
 
-function isServerless(): boolean {
+/** Whether the relay's next request is likely to reach some other process. */
+function mayLoseRuns(): boolean {
   if (typeof navigator !== "undefined" && navigator.userAgent === "Cloudflare-Workers") return true;
-  return SERVERLESS_VARIABLES.some((name) => process.env[name]);
+  if (SERVERLESS_VARIABLES.some((name) => process.env[name])) return true;
+  return process.getBuiltinModule("node:cluster")?.isWorker === true;
 }

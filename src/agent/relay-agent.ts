@@ -12,7 +12,7 @@ import { KeptRuns } from "./kept-runs.ts";
 import { type RelayAgentOptions, settingsOf } from "./options.ts";
 import { Refusal, refuse } from "./refusal.ts";
 import { isPlainEventStream, serveResponse } from "./response.ts";
-import { Run, runStorage } from "./runs.ts";
+import { Run, runStorage, userOf } from "./runs.ts";
 
 const REJOINED_HEADERS = {
   "Content-Type": "text/event-stream",
@@ -50,6 +50,9 @@ export function relayAgent<Incoming extends Request, Rest extends unknown[]>(
     const expired = (): Error => new Refusal(EXPIRED);
     const body = await withDeadline(readCopy(request, maxBodyBytes), signed.secondsLeft() * 1000, expired);
     await checker.checkBody(signed, body);
+    const thread = { user: userOf(signed.claims), threadId: signed.claims.thread };
+    if (!request.signal.aborted) keptRuns.stopEarlier(thread);
+    await keptRuns.unwound(thread);
     if (request.signal.aborted) throw new Refusal(CUT_OFF);
     return signed.claims;
   }
@@ -57,6 +60,7 @@ export function relayAgent<Incoming extends Request, Rest extends unknown[]>(
   async function start(request: Incoming, rest: Rest, run: Run): Promise<Response> {
     const hangUp = request.signal;
     const abort = new AbortController();
+    // Another may have started while this one waited.
     keptRuns.stopEarlier(run);
     // A relay that does not send this header cancels a run by hanging up.
     const kept = resumable && request.headers.has(THREAD_HEADER) ? keptRuns.add(run, abort) : undefined;

@@ -20,6 +20,7 @@ export interface SharedMemory {
   resized(byBytes: number): void;
   ended(run: ResumableRun): void;
   forget(run: ResumableRun): void;
+  unwinds(run: Run, cleanUp: Promise<unknown>): void;
 }
 
 /** Breaks a reader's stream off, since a clean end would say that the run had ended. */
@@ -200,8 +201,7 @@ export class ResumableRun {
     this.#producer = undefined;
     this.run.end();
     producer?.abort.abort();
-    // A stream that has failed rejects this, and has stopped already.
-    producer?.body?.cancel().catch(() => {});
+    if (producer?.body) this.#memory.unwinds(this.run, producer.body.cancel());
   }
 
   #send(reader: Reader, bytes: Uint8Array): void {

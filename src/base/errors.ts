@@ -44,6 +44,7 @@ export type AlertKind =
   | "untied_interrupt"
   | "surface_refused"
   | "stop_unconfirmed"
+  | "stop_misrouted"
   | "tool_in_flight";
 
 /** Whose trouble a `fault` record is: the operator's code, the relay's, Cloudflare's or the identity provider's. */

@@ -101,6 +101,10 @@ export class RunPipeline implements AnswerReader {
     return this.#normaliser.frames.lastFrameId;
   }
 
+  get hasFinished(): boolean {
+    return this.#normaliser.finish !== undefined && !this.#normaliser.isInsideFrame;
+  }
+
   /**
    * When to end the run if the agent has sent its last event but keeps the body open. Undefined while more
    * events are expected.

@@ -63,7 +63,8 @@ export class Replay implements ConversationWriter {
   }
 }
 
-export const REPLAY_DIFFERS = "Its replay differs from what it had sent before.";
+export const REPLAY_DIFFERS =
+  "Its replay differs from what it had sent before, or a deploy has changed how the relay reads it.";
 
 /** One side of the log. A logged delta may be several of the agent's, merged. */
 class LoggedEvents {

@@ -1,10 +1,9 @@
 import { withDeadline } from "../base/deadline.ts";
 import { RunFailure } from "../base/errors.ts";
-import { citeLimit } from "../config/limits.ts";
-import { RESUMABLE_HEADER } from "../protocol/assertion.ts";
+import { citeLimit, type Limits } from "../config/limits.ts";
 import { whyNotRejoined, whyRefused, whyUnreachable } from "./diagnosis.ts";
 import { type AgentHttpRequest, type AgentRun, rejoinRequest } from "./request.ts";
-import { backOff, isRetryable, send } from "./send.ts";
+import { backOff, isRetryable, NOT_SIGNED, saysResumable, send } from "./send.ts";
 
 /** How much of a refusal's body is read for its cause, and how long that may take. */
 const REFUSAL = { bytes: 64, ms: 500 };
@@ -18,6 +17,13 @@ export type CallEnd =
   | { cause: "failure"; failure: unknown }
   | { cause: "cancel" };
 
+interface Loss {
+  at: number;
+  by: "cut" | "reset";
+  /** Why the latest GET failed. */
+  trouble?: string | undefined;
+}
+
 /** What takes the agent's bytes: a `RunPipeline`. */
 export interface AnswerReader {
   /** Throws to end the call. */
@@ -27,6 +33,8 @@ export interface AnswerReader {
   restartAtFrame(): void;
   /** 0 before the first frame, and undefined if the agent did not number its latest. */
   readonly lastFrameId: number | undefined;
+  /** Whether the agent's latest frame is a RUN_FINISHED, which some agents send after each model call. */
+  readonly hasFinished: boolean;
   /** Defined if the agent's latest frame ended its run: when to stop waiting for its body to end too. */
   readonly finishDeadline: number | undefined;
 }
@@ -51,6 +59,8 @@ export interface CallOptions {
 export class AgentCall {
   /** Whether the agent may be going on with a run that nobody reads. Send it `stopAgentRun` then. */
   needsStop = false;
+  /** Whether the agent was streaming an unfinished run when the call ended, and so had that run for certain. */
+  wasConnected = false;
 
   readonly #run: AgentRun;
   readonly #reader: AnswerReader;
@@ -65,7 +75,7 @@ export class AgentCall {
   #heardAt: number | undefined;
   #aliveAt = NEVER;
   /** Set from the loss of a connection until a GET is accepted. */
-  #loss: { at: number; by: "cut" | "reset" } | undefined;
+  #loss: Loss | undefined;
   #rejoinedAt = 0;
   #timer: { id: ReturnType<typeof setTimeout>; at: number } | undefined;
 
@@ -123,7 +133,7 @@ export class AgentCall {
   async #readAnswer(response: Response): Promise<void> {
     this.#body = response.body?.getReader();
     if (this.#hasEnded) return this.#hangUp();
-    this.#isResumable = response.ok && response.headers.get(RESUMABLE_HEADER)?.toLowerCase() === "true";
+    this.#isResumable = saysResumable(response);
     this.needsStop = this.#isResumable;
     if (!response.ok) {
       const { service, url } = this.#run.agent;
@@ -137,30 +147,42 @@ export class AgentCall {
     // A proxy may close a connection cleanly in the middle of a run.
     if (closed && (this.#isComplete || !this.#canRejoin))
       return this.#endOfBody(/^text\/event-stream/i.test(response.headers.get("Content-Type") ?? ""));
-    await this.#rejoinUntilEnd("cut");
+    await this.#rejoinUntilEnd("cut", closed);
   }
 
-  async #rejoinUntilEnd(by: "cut" | "reset"): Promise<void> {
+  async #rejoinUntilEnd(by: "cut" | "reset", wasClosed = false): Promise<void> {
+    let closed = wasClosed;
     const reader = this.#reader;
-    let loss = { at: Date.now(), by };
+    let loss: Loss = { at: Date.now(), by };
+    let emptyAnswers = 0;
     for (let failures = 0; !this.#hasEnded; ) {
+      this.#hangUp();
       if (!this.#canRejoin)
         throw new RunFailure(
           "upstream_truncated",
           "The connection to the agent was lost before the run finished.",
         );
+      // A close after a RUN_FINISHED that leaves a call unanswered is most likely the end. One GET checks that.
+      const isLikelyOver = closed && reader.hasFinished;
       this.#loss = loss;
-      this.#hangUp();
       reader.restartAtFrame();
       const from = reader.lastFrameId;
       if (failures++ > 0) await backOff(failures - 1);
-      if (!(await this.#reconnect(from, loss.by))) continue;
+      const reconnecting = this.#reconnect(from, loss);
+      if (!(await (isLikelyOver ? reconnecting.catch(() => false) : reconnecting))) {
+        if (isLikelyOver) return this.#endOfBody(true);
+        continue;
+      }
 
       this.#loss = undefined;
       this.#rejoinedAt = Date.now();
-      const closed = await this.#readBody();
+      closed = await this.#readBody();
       const wasIdle = reader.lastFrameId === from && Date.now() - this.#rejoinedAt < BRIEF_MS;
-      if (closed && (this.#isComplete || wasIdle)) return this.#endOfBody(true);
+      // One answer with nothing new may be a proxy's doing. Two mean that the agent has no more.
+      emptyAnswers = closed && wasIdle ? emptyAnswers + 1 : 0;
+      const isOver = closed && (this.#isComplete || (wasIdle && reader.hasFinished));
+      if (isOver) this.needsStop = false;
+      if (isOver || emptyAnswers === 2) return this.#endOfBody(true);
       if (wasIdle) continue;
       loss = { at: Date.now(), by: "cut" };
       failures = 0;
@@ -168,22 +190,26 @@ export class AgentCall {
   }
 
   /** False if it is worth trying again. */
-  async #reconnect(from: number | undefined, by: "cut" | "reset"): Promise<boolean> {
+  async #reconnect(from: number | undefined, loss: Loss): Promise<boolean> {
     if (this.#hasEnded) return false;
     this.#connection = new AbortController();
     this.#aliveAt = Date.now();
     this.#watch();
     const { signal } = this.#connection;
-    const response = await rejoinRequest(this.#run, "GET", from)
-      .then((request) => (signal.aborted ? undefined : send(this.#run.agent, request, signal)))
-      .catch(() => undefined);
+    const request = await rejoinRequest(this.#run, "GET", from).catch(() => undefined);
+    const response =
+      request && !signal.aborted
+        ? await send(this.#run.agent, request, signal).catch(() => undefined)
+        : undefined;
+    loss.trouble = request ? response && `The agent answered with HTTP ${response.status}.` : NOT_SIGNED;
     this.#body = response?.body?.getReader();
     if (signal.aborted) this.#hangUp();
     if (!response || signal.aborted || isRetryable(response.status)) return false;
     if (response.status === 404) this.needsStop = false;
     // Whatever else answers at that URL, such as a server that was deployed without its kit, has not got the run.
-    if (response.status !== 200 || !response.headers.has(RESUMABLE_HEADER))
-      throw notRejoined(by, whyNotRejoined(response.status));
+    if (response.status !== 200 || !saysResumable(response))
+      throw notRejoined(loss.by, whyNotRejoined(response.status));
+    loss.trouble = "The agent's answers broke off before their first event.";
     return true;
   }
 
@@ -220,10 +246,13 @@ export class AgentCall {
 
   #endOfBody(isEventStream: boolean): void {
     if (!this.#hasEnded) this.needsStop &&= !this.#isComplete;
+    this.#hangUp();
     this.#end({ cause: "body", isEventStream });
   }
 
   #end(end: CallEnd): void {
+    if (!this.#hasEnded)
+      this.wasConnected = this.#isResumable && !this.#loss && this.#aliveAt !== NEVER && !this.#isComplete;
     this.#hasEnded = true;
     if (this.#timer) clearTimeout(this.#timer.id);
     this.#hangUp();
@@ -259,8 +288,7 @@ export class AgentCall {
     const timeOut = (message: string): void => fail(new RunFailure("upstream_timeout", message));
     if (at > now) this.#wakeAt(at);
     else if (at === finishAt) this.#end({ cause: "deadline", isEventStream: true });
-    else if (loss && at === lostUntil)
-      fail(notRejoined(loss.by, `It could not be reached within ${citeLimit(limits, "rejoinMs")}.`));
+    else if (loss && at === lostUntil) fail(notRejoined(loss.by, whyGivenUp(loss, limits)));
     else if (at === quietUntil) timeOut(`The agent was silent for ${citeLimit(limits, quiet)}.`);
     else if (at === runsUntil && timeLimit && timeLimit.ms < limits.runMs) timeOut(timeLimit.message);
     else if (at === runsUntil) timeOut(`The agent ran past ${citeLimit(limits, "runMs")}.`);
@@ -289,6 +317,10 @@ export function notRejoined(by: "cut" | "reset", why: string): RunFailure {
         "relay_restarted",
         `The relay restarted during this run, and rejoining the agent failed. ${why}`,
       );
+}
+
+function whyGivenUp({ trouble = "The agent could not be reached." }: Loss, limits: Limits): string {
+  return `${trouble} The relay tried for ${citeLimit(limits, "rejoinMs")}.`;
 }
 
 async function startOf(body: ReadableStreamDefaultReader<Uint8Array> | undefined): Promise<string> {

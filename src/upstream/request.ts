@@ -40,6 +40,8 @@ export interface AgentRun {
   upstream: { threadId: string; runId: string };
   trace: Trace;
   config: Config;
+  /** Whether its POST answers an interrupt, and so went to the agent's `resumeUrl`. */
+  isAnswer?: boolean | undefined;
   /** Asked anew for each GET and DELETE, since a credential may not last as long as the run. */
   freshHeaders(): Promise<AgentHeaders>;
 }
@@ -66,7 +68,7 @@ export function postRequests(
     dialectOf(agent)
       .requests(input)
       .map(async ({ body: value, isAnswer }) => {
-        const url = (isAnswer && agent.resumeUrl) || agent.url;
+        const url = urlOf(agent, isAnswer);
         const body = JSON.stringify(value);
         const all = await headersFor(run, headers, { method: "POST", url, body });
         const claims: AssertionClaims = {
@@ -89,13 +91,17 @@ export async function rejoinRequest(
   method: RejoinClaims["htm"],
   lastFrameId = 0,
 ): Promise<AgentHttpRequest> {
-  const { url } = run.agent;
+  const url = urlOf(run.agent, run.isAnswer);
   const headers = await headersFor(run, await run.freshHeaders(), { method, url, body: "" });
   headers.set(RUN_HEADER, run.upstream.runId);
   if (lastFrameId > 0) headers.set("Last-Event-ID", String(lastFrameId));
   headers.set(ASSERTION_HEADER, await sign(run, REJOIN_ASSERTION_TYPE, { ...identityOf(run), htm: method }));
   // Every run has the same URL, so an answer that a cache kept would be another user's.
   return { url, init: { method, headers, cache: "no-store" } };
+}
+
+function urlOf({ url, resumeUrl }: Agent, isAnswer = false): string | undefined {
+  return (isAnswer && resumeUrl) || url;
 }
 
 async function headersFor(run: AgentRun, given: AgentHeaders, request: OutgoingRequest): Promise<Headers> {

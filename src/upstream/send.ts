@@ -1,7 +1,11 @@
 import type { Agent } from "../config/agent.ts";
+import { RESUMABLE_HEADER } from "../protocol/assertion.ts";
 import type { AgentHttpRequest } from "./request.ts";
 
 const RETRY_MS = { first: 100, longest: 5000 };
+
+/** Why a GET or DELETE was not sent. */
+export const NOT_SIGNED = "The relay's headers hook failed, so the agent was not asked.";
 
 /** One HTTP request to an agent. Rejects if no answer came. */
 export async function send(
@@ -12,6 +16,10 @@ export async function send(
   // Following a redirect would hand the agent's credentials to whoever it names.
   const request = new Request(url, { ...init, redirect: "manual", signal });
   return service ? service.fetch(request) : fetch(request);
+}
+
+export function saysResumable({ ok, headers }: Response): boolean {
+  return ok && headers.get(RESUMABLE_HEADER)?.toLowerCase() === "true";
 }
 
 /** Whether a GET or DELETE that got this status may succeed later. A run's POST is never sent again. */

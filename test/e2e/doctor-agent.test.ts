@@ -50,7 +50,7 @@ it("says that it will call the agent, calls it once, and finds that it streams t
   expect(result.stdout).toMatch(/^This calls the agent at .*\n"Count."\nThe runs are real/);
   expect([result.code, verdicts(result)]).toEqual([
     0,
-    { Dialect: "ok", Run: "ok", Repairs: "ok", Streaming: "ok", Assertion: "warn" },
+    { Dialect: "ok", Run: "ok", Repairs: "ok", Streaming: "ok", Rejoining: "warn", Assertion: "warn" },
   ]);
   expect(result.checks.Assertion).toContain("Cure: Wrap it in relayAgent()");
   expect(result.stdout).toContain(`AGENT_URL=${agent.url}/\n`);
@@ -58,6 +58,35 @@ it("says that it will call the agent, calls it once, and finds that it streams t
 });
 
 describe("doctor, pointed at an agent", { tags: "long" }, () => {
+  /** Gives each request to the next of these listeners. */
+  const balanced = (...listeners) => {
+    let count = 0;
+    return (request, response) => listeners[count++ % listeners.length](request, response);
+  };
+  const without = (method, kit) => (request, response) =>
+    (request.method === method ? answering(405) : kit)(request, response);
+
+  it.each([
+    ["one process", () => inKit(), 0, /^ok It is resumable/],
+    ["resumable off", () => inKit({ resumable: false }), 0, /^warn It is not resumable/],
+    [
+      "two processes",
+      () => balanced(inKit(), inKit()),
+      1,
+      /^FAIL.* 4 of 8 GETs got HTTP 404.*Several processes/,
+    ],
+    [
+      "no route for GET",
+      () => without("GET", inKit()),
+      1,
+      /^FAIL.* 8 of 8 GETs got HTTP 405\. Cure: Route GET/,
+    ],
+    ["no route for DELETE", () => without("DELETE", inKit()), 1, /^FAIL.*resumable\. The DELETE got HTTP 405/],
+  ])("says whether a kit with %s can be rejoined and stopped", async (_, listener, code, found) => {
+    const result = await doctor([await serve(listener()), "--key", file(key)]);
+    expect([result.code, result.checks.Rejoining]).toEqual([code, expect.stringMatching(found)]);
+  });
+
   it("lists the repairs that the relay would make", async () => {
     const events = [delta("m", "Hi"), patch({ op: "remove", path: "/absent" }), { type: "RAW", event: {} }];
     const { code, checks, stdout } = await doctor([

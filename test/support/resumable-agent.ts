@@ -30,9 +30,6 @@ class KeptRun {
   frame(index) {
     return encoder.encode(`id: ${index + 1}\n${encode([this.events[index]], this.input)}`);
   }
-  get bytes() {
-    return this.events.reduce((sum, _, index) => sum + this.frame(index).length, 0);
-  }
 
   /** Resolves once the relay has taken in all that it may have, and asks for more. */
   read() {
@@ -93,10 +90,10 @@ export class ResumableAgent {
   }
 
   async fetch(request) {
-    const { method } = request;
+    const { method, url } = request;
     const headers = Object.fromEntries(request.headers);
     const input = method === "POST" ? await request.json() : undefined;
-    this.requests.push({ method, headers, input });
+    this.requests.push({ method, url, headers, input });
     const other = await this.instead[method]?.(headers, input);
     if (other) return other;
     if (input) {

@@ -80,6 +80,20 @@ describe("a resumable run", () => {
     expect(await replay.text()).toBe(":\n\nid: 1\ndata: 1\n\nid: 2\nevent: a\r\ndata:2\r\n\r\n");
   });
 
+  it.each([1, 60])("that takes %i s to clean up holds its thread's next run for at most 2", async (seconds) => {
+    const { post, stop } = kit();
+    const cancel = () => new Promise((resolve) => setTimeout(resolve, seconds * 1000));
+    await post({ handler: () => new Response(new ReadableStream({ cancel }), { headers: SSE }) });
+    await stop();
+    const next = puppet();
+    const posting = post(next);
+    await scheduler.wait(30);
+    await pass(Math.min(seconds, 2) - 0.001);
+    expect(next.signal).toBeUndefined();
+    await pass(0.001);
+    expect([(await posting).status, next.signal.aborted]).toEqual([200, false]);
+  });
+
   it("runs a lazy stream's tools in its own context, with no reader and with a later one", async () => {
     const { post, get } = kit();
     const rejoined = Promise.withResolvers();

@@ -5,6 +5,7 @@ import { ANSWER_CASES } from "../limits/answers.ts";
 import { GUARD_CASES } from "../limits/guard.ts";
 import { QUEUE_CASES } from "../limits/queue.ts";
 import { QUOTA_CASES } from "../limits/quotas.ts";
+import { REJOINING_CASES } from "../limits/rejoining.ts";
 import { REQUEST_WAIT_CASES } from "../limits/request-waits.ts";
 import { REQUEST_CASES } from "../limits/requests.ts";
 import { RUN_WAIT_CASES } from "../limits/run-waits.ts";
@@ -20,6 +21,7 @@ const CASES = [
   ...QUOTA_CASES,
   ...REQUEST_WAIT_CASES,
   ...RUN_WAIT_CASES,
+  ...REJOINING_CASES,
   ...SUGGESTION_CASES,
   ...SETTING_CASES,
 ];

@@ -4,6 +4,7 @@ import asyncio
 import functools
 import json
 import logging
+import multiprocessing
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -38,7 +39,8 @@ class RelayMiddleware:
         heartbeat_seconds: How long an event stream may be silent before it gets a comment. `None` sends none.
         resumable: Whether a run goes on when the relay hangs up, so that the relay can rejoin it. The
             relay's GET and DELETE must then reach this same process, or a cancel takes `rejoin_seconds` to
-            stop a run. The default is `True`, but `False` in a serverless function.
+            stop a run. The default is `True`, but `False` in a serverless function or in a server's worker
+            process, as with `uvicorn --workers` or gunicorn.
         rejoin_seconds: How long a run may have no reader before it is stopped, and an ended one is kept.
         max_run_bytes: How much of one run's answer is kept. Past it, the oldest frames that were delivered
             are dropped. A run with no reader waits for one instead.
@@ -87,7 +89,7 @@ class RelayMiddleware:
         self._replay_store = MemoryStore().add if replay_store is None else replay_store
         self._max_body_bytes = max_body_bytes
         self._heartbeat_seconds = heartbeat_seconds
-        self._resumable = not any(map(os.getenv, _SERVERLESS_VARIABLES)) if resumable is None else resumable
+        self._resumable = not _may_lose_runs() if resumable is None else resumable
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self._mistake:
@@ -190,6 +192,13 @@ class RelayMiddleware:
                 await self.app(scope, app_receive, app_send)
         finally:
             hang_up.cancel()
+
+
+def _may_lose_runs() -> bool:
+    """Whether the relay's next request may well reach some other process."""
+    # uvicorn, Hypercorn and Granian start their workers with multiprocessing, and gunicorn forks its own.
+    is_worker = multiprocessing.parent_process() is not None or "gunicorn" in os.getenv("SERVER_SOFTWARE", "")
+    return is_worker or any(map(os.getenv, _SERVERLESS_VARIABLES))
 
 
 def _is_in_event_loop() -> bool:

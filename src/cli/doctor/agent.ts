@@ -5,6 +5,7 @@ import { explainFailure, isRelay, isTurnedAway } from "./agent-failures.ts";
 import { describeAnswer, isLoopback, withoutQuery } from "./http.ts";
 import type { AgentOptions } from "./options.ts";
 import { judgePace, UNBUFFER } from "./pace.ts";
+import { judgeRejoining } from "./rejoining.ts";
 import { type Finding, fail, ok, type Report, warn } from "./report.ts";
 import { type Attempt, configure, type Trial, tryAgent } from "./trial.ts";
 
@@ -37,7 +38,7 @@ export async function examineAgent(options: AgentOptions, report: Report): Promi
     ),
     failure ?? describeRun(trial),
     ...describeRepairs(trial),
-    ...(failure ? [] : [judgePace(trial.arrivals, UNBUFFER)]),
+    ...(failure ? [] : [judgePace(trial.arrivals, UNBUFFER), judgeRejoining(trial.rejoining)]),
     await judgeAssertion(trial, options),
   );
   report.say(settings(trial, options));

@@ -12,6 +12,7 @@ import { filtersFor } from "../../run/filters.ts";
 import { RunPipeline } from "../../run/pipeline.ts";
 import { AgentCall } from "../../upstream/call.ts";
 import { postRequests } from "../../upstream/request.ts";
+import { saysResumable } from "../../upstream/send.ts";
 import { signingKeys } from "../../upstream/signing-keys.ts";
 import { stopAgentRun } from "../../upstream/stop.ts";
 import { continueTrace } from "../../upstream/trace.ts";
@@ -19,6 +20,7 @@ import { signingKey, tokenSecret } from "../keys.ts";
 import { type Answer, readAnswer } from "./http.ts";
 import type { AgentOptions } from "./options.ts";
 import { isToken } from "./pace.ts";
+import { type Rejoining, tryRejoining } from "./rejoining.ts";
 
 const DOCTOR = "agui-relay-doctor";
 
@@ -41,6 +43,8 @@ export interface Trial extends Attempt {
   /** The answer, if its status was not 2xx. */
   refusal?: Answer;
   networkError?: unknown;
+  /** If the agent said that it is resumable, and its answer was read to the end. */
+  rejoining: Rejoining | undefined;
 }
 
 /** A relay's configuration for this one agent. Rejects if the options make none. */
@@ -69,6 +73,7 @@ export async function tryAgent(options: AgentOptions, attempt: Attempt): Promise
     isAccepted: false,
   };
   let sentAt = 0;
+  let isResumable = false;
 
   // The relay keeps an agent's error bodies from its clients. Here they are what explains a failure.
   async function observedFetch(request: Request): Promise<Response> {
@@ -80,6 +85,7 @@ export async function tryAgent(options: AgentOptions, attempt: Attempt): Promise
       throw error;
     });
     seen.isAccepted = response.ok;
+    isResumable = saysResumable(response);
     if (response.ok) return response;
     seen.refusal = await readAnswer(response);
     return new Response(null, { status: response.status });
@@ -120,8 +126,10 @@ export async function tryAgent(options: AgentOptions, attempt: Attempt): Promise
   const call = new AgentCall(agentRun, run);
   const end = await call.post(() => postRequests(agentRun, { input, headers, approvals: [] }));
   seen.stayedOpen = end.cause === "deadline";
+  const isRead = end.cause === "body" || end.cause === "deadline";
+  const rejoining = isResumable && isRead ? await tryRejoining(agentRun, run.lastFrameId) : undefined;
   // If this fails, the agent's kit stops the run once nobody has rejoined it.
-  if (call.needsStop) await stopAgentRun(agentRun);
+  if (call.needsStop && !rejoining) await stopAgentRun(agentRun);
   const { terminal } = run.close(end, auditor);
-  return { ...attempt, ...seen, terminal, counts: run.counts };
+  return { ...attempt, ...seen, rejoining, terminal, counts: run.counts };
 }

@@ -12,7 +12,7 @@ import { ownerOf } from "../../config/caller.ts";
 import { SSE_HEADERS, wholeFrames } from "../../protocol/framing.ts";
 import { dialectOf } from "../../upstream/dialects/index.ts";
 import { signingKeys } from "../../upstream/signing-keys.ts";
-import { stopAgentRun } from "../../upstream/stop.ts";
+import { stopOrAlert } from "../../upstream/stop.ts";
 import { continueTrace } from "../../upstream/trace.ts";
 import type { Exchange } from "../exchange.ts";
 import { readRunInput } from "../run-body.ts";
@@ -60,8 +60,8 @@ export async function suggest(exchange: Exchange): Promise<Response> {
     most,
   };
   const auditor = new Auditor(config, { waitUntil }, { ...ownerOf(caller), ...run, traceId: trace.traceId });
-  const answering = runSuggestion(job, auditor).then(async ({ events, tokens, needsStop }) => {
-    if (needsStop) waitUntil(stopAgentRun(job.run));
+  const answering = runSuggestion(job, auditor).then(async ({ events, tokens, call }) => {
+    if (call.needsStop) waitUntil(stopOrAlert(job.run, call.wasConnected, auditor));
     // A new stub, since one whose object was reset meanwhile stays broken.
     const counting = runtime.owner(caller).countTokens(tokens);
     await counting.catch((error) => auditor.fault("usage", error));

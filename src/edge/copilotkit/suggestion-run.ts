@@ -31,7 +31,8 @@ export interface Suggested {
   /** The whole answer, from RUN_STARTED to its terminal event. */
   events: Event[];
   tokens: number;
-  needsStop: boolean;
+  /** Says whether the agent must be told to stop. */
+  call: AgentCall;
 }
 
 /** Calls the agent as a thread's run does, through the same pipeline, into a conversation that is then thrown away. */
@@ -84,7 +85,7 @@ export async function runSuggestion(
   } as const;
   auditClosing(auditor, audited, { ...closing, terminal }, pipeline.counts);
   const answer = [runStarted(label), ...(events || []), terminal];
-  return { events: answer, tokens: tokensUsed(terminal), needsStop: call.needsStop };
+  return { events: answer, tokens: tokensUsed(terminal), call };
 }
 
 function suggestionLimits(): CallOptions {

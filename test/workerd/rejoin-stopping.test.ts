@@ -1,0 +1,161 @@
+import { describe, expect, it } from "vitest";
+import { Stream, sleep, until } from "../support/client.ts";
+import { call, delta, finished, open, run, say, started, user } from "../support/events.ts";
+import { startResumable } from "../support/resumable-agent.ts";
+
+const OPENING = [started(), open("m"), delta("m", "One. ")];
+const CLAIM = "ada@claims.example";
+const status = (code) => new Response(null, { status: code });
+
+async function running(config) {
+  const relay = await startResumable({ claims: { email: CLAIM }, ...config });
+  const begun = await relay.begin(OPENING);
+  const isJobStored = async () => (await relay.thread.dump()).includes(CLAIM);
+  expect(await isJobStored()).toBe(true);
+  return { ...relay, ...begun, isJobStored, jobGone: () => until(async () => !(await isJobStored())) };
+}
+
+it("a run that ends by itself is not stopped, and leaves neither its job nor the caller's claims", async () => {
+  const { agent, kept, stream, thread } = await running();
+  kept.end(finished());
+  await stream.end();
+  expect(await thread.dump()).not.toMatch(/claims\.example|"seed"/);
+  expect(agent.methods).toEqual(["POST"]);
+});
+
+describe("the agent is sent one DELETE", () => {
+  it.each([
+    ["a cancel", ({ client }) => client.cancel("r")],
+    ["a size limit", ({ kept }) => kept.send(delta("m", "x".repeat(2000))), { eventChars: 1000 }],
+    ["a time limit", () => {}, { runMs: 1000 }],
+    ["an invalid frame", ({ kept }) => kept.send("data: {\n\n")],
+    ["a body that stays open after RUN_FINISHED", ({ kept }) => kept.send(finished()), { finishGraceMs: 10 }],
+    ["one reset too many", ({ reset, client }) => reset().then(() => client.thread()), { resets: 0 }],
+  ])("after %s, and then the job is deleted", async (_, act, limits) => {
+    const relay = await running({ limits });
+    await act(relay);
+    await relay.jobGone();
+    expect([relay.agent.methods, relay.kept.isStopped, relay.alerts()]).toEqual([["POST", "DELETE"], true, []]);
+  });
+
+  it("after an erasure, which leaves nothing behind", async () => {
+    const { agent, client, kept, thread } = await running();
+    await client.json("DELETE", client.threadPath());
+    await until(() => kept.isStopped);
+    expect([agent.methods, await thread.tables(), await thread.alarm()]).toEqual([
+      ["POST", "DELETE"],
+      [],
+      null,
+    ]);
+  });
+
+  it("before the POST of a run that interrupts", async () => {
+    const { agent, client, kept } = await running({ agent: { whileRunning: "interrupt" } });
+    agent.instead.DELETE = () => sleep(30);
+    agent.instead.POST = () => (kept.isStopped ? undefined : status(409));
+    expect((await client.run({ messages: [user("u2")] })).last.type).toBe("RUN_FINISHED");
+    expect(agent.methods).toEqual(["POST", "DELETE", "POST"]);
+  });
+
+  it("after a cancel during a cut, and no GET follows it", async () => {
+    const { agent, client, kept, jobGone, alerts } = await running();
+    agent.instead.GET = () => status(503);
+    kept.cut();
+    await until(() => agent.methods.includes("GET"));
+    await client.cancel("r");
+    await jobGone();
+    await sleep(150);
+    expect([agent.methods.at(-1), kept.isStopped, alerts()]).toEqual(["DELETE", true, []]);
+  });
+
+  it("after a cancel that comes before its answer, if it was resumable the last time", async () => {
+    const { agent, client, alerts, thread } = await startResumable();
+    await client.run();
+    agent.instead.POST = () => until(() => agent.methods.includes("DELETE")).then(() => status(500));
+    await client.start({ runId: "r" });
+    await until(() => agent.methods.length === 2);
+    await client.cancel("r");
+    await until(async () => (await thread.dump()).includes('"unstopped":[]'));
+    expect([agent.methods, alerts()]).toEqual([["POST", "POST", "DELETE"], []]);
+  });
+
+  it("after a suggestion that is given up, and none after one that outlives a cut", async () => {
+    const { agent, client } = await startResumable({ agent: { suggestions: {} } });
+    await client.run({ messages: [user("u1")] });
+    const body = { threadId: "spare", runId: "s", messages: [user("u1"), user("spare", "Suggest.")] };
+    const suggest = async () =>
+      (await Stream.of(client.request("POST", "/copilotkit/agent/default/suggest", { body }))).end();
+    const ideas = JSON.stringify({ suggestions: [{ title: "Lisbon", message: "Show me." }] });
+    agent.reply(run(call("s", "copilotkitSuggest", ideas))).cuts.push({ after: 200, how: "reset" });
+    expect((await suggest()).last.type).toBe("RUN_FINISHED");
+    const kept = agent.hold().send(started(), "data: {\n\n");
+    expect((await suggest()).last.code).toBe("upstream_invalid");
+    await until(() => kept.isStopped);
+    expect(agent.methods).toEqual(["POST", "POST", "GET", "POST", "DELETE"]);
+  });
+});
+
+describe("a DELETE", () => {
+  it("that a reset overtakes is sent when the alarm rings, and the run is not rejoined", async () => {
+    const { agent, client, kept, thread, isJobStored, jobGone } = await running();
+    agent.instead.DELETE = () => status(503);
+    await client.cancel("r");
+    expect([await isJobStored(), (await thread.alarm()) <= Date.now() + 60_000]).toEqual([true, true]);
+    await thread.crash();
+    delete agent.instead.DELETE;
+    await thread.fireAlarm();
+    await jobGone();
+    expect([kept.isStopped, agent.methods.includes("GET")]).toEqual([true, false]);
+    expect((await client.thread()).run.status).toBe("cancelled");
+  });
+
+  it("that hangs does not hold the thread up, or stop its next run", async () => {
+    const { agent, client, kept, jobGone } = await running();
+    agent.instead.DELETE = () => until(() => agent.methods.lastIndexOf("POST") > 0).then(() => {});
+    await client.cancel("r");
+    agent.reply(run(say("n", "Next.")));
+    expect((await client.run({ messages: [user("u2")] })).text).toBe("Next.");
+    await jobGone();
+    expect([...agent.runs.values()].filter(({ isStopped }) => isStopped)).toEqual([kept]);
+  });
+
+  it.each([
+    ["is refused", () => status(405), "HTTP 405"],
+    ["keeps failing", () => status(503), "HTTP 503"],
+    ["never arrives", () => Promise.reject(new Error("down")), "could not be reached"],
+  ])("that %s raises stop_unconfirmed", async (_, answer, why) => {
+    const { agent, client, audit, jobGone } = await running({ limits: { rejoinMs: 100 } });
+    agent.instead.DELETE = answer;
+    await client.cancel("r");
+    await jobGone();
+    expect(audit.filter(({ alert }) => alert)).toMatchObject([
+      { alert: "stop_unconfirmed", runId: "r", reason: expect.stringContaining(why) },
+    ]);
+  });
+
+  it.each([
+    [3, true, "A later one stopped the run"],
+    [16, false, "may still be going"],
+  ])("that reaches another instance %i times raises stop_misrouted", async (misses, isStopped, why) => {
+    const { agent, client, kept, audit, jobGone } = await running();
+    agent.instead.DELETE = () => (agent.methods.length <= 1 + misses ? status(404) : undefined);
+    await client.cancel("r");
+    await jobGone();
+    expect([kept.isStopped, audit.filter(({ alert }) => alert)]).toMatchObject([
+      isStopped,
+      [{ alert: "stop_misrouted", reason: expect.stringContaining(why) }],
+    ]);
+  });
+
+  it("whose answer was lost takes the next one's 404 as confirmation", async () => {
+    const { agent, client, kept, alerts, jobGone } = await running();
+    agent.instead.DELETE = () => {
+      if (kept.isStopped) return undefined;
+      kept.isStopped = true;
+      return status(502);
+    };
+    await client.cancel("r");
+    await jobGone();
+    expect([agent.methods, alerts()]).toEqual([["POST", "DELETE", "DELETE"], []]);
+  });
+});
