@@ -61,6 +61,8 @@ export interface RunReport {
   /** A thread on a3a7673's code leaves these two out. Each of a thread's runs has a later `startedAt`. */
   status?: RunStatus;
   startedAt?: number;
+  /** The run was given up after its reservation, which is all that there is to undo. */
+  neverStarted?: true;
 }
 
 /** An Owner on older code leaves out `status`. */

@@ -74,7 +74,8 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
   }
 
   async release(objectName: string, report: RunReport): Promise<void> {
-    this.#settle(objectName, report);
+    if (!report.neverStarted) this.#settle(objectName, report);
+    else if (this.#directory?.row(objectName)?.run === report.run) this.#directory.free(objectName);
     if (report.running) await this.#armAlarm();
   }
 

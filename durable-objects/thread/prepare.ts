@@ -82,10 +82,15 @@ export async function prepareRun(
   const owner = runtime.owner(address.owner);
   const refusal = await owner.reserve(address, upstreamRunId, previous ? reportOf(previous) : null);
   if (refusal) throw quotaError(refusal, runtime.config.limits);
-  requireWanted?.();
-  if (interrupt) {
-    interrupt();
-    admission = admitNow();
+  try {
+    requireWanted?.();
+    if (interrupt) {
+      interrupt();
+      admission = admitNow();
+    }
+  } catch (error) {
+    await owner.release(address.name, { run: upstreamRunId, running: false, tokens: 0, neverStarted: true });
+    throw error;
   }
   const branch = admission.rewind?.changesHistory
     ? upstreamId(header.name, `${header.incarnation}.${thread.ledger.upstreamBranches.length + 1}`)

@@ -6,6 +6,7 @@ import { hexDigest } from "../../src/base/digest.ts";
 import { ownerKey } from "../../src/config/caller.ts";
 import { until } from "../support/client.ts";
 import { finished, say, started, user } from "../support/events.ts";
+import { busyRelay, message } from "../support/queue.ts";
 import { ownerObject, ownerOf, startRelay } from "../support/relay.ts";
 
 const usage = async (client) => (await client.json("GET", "/v1/me")).usage;
@@ -108,5 +109,31 @@ describe("a run on a thread that is listed", () => {
 
     await client.json("DELETE", client.threadPath());
     expect((await usage(client)).tokensToday).toBe(12);
+  });
+
+  it("gives its reservation back if it is cancelled in the queue while the Owner is being asked", async () => {
+    const { agent, client, finish, statuses } = await busyRelay();
+    const queued = await client.start(message("B"));
+    const asking = { begun: false, over: false };
+    await inOwner(client, (owner) => {
+      const { prototype } = owner.constructor;
+      const { reserve } = prototype;
+      vi.spyOn(prototype, "reserve").mockImplementationOnce(async function (...given) {
+        const answer = await reserve.apply(this, given);
+        asking.begun = true;
+        await until(() => asking.over);
+        return answer;
+      });
+    });
+    onTestFinished(() => vi.restoreAllMocks());
+    finish();
+    await until(() => asking.begun);
+    await client.cancel("B");
+    await queued.end();
+    asking.over = true;
+
+    await until(async () => (await usage(client)).runsInProgress === 0);
+    expect([await statuses(), agent.requests.length]).toEqual([{ A: "completed", B: "cancelled" }, 1]);
+    expect((await client.json("GET", `${client.agentPath}/threads`)).threads[0].status).toBe("completed");
   });
 });
