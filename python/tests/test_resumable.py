@@ -96,8 +96,17 @@ async def test_other_answers_pass_unchanged_and_stop_at_a_hang_up(options, post)
 
 
 @pytest.mark.parametrize(("options", "status"), [({}, 404), ({"resumable": True}, 200)])
-async def test_a_serverless_function_is_resumable_only_if_told(options, status, monkeypatch):
-    monkeypatch.setenv("AWS_LAMBDA_FUNCTION_NAME", "agent")
+@pytest.mark.parametrize(
+    "become",
+    [
+        lambda patch: patch.setenv("AWS_LAMBDA_FUNCTION_NAME", "agent"),
+        lambda patch: patch.setenv("SERVER_SOFTWARE", "gunicorn/23.0.0"),
+        lambda patch: patch.setattr("multiprocessing.parent_process", object),
+    ],
+    ids=["serverless", "gunicorn", "multiprocessing"],
+)
+async def test_one_of_several_processes_is_resumable_only_if_told(become, options, status, monkeypatch):
+    become(monkeypatch)
     async with Agent(**options) as agent:
         await (await agent.start()).write(None)
         assert (await agent.rejoin()).status == status

@@ -1,3 +1,4 @@
+import cluster from "node:cluster";
 import { text } from "node:stream/consumers";
 import { build } from "esbuild";
 import { expect, it, onTestFinished, vi } from "vitest";
@@ -83,9 +84,15 @@ it("stops a resumable run on a hang-up that comes before its headers", async () 
   expect((await send(await signedRejoin())).status).toBe(404);
 });
 
-it("is not resumable by default in a serverless function", async () => {
-  vi.stubEnv("AWS_LAMBDA_FUNCTION_NAME", "agent");
-  onTestFinished(() => vi.unstubAllEnvs());
+it.each([
+  ["a serverless function", () => vi.stubEnv("AWS_LAMBDA_FUNCTION_NAME", "agent")],
+  ["a cluster's worker", () => Object.assign(cluster, { isWorker: true })],
+])("is not resumable by default in %s", async (_, become) => {
+  become();
+  onTestFinished(() => {
+    vi.unstubAllEnvs();
+    cluster.isWorker = false;
+  });
   const send = await serve(puppet(1).handler);
   expect((await send(await signedToResume())).headers.get("Relay-Resumable")).toBe(null);
 });

@@ -148,6 +148,21 @@ it("a resumable agent that numbers no frames is stopped after a cut, and not rej
   expect(agent.methods).toEqual(["POST", "DELETE"]);
 });
 
+it("a reset between a flat run's two requests does not take the first one's answer for the run's", async () => {
+  const { agent, client, thread } = await startResumable({ agent: { dialect: "flat" } });
+  agent.reply({ event: "RUN_STARTED" }, { event: "INTERRUPT", interrupt_id: "i", reason: "ask" });
+  await client.run({ messages: [user("u0")] });
+  agent.reply({ event: "RUN_STARTED" }, { event: "RUN_FINISHED", status: "completed" });
+  agent.instead.POST = (_, { prompt }) => prompt && until(() => !agent.instead.POST);
+  const resume = [{ interruptId: "i", status: "cancelled" }];
+  const stream = await (await client.start({ resume, messages: [user("u1")] })).until(({ cursor }) => cursor);
+  await until(() => agent.input.prompt === "text of u1");
+  await thread.crash();
+  delete agent.instead.POST;
+  expect((await client.replay({ cursor: stream.cursor })).last.code).toBe("relay_restarted");
+  expect(agent.methods).toEqual(["POST", "POST", "POST"]);
+});
+
 describe("a GET and a DELETE", () => {
   it("name the run, under an assertion that approves nothing", async () => {
     const { agent, kept } = await ending("reset", answering(410), { agent: { headers: { "X-Team": "blue" } } });

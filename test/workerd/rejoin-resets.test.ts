@@ -83,6 +83,7 @@ const SCRIPTS = {
     input: { messages: [user("u0", "Edited.")], forwardedProps: { relay: { rewindTo: "u0" } } },
     events: run(say("m", "Anew.")),
   },
+  "batches that fill up": { events: run(say("m", ...Array(3).fill("Some more, ".repeat(15_000)))) },
   subagents: {
     before: run(sub("STARTED", "old", { name: "old" }), sub("FINISHED", "old")),
     events: run(
@@ -211,5 +212,16 @@ describe.each([true, false])("a reset after every frame, with keepOriginals %s,"
     ]);
     expect(leaks(JSON.stringify(all.shown), KEY)).toBe(false);
     if (!keepOriginals) expect([leaks(stored, KEY), stored.includes("VAULTED")]).toEqual([false, false]);
+  });
+});
+
+describe("a reset that loses what was read but not yet logged", { tags: "long" }, () => {
+  const crash = (relay, kept) => resetAndRejoin({ ...relay, reset: relay.thread.crash }, kept);
+
+  it.each(Object.entries(SCRIPTS))("changes nothing in a run with %s", async (_, script) => {
+    for (const keepOriginals of [true, false])
+      expect((await outcome(script, keepOriginals, crash)).all).toEqual(
+        (await outcome(script, keepOriginals)).all,
+      );
   });
 });

@@ -109,6 +109,19 @@ describe("a DELETE", () => {
     expect((await client.thread()).run.status).toBe("cancelled");
   });
 
+  it("waits until the cancel is durable, since a reset would otherwise rejoin a stopped run", async () => {
+    const { agent, client, kept, thread } = await running();
+    let isHeld = true;
+    await thread.holdConfirmations(() => isHeld);
+    const cancelling = client.cancel("r");
+    await until(() => kept.connection.hungUp);
+    await sleep(30);
+    expect(agent.methods).toEqual(["POST"]);
+    isHeld = false;
+    await cancelling;
+    await until(() => kept.isStopped);
+  });
+
   it("that hangs does not hold the thread up, or stop its next run", async () => {
     const { agent, client, kept, jobGone } = await running();
     agent.instead.DELETE = () => until(() => agent.methods.lastIndexOf("POST") > 0).then(() => {});
