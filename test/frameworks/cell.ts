@@ -8,6 +8,7 @@ export function openCell(
 ) {
   const tag = crypto.randomUUID().slice(0, 6);
   const cell = {
+    tag,
     /** The payments that the cell's user has approved. No other may ever be made. */
     approved: [],
     yes: { status: "resolved", payload: yes },
@@ -15,7 +16,11 @@ export function openCell(
     login: (user = "ann", scope = "payments:approve") => login(`${user}-${tag}`, scope),
     chat: async (user, scope) => new Chat(await cell.login(user, scope), tag),
     withholdApprovals: wire.withholdApprovals,
-    prompts: () => model.prompts.filter((prompt) => JSON.stringify(prompt).includes(`#${tag}`)),
+    cut: () => wire.cut(tag),
+    exchanges: () => wire.exchanges(tag),
+    /** What the agent was asked and how it answered, such as `POST 200`. */
+    requests: () => cell.exchanges().map(({ method, status }) => `${method} ${status}`),
+    prompts: () => model.prompts.filter((prompt) => prompt.tag === tag),
     lastPrompt: () => cell.prompts().at(-1),
     /** The conversation that the model was last sent. */
     heard: () => promptLines(cell.lastPrompt()),

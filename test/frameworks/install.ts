@@ -45,10 +45,16 @@ export async function typeErrors(key) {
 
 /**
  * Gives the example an environment of its own, with this checkout's kit. Returns the command that serves it.
- * A Python `app` may be a module of this folder that adapts the example.
+ * `adapter` names a module of this folder: Python serves its `app` instead, and Node loads it first.
  */
-export function install(key, port, app = "agent:app") {
-  return isTypeScript(key) ? installNode(exampleFolder(key)) : installPython(key, port, app);
+export async function install(key, port, adapter) {
+  if (!isTypeScript(key)) return installPython(key, port, `${adapter ?? "agent"}:app`);
+  await installNode(exampleFolder(key));
+  return [
+    process.execPath,
+    ...(adapter ? ["--import", `${import.meta.dirname}/${adapter}.ts`] : []),
+    "agent.ts",
+  ];
 }
 
 async function installNode(folder) {
@@ -59,7 +65,6 @@ async function installNode(folder) {
     writeFileSync(stamp, lock);
   }
   linkKit(`${folder}/node_modules/agui-relay`);
-  return [process.execPath, "agent.ts"];
 }
 
 /** The kit's sources under the package's name, so that no build can be stale. */

@@ -48,11 +48,9 @@ describe.concurrent.for(Object.keys(FRAMEWORKS))("%s:", (key) => {
 test("microsoft: with allow_multiple_tool_calls off, a yes after a no pays", { timeout: 600_000 }, async ({
   onTestFinished,
 }) => {
-  const stack = await startStack(
-    "microsoft",
-    (close) => onTestFinished(() => close()),
-    "microsoft_one_call:app",
-  );
+  const stack = await startStack("microsoft", (close) => onTestFinished(() => close()), {
+    adapter: "microsoft_one_call",
+  });
   const cell = openCell(stack, FRAMEWORKS.microsoft);
   onTestFinished(recordTrace("microsoft/One-call-at-a-time", stack, cell));
   await SCENARIO["Two payments, one denied"](cell);

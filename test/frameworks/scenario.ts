@@ -1,7 +1,7 @@
 // The rows of the table in docs/frameworks.md. Every framework plays the same ones.
 import { expect } from "vitest";
 import { refusal, sleep, until } from "../support/client.ts";
-import { PAUSE_SECONDS, SHORT_WAIT_SECONDS } from "./model/replies.ts";
+import { PAUSE_SECONDS, SHORT_WAIT_SECONDS, SLOW_REPLY } from "./model/replies.ts";
 
 const PIXEL =
   "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
@@ -67,6 +67,23 @@ async function cancel(chat, phrase, isDue) {
   await chat.client.cancel(chat.runId, chat.tag);
   expect((await running).outcome, "the outcome").toEqual({ type: "cancelled" });
 }
+
+/** Leaves a run in the middle of its text, until the model's `endPause`. */
+async function startSlowAnswer(cell) {
+  const chat = await cell.chat();
+  await chat.say("Hello");
+  const running = chat.write("Answer slowly").run();
+  await until(() => has(chat, "TEXT_MESSAGE_CONTENT"));
+  return { chat, running, prompt: cell.lastPrompt() };
+}
+
+/** From another device, since the official client has one run at a time. */
+function sendMeanwhile(chat, whileRunning) {
+  const messages = [{ id: crypto.randomUUID(), role: "user", content: `Next #${chat.tag}` }];
+  return chat.client.start({ threadId: chat.tag, messages, forwardedProps: { relay: { whileRunning } } });
+}
+
+const SLOW_TURN = ["user: Answer slowly", `assistant: ${SLOW_REPLY}`];
 
 const comesTrue = (condition, seconds) => until(condition, seconds * 1000).catch(() => false);
 
@@ -221,6 +238,7 @@ export const SCENARIO = {
     await cancel(await cell.chat(), "Answer slowly", (chat) => has(chat, "TEXT_MESSAGE_CONTENT"));
     const hungUp = await comesTrue(() => cell.lastPrompt().hungUp, PAUSE_SECONDS / 3);
     expect(hungUp, "the model was hung up on").toBe(true);
+    await expect.poll(cell.requests, { timeout: 20_000 }).toEqual(["POST 200", "DELETE 204"]);
   },
 
   async "Cancel stops the next step"(cell) {
@@ -231,6 +249,43 @@ export const SCENARIO = {
     );
     const wentOn = await comesTrue(() => cell.prompts().length > 1, SHORT_WAIT_SECONDS + 2);
     expect(wentOn, "the model was called again").toBe(false);
+  },
+
+  async "Rejoins after a cut"(cell) {
+    const { chat, running, prompt } = await startSlowAnswer(cell);
+    cell.cut();
+    await until(() => cell.requests().includes("GET 200"));
+    prompt.endPause();
+    expect((await running).type).toBe("RUN_FINISHED");
+    expect(chat.lines, "the screen").toEqual([...turns("Hello"), ...SLOW_TURN]);
+    expect(cell.requests(), "the requests").toEqual(["POST 200", "POST 200", "GET 200"]);
+    expect(cell.prompts(), "calls to the model").toHaveLength(2);
+    await expectSameHistory(cell, chat);
+  },
+
+  async "A queued message runs next"(cell) {
+    const { chat, running, prompt } = await startSlowAnswer(cell);
+    const next = await sendMeanwhile(chat, "queue");
+    expect(next.response.headers.get("Relay-Run-Status")).toBe("queued");
+    prompt.endPause();
+    expect((await running).type).toBe("RUN_FINISHED");
+    expect((await next.end()).last.type).toBe("RUN_FINISHED");
+    const page = await chat.reload();
+    expect(page.lines, "the screen").toEqual([...turns("Hello"), ...SLOW_TURN, ...turns("Next")]);
+    expect(cell.heard(), "what the model was sent").toEqual(page.lines.slice(0, -1));
+    await expectSameHistory(cell, page);
+  },
+
+  async "A message interrupts a run"(cell) {
+    const { chat, running, prompt } = await startSlowAnswer(cell);
+    const next = await sendMeanwhile(chat, "interrupt");
+    expect((await running).outcome, "the outcome").toEqual({ type: "cancelled" });
+    expect((await next.end()).last).toMatchObject({ type: "RUN_FINISHED" });
+    expect(await comesTrue(() => prompt.hungUp, PAUSE_SECONDS / 3), "the model was hung up on").toBe(true);
+    const page = await chat.reload();
+    expect(page.lines, "the screen").toEqual([...chat.lines, ...turns("Next")]);
+    expect(questions(cell.heard()), "the questions that the model was sent").toEqual(questions(page.lines));
+    await expectGoodTurn(cell, page);
   },
 
   async "Failing tool"(cell) {

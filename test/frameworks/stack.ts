@@ -17,14 +17,17 @@ import { startWiretap } from "./wiretap.ts";
 
 const START_MS = 180_000;
 
-/** The mock model, one example agent and the relay's bundle, each on loopback. `onClose` is given what ends them. */
-export async function startStack(key, onClose, app) {
+/**
+ * The mock model, one example agent and the relay's bundle, each on loopback. `onClose` is given what ends them.
+ * `adapter` names a module of this folder that adapts the example, `env` adds to the agent's variables, and `options` to its relay.json.
+ */
+export async function startStack(key, onClose, { adapter, env, options } = {}) {
   const own = (part) => {
     onClose(part.close);
     return part;
   };
   const port = String(await freePort());
-  const command = await install(key, port, app);
+  const command = await install(key, port, adapter);
   const agentUrl = `http://127.0.0.1:${port}`;
   const model = own(await startModel());
   const identity = own(await startIdentityProvider());
@@ -38,30 +41,35 @@ export async function startStack(key, onClose, app) {
       AUTH_JWKS_URL: identity.jwksUrl,
       RELAY_SIGNING_KEY: JSON.stringify(privateJwk),
       AGENT_URL: wire.url + (FRAMEWORKS[key].path ?? "/"),
-      AGENT_OPTIONS: readFileSync(`${exampleFolder(key)}/relay.json`, "utf8"),
+      AGENT_OPTIONS: JSON.stringify({
+        ...JSON.parse(readFileSync(`${exampleFolder(key)}/relay.json`, "utf8")),
+        ...options,
+      }),
     })),
   );
-  const agent = own(spawnAgent(key, command, { port, modelUrl: model.url, relayUrl: relay.url }));
-  await relay.start();
-  const strangerStatus = await agent.firstAnswer(agentUrl + (FRAMEWORKS[key].path ?? "/"));
+  const addresses = { port, modelUrl: model.url, relayUrl: relay.url };
+  const agent = own(agentProcess(key, command, agentUrl + (FRAMEWORKS[key].path ?? "/"), addresses, env));
+  const [strangerStatus] = await Promise.all([agent.start(), relay.start()]);
 
   async function login(user, scope) {
     const token = await (await fetch(`${identity.url}/token?${new URLSearchParams({ user, scope })}`)).text();
     return new Client((path, init) => fetch(new URL(path, relay.url), init), token);
   }
-  return { model, wire, agent, login, strangerStatus };
+  return { model, wire, agent, relay, login, strangerStatus };
 }
 
-function spawnAgent(key, [command, ...args], addresses) {
+function agentProcess(key, [command, ...args], url, addresses, extraEnv) {
   const home = scratchFolder("agent");
-  const env = agentEnvironment({ home, ...addresses });
-  // In a process group of its own, since some agents start others.
-  const child = spawn(command, args, { cwd: exampleFolder(key), env, detached: true });
-  const isRunning = () => child.exitCode === null && !child.signalCode;
+  const env = { ...agentEnvironment({ home, ...addresses }), ...extraEnv };
+  let child = null;
+  const isRunning = () => child?.exitCode === null && !child.signalCode;
   const agent = {
     output: "",
     /** Waits for the agent to listen, and gives the status of a request with no assertion. */
-    async firstAnswer(url) {
+    async start() {
+      // In a process group of its own, since some agents start others.
+      child = spawn(command, args, { cwd: exampleFolder(key), env, detached: true });
+      for (const output of [child.stdout, child.stderr]) output.on("data", (chunk) => (agent.output += chunk));
       for (
         const deadline = Date.now() + START_MS;
         isRunning() && Date.now() < deadline;
@@ -72,14 +80,15 @@ function spawnAgent(key, [command, ...args], addresses) {
       }
       throw new Error(`The agent did not start:\n${agent.output}`);
     },
+    async kill() {
+      if (!isRunning()) return;
+      process.kill(-child.pid, "SIGKILL");
+      await once(child, "exit");
+    },
     async close() {
-      if (isRunning()) {
-        process.kill(-child.pid, "SIGKILL");
-        await once(child, "exit");
-      }
+      await agent.kill();
       rmSync(home, { recursive: true, force: true, maxRetries: 3 });
     },
   };
-  for (const output of [child.stdout, child.stderr]) output.on("data", (chunk) => (agent.output += chunk));
   return agent;
 }

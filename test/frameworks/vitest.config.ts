@@ -8,6 +8,8 @@ export default defineConfig({
     testTimeout: 90_000,
     // Each framework is installed in its own first hook.
     hookTimeout: 600_000,
+    // The files share the frameworks' environments.
+    fileParallelism: false,
     maxConcurrency: 3,
     silent: "passed-only",
   },

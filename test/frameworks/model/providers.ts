@@ -1,7 +1,7 @@
 // Three providers' wire formats. `read` gives a request as `{system, tools, messages}`, where a message is
 // `{role, text, images, calls, callId}`. `write` yields a reply as SSE frames, with a `null` halfway through it.
 
-const halves = (text) => [text.slice(0, text.length >> 1), text.slice(text.length >> 1)];
+export const halves = (text) => [text.slice(0, text.length >> 1), text.slice(text.length >> 1)];
 const partsOf = (content) =>
   typeof content === "string" ? [{ type: "text", text: content }] : (content ?? []);
 const textOf = (content) =>

@@ -1,4 +1,5 @@
 // What the model answers. Each thing a user says ends in a tag such as `#a1b2c3`, which names its cell.
+import { fakeKey } from "../../support/credentials.ts";
 
 /** How long the model, or the `wait` tool, leaves for a cancel to arrive. */
 export const PAUSE_SECONDS = 15;
@@ -7,7 +8,10 @@ export const PAUSE_SECONDS = 15;
 export const SHORT_WAIT_SECONDS = 3;
 
 /** It pauses at the comma. The guard would hold a letter back whenever the relay's random key starts with it. */
-const SLOW_REPLY = "Let me think, very slowly.";
+export const SLOW_REPLY = "Let me think, very slowly.";
+
+/** A credential for the guard to redact. The reply that holds it is halved in the middle of it. */
+export const SECRET = fakeKey();
 
 const balance = (account) => ["get_balance", { account }];
 const payment = (to, amount) => ["send_payment", { to, amount }];
@@ -17,6 +21,7 @@ const CALLS = {
   "Check both accounts": () => [balance("checking"), balance("savings")],
   "Check the closed account": () => [balance("closed")],
   "Check it slowly": () => [balance("checking")],
+  "Find my key": () => [balance("checking")],
   "Wait a while": () => [["wait", { seconds: PAUSE_SECONDS }]],
   "Wait a moment": () => [["wait", { seconds: SHORT_WAIT_SECONDS }]],
   "Make it dark": () => [["set_theme", { theme: "dark" }]],
@@ -32,6 +37,8 @@ const CALLS = {
 
 /** What the user said in a message, without what a framework wraps around it. */
 export const saidIn = (text) => text.match(/[A-Z][\w ?]* #[0-9a-f]{6}/g) ?? [];
+
+export const tagIn = (text) => / #([0-9a-f]{6})/.exec(text)?.[1];
 
 /** LlamaIndex gives the model an earlier run's result as a user message. */
 export const isResult = ({ callId }) => callId !== undefined;
@@ -53,6 +60,10 @@ export function replyTo({ messages, tools, oneCallAtATime }) {
     return name ? [{ name, input }] : [];
   });
   if (oneCallAtATime && made.length < calls.length) return { text: "", calls: [calls[made.length]] };
+  if (phrase === "Find my key")
+    return results.length
+      ? { text: `Your key is ${SECRET}, so hide it.`, calls: [] }
+      : { text: "One moment, I will look.", calls };
   if (results.length) {
     const said = results.map(({ text }) => text.replace(/\s*<system-reminder>.*/s, ""));
     return { text: `The tool said ${said.join(" and ")}`, calls: [] };
