@@ -2,7 +2,7 @@ import type { Agent } from "../../src/config/agent.ts";
 import { ownerKey } from "../../src/config/caller.ts";
 import type { Config } from "../../src/config/config.ts";
 import { DEFAULT_LIMITS } from "../../src/config/limits.ts";
-import { type Cursor, cursorExpired, invalidCursor } from "../../src/protocol/cursor.ts";
+import { type Cursor, cursorExpired, EXPIRED_CURSOR, invalidCursor } from "../../src/protocol/cursor.ts";
 import { SSE_HEADERS } from "../../src/protocol/framing.ts";
 import { RUN_STATUS_HEADER } from "../../src/wire/run-status.ts";
 import type { RunRecord } from "./records.ts";
@@ -90,7 +90,10 @@ export class Streams {
       return response;
     }
     const { limits } = this.#config;
-    const body = this.#subscribers.add({ ...subscription, carried }, preamble?.overSse(), owner, limits);
+    // The client of a3a7673 takes no events without an `id:`, and asks again until it gets one.
+    const asksAgain = store && !cursor && run?.startedAt === null && run.status !== "queued";
+    const first = asksAgain ? endOfUnstarted(store, run, EXPIRED_CURSOR) : preamble;
+    const body = this.#subscribers.add({ ...subscription, carried }, first?.overSse(), owner, limits);
     const status = run?.status === "queued" ? { [RUN_STATUS_HEADER]: run.status } : undefined;
     return new Response(body, { headers: { ...SSE_HEADERS, ...status } });
   }

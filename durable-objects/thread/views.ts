@@ -94,11 +94,15 @@ export function whatWaits(store: ThreadStore, run: UnstartedRun, agent: Agent | 
   }, headOf(store));
 }
 
-/** The stream of a run that was cancelled or refused in the queue. It is not in the log, so it has no cursor. */
-export function endOfUnstarted({ header: { threadId } }: ThreadStore, run: UnstartedRun): Preamble {
+/** The stream of a run that was cancelled or refused in the queue. It is not in the log, so it has no position. */
+export function endOfUnstarted(
+  { header: { threadId } }: ThreadStore,
+  run: UnstartedRun,
+  id?: Cursor,
+): Preamble {
   const label = { threadId, runId: run.runId, traceId: run.traceId };
   const terminal: TerminalEvent = run.error ? { type: EventType.RUN_ERROR, ...run.error } : runCancelled(label);
-  return preambleOf(() => [runStarted(label), terminal], undefined);
+  return preambleOf(() => [runStarted(label), terminal], id);
 }
 
 function preambleOf(events: () => Event[], cursor: Cursor | undefined): Preamble {

@@ -6,7 +6,7 @@ import { type Endpoint, query, threadUrl } from "./options.ts";
 import { persist } from "./persist.ts";
 import { readSocket } from "./socket.ts";
 import { isTerminal, Splice } from "./splice.ts";
-import { type Batch, readSse } from "./sse.ts";
+import { type Batch, endedInQueue, readSse } from "./sse.ts";
 import type { Connection } from "./status.ts";
 import { Threads, unlessAbsent } from "./threads.ts";
 import { onAbort } from "./waiting.ts";
@@ -170,9 +170,10 @@ export class Reading {
     if (!first) return false;
     const length = events.findIndex(isTerminal) + 1;
     this.#ended = length > 0;
-    if (length === events.length) this.endCursor = cursor;
+    const isLogged = !endedInQueue(events);
+    if (isLogged && length === events.length) this.endCursor = cursor;
     if (first.type === EventType.RUN_STARTED) this.#identify(first.runId);
-    this.#deliver(this.#splice.pass(this.#ended ? events.slice(0, length) : events), cursor !== undefined);
+    this.#deliver(this.#splice.pass(this.#ended ? events.slice(0, length) : events), isLogged);
     return this.#ended;
   }
 

@@ -50,10 +50,10 @@ export async function readSse(attempt: Attempt, response: Response, take: Take):
   throw new RelayClientError({ code: "bad_response", message: "The stream went on without a cursor." });
 }
 
-/** The one stream that has no `id:`. Any other without one comes from an agent, by a wrong `url`. */
-function endedInQueue([, end]: Event[]): boolean {
-  return (
-    end?.type === EventType.RUN_ERROR ||
-    (end?.type === EventType.RUN_FINISHED && end.outcome?.type === "cancelled")
-  );
+/** Whether this is the whole stream of a run that never started. It is the one that may come with no cursor. */
+export function endedInQueue([start, end]: Event[]): boolean {
+  if (start?.type !== EventType.RUN_STARTED || start.input) return false;
+  return end?.type === EventType.RUN_FINISHED
+    ? end.outcome?.type === "cancelled"
+    : end?.type === EventType.RUN_ERROR;
 }

@@ -11,6 +11,9 @@ export interface Cursor {
 
 const CURSOR = /^([0-9a-f]{16})-(0|[1-9]\d{0,11})$/;
 
+/** Fits no thread, so a client that resumes from it is told to catch up. */
+export const EXPIRED_CURSOR: Cursor = { incarnation: "0".repeat(16), position: 0 };
+
 export function formatCursor({ incarnation, position }: Cursor): string {
   return `${incarnation}-${position}`;
 }
