@@ -100,3 +100,28 @@ it("a ticket from the release's edge works at today's", async () => {
   const stream = await Stream.of(relay.fetcher("current")(`${client.threadPath()}/events?ticket=${ticket}`));
   expect((await stream.end()).cursor).toBe(cursor);
 });
+
+it("today's edge says what the release's objects cannot do or tell", async () => {
+  const relay = await deploy("released");
+  const client = relay.clientOf("current");
+  const accepted = await client.post({ runId: "r", messages: [user("endless")] }, { Prefer: "respond-async" });
+  expect([accepted.status, await accepted.json()]).toEqual([
+    202,
+    { threadId: "t", runId: "r", cursor: expect.any(String) },
+  ]);
+
+  for (const whileRunning of ["queue", "interrupt"]) {
+    const posted = client.post({ messages: [user("u")], forwardedProps: { relay: { whileRunning } } });
+    expect(await refusal(posted)).toMatchObject({ status: 409, code: "run_in_progress", runId: "r" });
+  }
+  const thread = await client.thread();
+  expect([thread.run, thread.queued]).toEqual([{ runId: "r", status: "running" }, undefined]);
+  const runs = await refusal(client.request("GET", `${client.threadPath()}/runs`));
+  expect(runs).toMatchObject({ status: 503, code: "unavailable", message: expect.stringContaining("updated") });
+
+  const list = async (query) => (await client.json("GET", `${client.agentPath}/threads${query}`)).threads;
+  expect(await list("")).toMatchObject([{ threadId: "t", status: null }]);
+  expect(await list("?status=completed")).toEqual([]);
+  expect(await client.json("PATCH", client.threadPath(), { name: "Old" })).toMatchObject({ status: null });
+  expect(await (await client.cancel("r")).json()).toEqual({ runId: "r", status: "cancelled" });
+});

@@ -4,9 +4,9 @@ import { convertV4MiniflareOptions, Miniflare } from "miniflare";
 import { compatibilityDate } from "../support/wrangler-build.ts";
 
 /** Variables cannot hold a function, so the hook is added on the way in. */
-const ENTRY = `
+const entry = (agentOptions) => `
   import worker, * as relay from "./worker.js";
-  const AGENT_OPTIONS = { serverProps: (caller) => ({ email: caller.claims.email }) };
+  const AGENT_OPTIONS = { ...${JSON.stringify(agentOptions)}, serverProps: (caller) => ({ email: caller.claims.email }) };
   export class Thread extends relay.Thread {
     constructor(ctx, env) {
       super(ctx, { ...env, AGENT_OPTIONS });
@@ -27,13 +27,13 @@ const TAIL = `
   };`;
 
 /** `edges` are bundles by name. All of them use the objects of the one named `objects`. */
-export async function mixedDeployment(edges, objects, bindings) {
+export async function mixedDeployment(edges, objects, bindings, agentOptions = {}) {
   const relays = Object.entries(edges).map(([name, bundle]) => ({
     name,
     compatibilityDate,
     modulesRoot: "/",
     modules: [
-      { type: "ESModule", path: "/entry.js", contents: ENTRY },
+      { type: "ESModule", path: "/entry.js", contents: entry(agentOptions) },
       { type: "ESModule", path: "/worker.js", contents: readFileSync(bundle, "utf8") },
     ],
     bindings,
@@ -46,10 +46,12 @@ export async function mixedDeployment(edges, objects, bindings) {
   const tail = { name: "tail", compatibilityDate, modules: true, script: TAIL };
   const options = { host: "127.0.0.1", cf: false, handleStructuredLogs() {}, workers: [...relays, tail] };
   const miniflare = new Miniflare(convertV4MiniflareOptions(options));
-  await miniflare.ready;
+  const { origin } = await miniflare.ready;
   const fetcher = (name) => async (path, init) =>
     (await miniflare.getWorker(name)).fetch(new URL(path, "https://relay.example"), init);
   return {
+    /** The first edge, on loopback. */
+    url: origin,
     fetcher,
     loggedRequests: async () => (await fetcher("tail")("/")).json(),
     close: () => miniflare.dispose(),
