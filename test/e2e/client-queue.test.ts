@@ -2,7 +2,7 @@ import { HttpAgent } from "@ag-ui/client";
 import { describe, expect, it } from "vitest";
 import { relayFetch } from "../../src/client/index.ts";
 import { until } from "../support/client.ts";
-import { close, delta, finished, interrupted, open, run, say, started } from "../support/events.ts";
+import { call, close, delta, finished, interrupted, open, run, say, started } from "../support/events.ts";
 import { mount } from "../support/hook.ts";
 import { deployWithAgent, ids, puppet, record, TRANSPORTS, turn } from "../support/relay-agents.ts";
 
@@ -177,6 +177,42 @@ describe.each(TRANSPORTS)("the hook's queue over %s", (transport) => {
     });
   });
 
+  it("holds a message until the frontend call ahead of it has its result", async () => {
+    const tools = [{ name: "locate", description: "Finds the user", parameters: { type: "object" } }];
+    const relay = await queueing(transport, { AGENT_OPTIONS: { whileRunning: "queue", tools } });
+    const device = relay.device();
+    const screen = await mount(device, { tools });
+    const first = screen.view.send("First");
+    const end = await relay.begin();
+    await screen.view.send("Second");
+    end([...call("c", "locate", "{}"), finished()]);
+    await first;
+    await screen.shows({ toolCalls: [{ status: "pending" }], queued: said("Second") });
+    device.addMessage({ id: "r", role: "tool", toolCallId: "c", content: "Oslo" });
+    screen.view.run();
+    await relay.answer("a2");
+    await relay.answer("a3");
+    await expect.poll(() => texts(screen.view).slice(-4)).toEqual(["Oslo", "a2", "Second", "a3"]);
+    expect(screen.view.queued).toEqual([]);
+  });
+
+  it("keeps a message that it gave up on, and shows it once if the relay had it after all", async () => {
+    const relay = await queueing(transport);
+    async function losesAnswers(url, init) {
+      const response = await fetch(url, init);
+      if (init.body?.includes("Second")) throw new TypeError("fetch failed");
+      return response;
+    }
+    const screen = await mount(relay.device({ fetch: losesAnswers, maxAttempts: 3 }));
+    screen.view.send("First");
+    const end = await relay.begin();
+    expect(await screen.view.send("Second")).toBe(true);
+    await screen.shows({ error: { code: "gave_up" }, queued: [{ content: "Second", status: "failed" }] });
+    end();
+    await relay.answer("a2");
+    await screen.shows({ messages: said("First", "One, two.", "Second", "a2"), queued: [], error: undefined });
+  });
+
   it("lets each send reject or interrupt", async () => {
     const relay = await queueing(transport);
     const screen = await mount(relay.device());
@@ -233,6 +269,25 @@ describe.each(TRANSPORTS)("a queued runAgent() over %s", (transport) => {
     await resuming;
     expect([ids(device), device.queued]).toEqual([["u1", "a1", "paid", "u2", "a2"], []]);
     expect(texts(device)).toEqual(texts(await relay.threads.get("t")));
+  });
+
+  it("hears of a cancel that came while its response was lost", async () => {
+    const relay = await queueing(transport);
+    turn(relay.device(), "u1");
+    await relay.begin();
+    let isLost = false;
+    const device = relay.device({
+      async fetch(url, init) {
+        const response = await fetch(url, init);
+        if (!init.body || isLost) return response;
+        isLost = true;
+        await relay.threads.cancel("t", "r2");
+        throw new TypeError("fetch failed");
+      },
+    });
+    const events = record(device);
+    await turn(device, "u2", { runId: "r2" });
+    expect([events.at(-1).outcome, device.queued]).toEqual([{ type: "cancelled" }, []]);
   });
 
   it("ends when it is cancelled or expires in the queue, and leaves the run ahead alone", async () => {

@@ -78,11 +78,14 @@ export class RelayStore {
   };
 
   readonly view = (): RelayView => {
-    const { messages, state, pendingInterrupts, connection, isRunning } = this.#agent;
-    this.#view ??= {
+    if (this.#view) return this.#view;
+    const { messages, state, pendingInterrupts, connection, isRunning, queued } = this.#agent;
+    // A queued message's failure is shown for as long as the message is listed.
+    const isOver = this.#reported.has(this.#error) && !queued.some(({ error }) => error === this.#error);
+    this.#view = {
       // The agent adds to its array in place.
       messages: [...messages],
-      queued: this.#agent.queued,
+      queued,
       text: this.#progress.text(messages),
       toolCalls: this.#progress.toolCalls(messages),
       subagents: this.#progress.subagents.latest(messages),
@@ -92,7 +95,7 @@ export class RelayStore {
       usage: this.#progress.usage(),
       connection: connection.status,
       isRunning,
-      error: this.#error,
+      error: isOver ? undefined : this.#error,
     };
     return this.#view;
   };
@@ -155,7 +158,8 @@ export class RelayStore {
       onStateChanged: this.#changed,
       onRunStartedEvent: (started) => {
         // A catch-up carries no input. It follows a refusal, whose error should stay on show.
-        if (started.event.input) this.#error = undefined;
+        // This device's own run cleared the error when it was sent, and a later send may have failed since.
+        if (started.event.input && started.event.runId !== started.input.runId) this.#error = undefined;
         note(started);
       },
       onTextMessageStartEvent: note,
@@ -199,11 +203,8 @@ export class RelayStore {
   }
 
   async #takeBack(id: string): Promise<UserMessage["content"] | undefined> {
-    const failure = this.#agent.queued.find((entry) => entry.id === id)?.error;
     try {
-      const content = await this.#agent.takeBack(id);
-      if (this.#error === failure) this.#fail(undefined);
-      return content;
+      return await this.#agent.takeBack(id);
     } catch (error) {
       this.#fail(error);
       return undefined;
