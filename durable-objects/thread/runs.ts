@@ -303,7 +303,8 @@ export class Runs {
       for (const { runId } of store.state.queue)
         this.#dropQueued(store, runId, runCancelled({ threadId, runId }));
       this.#end(this.#live, { cause: "cancel" });
-      await this.streams.close();
+      // The stop goes first, since nothing that a reset could send it again from will be left.
+      await Promise.all([this.streams.close(), this.#outbox.latestStop]);
       // An earlier report may have been lost, and erasing a thread must not erase what it spent.
       if (store.latestRun) await owner.release(name, reportOf(store.latestRun));
       // Before the deletion: after it, a crash would lose the only trace of the agent's copy.

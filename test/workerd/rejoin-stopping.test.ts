@@ -49,6 +49,13 @@ describe("the agent is sent one DELETE", () => {
     ]);
   });
 
+  it("before an erasure has emptied the thread, so that a reset cannot lose it", async () => {
+    const { agent, client, kept } = await running();
+    agent.instead.DELETE = () => sleep(30);
+    await client.json("DELETE", client.threadPath());
+    expect(kept.isStopped).toBe(true);
+  });
+
   it("before the POST of a run that interrupts", async () => {
     const { agent, client, kept } = await running({ agent: { whileRunning: "interrupt" } });
     agent.instead.DELETE = () => sleep(30);
