@@ -56,7 +56,7 @@ export class Author {
       ...stepsOf(settled.map(({ lock }) => result(lock.call.id, this.sentence()))),
       ...Array.from({ length: 1 + dice.below(3) }).flatMap(() => this.#part()),
     ];
-    const ask = dice.deal("agent asks for", ASKS);
+    const ask = run.ask ?? dice.deal("agent asks for", ASKS);
     const tools = {
       "frontend call": ["set_theme"],
       payment: ["pay"],

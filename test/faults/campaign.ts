@@ -1,5 +1,5 @@
 import { checkQuotas, keepClearOfMidnight } from "./checks/quotas.ts";
-import { checkBystanders, checkThread } from "./checks/thread.ts";
+import { checkLists, checkThread } from "./checks/thread.ts";
 import { Dice } from "./dice.ts";
 import { AGENT } from "./operations/agent.ts";
 import { APPROVALS } from "./operations/approvals.ts";
@@ -9,6 +9,7 @@ import { EXPIRING } from "./operations/expiring.ts";
 import { INTRUDING } from "./operations/intruding.ts";
 import { OBJECTS } from "./operations/objects.ts";
 import { POSTING } from "./operations/posting.ts";
+import { QUEUEING } from "./operations/queueing.ts";
 import { READING } from "./operations/reading.ts";
 import { Broken } from "./promises.ts";
 import { World } from "./world.ts";
@@ -16,6 +17,7 @@ import { World } from "./world.ts";
 /** `on` says which threads it suits. `act` returns the threads that it touched, if more than the one. */
 const OPERATIONS = {
   ...POSTING,
+  ...QUEUEING,
   ...AGENT,
   ...APPROVALS,
   ...READING,
@@ -27,7 +29,7 @@ const OPERATIONS = {
 };
 
 /** Enough for each kind of thing to happen, which includes a kill at each kind of moment. */
-export const SHORT = { seed: 1, operations: 300, kills: 6 };
+export const SHORT = { seed: 1, operations: 400, kills: 10 };
 
 /** Operations in shuffled rounds. One that suits no thread yet keeps its place at the front. */
 function* schedule(world, { operations, kills }) {
@@ -80,8 +82,8 @@ export async function runCampaign(options, onStep = () => {}) {
       dice.count(`step: ${name}`);
       const touched = (await act(world, thread)) ?? [thread];
       for (const each of touched) await checkThread(world, each);
-      await checkBystanders(world, thread);
       for (const user of new Set(touched.map((each) => each.user))) await checkQuotas(world, user);
+      await checkLists(world, thread);
       onStep(trail.length);
     }
   } catch (error) {

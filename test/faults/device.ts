@@ -3,6 +3,7 @@ import { WebSocket } from "undici";
 /**
  * A connection that stays open across steps, and only gathers frames. It has:
  * - `after`: the position that it asked to go on from, unless it begins with a catch-up
+ * - `isPoster`: in place of `after`, it goes on from the start of `lastRun`
  * - `lastRun`: the run with which it should end, unless it follows the thread
  * - `holds`: the messages and state that its client had before
  * - `ended`: "cleanly" or "cut", once it has

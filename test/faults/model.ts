@@ -1,5 +1,5 @@
 // What the docs say that a thread holds. It shares no code with the relay.
-import { HIDDEN_KEY, redact, TOOLS } from "./vocabulary.ts";
+import { HIDDEN_KEY, redact, TOOLS, WRITABLE_KEY } from "./vocabulary.ts";
 
 /** Stands for the text of a result that the relay writes itself. */
 export const RELAY_ERROR = "(the relay's error)";
@@ -14,7 +14,12 @@ export const CANCELLED = { status: "cancelled" };
 export class Life {
   items = [];
   state = {};
+  /** Those that have started, in that order. */
   runs = [];
+  /** Those that wait, next first. */
+  queue = [];
+  /** Every run, in the order posted. */
+  posted = [];
   /** `{id, upstreamId, call, expires}`, where `upstreamId` is missing if the relay raised it. */
   locks = [];
   spent = [];
@@ -30,6 +35,18 @@ export class Life {
     return this.latest && !this.latest.ending ? this.latest : undefined;
   }
 
+  /** The queued run that should start now, if any. */
+  get next() {
+    return this.live || this.locks.length > 0 || this.#awaitsResults ? undefined : this.queue[0];
+  }
+
+  /** Frontend calls hold the queue, unless the user has written since, or a queued transcript had them all. */
+  get #awaitsResults() {
+    const hasMovedOn = this.queue.some(({ queuedAfter }) => queuedAfter === this.latest);
+    const sent = this.queue.flatMap(({ body }) => body.messages.flatMap(({ toolCalls = [] }) => toolCalls));
+    return !hasMovedOn && this.pendingCalls.some(({ id }) => !sent.some((call) => call.id === id));
+  }
+
   get userMessages() {
     return this.items.filter(({ role }) => role === "user");
   }
@@ -41,6 +58,26 @@ export class Life {
 
   item(id) {
     return this.items.find((item) => item.id === id);
+  }
+
+  enqueue(run) {
+    run.queuedAfter = this.live ? undefined : this.latest;
+    // Its edit of the state replaces what its client saw, or an edit ahead of it, but nothing that a run wrote since.
+    const states = [this.state, ...this.queue.flatMap(({ intent }) => intent.state ?? [])];
+    run.replaces = states.map((state) => state[WRITABLE_KEY]);
+    this.queue.push(run);
+    this.posted.push(run);
+  }
+
+  startNext() {
+    const run = this.queue.shift();
+    const { user, state } = run.intent;
+    this.begin(run, { user, state: run.replaces.includes(this.state[WRITABLE_KEY]) ? state : undefined });
+  }
+
+  takeBack(run) {
+    this.queue.splice(this.queue.indexOf(run), 1);
+    run.ending = CANCELLED;
   }
 
   /** Takes what admission should of a request, and notes on the run what the agent should be sent. */
@@ -58,7 +95,9 @@ export class Life {
     if (run.callsAgent) for (const call of this.pendingCalls) call.result = RELAY_ERROR;
     for (const { lock, decision } of answers) {
       if (lock.upstreamId) continue;
-      if (decision === "approved") lock.call.hidden = false;
+      // Clients get it only now, after whatever the agent went on to say.
+      if (decision === "approved")
+        Object.assign(lock.call, { hidden: false, shownAt: this.items.length - 0.5 });
       else lock.call.result = RELAY_ERROR;
     }
     if (user) this.items.push({ id: user.id, role: "user", text: user.content });
@@ -73,6 +112,7 @@ export class Life {
     run.input = { messages: linesOf(this.items.flatMap(forProvider)), state: structuredClone(this.state) };
     this.spent.push(...this.locks.splice(0).map((lock) => ({ ...lock, runId: run.id })));
     this.runs.push(run);
+    if (!this.posted.includes(run)) this.posted.push(run);
     if (!run.callsAgent) this.complete([]);
   }
 
@@ -125,7 +165,9 @@ export class Life {
   get shown() {
     const guard = (text) => text && redact(text);
     const items = this.items
+      .map((item, index) => ({ shownAt: index, ...item }))
       .filter(({ hidden }) => !hidden)
+      .sort((left, right) => left.shownAt - right.shownAt)
       .map((item) => ({
         ...item,
         text: guard(item.whole ?? item.text),

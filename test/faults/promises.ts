@@ -24,6 +24,15 @@ export const RETENTION = rule(
   "A thread is erased once it has been idle that long, and not before",
 );
 export const SUBAGENTS = rule("subagents", "Every client learns who ran, under whom, and how they ended");
+export const QUEUE = rule("the queue", "A queued message is kept, and is sent once, in its turn");
+export const REJOINING = rule(
+  "rejoining",
+  "A resumable agent's run outlasts cuts and resets, until it is stopped",
+);
+export const RUN_HISTORY = rule(
+  "statuses",
+  "A thread's runs, and the list of threads, say how each run stands",
+);
 
 /** Only ever spent on a failure, so it can be far more than a loaded machine needs. */
 const PATIENCE_MS = 60_000;

@@ -1,13 +1,13 @@
 // What clients ask for. An intent is what the model should take; the body is what goes over the wire.
 import { randomBytes } from "node:crypto";
 import { assistant, user } from "../support/events.ts";
-import { APP_TOOLS, FORGED, HIDDEN_KEY, WRITABLE_KEY, YES } from "./vocabulary.ts";
+import { APP_TOOLS, FORGED, HIDDEN_KEY, traceIdPrefix, WRITABLE_KEY, YES } from "./vocabulary.ts";
 
 /** A request as a stock client would send it, holding `holds`. */
 export function requestFor({ dice }, thread, intent, holds = { messages: [], state: {} }) {
   const { user, results = [], answers = [], state } = intent;
   const id = dice.id("run");
-  const traceId = randomBytes(16).toString("hex");
+  const traceId = traceIdPrefix(thread.isResumable) + randomBytes(15).toString("hex");
   const { [WRITABLE_KEY]: _draft, ...echoed } = holds.state;
   const body = {
     threadId: thread.threadId,
@@ -29,7 +29,8 @@ export function userMessage({ dice }, thread, id = dice.id("user")) {
 export function turnIntent(world, thread) {
   const { dice } = world;
   const results = (thread.life?.pendingCalls ?? [])
-    .filter(() => dice.chance(0.7))
+    // With no result, a message would join a queue that waits for one.
+    .filter((_call, index) => dice.chance(0.7) || (index === 0 && thread.life.queue.length > 0))
     .map(({ id }) => ({ id: dice.id("result"), role: "tool", toolCallId: id, content: "Done." }));
   dice.count("client sends: tool result", results.length);
   return {
@@ -37,6 +38,22 @@ export function turnIntent(world, thread) {
     user: results.length === 0 || dice.chance(0.3) ? userMessage(world, thread) : undefined,
     state: dice.chance(0.3) ? { [WRITABLE_KEY]: dice.id("draft") } : undefined,
   };
+}
+
+export function whileRunning(choice, run) {
+  run.body.forwardedProps = { relay: { whileRunning: choice } };
+  return run;
+}
+
+/** A message for the queue. `carried` are the queued messages that a stock client would send along with it. */
+export async function queueRequest(world, thread, { style, editsState = true } = {}) {
+  const { dice } = world;
+  const sends = style ?? dice.deal("queueing client sends", ["its transcript", "only what is new"]);
+  const holds = sends === "its transcript" ? await thread.history.heldAt() : undefined;
+  const state = editsState && dice.chance(0.3) ? { [WRITABLE_KEY]: dice.id("draft") } : undefined;
+  const run = requestFor(world, thread, { user: userMessage(world, thread), state }, holds);
+  run.carried = holds ? thread.life.queue.map(({ intent }) => intent.user) : [];
+  return whileRunning("queue", run);
 }
 
 /** The relay's own interrupts take only `{approved}`. The agent's take whatever clients send. */

@@ -6,7 +6,7 @@ import { checkAgentRequests } from "./checks/agent.ts";
 import { readLog } from "./checks/log.ts";
 import { sseDevice } from "./device.ts";
 import { Life } from "./model.ts";
-import { Broken, mustBecome, ONE_ENDING } from "./promises.ts";
+import { Broken, must, mustBecome, mustEqual, ONE_ENDING, QUEUE, REJOINING } from "./promises.ts";
 import { answerAll, requestFor, turnIntent } from "./requests.ts";
 
 export function post(run, client = run.thread.client, headers = {}) {
@@ -20,21 +20,46 @@ export async function postAccepted(run, client, headers) {
   return response;
 }
 
-/** The relay has taken this request. */
-export function accept(world, run) {
+function register(world, run) {
   const { thread } = run;
   thread.life ??= new Life();
   run.life = thread.life;
-  run.life.begin(run, run.intent);
   world.runs.set(run.traceId, run);
   world.runCount++;
 }
 
-/** Keeps the answer to a post as a device. Call it while the history still ends just before that run. */
+/** The relay has started this request's run. */
+export function accept(world, run) {
+  register(world, run);
+  run.life.begin(run, run.intent);
+}
+
+/** The relay has queued it. */
+export function enqueue(world, run) {
+  register(world, run);
+  run.life.enqueue(run);
+}
+
+export async function takeBack(run) {
+  const { client, threadId } = run.thread;
+  run.life.takeBack(run);
+  const answer = await (await client.cancel(run.id, threadId)).json();
+  mustEqual(QUEUE, answer, { runId: run.id, status: "cancelled" }, "The answer to a cancel in the queue");
+}
+
+export async function emptyQueue({ life }) {
+  while (life?.queue.length > 0) await takeBack(life.queue.at(-1));
+}
+
+/** Keeps the answer to a post as a device. */
 export function watchPost(run, response, holds) {
-  const { thread } = run;
-  const expectations = { after: thread.history?.frames.length ?? 0, lastRun: run, holds };
-  thread.devices.push(sseDevice(new Stream(response), expectations));
+  run.thread.devices.push(sseDevice(new Stream(response), { isPoster: true, lastRun: run, holds }));
+}
+
+/** The relay has given the run up, and must tell its agent. */
+export function mustStop({ id, thread, request }) {
+  const promise = thread.isResumable ? REJOINING : ONE_ENDING;
+  return mustBecome(promise, `Stopping the agent's ${id}`, () => request.reply.isStopped);
 }
 
 export function agentRequestFor(world, run) {
@@ -63,6 +88,21 @@ export async function takeUp(world, run) {
   run.plan = new Author(world.dice, run.thread).plan(run.life, run);
   write(run, started());
   advance(world, run, world.dice.below(run.plan.steps.length));
+}
+
+/** If a queued run's turn has come, the relay starts it unasked, and the agent takes it up. */
+export async function takeUpQueued(world, { life, client, threadId, hasCrashed }) {
+  if (life.next) life.startNext();
+  const run = life.live;
+  if (!run || run.plan) return;
+  if (hasCrashed) {
+    // Also wakes the thread.
+    const view = await client.thread(threadId);
+    const isKept = [view.run, ...view.queued].some(({ runId }) => runId === run.id);
+    must(QUEUE, isKept, `${run.id} was lost in a crash`);
+  }
+  world.note(`a queued run started${hasCrashed ? " after a crash" : ""}`);
+  await takeUp(world, run);
 }
 
 /** The `usage` for the event with which the agent ends a run. */
@@ -105,6 +145,7 @@ export async function nextRequest(world, thread) {
 
 export async function makeIdle(world, thread) {
   if (!thread.life?.live) return;
+  await emptyQueue(thread);
   finish(world, thread.life.live);
   await readLog(world, thread);
 }

@@ -41,6 +41,10 @@ export function redact(text) {
   return SECRETS.reduce((rest, secret) => rest.replaceAll(secret.text, `‹redacted-${secret.kind}›`), text);
 }
 
+/** The agent tells by a run's trace id whether to serve it through the kit. */
+export const traceIdPrefix = (isResumable) => (isResumable ? "aa" : "bb");
+export const isResumableTrace = (traceId) => traceId.startsWith(traceIdPrefix(true));
+
 const MINUTE_MS = 60_000;
 /** The limits that steps run into. No campaign waits this long: it sets an object's clock ahead. */
 export const LIMITS = { logBytes: 32 * 1024, concurrentRuns: 2, retentionMs: 180 * MINUTE_MS };

@@ -56,13 +56,19 @@ const withHooks = (Base) =>
       return msAhead.run(this.#msAhead, () => super.fetch(request));
     }
 
-    trap(name) {
+    /** Lets `spared` transactions through first. */
+    trap({ name, spared }) {
       const { storage } = this.ctx;
       const transact = storage.transactionSync.bind(storage);
       storage.transactionSync = (write) => {
+        if (spared-- > 0) return transact(write);
         storage.transactionSync = transact;
         return TRAPS[name](this.ctx, transact, write);
       };
+    }
+
+    async isAlarmWithin(ms) {
+      return ((await this.ctx.storage.getAlarm()) ?? Number.POSITIVE_INFINITY) < Date.now() + ms;
     }
 
     /** Sets the alarm for now, and waits until the platform has run it. */

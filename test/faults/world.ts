@@ -1,4 +1,5 @@
 import { rmSync } from "node:fs";
+import { calculateJwkThumbprint } from "jose";
 import { Client } from "../support/client.ts";
 import { scratchFolder } from "../support/command.ts";
 import { AUDIENCE, hmac, ISSUER, now, relayKeyPair, sign } from "../support/tokens.ts";
@@ -19,12 +20,12 @@ const OWNERS = [
 ];
 const PLACES = [
   { agent: "default", threadId: "one" },
-  { agent: "default", threadId: "two" },
+  { agent: "default", threadId: "two", isResumable: true },
   { agent: "impatient", threadId: "one" },
 ];
 
 /** No limit may end a run by the clock, but for the agent whose silence is the point. */
-async function configFor(url, secret) {
+function configFor(url, secret, privateJwk) {
   const agent = {
     url,
     tools: APP_TOOLS,
@@ -38,7 +39,7 @@ async function configFor(url, secret) {
   };
   return {
     auth: [{ issuer: ISSUER, audience: AUDIENCE, secret, tenantClaim: "org" }],
-    signingKey: JSON.stringify((await relayKeyPair()).privateJwk),
+    signingKey: JSON.stringify(privateJwk),
     agents: { default: agent, impatient: { ...agent, limits: { silenceMs: 30 } } },
     limits: {
       ...LIMITS,
@@ -56,6 +57,8 @@ async function configFor(url, secret) {
       finishGraceMs: DAY_MS,
       runMs: DAY_MS,
       followMs: DAY_MS,
+      resultWaitMs: DAY_MS,
+      resets: 10_000,
     },
   };
 }
@@ -107,10 +110,18 @@ export class World {
   async start(mutation) {
     const folder = scratchFolder("faults");
     this.#closers.push(() => rmSync(folder, { recursive: true, force: true }));
-    const agent = await serveAgent((request) => this.requests.push(request));
+    const { privateJwk, publicJwk } = await relayKeyPair();
+    const agent = await serveAgent(
+      { keys: [{ ...publicJwk, kid: await calculateJwkThumbprint(publicJwk) }] },
+      (request) => this.requests.push(request),
+      (traceId) => this.runs.get(traceId)?.request?.reply,
+    );
     this.#closers.push(agent.close);
     const key = hmac();
-    this.relay = await workerdFor(await buildWorker(folder, mutation), await configFor(agent.url, key.secret));
+    this.relay = await workerdFor(
+      await buildWorker(folder, mutation),
+      configFor(agent.url, key.secret, privateJwk),
+    );
     const { fetch, close } = connectTo(this.relay.url);
     this.fetch = fetch;
     this.#closers.push(this.relay.kill, close);
@@ -118,7 +129,8 @@ export class World {
 
     this.users = await Promise.all(OWNERS.map((owner) => logIn(key, owner)));
     for (const user of this.users) {
-      for (const { agent, threadId } of PLACES) {
+      for (const place of PLACES) {
+        const { agent, threadId } = place;
         const body = JSON.stringify([
           { issuer: ISSUER, subject: user.subject, tenant: user.tenant },
           agent,
@@ -129,7 +141,7 @@ export class World {
         const label = `${user.subject}@${user.tenant}/${agent}/${threadId}`;
         const as = (token) => new Client(this.fetch, user.tokens[token], agent);
         const object = { className: "Thread", name };
-        this.threads.push({ user, agent, threadId, label, object, as, client: as("approver"), devices: [] });
+        this.threads.push({ ...place, user, label, object, as, client: as("approver"), devices: [] });
       }
     }
   }

@@ -1,21 +1,41 @@
 import { providerObjections } from "../../support/provider.ts";
-import { BUILT_INPUT, must, mustEqual, ONE_APPROVAL, OWN_THREADS } from "../promises.ts";
-import { APP_TOOLS, APPROVER_SCOPE, FORGED } from "../vocabulary.ts";
+import { BUILT_INPUT, must, mustEqual, ONE_APPROVAL, OWN_THREADS, QUEUE, REJOINING } from "../promises.ts";
+import { APP_TOOLS, APPROVER_SCOPE, FORGED, isResumableTrace } from "../vocabulary.ts";
 import { mustMatchModel } from "./transcript.ts";
 
 /** Checks the requests that the agent has had since the last time, and hands each to its run. */
 export function checkAgentRequests(world) {
   for (const request of world.requests.splice(0)) {
     const run = world.runs.get(request.traceId);
+    if (request.method !== "POST") {
+      checkRejoinOrStop(request, run);
+      continue;
+    }
+    if (run?.life.queue.includes(run)) {
+      must(QUEUE, run.life.next === run, `${run.id} reached the agent out of turn`);
+      run.life.startNext();
+    }
+    must(QUEUE, !run || run.life.runs.includes(run), `${run?.id} reached the agent after it was taken back`);
     const promise = request.assertion.approvals.length > 0 ? ONE_APPROVAL : BUILT_INPUT;
     must(promise, run?.callsAgent, "The agent was called for a request that was refused, or needs no agent");
-    must(promise, !run.request, `The agent was called twice for ${run.id}`);
+    must(
+      run.thread.isResumable ? REJOINING : promise,
+      !run.request,
+      `The agent was called twice for ${run.id}`,
+    );
     run.request = request;
     checkIdentity(world, run);
     checkApprovals(run);
     checkInput(run);
     checkSoundness(run);
   }
+}
+
+/** `run` is undefined if its thread has been erased since. */
+function checkRejoinOrStop({ method, traceId }, run) {
+  must(REJOINING, isResumableTrace(traceId), `An agent that is not resumable got a ${method}`);
+  const isGivenUp = !run || ["cancelled", "failed"].includes(run.ending?.status);
+  must(REJOINING, method === "GET" || isGivenUp, `The agent was told to stop ${run?.id} for no reason`);
 }
 
 function checkIdentity({ upstreamThreads }, { thread, upstream, request: { assertion, input } }) {

@@ -1,6 +1,7 @@
 import { eventsOf, fold } from "../history.ts";
 import { EXACT_RECONNECT, must, mustBecome, mustEqual, ONE_ENDING, STORED_FIRST } from "../promises.ts";
 import { checkOutput } from "./output.ts";
+import { checkUnstartedStream } from "./queue.ts";
 import { checkCaughtUpSubagents } from "./subagents.ts";
 
 /** Holds every open connection against the history, and forgets those that are done. */
@@ -18,6 +19,8 @@ export async function dismiss(thread, device) {
 async function checkDevice(world, thread, device) {
   const { life, history } = thread;
   const { frames, lastRun, crashed, transport } = device;
+  if (lastRun && !life.runs.includes(lastRun)) return checkUnstartedStream(world, thread, device);
+  if (device.isPoster) device.after = history.startOf(life.runs.indexOf(lastRun));
   const promise = crashed ? STORED_FIRST : EXACT_RECONNECT;
   const subject = `What a device got by ${transport}`;
   const catchUpLength = () => (device.after === undefined ? frames.findIndex(({ id }) => id) + 1 : 0);

@@ -7,6 +7,7 @@ import {
   mustFinish,
   ONE_APPROVAL,
   ONE_ENDING,
+  REJOINING,
   STORED_FIRST,
   SUBAGENTS,
 } from "../promises.ts";
@@ -38,7 +39,8 @@ export async function readLog(world, thread, opened) {
     events.some(isMark) || history.ends.length + events.filter(isTerminal).length > ended;
   const stream = opened ?? (await openRest(thread));
   const reading = live ? stream.until(isThere) : stream.end();
-  await mustFinish(live ? EXACT_RECONNECT : ONE_ENDING, `Reading ${life.latest.id}`, reading);
+  const promise = live ? EXACT_RECONNECT : ONE_ENDING;
+  await mustFinish(life.latest.isRejoined ? REJOINING : promise, `Reading ${life.latest.id}`, reading);
   await stream.hangUp();
   checkOutput(world, thread, stream.frames);
   for (const frame of stream.frames) await append(world, thread, frame);
@@ -57,14 +59,21 @@ async function append(world, { life, history, threadId, user }, frame) {
   must(ONE_ENDING, run && isFirst === (event.type === "RUN_STARTED"), `${event.type} is out of place at ${id}`);
   if (isFirst || event.type === "RUN_FINISHED")
     mustEqual(ONE_ENDING, [event.threadId, event.runId], [threadId, run.id], `The ids on ${event.type}`);
+  if (event.name === "mark") {
+    const earlier = history.frames.slice(history.startOf(history.ends.length));
+    const isNew = !earlier.some((other) => other.event.value === event.value);
+    must(run.isRejoined ? REJOINING : EXACT_RECONNECT, isNew, `The log has ${event.value} twice`);
+  }
   history.frames.push(frame);
   if (!isTerminal(event)) return;
-  const { cause, ...ending } = run.ending;
-  mustEqual(ONE_ENDING, endingOf(event), ending, `The end of ${run.id}`);
+  const { cause, ...ending } = run.ending ?? { status: "running" };
+  mustEqual(run.isRejoined ? REJOINING : ONE_ENDING, endingOf(event), ending, `The end of ${run.id}`);
   const frames = history.frames.slice(history.startOf(history.ends.length));
   mustEqual(SUBAGENTS, subagentsIn(eventsOf(frames)), run.subagents, `The subagents of ${run.id}`);
   countTokens(user, run, event);
-  world.note(`run ended: ${ending.code ?? ending.status}${cause ? `, by ${cause}` : ""}`);
+  world.note(
+    `${run.isRejoined ? "rejoined " : ""}run ended: ${ending.code ?? ending.status}${cause ? `, by ${cause}` : ""}`,
+  );
   history.ends.push({ index: history.frames.length, holds: await history.heldAt() });
   if (run === life.latest) learnInterruptIds(life, event);
 }

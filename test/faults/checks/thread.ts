@@ -6,16 +6,20 @@ import {
   ONE_APPROVAL,
   ONE_ENDING,
   OWN_THREADS,
+  RUN_HISTORY,
 } from "../promises.ts";
+import { takeUpQueued } from "../runs.ts";
 import { checkAgentRequests } from "./agent.ts";
 import { checkDevices } from "./devices.ts";
 import { checkSurvival, readLog } from "./log.ts";
 import { checkOutput } from "./output.ts";
+import { checkQueued, checkRunList, runsPath, statusOf } from "./queue.ts";
 import { mustMatchModel } from "./transcript.ts";
 import { checkTrimming } from "./trimming.ts";
 
 /** Checks the promises on one thread, once the relay has caught up with the model. */
 export async function checkThread(world, thread) {
+  if (thread.life) await takeUpQueued(world, thread);
   const floor = thread.hasCrashed && thread.history ? await checkSurvival(thread) : undefined;
   thread.hasCrashed = false;
   if (thread.life) {
@@ -29,22 +33,26 @@ export async function checkThread(world, thread) {
   mustEqual(OWN_THREADS, view !== null, life !== undefined, `Whether ${thread.label} exists`);
   if (!life) return;
   const { messages, state, cursor, run, interrupts } = view;
-  const { id, ending } = life.latest;
-  mustEqual(ONE_ENDING, run, { runId: id, status: ending?.status ?? "running" }, "The latest run");
+  checkQueued(thread, view);
+  mustEqual(ONE_ENDING, run, { runId: life.latest.id, status: statusOf(life.latest) }, "The latest run");
   mustEqual(ONE_APPROVAL, idsOf(interrupts), idsOf(life.locks), "The open interrupts");
   mustEqual(EXACT_RECONNECT, cursor, history.head, "The thread's cursor");
   mustMatchModel(GUARDED_OUTPUT, view, life.shown, "The thread's messages and state");
   mustEqual(EXACT_RECONNECT, await history.heldAt(), { messages, state }, "What the official client holds");
 }
 
-/** Nothing that was done to a thread has touched those with the same id, or the lists of other users. */
-export async function checkBystanders(world, thread) {
+/**
+ * Nothing that was done to a thread has touched those with the same id. Every user's list, and the thread's own
+ * list of runs, agree with the model. Call it once the Owner has heard of the runs that have ended.
+ */
+export async function checkLists(world, thread) {
   const { agent, threadId } = thread;
   const namesakes = world.namesakes(thread);
   const listers = world.threads.filter((other) => other.agent === agent && other.threadId === threadId);
   const answers = await world.readAll([
     ...namesakes.map((other) => [other.client, viewPath(other)]),
     ...listers.map(({ client }) => [client, `${client.agentPath}/threads`]),
+    ...(thread.life ? [[thread.client, runsPath(thread)]] : []),
   ]);
   for (const other of namesakes) {
     const view = answers.shift();
@@ -53,8 +61,14 @@ export async function checkBystanders(world, thread) {
   }
   for (const { user } of listers) {
     const own = world.threadsOf(user).filter((other) => other.agent === agent && other.life);
-    mustEqual(OWN_THREADS, threadIdsOf(answers.shift().threads), threadIdsOf(own), `The list of ${user.tag}`);
+    const { threads } = answers.shift();
+    mustEqual(OWN_THREADS, threadIdsOf(threads), threadIdsOf(own), `The list of ${user.tag}`);
+    for (const { threadId, life, label } of own) {
+      const { status } = threads.find((listed) => listed.threadId === threadId);
+      mustEqual(RUN_HISTORY, status, statusOf(life.latest), `The listed status of ${label}`);
+    }
   }
+  if (thread.life) checkRunList(thread, answers.shift());
 }
 
 const viewPath = ({ client, threadId }) => `${client.threadPath(threadId)}?optional=true`;

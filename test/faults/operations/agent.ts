@@ -3,12 +3,13 @@ import { finished, started } from "../../support/events.ts";
 import { Author } from "../answers.ts";
 import { readLog } from "../checks/log.ts";
 import { CANCELLED } from "../model.ts";
-import { mustBecome, mustEqual, ONE_ENDING } from "../promises.ts";
+import { mustEqual, ONE_ENDING } from "../promises.ts";
 import {
   accept,
   advance,
   agentRequestFor,
   finish,
+  mustStop,
   nextRequest,
   postAccepted,
   reportUsage,
@@ -18,13 +19,15 @@ import {
 } from "../runs.ts";
 import { PRIVATE } from "../vocabulary.ts";
 import { checkAndErase } from "./erasing.ts";
-import { exists, isAtQuota, isIdle, isLive, isPatient } from "./states.ts";
+import { exists, hasQueue, isAtQuota, isIdle, isLive, isPatient } from "./states.ts";
 
-const failed = (code) => ({ status: "failed", code });
+export const failed = (code) => ({ status: "failed", code });
 
 /** Each ends a run that is under way, and returns the code that clients should get. */
 const FAILURES = {
   "reset connection"({ request }) {
+    // Or else a resumable agent's run would go on.
+    request.reply.hasForgotten = true;
     request.reply.cut();
     return "upstream_truncated";
   },
@@ -47,13 +50,28 @@ const FAILURES = {
   },
 };
 
-function fail(world, thread) {
-  const { life } = thread;
-  const failure = FAILURES[world.dice.deal("agent fails by", Object.keys(FAILURES))];
-  life.abandon(failed(failure(life.live, new Author(world.dice, thread))));
+async function fail(world, thread) {
+  const run = thread.life.live;
+  const way = world.dice.deal("agent fails by", Object.keys(FAILURES));
+  run.life.abandon(failed(FAILURES[way](run, new Author(world.dice, thread))));
+  if (way === "malformed event") await mustStop(run);
 }
 
-export async function answerWithHttpError(world, run) {
+/** The connection breaks while a resumable agent is speaking, and the run goes on. */
+function cutResumable(world, { life }) {
+  const { dice } = world;
+  const run = life.live;
+  const { reply } = run.request;
+  const way = dice.deal("connection", ["is reset", "ends inside a frame", "is reset, and a GET gets 503"]);
+  advance(world, run, dice.below(10));
+  reply.refusals = way.endsWith("503") ? 1 : 0;
+  if (way === "ends inside a frame") reply.cutInsideFrame();
+  else reply.cut();
+  run.isRejoined = true;
+  advance(world, run, dice.below(10));
+}
+
+async function answerWithHttpError(world, run) {
   const { reply } = await agentRequestFor(world, run);
   reply.refuse(500, PRIVATE);
   run.life.abandon(failed("upstream_unavailable"));
@@ -89,7 +107,7 @@ async function cancel(thread, run) {
   if (wasLive) run.life.abandon(CANCELLED);
   const answer = await (await thread.client.cancel(run.id, thread.threadId)).json();
   mustEqual(ONE_ENDING, answer, { runId: run.id, status: run.ending.status }, "The answer to a cancel");
-  if (wasLive) await mustBecome(ONE_ENDING, "Hanging up on the agent", () => run.request.reply.isStopped);
+  if (wasLive) await mustStop(run);
 }
 
 /** Whichever wins, the answer to the cancel and every stream must name the same one. */
@@ -118,6 +136,11 @@ export const AGENT = {
   },
   "agent finishes": { weight: 20, on: isLive, act: (world, { life }) => finish(world, life.live) },
   "agent fails in mid-run": { weight: 3, on: isLive, act: fail },
+  "cut a resumable agent off": {
+    weight: 3,
+    on: (thread) => thread.isResumable && isLive(thread),
+    act: cutResumable,
+  },
   "agent answers HTTP 500": { weight: 1, on: isIdle, act: failOverHttp },
   "agent falls silent": {
     weight: 1,
@@ -129,7 +152,11 @@ export const AGENT = {
     on: isLive,
     act: (_world, thread) => cancel(thread, thread.life.live),
   },
-  "cancel as the agent finishes": { weight: 1, on: isLive, act: raceCancelAndFinish },
+  "cancel as the agent finishes": {
+    weight: 1,
+    on: (thread) => isLive(thread) && !hasQueue(thread),
+    act: raceCancelAndFinish,
+  },
   "cancel an ended run": {
     weight: 1,
     on: (thread) => exists(thread) && thread.life.runs[0].ending,

@@ -1,10 +1,9 @@
 import { checkDevices, dismiss } from "../checks/devices.ts";
 import { openRest, readLog } from "../checks/log.ts";
-import { checkQuotas } from "../checks/quotas.ts";
 import { checkThread, mustRefuse } from "../checks/thread.ts";
 import { CANCELLED } from "../model.ts";
 import { EXACT_RECONNECT, mustEqual, OWN_THREADS } from "../promises.ts";
-import { post } from "../runs.ts";
+import { mustStop, post } from "../runs.ts";
 import { exists, isLive } from "./states.ts";
 
 export function requestErasure({ client, threadId }) {
@@ -15,7 +14,7 @@ export function requestErasure({ client, threadId }) {
 export async function forget(world, thread) {
   for (const device of thread.devices) await dismiss(thread, device);
   thread.erased = { cursor: thread.history.head, run: thread.life.latest };
-  for (const { traceId } of thread.life.runs) world.runs.delete(traceId);
+  for (const { traceId } of thread.life.posted) world.runs.delete(traceId);
   thread.life = undefined;
   thread.history = undefined;
 }
@@ -25,7 +24,12 @@ export async function eraseThreads(world, threads, erase) {
   const readers = await Promise.all(threads.map((thread) => openRest(thread)));
   await erase();
   for (const [index, thread] of threads.entries()) {
-    if (isLive(thread)) thread.life.abandon(CANCELLED);
+    const { life } = thread;
+    for (const run of [...life.queue]) life.takeBack(run);
+    if (life.live) {
+      await mustStop(life.live);
+      life.abandon(CANCELLED);
+    }
     for (const device of thread.devices) device.lastRun ??= thread.life.latest;
     await readLog(world, thread, readers[index]);
     await checkDevices(world, thread);
@@ -47,7 +51,6 @@ async function eraseAll(world, { user, client }) {
 /** Ends a race whose outcomes differ too much to go on from, so that a seed replays the same steps. */
 export async function checkAndErase(world, thread) {
   await checkThread(world, thread);
-  await checkQuotas(world, thread.user);
   await eraseThread(world, thread);
 }
 

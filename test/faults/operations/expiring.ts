@@ -7,7 +7,7 @@ import { accept, makeIdle, post, takeUp, watchPost } from "../runs.ts";
 import { INTERRUPT_LIFE_MS, LIMITS } from "../vocabulary.ts";
 import { eraseThreads } from "./erasing.ts";
 import { ring } from "./objects.ts";
-import { exists, isLive } from "./states.ts";
+import { exists, hasQueue, isLive } from "./states.ts";
 
 async function later(world, { object }, ms, act) {
   await world.hook(object, "setClockAhead", ms);
@@ -55,8 +55,9 @@ async function stayWithinRetention(world, thread) {
   await ring(world, thread.object);
 }
 
-const canExpire = ({ life }) => life?.locks.some(({ expires }) => expires);
-const isStoredAndIdle = (thread) => exists(thread) && !isLive(thread);
+// With the clock ahead, a queue that an interrupt holds would go on.
+const canExpire = (thread) => !hasQueue(thread) && thread.life?.locks.some(({ expires }) => expires);
+const isStoredAndIdle = (thread) => exists(thread) && !isLive(thread) && !hasQueue(thread);
 
 export const EXPIRING = {
   "approve after expiry": { weight: 1, on: canExpire, act: approveTooLate },

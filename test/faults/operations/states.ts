@@ -5,6 +5,7 @@ export const isPatient = ({ agent }) => agent === "default";
 export const exists = ({ life }) => life !== undefined;
 export const isLive = ({ life }) => life?.live !== undefined;
 export const isLocked = ({ life }) => life?.locks.length > 0;
+export const hasQueue = ({ life }) => life?.queue.length > 0;
 export const isIdle = (thread) => isPatient(thread) && !isLive(thread);
 export const isOpen = (thread) => isIdle(thread) && !isLocked(thread);
 export const isAtQuota = ({ user }, world) =>
