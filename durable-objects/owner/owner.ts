@@ -34,6 +34,7 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
   #opened: Directory | undefined;
   /** A reservation that has been granted and is not written yet. */
   #unwritten: (() => void) | undefined;
+  #hasArmed = false;
 
   constructor(ctx: DurableObjectState, env: object, loadRuntime: () => Runtime) {
     super(ctx, env);
@@ -55,7 +56,10 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
       threadsBeforeNew: row ? undefined : directory.threadCount,
     };
     const refusal = refusalOf(demand, limits, now);
-    if (refusal) return refusal;
+    if (refusal) {
+      await this.#restoreAlarm();
+      return refusal;
+    }
     const write = (): void => {
       directory.counters = { ...counters, starts: [...counters.starts, now] };
       directory.reserve(address.name, run, now, now + limits.reservationMs);
@@ -96,6 +100,7 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
 
   async list(query: ThreadQuery): Promise<ThreadPage> {
     if (this.#directory?.askForMissingStatuses(Date.now())) await this.#armAlarm();
+    await this.#restoreAlarm();
     return this.#directory?.page(query) ?? { threads: [], next: null };
   }
 
@@ -108,6 +113,7 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
   }
 
   async usage(): Promise<Usage> {
+    await this.#restoreAlarm();
     const directory = this.#directory;
     const { starts, tokens } = countersAt(directory?.counters, Date.now());
     return {
@@ -242,8 +248,14 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
     return null;
   }
 
+  /** A reservation may be written ahead of its alarm. After a crash in between, nothing else would check on it. */
+  async #restoreAlarm(): Promise<void> {
+    if (!this.#hasArmed) await this.#armAlarm();
+  }
+
   /** Only ever brings the alarm closer, since each change is a billed write and an early alarm is harmless. */
   async #armAlarm(): Promise<void> {
+    this.#hasArmed = true;
     const directory = this.#directory;
     if (!directory) return;
     const now = Date.now();

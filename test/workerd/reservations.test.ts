@@ -96,6 +96,22 @@ describe("a run on a thread that is listed", () => {
     expect((await usage(client)).tokensToday).toBe(12);
   });
 
+  it.each([
+    ["its usage", (client) => usage(client)],
+    ["its list", (client) => client.json("GET", `${client.agentPath}/threads`)],
+    ["another run", async (client) => (await client.post({ threadId: "other" })).text()],
+  ])("has a reservation that a crash left with no alarm checked, once the user asks for %s", async (_, ask) => {
+    const { agent, client } = await startRelay({ limits: { concurrentRuns: 1 } });
+    agent.hold().send(started());
+    await client.start({ messages: [user("u")] });
+    const owner = await ownerObject(client);
+    await inOwner(client, (_owner, { storage }) => storage.deleteAlarm());
+    await owner.crash();
+
+    await ask(client);
+    expect(await owner.alarm()).not.toBeNull();
+  });
+
   it("has its tokens counted before its thread is erased, even if its report was lost", async () => {
     const { agent, client } = await afterOneRun();
     await inOwner(client, (owner) => {
