@@ -3,7 +3,7 @@ import { isResult } from "./model/replies.ts";
 
 /** What one cell of the table works with: its own users, and its own view of the model and the bank. */
 export function openCell(
-  { model, wire, agent, login },
+  { model, wire, agent, relay, login },
   { yes = { approved: true }, no = { approved: false } },
 ) {
   const tag = crypto.randomUUID().slice(0, 6);
@@ -17,6 +17,7 @@ export function openCell(
     chat: async (user, scope) => new Chat(await cell.login(user, scope), tag),
     withholdApprovals: wire.withholdApprovals,
     cut: () => wire.cut(tag),
+    restartRelay: () => relay.kill().then(relay.start),
     exchanges: () => wire.exchanges(tag),
     /** What the agent was asked and how it answered, such as `POST 200`. */
     requests: () => cell.exchanges().map(({ method, status }) => `${method} ${status}`),

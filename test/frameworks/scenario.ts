@@ -263,6 +263,20 @@ export const SCENARIO = {
     await expectSameHistory(cell, chat);
   },
 
+  async "Rejoins after a restart"(cell) {
+    const { chat, running, prompt } = await startSlowAnswer(cell);
+    await Promise.all([running.catch(() => {}), cell.restartRelay()]);
+    const reloading = chat.reload();
+    await until(() => cell.requests().includes("GET 200"));
+    prompt.endPause();
+    const page = await reloading;
+    expect(page.events.at(-1)).toMatchObject({ type: "RUN_FINISHED" });
+    expect(page.lines, "the screen").toEqual([...turns("Hello"), ...SLOW_TURN]);
+    expect(cell.requests(), "the requests").toEqual(["POST 200", "POST 200", "GET 200"]);
+    expect(cell.prompts(), "calls to the model").toHaveLength(2);
+    await expectSameHistory(cell, page);
+  },
+
   async "A queued message runs next"(cell) {
     const { chat, running, prompt } = await startSlowAnswer(cell);
     const next = await sendMeanwhile(chat, "queue");
