@@ -107,6 +107,8 @@ export interface OwnerRpc extends Rpc.DurableObjectBranded {
   release(objectName: string, report: RunReport): Promise<void>;
   /** Counts a request for suggestions, which has no thread, or says why not. */
   countSuggestion(): Promise<QuotaRefusal | null>;
+  /** Counts a run that is to be queued, or says why not. It is counted again, by `reserve`, when it starts. */
+  countQueued(): Promise<QuotaRefusal | null>;
   countTokens(tokens: number): Promise<void>;
   list(query: ThreadQuery): Promise<ThreadPage>;
   update(objectName: string, change: ThreadChange): Promise<ListedThread | null>;

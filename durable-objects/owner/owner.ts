@@ -83,15 +83,12 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
     if (report.running) await this.#armAlarm();
   }
 
-  async countSuggestion(): Promise<QuotaRefusal | null> {
-    const now = Date.now();
-    const directory = this.#directory ?? this.#create();
-    const counters = countersAt(directory.counters, now);
-    const refusal = overBudget(counters, "suggestionsPerMinute", this.#loadRuntime().config.limits, now);
-    if (refusal) return refusal;
-    directory.counters = { ...counters, suggestions: [...counters.suggestions, now] };
-    await this.#armAlarm();
-    return null;
+  countSuggestion(): Promise<QuotaRefusal | null> {
+    return this.#count("suggestions");
+  }
+
+  countQueued(): Promise<QuotaRefusal | null> {
+    return this.#count("queued");
   }
 
   async countTokens(tokens: number): Promise<void> {
@@ -180,6 +177,17 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
   #create(): Directory {
     this.#format.create();
     return new Directory(this.ctx.storage.sql);
+  }
+
+  async #count(what: "suggestions" | "queued"): Promise<QuotaRefusal | null> {
+    const now = Date.now();
+    const directory = this.#directory ?? this.#create();
+    const counters = countersAt(directory.counters, now);
+    const refusal = overBudget(counters, what, this.#loadRuntime().config.limits, now);
+    if (refusal) return refusal;
+    directory.counters = { ...counters, [what]: [...counters[what], now] };
+    await this.#armAlarm();
+    return null;
   }
 
   /** Takes in a thread's report. A run's tokens count once, however often and however late it is reported. */

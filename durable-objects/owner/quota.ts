@@ -6,21 +6,30 @@ const DAY = 86_400_000;
 /** Neither frees up at a known time, so these are only hints. */
 const RETRY_SECONDS = { concurrentRuns: 5, threads: 3600 };
 
+const RATE_LIMITS = {
+  starts: "runsPerMinute",
+  queued: "runsPerMinute",
+  suggestions: "suggestionsPerMinute",
+} as const;
+
 /** What an owner has used lately. */
 export interface Counters {
   /** When each run of the last minute started. */
   starts: number[];
   suggestions: number[];
+  /** When each run of the last minute was queued. Absent in format 1. */
+  queued?: number[];
   /** Days since the epoch, in UTC. */
   day: number;
   tokens: number;
 }
 
-export function countersAt(stored: Counters | undefined, now: number): Counters {
+export function countersAt(stored: Counters | undefined, now: number): Required<Counters> {
   const day = Math.floor(now / DAY);
   return {
     starts: stored?.starts.filter((start) => start > now - MINUTE) ?? [],
     suggestions: stored?.suggestions.filter((start) => start > now - MINUTE) ?? [],
+    queued: stored?.queued?.filter((start) => start > now - MINUTE) ?? [],
     day,
     tokens: stored?.day === day ? stored.tokens : 0,
   };
@@ -49,7 +58,7 @@ export function refusalOf(
 ): QuotaRefusal | null {
   if ((threadsBeforeNew ?? 0) >= limits.threads)
     return { limit: "threads", retryAfterSeconds: RETRY_SECONDS.threads };
-  const refusal = overBudget(counters, "runsPerMinute", limits, now);
+  const refusal = overBudget(counters, "starts", limits, now);
   if (refusal || otherRuns < limits.concurrentRuns) return refusal;
   return { limit: "concurrentRuns", retryAfterSeconds: RETRY_SECONDS.concurrentRuns };
 }
@@ -57,7 +66,7 @@ export function refusalOf(
 /** The limits that free up at a known time. */
 export function overBudget(
   counters: Counters,
-  rate: "runsPerMinute" | "suggestionsPerMinute",
+  counted: keyof typeof RATE_LIMITS,
   limits: Limits,
   now: number,
 ): QuotaRefusal | null {
@@ -65,6 +74,7 @@ export function overBudget(
   if (limits.tokensPerDay !== null && counters.tokens >= limits.tokensPerDay) {
     return { limit: "tokensPerDay", retryAfterSeconds: secondsUntil((counters.day + 1) * DAY) };
   }
-  const blocking = (rate === "runsPerMinute" ? counters.starts : counters.suggestions).at(-limits[rate]);
+  const rate = RATE_LIMITS[counted];
+  const blocking = counters[counted]?.at(-limits[rate]);
   return blocking === undefined ? null : { limit: rate, retryAfterSeconds: secondsUntil(blocking + MINUTE) };
 }

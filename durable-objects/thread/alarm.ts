@@ -9,14 +9,14 @@ export class Alarm {
     this.#at = at;
   }
 
-  ringAt(at: number): void {
+  setTo(at: number): void {
     if (at === this.#at) return;
     this.#at = at;
     this.#storage.setAlarm(at);
   }
 
-  ringBy(at: number): void {
-    if (this.#at === undefined || at < this.#at) this.ringAt(at);
+  setNoLaterThan(at: number): void {
+    if (this.#at === undefined || at < this.#at) this.setTo(at);
   }
 
   /** It has rung, or storage was emptied. */

@@ -31,12 +31,12 @@ export async function execute(
     case "run": {
       if (!input) throw unavailable(UPDATING);
       const post = (): Promise<Response> => postRun(runs, command, input);
-      return store?.run(input.runId) ? post() : runs.turns.take(post);
+      return store?.run(input.runId) ? post() : runs.mutex.hold(post);
     }
     case "events": {
       const open = (): Response => events(runs, command);
       // A run that is not known may be waiting for its own hooks.
-      return command.runId === undefined || store?.run(command.runId) ? open() : runs.turns.take(open);
+      return command.runId === undefined || store?.run(command.runId) ? open() : runs.mutex.hold(open);
     }
     case "read":
       return !store && command.optional ? Response.json(null) : runs.streams.read(existing(store));
@@ -45,7 +45,7 @@ export async function execute(
     case "cancel":
       return cancel(runs, command);
     case "erase":
-      return runs.turns.take(async () => {
+      return runs.mutex.hold(async () => {
         existing(storeOf(runs, command));
         await runs.erase("owner");
         return Response.json({ threadId: command.address.threadId, erased: true });
@@ -141,7 +141,7 @@ async function cancel(runs: Runs, command: Command<"cancel">): Promise<Response>
   const latest = (): string => storeOf(runs, command)?.latestRun?.runId ?? "";
   // A stop that names no run, with none in progress, may be meant for one that is waiting for its hooks.
   const isRunning = runs.store?.latestRun?.status === "running";
-  const runId = command.runId ?? (isRunning ? latest() : await runs.turns.take(latest));
+  const runId = command.runId ?? (isRunning ? latest() : await runs.mutex.hold(latest));
   await runs.cancel(runId);
   return Response.json({ runId, status: knownRun(existing(storeOf(runs, command)), runId).status });
 }

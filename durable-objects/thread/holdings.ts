@@ -35,9 +35,12 @@ export function requireRoomToFollow(holder: Holder, owner: string, limits: Limit
 }
 
 /** The holder's own connections do not count: it drops its oldest for a newcomer. */
+export function hasRoomToSend(holder: Holder, owner: string, limits: Limits): boolean {
+  return othersOf(holder, owner).reduce((sum, other) => sum + other.unsentBytes, 0) < limits.unreadBytes;
+}
+
 export function requireRoomToSend(holder: Holder, owner: string, limits: Limits): void {
-  const unsent = othersOf(holder, owner).reduce((sum, other) => sum + other.unsentBytes, 0);
-  if (unsent >= limits.unreadBytes)
+  if (!hasRoomToSend(holder, owner, limits))
     throw refusal(limits, "unreadBytes", "Read or close the responses that you have open.");
 }
 

@@ -54,7 +54,10 @@ const QUOTA_ADVICE = {
   tokensPerDay: "The count starts again at midnight UTC.",
 };
 
-/** Does all that can fail or must wait, so that a lock is never spent on a run that cannot be sent. */
+/**
+ * Does all that can fail or must wait, so that a lock is never spent on a run that cannot be sent. If the run
+ * interrupts another, that one is ended here, after the last check that could refuse the new one.
+ */
 export async function prepareRun(
   runtime: Runtime,
   store: ThreadStore | undefined,
@@ -85,11 +88,15 @@ export async function prepareRun(
   try {
     requireWanted?.();
     if (interrupt) {
+      // The thread has grown while the hooks ran, and a request that no longer fits must not end the live run.
+      admitNow();
       interrupt();
       admission = admitNow();
     }
   } catch (error) {
     await owner.release(address.name, { run: upstreamRunId, running: false, tokens: 0, neverStarted: true });
+    // The reservation had taken the place of the live run's.
+    if (store?.latestRun?.status === "running") await owner.release(address.name, reportOf(store.latestRun));
     throw error;
   }
   const branch = admission.rewind?.changesHistory

@@ -8,7 +8,7 @@ import { stateToApply, stateToQueue } from "../../src/admission/queued-state.ts"
 import { runIdReused } from "../../src/admission/repost.ts";
 import type { Auditor } from "../../src/audit/auditor.ts";
 import { digestJson } from "../../src/base/digest.ts";
-import { RelayError, unavailable } from "../../src/base/errors.ts";
+import { RelayError, RunFailure, unavailable } from "../../src/base/errors.ts";
 import type { Agent } from "../../src/config/agent.ts";
 import { citeLimit, type Limits } from "../../src/config/limits.ts";
 import type { QueueEntry } from "../../src/run/step.ts";
@@ -44,9 +44,11 @@ export function queuedRun(store: ThreadStore, submission: Submission): Queued {
     { ...submission, input: { ...submission.input, state }, now },
     store,
   );
-  const chars = JSON.stringify(users).length;
+  const chars = JSON.stringify(input).length;
   if (queue.length >= agent.limits.queuedRuns) throw queueFull(agent.limits, "queuedRuns");
-  if (queue.reduce((sum, entry) => sum + entry.chars, chars) > agent.limits.transcriptChars)
+  // Admission has made sure that one message fits the thread. Several must fit it together.
+  const threadChars = queue.length > 0 ? JSON.stringify(store.conversation.shown.messages).length : 0;
+  if (queue.reduce((sum, entry) => sum + entry.chars, threadChars + chars) > agent.limits.transcriptChars)
     throw queueFull(agent.limits, "transcriptChars");
   const { runId } = input;
   const messageIds = users.map(({ id }) => id);
@@ -60,9 +62,11 @@ export function queuedRun(store: ThreadStore, submission: Submission): Queued {
     startedAt: null,
     messagesDigest: digestJson(newMessagesOf(submission.input, store, agent)),
   };
-  // The other kinds are still in the input, and will be dropped again.
-  const taken = dropped.named.filter(({ kind }) => ["message", "attachment", "state"].includes(kind));
-  const entry = { runId, messageIds, chars, queuedAt: now, position: store.log.head };
+  const taken = dropped.named.filter(({ kind }) => kind !== "tool" || !agent.plainText);
+  const sentIds = new Set(input.messages.map(({ id }) => id));
+  const isLive = store.latestRun?.status === "running";
+  const seenIds = isLive ? store.conversation.addedInRun.filter((id) => sentIds.has(id)) : [];
+  const entry = { runId, messageIds, chars, queuedAt: now, position: store.log.head, seenIds };
   return { run, entry, job: { caller, trace, input, stateDigests, dropped: taken }, dropped };
 }
 
@@ -127,11 +131,7 @@ export function expectsResults(store: ThreadStore): boolean {
   if (queue.some(({ position }) => position === store.log.head)) return false;
   // A stock client stops reading a run when it posts another. CopilotKit then runs only the calls of messages
   // that are new to it, and so never those of a message that had begun by then.
-  const begun = new Set(
-    queue
-      .filter(({ position }) => position > (store.latestRun?.startsAfter ?? 0))
-      .flatMap(({ runId }) => store.queuedJob(runId).job.input.messages.map(({ id }) => id)),
-  );
+  const begun = new Set(queue.flatMap(({ seenIds }) => seenIds));
   return ledger.pendingCalls.some((id) => !begun.has(store.conversation.shown.call(id)?.holder.id ?? ""));
 }
 
@@ -161,8 +161,13 @@ export async function prepareQueued(runtime: Runtime, store: ThreadStore, runId:
   });
 }
 
-export function refusedAtStart({ code, message }: RelayError): RunErrorEvent {
+export function refusedAtStart({ code, message }: RelayError | RunFailure): RunErrorEvent {
   return { type: EventType.RUN_ERROR, code, message };
+}
+
+export function resetTooOften(limits: Limits): RunFailure {
+  const message = `The relay restarted more often than ${citeLimit(limits, "resets")} while starting this run. It was not sent.`;
+  return new RunFailure("relay_restarted", message);
 }
 
 export function waitedTooLong(limits: Limits): RunErrorEvent {
@@ -176,22 +181,13 @@ export function asRefusal(error: unknown, auditor: Auditor): RelayError {
   return error instanceof RelayError ? error : unavailable("The relay could not start the run. Send it again.");
 }
 
-/** When to try a queued run again, and how it has been refused so far. */
-export interface Retry {
-  runId: string;
-  at: number;
-  code: string;
-  tries: number;
-}
-
-/** Undefined if the refusal stands. */
+/** When to try a queued run again. Undefined if the refusal stands. */
 export function retryAfter(
   { code, extras }: RelayError,
-  runId: string,
-  last: Retry | undefined,
+  last: QueueEntry["retry"],
   now: number,
-): Retry | undefined {
-  const tries = last?.runId === runId && last.code === code ? last.tries + 1 : 1;
+): QueueEntry["retry"] {
+  const tries = last?.code === code ? last.tries + 1 : 1;
   // Nobody would wait for midnight.
   const passes =
     code === "rate_limited"
@@ -200,5 +196,5 @@ export function retryAfter(
   if (!passes) return undefined;
   const backoffMs = Math.min(1000 * 2 ** (tries - 1), LONGEST_WAIT_MS);
   const askedMs = code === "rate_limited" ? Number(extras.headers?.["Retry-After"] ?? 0) * 1000 : 0;
-  return { runId, code, tries, at: now + Math.max(backoffMs, askedMs) };
+  return { code, tries, at: now + Math.max(backoffMs, askedMs) };
 }

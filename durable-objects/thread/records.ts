@@ -91,7 +91,7 @@ export interface RunningJob extends BaseJob {
   /** Whether its POST went to the agent's `resumeUrl`, where GET and DELETE must then go. */
   isAnswer?: boolean | undefined;
   settings: PipelineSettings;
-  /** With `keepOriginals: false`, the agent's side of the opening, which the log lacks. It is none of its output. */
+  /** With `keepOriginals: false`, the originals of the opening, which the log lacks. They come from the client. */
   opening: string[] | null;
   /** Encrypted: the credentials that a `headers` hook sent with the POST, which the guard must go on hiding. */
   sealedSecrets?: string;

@@ -2,29 +2,38 @@ import { EventType } from "@ag-ui/core";
 import { refuseWhileLive } from "../../src/admission/admit.ts";
 import { purposeOf, whileRunningOf } from "../../src/admission/queue.ts";
 import { Auditor } from "../../src/audit/auditor.ts";
+import { RelayError, RunFailure } from "../../src/base/errors.ts";
 import type { Agent } from "../../src/config/agent.ts";
 import type { Config } from "../../src/config/config.ts";
 import { citeLimit, type Limits } from "../../src/config/limits.ts";
 import { runCancelled } from "../../src/protocol/catch-up.ts";
-import type { TerminalEvent } from "../../src/protocol/events.ts";
+import { errorOf, statusAfter, type TerminalEvent } from "../../src/protocol/events.ts";
 import { auditClosing, auditDecisions, auditOpening } from "../../src/run/audit.ts";
 import { filtersFor } from "../../src/run/filters.ts";
-import { nextStep, type Situation, type Step, waitsOnUser } from "../../src/run/step.ts";
+import {
+  disposalOf,
+  nextStep,
+  type QueueEntry,
+  type Situation,
+  type Step,
+  waitsOnUser,
+} from "../../src/run/step.ts";
 import type { CallEnd } from "../../src/upstream/call.ts";
 import type { Erasure, ErasureCause } from "../contracts.ts";
 import type { Runtime } from "../runtime.ts";
 import { Alarm } from "./alarm.ts";
 import { agentRunOf } from "./jobs.ts";
 import { type Closed, closeAsLogged, LiveRun, type LiveRunParts } from "./live-run.ts";
+import { Mutex } from "./mutex.ts";
 import { Outbox } from "./outbox.ts";
-import { type PreparedRun, prepareRun, reportOf, type Submission } from "./prepare.ts";
+import { type PreparedRun, prepareRun, quotaError, reportOf, type Submission } from "./prepare.ts";
 import {
   asRefusal,
   expectsResults,
   prepareQueued,
   queuedRun,
-  type Retry,
   refusedAtStart,
+  resetTooOften,
   retryAfter,
   waitedTooLong,
 } from "./queue.ts";
@@ -33,7 +42,6 @@ import { writeStart } from "./start.ts";
 import type { ThreadStore } from "./store.ts";
 import { Streams } from "./streams.ts";
 import { Transactions } from "./transactions.ts";
-import { Turns } from "./turns.ts";
 
 /** A run's alarm is set this long after its start, so that the call to the agent does not wait for it. */
 const ALARM_DELAY_MS = 50;
@@ -46,10 +54,10 @@ const RESTARTED = "The relay restarted during this run. The agent may have gone 
  *                 ▲  │ after a reset, if the agent is resumable
  *                 └──┘
  *
- * A request only submits a run, cancels it or subscribes to it. All else follows from `advance`.
+ * A request submits a run or cancels one, and is then only a subscriber. All else follows from `advance`.
  */
 export class Runs {
-  readonly turns = new Turns();
+  readonly mutex = new Mutex();
   readonly streams: Streams;
   readonly config: Config;
   /** Pending while the thread is being emptied, when nothing may read it. */
@@ -60,9 +68,10 @@ export class Runs {
   readonly #alarm: Alarm;
   readonly #outbox: Outbox;
   #live: LiveRun | undefined;
-  /** The queued run that is being prepared, and when to try one again that was told to come back later. */
+  /** The queued run that is being prepared. */
   #starting: string | undefined;
-  #retry: Retry | undefined;
+  /** Whether a run has started since the object woke. */
+  #hasStartedRun = false;
 
   constructor(ctx: DurableObjectState, runtime: Runtime) {
     this.#ctx = ctx;
@@ -94,32 +103,33 @@ export class Runs {
 
   // 1. A request submits a run, which starts now or joins the queue.
 
-  /** Call it in a turn. Resolves once the run is stored, and rejects, having stored nothing, if it is refused. */
+  /** Call it holding the mutex. Resolves once the run is stored, and rejects, having stored nothing, if it is refused. */
   async submit(submission: Submission): Promise<RunRecord> {
     const { store } = this;
     const { input, agent } = submission;
     const whileRunning = whileRunningOf(input, agent);
-    const next = store?.state.queue[0]?.runId;
+    if (!store) return this.#start(await prepareRun(this.#runtime, store, submission));
+    const next = store.state.queue[0]?.runId;
     const ahead = this.#live?.runId ?? (this.#waitsOnUser() ? undefined : next);
-    if (!store || (ahead ?? next) === undefined)
-      return this.#start(await prepareRun(this.#runtime, store, submission));
-
-    const purpose =
-      ahead === undefined || whileRunning !== "reject"
-        ? purposeOf(input, store, agent, ahead !== undefined)
-        : undefined;
-    if (whileRunning === "interrupt" && (purpose === "message" || purpose === "rewind")) {
-      const interrupt = (): void => this.#end(this.#live, { cause: "cancel" });
-      return this.#start(await prepareRun(this.#runtime, store, submission, { interrupt }));
+    const thread = { isRunAhead: ahead !== undefined, hasQueue: next !== undefined };
+    switch (disposalOf(thread, whileRunning, () => purposeOf(input, store, agent, thread.isRunAhead))) {
+      case "start":
+        return this.#start(await prepareRun(this.#runtime, store, submission));
+      case "interrupt": {
+        const interrupt = (): void => this.#end(this.#live, { cause: "cancel" });
+        return this.#start(await prepareRun(this.#runtime, store, submission, { interrupt }));
+      }
+      case "queue":
+        return this.#enqueue(store, submission);
+      case "refuse":
+        return refuseWhileLive(input, store, ahead ?? "");
     }
-    if (purpose === "message") return this.#enqueue(store, submission);
-    if (ahead !== undefined) refuseWhileLive(input, store, ahead);
-    // The queue waits for this answer.
-    return this.#start(await prepareRun(this.#runtime, store, submission));
   }
 
-  #enqueue(store: ThreadStore, submission: Submission): RunRecord {
+  async #enqueue(store: ThreadStore, submission: Submission): Promise<RunRecord> {
     const { run, entry, job, dropped } = queuedRun(store, submission);
+    const refusal = await this.#runtime.owner(store.header.owner).countQueued();
+    if (refusal) throw quotaError(refusal, this.config.limits);
     this.#storage.write(() => store.enqueue(run, entry, job));
     auditOpening(this.#auditor(store, run), { answers: [], dropped });
     this.advance();
@@ -139,19 +149,19 @@ export class Runs {
     else {
       if (step?.do === "start") {
         this.#starting = step.runId;
-        this.#ctx.waitUntil(this.turns.take(() => this.#startQueued(store, step.runId)));
+        this.#ctx.waitUntil(this.mutex.hold(() => this.#startQueued(store, step.runId)));
       }
       // While there is work in memory, the alarm keeps the object there, or wakes it after a reset.
       const until = step?.do === "wait" ? step.until : Number.POSITIVE_INFINITY;
       const isBusy = this.#live || this.#starting !== undefined || this.#outbox.isBusy;
-      if (isBusy) this.#alarm.ringBy(Math.min(until, Date.now() + this.#limits(store).alarmMs));
-      else this.#alarm.ringAt(Math.min(until, this.#expiresAt(store)));
+      if (isBusy) this.#alarm.setNoLaterThan(Math.min(until, Date.now() + this.#limits(store).alarmMs));
+      else this.#alarm.setTo(Math.min(until, this.#expiresAt(store)));
       this.streams.update();
     }
   }
 
-  /** Call it in a turn. */
-  async ring(): Promise<void> {
+  /** Call it holding the mutex. */
+  async onAlarm(): Promise<void> {
     const { store } = this;
     this.#alarm.forget();
     if (store && !this.#live && this.#expiresAt(store) <= Date.now()) await this.erase("retention");
@@ -163,33 +173,47 @@ export class Runs {
 
   /** The hooks, the quotas and admission are asked now, as if the request had only just come. */
   async #startQueued(store: ThreadStore, runId: string): Promise<void> {
-    // A request that had an earlier turn may have started a run, or erased the thread.
+    // A request that held the mutex first may have started a run, or erased the thread.
     const step = store === this.store ? this.#nextStep(store) : undefined;
-    if (step?.do !== "start" || step.runId !== runId) return this.#giveUpStarting();
+    const [entry] = store.state.queue;
+    const isDue = entry && step?.do === "start" && step.runId === runId;
+    const prepared = isDue ? await this.#prepareQueued(store, entry) : undefined;
+    this.#starting = undefined;
+    if (prepared && store.run(runId)?.status === "queued") this.#start(prepared);
+    else this.advance();
+  }
+
+  /** Undefined if the run has left the queue, or is to be tried again later. */
+  async #prepareQueued(
+    store: ThreadStore,
+    { runId, retry: last, resets = 0 }: QueueEntry,
+  ): Promise<PreparedRun | undefined> {
+    const limits = this.#limits(store);
     try {
-      const prepared = await prepareQueued(this.#runtime, store, runId);
-      this.#starting = undefined;
-      this.#start(prepared);
+      if (resets > limits.resets) throw resetTooOften(limits);
+      // If starting this run is what reset the object, only a count that is stored first can end that.
+      if (!this.#hasStartedRun) {
+        this.#storage.write(() => store.amendQueued(runId, { resets: resets + 1 }));
+        await this.#storage.confirmed();
+      }
+      return await prepareQueued(this.#runtime, store, runId);
     } catch (error) {
       const run = store.run(runId);
-      if (run?.status === "queued") {
-        const refusal = asRefusal(error, this.#auditor(store, run));
-        this.#retry = retryAfter(refusal, runId, this.#retry, Date.now());
-        if (!this.#retry) this.#dropQueued(store, runId, refusedAtStart(refusal));
-      }
-      this.#giveUpStarting();
+      if (run?.status !== "queued") return undefined;
+      const refusal = error instanceof RunFailure ? error : asRefusal(error, this.#auditor(store, run));
+      const retry = refusal instanceof RelayError && retryAfter(refusal, last, Date.now());
+      if (retry) this.#storage.write(() => store.amendQueued(runId, { retry, resets: 0 }));
+      else this.#dropQueued(store, runId, refusedAtStart(refusal));
+      return undefined;
     }
   }
 
-  #giveUpStarting(): void {
-    this.#starting = undefined;
-    this.advance();
-  }
-
   // 3. A run starts. One commit holds its opening and its spent locks, and then the agent is called.
+  // From there until it ends, live-run.ts carries its events to the log.
 
   #start(prepared: PreparedRun): StartedRun {
     const { agent, admission, caller, header, headers, input, trace } = prepared;
+    this.#hasStartedRun = true;
     this.streams.update();
     const { store, auditor, filters, run, job, post, decisions } = this.#storage.write(() => {
       const store = this.#storage.create(header);
@@ -256,11 +280,13 @@ export class Runs {
     };
     if (this.store?.run(runId)) cancelNow();
     // A run that is not known may be waiting for its own hooks.
-    else await this.turns.take(cancelNow);
+    else await this.mutex.hold(cancelNow);
   }
 
   #dropQueued(store: ThreadStore, runId: string, terminal: TerminalEvent): void {
     this.#storage.write(() => store.dropQueued(runId, terminal));
+    const record = { type: "dequeued", status: statusAfter(terminal), code: errorOf(terminal)?.code } as const;
+    this.#auditor(store, store.run(runId)).record(record);
     this.advance();
   }
 
@@ -286,7 +312,7 @@ export class Runs {
 
   // 6. The thread is erased, and its runs with it.
 
-  /** Call it in a turn. With no cause, it erases only if the Owner has noted one. */
+  /** Call it holding the mutex. With no cause, it erases only if the Owner has noted one. */
   async erase(requested?: ErasureCause): Promise<Erasure | null> {
     const { store } = this;
     if (!store) return null;
@@ -348,9 +374,8 @@ export class Runs {
   #situation(store: ThreadStore): Situation {
     const { queue, ledger, activeAt } = store.state;
     const run = this.#live ? "live" : store.latestRun?.status === "running" ? "orphaned" : "none";
-    const retryAt = this.#retry && this.#retry.runId === queue[0]?.runId ? this.#retry.at : 0;
     const awaitsResults = run === "none" && expectsResults(store);
-    return { run, queue, locks: ledger.locks, awaitsResults, activeAt, retryAt };
+    return { run, queue, locks: ledger.locks, awaitsResults, activeAt };
   }
 
   #nextStep(store: ThreadStore): Step {

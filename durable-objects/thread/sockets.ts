@@ -70,7 +70,7 @@ export class Sockets {
       if (!waiting) continue;
       const { subscription, preamble } = plan(waiting);
       socket.serializeAttachment({ ...subscription, openedAt } satisfies Attachment);
-      if (preamble && this.#hasRoom(preamble.length, UNSENT_BYTES)) socket.send(preamble);
+      if (preamble && this.#hasRoom(Number.POSITIVE_INFINITY, UNSENT_BYTES)) socket.send(preamble());
       else if (preamble) socket.close(Close.dropped, "Reconnect.");
     }
   }

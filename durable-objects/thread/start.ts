@@ -87,8 +87,8 @@ export function writeStart(store: ThreadStore, prepared: PreparedRun, filters: F
     },
     opening: agent.keepOriginals ? null : unlogged,
   };
-  // The secrets of a `headers` hook belong in the job, and sealing them has to wait for the agent's answer.
-  // So has the job of a run with several requests, or a GET could take the answer to an earlier one for the run's.
+  // Two kinds of job are stored only once the agent has answered. One holds a `headers` hook's secrets, which cannot
+  // be sealed in a transaction. The other has several requests, and a GET could get the answer to the wrong one.
   const canRejoin =
     run.resumable && admission.needsAgent && typeof agent.headers !== "function" && requests.length === 1;
   store.start(run, ledger, canRejoin ? job : undefined);

@@ -25,7 +25,7 @@ import { THREAD_MIGRATIONS } from "./schema.ts";
 import { Tables } from "./tables.ts";
 
 /** A run's record must fit in a row. */
-const ADDED_IDS = 1000;
+const ADDED_IDS = 500;
 
 /**
  * One thread's storage, and the conversation folded from it. All its methods are synchronous. Call those that
@@ -171,6 +171,11 @@ export class ThreadStore implements ConversationWriter, RunHistory {
     this.#save(run, { queue: [...this.#state.queue, entry] });
   }
 
+  amendQueued(runId: string, change: Partial<QueueEntry>): void {
+    const queue = this.#state.queue.map((entry) => (entry.runId === runId ? { ...entry, ...change } : entry));
+    this.#saveState({ queue });
+  }
+
   /** Ends a run that never started. */
   dropQueued(runId: string, terminal: TerminalEvent): void {
     const { run } = this.queuedJob(runId);
@@ -192,7 +197,7 @@ export class ThreadStore implements ConversationWriter, RunHistory {
   }
 
   /** If the agent must be told to stop, the job stays until `noteStopped`. */
-  end(run: StartedRun, closing: Closing, logBytes: number, needsStop: boolean): StartedRun {
+  end(run: StartedRun, closing: Closing, logBytes: number, needsStop: boolean): void {
     const { terminal, ledger, subagents } = closing;
     this.remember(terminal);
     this.show(terminal);
@@ -215,7 +220,6 @@ export class ThreadStore implements ConversationWriter, RunHistory {
       addedIds,
     };
     this.#save(ended, { ledger, activeAt: Date.now(), unstopped });
-    return ended;
   }
 
   noteStopped(run: RunRecord): void {

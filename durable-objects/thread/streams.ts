@@ -8,9 +8,16 @@ import { RUN_STATUS_HEADER } from "../../src/wire/run-status.ts";
 import type { RunRecord } from "./records.ts";
 import { Sockets } from "./sockets.ts";
 import type { ThreadStore } from "./store.ts";
-import { LARGE_BYTES, type Subscription, type Waiting } from "./subscriber.ts";
+import { LARGE_BYTES, type Replan, type Subscription } from "./subscriber.ts";
 import { Subscribers } from "./subscribers.ts";
-import { catchUpOf, endOfUnstarted, type Preamble, threadView, threadViewBytes, whatWaits } from "./views.ts";
+import {
+  catchUpOf,
+  endOfUnstarted,
+  type Preamble,
+  questionAhead,
+  threadView,
+  threadViewBytes,
+} from "./views.ts";
 
 /** What streams need to know of their thread. */
 export interface StreamedThread {
@@ -62,7 +69,8 @@ export class Streams {
       head,
       isLive: thread.isLive,
       confirmed: thread.confirmed,
-      isComing: (runId: string) => this.#isComing(runId),
+      startsNext: (runId: string) => this.#startsNext(runId),
+      refusalOf: (runId: string) => this.#refusalOf(runId),
       framesAfter: (after: number, until: number) => log().framesAfter(after, until),
     };
     this.#subscribers = new Subscribers(feed);
@@ -104,7 +112,7 @@ export class Streams {
     const view = threadViewBytes(store, this.#agent(store));
     const headers = { "Content-Type": "application/json" };
     if (view.length <= LARGE_BYTES) return new Response(view, { headers });
-    // That setting is for streams. A low one must not make two reads cut each other off.
+    // `limits.subscribers` is meant for event streams. If it is set low, two reads must not cut each other off.
     const limits = { ...this.#config.limits, subscribers: DEFAULT_LIMITS.subscribers };
     const owner = ownerKey(store.header.owner);
     return new Response(this.#readers.add({ after: 0, until: 0, followUntil: 0 }, view, owner, limits), {
@@ -127,16 +135,16 @@ export class Streams {
 
   /** A run has started or ended, or the queue has changed. */
   update(): void {
-    const replan = ({ runId, position }: Waiting): Plan =>
-      this.#plan(this.#thread.store()?.run(runId), position);
-    this.#subscribers.replan((waiting) => {
-      const { subscription, preamble } = replan(waiting);
-      return { subscription, preamble: preamble?.overSse() };
-    });
-    this.#sockets.replan((waiting) => {
-      const { subscription, preamble } = replan(waiting);
-      return { subscription, preamble: preamble?.overSocket() };
-    });
+    const store = this.#thread.store();
+    if (store) {
+      const owner = ownerKey(store.header.owner);
+      this.#subscribers.replan(
+        this.#replan((preamble) => preamble.overSse()),
+        owner,
+        this.#config.limits,
+      );
+      this.#sockets.replan(this.#replan((preamble) => preamble.overSocket()));
+    }
     if (this.#thread.isLive()) this.notify();
     else {
       this.#subscribers.betweenRuns();
@@ -151,6 +159,21 @@ export class Streams {
     await Promise.all([this.#subscribers.close(), this.#readers.close()]);
   }
 
+  /** Streams that wait for the same run share one copy of what they are sent. */
+  #replan<Sent>(format: (preamble: Preamble) => Sent): Replan<Sent> {
+    const made = new Map<string, Sent>();
+    return ({ runId, position }) => {
+      const { subscription, preamble } = this.#plan(this.#thread.store()?.run(runId), position);
+      if (!preamble) return { subscription, preamble };
+      const make = (): Sent => {
+        const sent = made.get(runId) ?? format(preamble);
+        made.set(runId, sent);
+        return sent;
+      };
+      return { subscription, preamble: make };
+    };
+  }
+
   /** What to send to a client that is at `position`, or that has no cursor. */
   #plan(run: RunRecord | undefined, position: number | null): Plan {
     const store = this.#thread.store();
@@ -159,7 +182,7 @@ export class Streams {
     if (store && run?.startedAt === null) {
       if (run.status !== "queued") return { subscription: over, preamble: endOfUnstarted(store, run) };
       if (this.#thread.waitsOnUser())
-        return { subscription: over, preamble: whatWaits(store, run, this.#agent(store)) };
+        return { subscription: over, preamble: questionAhead(store, run, this.#agent(store)) };
       return { subscription: { ...over, until: undefined, waiting: { runId: run.runId, position } } };
     }
     const started = run?.startedAt === null ? undefined : run;
@@ -171,11 +194,17 @@ export class Streams {
     };
   }
 
-  /** Whether a queued run will follow with no help from the user, after a run whose end a stream can go on from. */
-  #isComing(runId: string): boolean {
+  /** Whether this run is queued and nothing waits for the user. A stock client reads no further after an error. */
+  #startsNext(runId: string): boolean {
     const store = this.#thread.store();
     const isQueued = store?.state.queue.some((entry) => entry.runId === runId);
     return Boolean(isQueued) && store?.latestRun?.status === "completed" && !this.#thread.waitsOnUser();
+  }
+
+  #refusalOf(runId: string): Uint8Array | undefined {
+    const store = this.#thread.store();
+    const run = store?.latestRun?.status === "completed" ? store.run(runId) : undefined;
+    return store && run?.startedAt === null && run.error ? endOfUnstarted(store, run).overSse() : undefined;
   }
 
   #agent({ header }: ThreadStore): Agent | undefined {

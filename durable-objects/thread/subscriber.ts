@@ -23,10 +23,10 @@ export interface Waiting {
   position: number | null;
 }
 
-/** What a waiting stream should do now. */
+/** What a waiting stream should do now. Its preamble is made only if there is room to send it. */
 export type Replan<Preamble> = (waiting: Waiting) => {
   subscription: Subscription;
-  preamble: Preamble | undefined;
+  preamble: (() => Preamble) | undefined;
 };
 
 export interface Subscription {
@@ -47,6 +47,8 @@ export class Subscriber {
   readonly ended: Promise<void>;
   /** Its `after` moves on as the log is sent. */
   subscription: Subscription;
+  /** Sent last, once the stream has reached its end in the log. */
+  epilogue: Uint8Array | undefined;
   /** The bytes being written, and when the client last took some. */
   sending: { bytes: Uint8Array; since: number } | undefined;
 
@@ -75,6 +77,11 @@ export class Subscriber {
     this.ended = Promise.race([delivery, this.#dropped.promise]);
   }
 
+  /** What it holds in memory for its client. */
+  get unsent(): Uint8Array | undefined {
+    return this.#next ?? this.sending?.bytes;
+  }
+
   /** Gives a waiting stream something else to do. */
   replan(subscription: Subscription, preamble: Uint8Array | undefined): void {
     this.subscription = { ...subscription };
@@ -96,6 +103,7 @@ export class Subscriber {
     if (this.#isDropped) return;
     this.#isDropped = true;
     this.sending = undefined;
+    this.#next = undefined;
     this.#writer.abort(new Error("The relay dropped this subscriber.")).catch(() => {});
     this.#dropped.resolve();
     this.wake();
@@ -112,7 +120,8 @@ export class Subscriber {
         if (bytes.length > LARGE_BYTES) onLargeSend();
         await feed.confirmed();
         await this.#write(bytes);
-      } else if (after >= until) return this.#writer.close();
+      } else if (after >= until && this.epilogue) [this.#next, this.epilogue] = [this.epilogue, undefined];
+      else if (after >= until) return this.#writer.close();
       else if (!waiting && after < feed.head())
         ({ bytes: this.#next, through: subscription.after } = feed.framesAfter(after, until));
       else if (this.#owesHeartbeat) this.#next = HEARTBEAT_BYTES;

@@ -1,6 +1,6 @@
 import { withDeadline } from "../../src/base/deadline.ts";
 import type { Limits } from "../../src/config/limits.ts";
-import { type Holder, hold, letGo, requireRoomToFollow, requireRoomToSend } from "./holdings.ts";
+import { type Holder, hasRoomToSend, hold, letGo, requireRoomToFollow, requireRoomToSend } from "./holdings.ts";
 import {
   type Feed,
   LARGE_BYTES,
@@ -15,7 +15,9 @@ const DRAIN_MS = 1000;
 export interface ThreadFeed extends Feed {
   isLive(): boolean;
   /** Whether a stream can go on to this queued run. */
-  isComing(runId: string): boolean;
+  startsNext(runId: string): boolean;
+  /** The two events of a run that was refused in the queue, if it was and a stream can go on to them. */
+  refusalOf(runId: string): Uint8Array | undefined;
 }
 
 /** A thread's open connections, oldest first. */
@@ -33,11 +35,11 @@ export class Subscribers implements Holder {
   }
 
   get isFollowed(): boolean {
-    return [...this.#all].some(({ subscription }) => subscription.followUntil > 0);
+    return [...this.#all].some(({ subscription }) => this.#follows(subscription));
   }
 
   get unsentBytes(): number {
-    const unsent = new Set([...this.#all].map(({ sending }) => sending?.bytes));
+    const unsent = new Set([...this.#all].map((subscriber) => subscriber.unsent));
     return [...unsent].reduce((sum, bytes) => sum + (bytes?.length ?? 0), 0);
   }
 
@@ -48,7 +50,7 @@ export class Subscribers implements Holder {
     owner: string,
     limits: Limits,
   ): ReadableStream {
-    if (subscription.followUntil > 0) requireRoomToFollow(this, owner, limits);
+    if (this.#follows(subscription)) requireRoomToFollow(this, owner, limits);
     if ((preamble?.length ?? 0) > LARGE_BYTES) requireRoomToSend(this, owner, limits);
     // Dead connections linger unnoticed, so the newcomer is the likeliest to be alive.
     for (const oldest of this.#all) if (this.#all.size >= limits.subscribers) this.#drop(oldest);
@@ -70,21 +72,26 @@ export class Subscribers implements Holder {
     for (const subscriber of this.#all) subscriber.wake();
   }
 
-  replan(plan: Replan<Uint8Array>): void {
-    for (const subscriber of this.#all) {
+  /** Newest first. A stream whose catch-up finds no room is dropped, and its client can ask again. */
+  replan(plan: Replan<Uint8Array>, owner: string, limits: Limits): void {
+    for (const subscriber of [...this.#all].reverse()) {
       const { waiting } = subscriber.subscription;
-      const next = waiting && plan(waiting);
-      if (next) subscriber.replan(next.subscription, next.preamble);
+      if (!waiting) continue;
+      const { subscription, preamble } = plan(waiting);
+      const hasRoom = !preamble || (this.unsentBytes < UNSENT_BYTES && hasRoomToSend(this, owner, limits));
+      if (hasRoom) subscriber.replan(subscription, preamble?.());
+      else this.#drop(subscriber);
     }
   }
 
   /** No run is in progress: every stream that may not go on to the next one ends at the log's head. */
   betweenRuns(): void {
-    for (const { subscription } of this.#all) {
-      const { followUntil, waiting, carried } = subscription;
-      const goesOn =
-        followUntil > Date.now() || waiting || (carried !== undefined && this.#feed.isComing(carried));
-      if (!goesOn) subscription.until ??= this.#feed.head();
+    for (const subscriber of this.#all) {
+      const { followUntil, waiting, carried, until } = subscriber.subscription;
+      if (until !== undefined || followUntil > Date.now() || waiting) continue;
+      if (carried !== undefined && this.#feed.startsNext(carried)) continue;
+      subscriber.subscription.until = this.#feed.head();
+      subscriber.epilogue = carried === undefined ? undefined : this.#feed.refusalOf(carried);
     }
     this.notify();
   }
@@ -96,6 +103,11 @@ export class Subscribers implements Holder {
     const drained = Promise.all([...this.#all].map((subscriber) => subscriber.ended));
     await withDeadline(drained, DRAIN_MS, () => new Error("late")).catch(() => {});
     for (const subscriber of this.#all) this.#drop(subscriber);
+  }
+
+  /** Whether the stream keeps the object in memory while no run does. */
+  #follows({ followUntil, waiting, carried }: Subscription): boolean {
+    return followUntil > 0 || ((waiting ?? carried) !== undefined && !this.#feed.isLive());
   }
 
   #tick({ stallMs }: Limits): void {
@@ -111,7 +123,7 @@ export class Subscribers implements Holder {
     const counted = new Set<Uint8Array>();
     let bytes = 0;
     for (const subscriber of [...this.#all].reverse()) {
-      const unsent = subscriber.sending?.bytes;
+      const unsent = subscriber.unsent;
       if (!unsent || counted.has(unsent)) continue;
       if (bytes > 0 && bytes + unsent.length > UNSENT_BYTES) this.#drop(subscriber);
       else {

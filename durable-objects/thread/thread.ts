@@ -39,7 +39,7 @@ export class ThreadObject extends DurableObject<object> implements ThreadRpc {
 
   override async alarm(): Promise<void> {
     try {
-      await this.#inTurn((runs) => runs.ring());
+      await this.#exclusively((runs) => runs.onAlarm());
     } catch (error) {
       // The platform gives up after six tries, and a broken configuration can last longer than that.
       new Auditor(this.#config, this.ctx).fault("alarm", error);
@@ -54,22 +54,22 @@ export class ThreadObject extends DurableObject<object> implements ThreadRpc {
   /** A socket is only a position, so there is nothing to clean up. */
   override webSocketClose(): void {}
 
-  /** In a turn, so that a run which the Owner has reserved is not reported missing while it is being started. */
+  /** It waits for the mutex, so that a run which the Owner has reserved is not reported missing while it is being started. */
   report(): Promise<RunReport | null> {
-    return this.#inTurn(({ store }) => (store?.latestRun ? reportOf(store.latestRun) : null));
+    return this.#exclusively(({ store }) => (store?.latestRun ? reportOf(store.latestRun) : null));
   }
 
   finishErasure(): Promise<Erasure | null> {
-    return this.#inTurn((runs) => runs.erase());
+    return this.#exclusively((runs) => runs.erase());
   }
 
   async export(): Promise<string | null> {
     return this.#wake().streams.export();
   }
 
-  async #inTurn<Result>(work: (runs: Runs) => Result | Promise<Result>): Promise<Result> {
+  async #exclusively<Result>(work: (runs: Runs) => Result | Promise<Result>): Promise<Result> {
     const runs = this.#wake();
-    return runs.turns.take(() => work(runs));
+    return runs.mutex.hold(() => work(runs));
   }
 
   #wake(): Runs {

@@ -71,7 +71,7 @@ export function catchUpOf(store: ThreadStore, run: StartedRun, agent: Agent | un
  * The stream of a queued run that cannot start until the user has answered. It is the thread as it is now, and
  * ends with the question, so that a stock client asks it. The run stays queued.
  */
-export function whatWaits(store: ThreadStore, run: UnstartedRun, agent: Agent | undefined): Preamble {
+export function questionAhead(store: ThreadStore, run: UnstartedRun, agent: Agent | undefined): Preamble {
   const { locks, pendingCalls } = store.ledger;
   const terminal: TerminalEvent = {
     type: EventType.RUN_FINISHED,

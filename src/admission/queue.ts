@@ -21,6 +21,8 @@ export function whileRunningOf({ forwardedProps }: RunAgentInput, agent: Agent):
   );
 }
 
+export type Purpose = "message" | "answer" | "result" | "rewind" | "nothing";
+
 /**
  * What a request is for. Only a `message` may be queued. An `answer` to an interrupt or a button, a call's `result`
  * and a `rewind` are about the thread as the user sees it now, and could mean something else after another run.
@@ -31,7 +33,7 @@ export function purposeOf(
   thread: ThreadView,
   agent: Agent,
   isRunAhead: boolean,
-): "message" | "answer" | "result" | "rewind" | "nothing" {
+): Purpose {
   if (liveAnswers(input, thread).length + sentUiProps(input.forwardedProps).length > 0) return "answer";
   if (requestedRewind(input) !== undefined) return "rewind";
   const { users, results } = admitMessages(input.messages, thread, agent, new Dropped("drop"));
@@ -47,21 +49,23 @@ export interface QueueAdmission {
 }
 
 /**
- * Refuses now whatever admission can already tell is wrong. What is stored can answer nothing that the run ahead
- * has yet to ask.
+ * Refuses now whatever admission can already tell is wrong. Only what it accepts is stored, and no answer, which
+ * could otherwise meet an interrupt that the run ahead has yet to raise.
  */
 export function admitToQueue(application: Omit<RunApplication, "server">, thread: ThreadView): QueueAdmission {
-  const { users, results, dropped } = admit({ ...application, server: { context: [], props: {} } }, thread);
+  const { input: sent, agent } = application;
+  const admission = admit({ ...application, server: { context: [], props: {} } }, thread);
+  const { users, results, context, forwardedProps, dropped } = admission;
   for (const { id } of results) dropped.ignore("message", id, "the run that made the call had not ended");
-  const { resume: _answers, ...input } = application.input;
-  const { command: _legacyAnswer, ...forwardedProps } = isObject(input.forwardedProps)
-    ? input.forwardedProps
-    : {};
-  const state = Object.entries(isObject(input.state) ? input.state : {}).filter(([key]) =>
-    application.agent.state.writable.includes(key),
+  const state = Object.entries(isObject(sent.state) ? sent.state : {}).filter(([key]) =>
+    agent.state.writable.includes(key),
   );
-  const messages = [...outline(input.messages, thread.conversation), ...users];
-  return { input: { ...input, messages, forwardedProps, state: Object.fromEntries(state) }, users, dropped };
+  // With `plainText` none is offered, but their names say which calls the app would run.
+  const tools = agent.plainText ? sent.tools.map(({ name }) => ({ name, description: "" })) : admission.tools;
+  const messages = [...outline(sent.messages, thread.conversation), ...users];
+  const { threadId, runId } = sent;
+  const input = { threadId, runId, messages, tools, context, forwardedProps, state: Object.fromEntries(state) };
+  return { input, users, dropped };
 }
 
 /** The client's transcript without its content. Its ids and order say which snapshots will bring it up to date. */

@@ -1,5 +1,6 @@
 import type { TokenUsage } from "@ag-ui/core";
 import type { AlertKind, ErrorCode, FaultKind } from "../base/errors.ts";
+import type { RunStatus } from "../wire/run-status.ts";
 import type { OwnerId } from "./caller.ts";
 
 /** Who and where, as far as they are known when the record is written. */
@@ -55,6 +56,8 @@ export type AuditEntry =
       /** When its holder last logged in, in seconds since the epoch. */
       authTime?: number | undefined;
     }
+  /** A queued run ended without having started. */
+  | { type: "dequeued"; status: RunStatus; code?: string | undefined }
   | { type: "refusal"; code: ErrorCode; message?: string | undefined }
   | {
       type: "alert";

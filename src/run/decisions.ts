@@ -7,7 +7,7 @@ import type { Approval } from "../upstream/request.ts";
 import type { RunSummary } from "../wire/runs.ts";
 
 /** Agents choose these names and ids, and a run's record must fit in a row. */
-const SUMMARY = { decisions: 500, chars: 256 };
+const SUMMARY = { decisions: 200, chars: 256 };
 
 /** An answer, with one call that it decides as the agent is about to make it. */
 export interface Decision extends Approval {

@@ -1,4 +1,6 @@
 import { isInterruptExpired } from "@ag-ui/client";
+import type { Purpose } from "../admission/queue.ts";
+import type { WhileRunning } from "../config/agent.ts";
 import type { Limits } from "../config/limits.ts";
 import type { Lock } from "../protocol/ledger.ts";
 
@@ -6,11 +8,17 @@ import type { Lock } from "../protocol/ledger.ts";
 export interface QueueEntry {
   runId: string;
   messageIds: string[];
-  /** The size of those messages. */
+  /** The size of its stored request. */
   chars: number;
   queuedAt: number;
   /** The log's head when it was queued. */
   position: number;
+  /** The messages of the run ahead that its client had already. */
+  seenIds: string[];
+  /** When to try it again, and how it has been refused so far. */
+  retry?: { at: number; code: string; tries: number } | undefined;
+  /** How many times in a row the object has woken to start it, and was reset before it knew the result. */
+  resets?: number;
 }
 
 /** What decides a thread's next step. */
@@ -23,26 +31,42 @@ export interface Situation {
   awaitsResults: boolean;
   /** When the latest run started or ended. */
   activeAt: number;
-  /** No queued run is tried before this time, after one that was told to come back later. */
-  retryAt: number;
 }
 
 export type Step =
   | { do: "recover" }
   | { do: "start" | "expire"; runId: string }
-  /** `until` is when to look again if nothing else happens. It may be never. */
+  /** `until` is when to look again if nothing else happens: Infinity if nothing is queued. */
   | { do: "wait"; until: number };
+
+export type Disposal = "start" | "interrupt" | "queue" | "refuse";
+
+/** What becomes of a request for a new run. `purpose` is asked only if it matters, since it costs an admission. */
+export function disposalOf(
+  thread: { isRunAhead: boolean; hasQueue: boolean },
+  whileRunning: WhileRunning,
+  purpose: () => Purpose,
+): Disposal {
+  if (!thread.isRunAhead && !thread.hasQueue) return "start";
+  if (thread.isRunAhead && whileRunning === "reject") return "refuse";
+  const wanted = purpose();
+  if (whileRunning === "interrupt" && (wanted === "message" || wanted === "rewind")) return "interrupt";
+  // With no run ahead there is nothing to reject it for, but it must not overtake the messages that wait.
+  if (wanted === "message") return "queue";
+  // A queue with no run ahead is waiting for the user, and this may be the answer.
+  return thread.isRunAhead ? "refuse" : "start";
+}
 
 /** What a thread does next. It is asked after every command, run end, wake and alarm. */
 export function nextStep(situation: Situation, limits: Limits, now: number): Step {
-  const { run, queue, retryAt } = situation;
+  const { run, queue } = situation;
   const [next] = queue;
   if (run === "orphaned") return { do: "recover" };
   if (!next) return { do: "wait", until: Number.POSITIVE_INFINITY };
   const expiresAt = next.queuedAt + limits.queuedMs;
   if (expiresAt <= now) return { do: "expire", runId: next.runId };
   if (run === "live") return { do: "wait", until: expiresAt };
-  const startsAt = Math.max(retryAt, waitsOnUserUntil(situation, limits, now));
+  const startsAt = Math.max(next.retry?.at ?? 0, waitsOnUserUntil(situation, limits, now));
   return startsAt <= now
     ? { do: "start", runId: next.runId }
     : { do: "wait", until: Math.min(startsAt, expiresAt) };

@@ -183,8 +183,12 @@ export class Normaliser {
     ) {
       this.#repairs.mend("run_started");
     }
-    if ("usage" in event && event.usage) this.usage = sumUsage([...this.usage, ...event.usage]);
-    if (this.usage.length > USAGE_ENTRIES) throw invalidUpstream(`usage for more than ${USAGE_ENTRIES} models`);
+    if ("usage" in event && event.usage) {
+      const usage = sumUsage([...this.usage, ...event.usage]);
+      // The run's last event and its record hold this, so it stays bounded even when the run fails for it.
+      this.usage = usage.slice(0, USAGE_ENTRIES);
+      if (usage.length > USAGE_ENTRIES) throw invalidUpstream(`usage for more than ${USAGE_ENTRIES} models`);
+    }
     // An error skips chunk expansion, which would end the open message as though it were complete.
     if (event.type === EventType.RUN_ERROR) {
       for (const end of this.#lateArguments.takeAllEnds()) this.#pass(end);

@@ -6,6 +6,7 @@ import { threadObject } from "../support/relay.ts";
 import { citing, padded } from "./cases.ts";
 import { happens, waitCase } from "./wait-case.ts";
 
+const NOTHING_ELSE = { tools: [], context: [], forwardedProps: {}, state: {} };
 const ASYNC = { Prefer: "respond-async" };
 const tools = [{ name: "pick", description: "Picks." }];
 
@@ -46,14 +47,23 @@ export const QUEUE_CASES = [
   },
   {
     limit: "transcriptChars",
-    of: "the messages in a thread's queue",
+    of: "a thread and its queued requests",
     last: 100_000,
     ...full("transcriptChars", 100_000),
     async attempt(size) {
       const { client } = await busyRelay({ limits: { transcriptChars: 100_000 } });
-      const post = (id, length) => client.post({ messages: padded(length, (text) => [user(id, text)]) }, ASYNC);
+      const request = (id, text) => ({
+        threadId: "t",
+        ...message(id, { messages: [user(id, text)] }),
+        ...NOTHING_ELSE,
+      });
+      const post = (id, length) =>
+        client.post(
+          padded(length, (text) => request(id, text)),
+          ASYNC,
+        );
       await post("B", 50_000);
-      return refusal(post("C", size - 50_000));
+      return refusal(post("C", size - 50_000 - JSON.stringify((await client.thread()).messages).length));
     },
   },
   waitCase(

@@ -1,11 +1,11 @@
 /**
  * Runs work one piece at a time. Starting a run and erasing wait for hooks and for the Owner, and no other such
- * decision may be made meanwhile. Reads take no turn.
+ * decision may be made meanwhile. A read waits for it only to learn of a run that is not stored yet.
  */
-export class Turns {
+export class Mutex {
   #last: Promise<unknown> = Promise.resolve();
 
-  take<Result>(work: () => Result | Promise<Result>): Promise<Result> {
+  hold<Result>(work: () => Result | Promise<Result>): Promise<Result> {
     const result = this.#last.then(work);
     this.#last = result.then(
       () => {},
