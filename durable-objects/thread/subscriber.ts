@@ -17,7 +17,7 @@ export interface Feed {
 }
 
 /** A stream for a queued run, which sends no event until that run has started. */
-export interface Waiting {
+interface Waiting {
   runId: string;
   /** The position of the client's cursor, if it has one. */
   position: number | null;
