@@ -109,7 +109,8 @@ it("a message typed during a run is queued, survives a reload, and can be taken 
   await expect.poll(() => box.inputValue()).toBe("Never mind");
   expect(await rows()).toEqual(both.slice(1));
   release();
-  await log(page).getByRole("table").first().waitFor();
+  await shows(log(page), "Show my statement");
+  await shows(page.getByRole("status"), "Connected");
   expect((await log(page).textContent()).match(/the whole guide|Never mind|Show my statement/g)).toEqual([
     "the whole guide",
     "Show my statement",
