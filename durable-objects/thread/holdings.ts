@@ -27,10 +27,12 @@ export function letGo(holder: Holder): void {
 }
 
 /** An SSE stream keeps its thread's object in memory, even if the thread is idle or does not exist. */
+export function hasRoomToFollow(holder: Holder, owner: string, limits: Limits): boolean {
+  return othersOf(holder, owner).filter((other) => other.isFollowed).length < limits.followedThreads;
+}
+
 export function requireRoomToFollow(holder: Holder, owner: string, limits: Limits): void {
-  if (holder.isFollowed) return;
-  const followed = othersOf(holder, owner).filter((other) => other.isFollowed).length;
-  if (followed >= limits.followedThreads)
+  if (!holder.isFollowed && !hasRoomToFollow(holder, owner, limits))
     throw refusal(limits, "followedThreads", "Close a stream, or follow over a WebSocket.");
 }
 

@@ -14,7 +14,7 @@ import { citeLimit, type Limits } from "../../src/config/limits.ts";
 import type { QueueEntry } from "../../src/run/step.ts";
 import type { QueuedRun } from "../../src/wire/runs.ts";
 import type { Runtime } from "../runtime.ts";
-import { type PreparedRun, prepareRun, type Submission } from "./prepare.ts";
+import { type PreparedRun, prepareRun, quotaError, type Submission } from "./prepare.ts";
 import type { QueuedJob, UnstartedRun } from "./records.ts";
 import type { ThreadStore } from "./store.ts";
 
@@ -46,8 +46,7 @@ export function queuedRun(store: ThreadStore, submission: Submission): Queued {
   );
   const chars = JSON.stringify(input).length;
   if (queue.length >= agent.limits.queuedRuns) throw queueFull(agent.limits, "queuedRuns");
-  // Admission has made sure that one message fits the thread. Several must fit it together.
-  const threadChars = queue.length > 0 ? JSON.stringify(store.conversation.shown.messages).length : 0;
+  const threadChars = JSON.stringify(store.conversation.shown.messages).length;
   if (queue.reduce((sum, entry) => sum + entry.chars, threadChars + chars) > agent.limits.transcriptChars)
     throw queueFull(agent.limits, "transcriptChars");
   const { runId } = input;
@@ -68,6 +67,19 @@ export function queuedRun(store: ThreadStore, submission: Submission): Queued {
   const seenIds = isLive ? store.conversation.addedInRun.filter((id) => sentIds.has(id)) : [];
   const entry = { runId, messageIds, chars, queuedAt: now, position: store.log.head, seenIds };
   return { run, entry, job: { caller, trace, input, stateDigests, dropped: taken }, dropped };
+}
+
+/** Throws if the owner has queued too many runs lately. */
+export async function countQueued(runtime: Runtime, { header }: ThreadStore): Promise<void> {
+  const refusal = await runtime
+    .owner(header.owner)
+    .countQueued()
+    .catch((error: unknown) => {
+      // An Owner that a deploy has left on a3a7673 has no such method. It still counts the run when it starts.
+      if (error instanceof TypeError) return null;
+      throw error;
+    });
+  if (refusal) throw quotaError(refusal, runtime.config.limits);
 }
 
 function queueFull(limits: Limits, limit: "queuedRuns" | "transcriptChars"): RelayError {

@@ -26,9 +26,10 @@ import { agentRunOf } from "./jobs.ts";
 import { type Closed, closeAsLogged, LiveRun, type LiveRunParts } from "./live-run.ts";
 import { Mutex } from "./mutex.ts";
 import { Outbox } from "./outbox.ts";
-import { type PreparedRun, prepareRun, quotaError, reportOf, type Submission } from "./prepare.ts";
+import { type PreparedRun, prepareRun, reportOf, type Submission } from "./prepare.ts";
 import {
   asRefusal,
+  countQueued,
   expectsResults,
   prepareQueued,
   queuedRun,
@@ -128,8 +129,7 @@ export class Runs {
 
   async #enqueue(store: ThreadStore, submission: Submission): Promise<RunRecord> {
     const { run, entry, job, dropped } = queuedRun(store, submission);
-    const refusal = await this.#runtime.owner(store.header.owner).countQueued();
-    if (refusal) throw quotaError(refusal, this.config.limits);
+    await countQueued(this.#runtime, store);
     this.#storage.write(() => store.enqueue(run, entry, job));
     auditOpening(this.#auditor(store, run), { answers: [], dropped });
     this.advance();

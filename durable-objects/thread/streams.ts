@@ -203,7 +203,9 @@ export class Streams {
 
   #refusalOf(runId: string): Uint8Array | undefined {
     const store = this.#thread.store();
-    const run = store?.latestRun?.status === "completed" ? store.run(runId) : undefined;
+    // An error would keep the app from running the calls that its own run has just left.
+    const goesOn = store?.latestRun?.status === "completed" && store.ledger.pendingCalls.length === 0;
+    const run = goesOn ? store.run(runId) : undefined;
     return store && run?.startedAt === null && run.error ? endOfUnstarted(store, run).overSse() : undefined;
   }
 

@@ -1,6 +1,14 @@
 import { withDeadline } from "../../src/base/deadline.ts";
 import type { Limits } from "../../src/config/limits.ts";
-import { type Holder, hasRoomToSend, hold, letGo, requireRoomToFollow, requireRoomToSend } from "./holdings.ts";
+import {
+  type Holder,
+  hasRoomToFollow,
+  hasRoomToSend,
+  hold,
+  letGo,
+  requireRoomToFollow,
+  requireRoomToSend,
+} from "./holdings.ts";
 import {
   type Feed,
   LARGE_BYTES,
@@ -50,7 +58,7 @@ export class Subscribers implements Holder {
     owner: string,
     limits: Limits,
   ): ReadableStream {
-    if (this.#follows(subscription)) requireRoomToFollow(this, owner, limits);
+    if (subscription.followUntil > 0) requireRoomToFollow(this, owner, limits);
     if ((preamble?.length ?? 0) > LARGE_BYTES) requireRoomToSend(this, owner, limits);
     // Dead connections linger unnoticed, so the newcomer is the likeliest to be alive.
     for (const oldest of this.#all) if (this.#all.size >= limits.subscribers) this.#drop(oldest);
@@ -61,7 +69,7 @@ export class Subscribers implements Holder {
     hold(this, owner, limits);
     this.#ticker ??= setInterval(() => {
       hold(this, owner, limits);
-      this.#tick(limits);
+      this.#tick(owner, limits);
     }, limits.heartbeatMs);
     if (!this.#feed.isLive()) this.betweenRuns();
     return subscriber.body;
@@ -78,9 +86,11 @@ export class Subscribers implements Holder {
       const { waiting } = subscriber.subscription;
       if (!waiting) continue;
       const { subscription, preamble } = plan(waiting);
-      const hasRoom = !preamble || (this.unsentBytes < UNSENT_BYTES && hasRoomToSend(this, owner, limits));
-      if (hasRoom) subscriber.replan(subscription, preamble?.());
-      else this.#drop(subscriber);
+      const isFull = preamble && this.unsentBytes >= UNSENT_BYTES;
+      const bytes = isFull ? undefined : preamble?.();
+      if (isFull || ((bytes?.length ?? 0) > LARGE_BYTES && !hasRoomToSend(this, owner, limits)))
+        this.#drop(subscriber);
+      else subscriber.replan(subscription, bytes);
     }
   }
 
@@ -106,15 +116,21 @@ export class Subscribers implements Holder {
   }
 
   /** Whether the stream keeps the object in memory while no run does. */
-  #follows({ followUntil, waiting, carried }: Subscription): boolean {
-    return followUntil > 0 || ((waiting ?? carried) !== undefined && !this.#feed.isLive());
+  #follows({ followUntil, until, waiting, carried }: Subscription): boolean {
+    return (
+      followUntil > 0 || (until === undefined && (waiting ?? carried) !== undefined && !this.#feed.isLive())
+    );
   }
 
-  #tick({ stallMs }: Limits): void {
+  #tick(owner: string, limits: Limits): void {
     if (!this.#feed.isLive()) this.betweenRuns();
     for (const subscriber of this.#all) {
-      if (!subscriber.sending) subscriber.heartbeat();
-      else if (Date.now() - subscriber.sending.since >= stallMs) this.#drop(subscriber);
+      const { subscription } = subscriber;
+      // A stream that waits for a queued run could not be refused when it came, since its run was stored by then.
+      const isWaiting = subscription.followUntil === 0 && this.#follows(subscription);
+      if (isWaiting && !hasRoomToFollow(this, owner, limits)) this.#drop(subscriber);
+      else if (!subscriber.sending) subscriber.heartbeat();
+      else if (Date.now() - subscriber.sending.since >= limits.stallMs) this.#drop(subscriber);
     }
   }
 

@@ -1,6 +1,7 @@
 import { type Event, EventType, type Message } from "@ag-ui/core";
 import { runInProgress } from "../../src/admission/admit.ts";
 import type { Agent } from "../../src/config/agent.ts";
+import { MAX_FRAME_CHARS } from "../../src/config/limits.ts";
 import { asPlainText } from "../../src/guard/plain-text.ts";
 import { catchUp, runCancelled, runStarted } from "../../src/protocol/catch-up.ts";
 import { type Cursor, formatCursor } from "../../src/protocol/cursor.ts";
@@ -90,6 +91,8 @@ export function questionAhead(store: ThreadStore, run: UnstartedRun, agent: Agen
     if (!last || !sentTranscript(job)) return events;
     // Such a client shows the queued messages as sent. They must stay, and move below what the run ahead added.
     const messages = [...last.messages, ...queuedMessages(store).flatMap((queued) => queued.messages)];
+    // The run ahead may have filled the thread since, and the question matters more than they do.
+    if (JSON.stringify(messages).length > MAX_FRAME_CHARS) return events;
     return events.flatMap((event) => (event === last ? restate(job.input.messages, messages) : event));
   }, headOf(store));
 }

@@ -1,4 +1,5 @@
 import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { OwnerObject } from "../../durable-objects/owner/owner.ts";
 import { refusal, Stream, until } from "../support/client.ts";
 import { delta, finished, interrupted, say, started, user } from "../support/events.ts";
 import { busyRelay, choose, ids, message, scriptedHook } from "../support/queue.ts";
@@ -47,6 +48,22 @@ describe("a queued request", () => {
       { runId: "B", status: "cancelled" },
       { runId: "C", status: "cancelled" },
     ]);
+  });
+
+  it("is taken while its Owner still runs code that cannot count it", async () => {
+    const { client, queued } = await busyRelay();
+    const { countQueued } = OwnerObject.prototype;
+    delete OwnerObject.prototype.countQueued;
+    onTestFinished(
+      () =>
+        void Object.defineProperty(OwnerObject.prototype, "countQueued", {
+          value: countQueued,
+          configurable: true,
+          writable: true,
+        }),
+    );
+    await client.post(message("B"), ASYNC);
+    expect(await queued()).toEqual(["B"]);
   });
 
   it("fails once starting it has been cut short by more than `resets` resets", async () => {
@@ -115,10 +132,10 @@ describe("streams that wait for a queued run", () => {
     expect(encode.mock.calls.filter(([text]) => text.includes("MESSAGES_SNAPSHOT"))).toHaveLength(1);
   });
 
-  it("count as followers while no run is live", async () => {
+  it("are never refused, but past followedThreads are dropped while no run is live", async () => {
     const { agent, client } = await startRelay({
       agent: { whileRunning: "queue" },
-      limits: { followedThreads: 1, runsPerMinute: 2 },
+      limits: { followedThreads: 1, runsPerMinute: 2, heartbeatMs: 50 },
     });
     const threads = ["x", "y"];
     for (const threadId of threads) {
@@ -128,9 +145,15 @@ describe("streams that wait for a queued run", () => {
     for (const threadId of threads) await client.cancel("A", threadId);
     const watch = (threadId) => client.request("GET", `${client.threadPath(threadId)}/events?run=B`);
 
-    const first = await Stream.of(watch("x"));
-    expect(await refusal(watch("y"))).toMatchObject({ status: 429, limit: "followedThreads" });
-    await first.hangUp();
+    const streams = [await Stream.of(watch("x")), await Stream.of(watch("y"))];
+    const dropped = [];
+    for (const stream of streams) stream.end().catch(() => dropped.push(stream));
+    await until(() => dropped.length > 0);
+    const kept = streams.find((stream) => stream !== dropped[0]);
+    const { comments } = kept;
+    await until(() => kept.comments > comments + 2);
+    expect(dropped).toHaveLength(1);
+    await kept.hangUp();
   });
 });
 
