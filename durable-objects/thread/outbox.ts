@@ -32,6 +32,7 @@ export class Outbox {
   latestStop: Promise<void> | undefined;
   readonly #parts: OutboxParts;
   readonly #stopping = new Set<string>();
+  #reporting = 0;
   #reportFailed = false;
 
   constructor(parts: OutboxParts) {
@@ -40,22 +41,27 @@ export class Outbox {
 
   /** Whether the alarm should come soon, in case a delivery fails or the object is reset. */
   get isBusy(): boolean {
-    return this.#stopping.size > 0 || this.#reportFailed;
+    return this.#stopping.size > 0 || this.#reporting > 0 || this.#reportFailed;
   }
 
-  /** Tells the Owner how the latest run stands. If a reset loses this, the Owner asks. */
+  /** Tells the Owner how the latest run stands. If a reset loses this, the alarm sends it again. */
   report(store: ThreadStore): void {
     const { runtime, auditor, waitUntil, onChange } = this.#parts;
     const { header, latestRun } = store;
     if (!latestRun) return;
     this.#reportFailed = false;
     const reported = runtime.owner(header.owner).release(header.name, reportOf(latestRun));
+    this.#reporting++;
     waitUntil(
-      reported.catch((error) => {
-        auditor(store, latestRun).fault("release", error);
-        this.#reportFailed = true;
-        onChange();
-      }),
+      reported
+        .catch((error) => {
+          auditor(store, latestRun).fault("release", error);
+          this.#reportFailed = true;
+        })
+        .finally(() => {
+          this.#reporting--;
+          onChange();
+        }),
     );
   }
 

@@ -5,6 +5,7 @@ import { WebSocket } from "undici";
  * - `after`: the position that it asked to go on from, unless it begins with a catch-up
  * - `isPoster`: in place of `after`, it goes on from the start of `lastRun`
  * - `lastRun`: the run with which it should end, unless it follows the thread
+ * - `awaited`: a queued run up to which it goes on, for as long as runs complete and the queue is not held
  * - `holds`: the messages and state that its client had before
  * - `ended`: "cleanly" or "cut", once it has
  */

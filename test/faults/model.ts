@@ -150,6 +150,7 @@ export class Life {
       this.locks.length > 0
         ? { status: "interrupted", asks: this.locks.map(({ call }) => [call.tool, redact(call.text)]) }
         : { status: "completed", pending: this.pendingCalls.map(({ id }) => id) };
+    this.latest.leadsOnTo = this.next ? [...this.queue] : [];
   }
 
   abandon(ending) {

@@ -129,10 +129,10 @@ export const MUTATIONS = [
   {
     name: "tokens-lost",
     promise: TOKEN_QUOTA,
-    mistake: "A run whose report was lost in a crash is freed without its tokens",
-    file: "durable-objects/owner/owner.ts",
-    find: "this.#settle(name, report);",
-    replace: "this.#settle(name, { ...report, tokens: 0 });",
+    mistake: "A run that outlived a reset is stored without its tokens",
+    file: "durable-objects/thread/store.ts",
+    find: "tokens: tokensUsed(terminal),",
+    replace: "tokens: run.resets ? 0 : tokensUsed(terminal),",
   },
   {
     name: "late-approval",

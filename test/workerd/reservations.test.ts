@@ -7,7 +7,7 @@ import { ownerKey } from "../../src/config/caller.ts";
 import { until } from "../support/client.ts";
 import { finished, say, started, user } from "../support/events.ts";
 import { busyRelay, message } from "../support/queue.ts";
-import { ownerObject, ownerOf, startRelay } from "../support/relay.ts";
+import { ownerObject, ownerOf, startRelay, threadObject } from "../support/relay.ts";
 
 const usage = async (client) => (await client.json("GET", "/v1/me")).usage;
 const spending = (totalTokens) => ({ ...finished(), usage: [{ totalTokens }] });
@@ -110,6 +110,23 @@ describe("a run on a thread that is listed", () => {
 
     await ask(client);
     expect(await owner.alarm()).not.toBeNull();
+  });
+
+  it("keeps its alarm near until the Owner has its report, in case a crash loses that and the reservation", async () => {
+    const { client } = await afterOneRun();
+    const thread = await threadObject(client);
+    const isAlarmNear = async () => (await thread.alarm()) < Date.now() + 60_000;
+    const report = { isHeld: true };
+    await inOwner(client, (owner) => {
+      const { prototype } = owner.constructor;
+      vi.spyOn(prototype, "release").mockImplementationOnce(() => until(() => !report.isHeld));
+    });
+    onTestFinished(() => vi.restoreAllMocks());
+    await client.run({ messages: [user("next")] });
+    expect(await isAlarmNear()).toBe(true);
+
+    report.isHeld = false;
+    await until(async () => !(await isAlarmNear()));
   });
 
   it("has its tokens counted before its thread is erased, even if its report was lost", async () => {

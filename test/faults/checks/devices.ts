@@ -18,6 +18,7 @@ export async function dismiss(thread, device) {
 
 async function checkDevice(world, thread, device) {
   const { life, history } = thread;
+  while (device.lastRun?.leadsOnTo?.includes(device.awaited)) device.lastRun = device.lastRun.leadsOnTo[0];
   const { frames, lastRun, crashed, transport } = device;
   if (lastRun && !life.runs.includes(lastRun)) return checkUnstartedStream(world, thread, device);
   if (device.isPoster) device.after = history.startOf(life.runs.indexOf(lastRun));

@@ -1,5 +1,5 @@
 import { sleep } from "../../support/client.ts";
-import { Broken, must, mustBecome, RUN_QUOTA, TOKEN_QUOTA } from "../promises.ts";
+import { must, mustBecome, RUN_QUOTA, TOKEN_QUOTA } from "../promises.ts";
 
 const DAY_MS = 86_400_000;
 /** Longer than a step takes. */
@@ -25,17 +25,27 @@ export function countTokens(user, run, { usage = [] }) {
   user.tokensToday += tokens;
 }
 
-/** An Owner hears of a run's end a moment later or, after a crash, when it next asks. It is never ahead. */
+/** An Owner hears of a run's end a moment later or, after a crash, at an alarm. It is never ahead. */
 export async function checkQuotas(world, user) {
   const threads = world.threadsOf(user);
   const live = threads.filter(({ life }) => life?.live).length;
-  await mustBecome(RUN_QUOTA, `${user.tag} coming down to ${live} runs in progress`, async () => {
-    const { runsInProgress, tokensToday } = (await threads[0].client.json("GET", "/v1/me")).usage;
+  let usage = null;
+  async function readUsage() {
+    if (usage) await sleep(10);
+    usage = (await threads[0].client.json("GET", "/v1/me")).usage;
+    const { runsInProgress, tokensToday } = usage;
     must(RUN_QUOTA, runsInProgress >= live, `${user.tag} has ${live} runs, but holds ${runsInProgress} slots`);
-    const isSettled = runsInProgress === live;
-    if (isSettled ? tokensToday !== user.tokensToday : tokensToday > user.tokensToday)
-      throw new Broken(TOKEN_QUOTA, `${user.tag} used ${user.tokensToday} tokens, but ${tokensToday} count`);
-    if (!isSettled) await sleep(10);
-    return isSettled;
-  });
+    must(
+      TOKEN_QUOTA,
+      tokensToday <= user.tokensToday,
+      `${user.tag} used ${user.tokensToday} tokens, not ${tokensToday}`,
+    );
+    return usage;
+  }
+  const hasSlots = async () => (await readUsage()).runsInProgress === live;
+  await mustBecome(RUN_QUOTA, `${user.tag} coming down to ${live} runs in progress`, hasSlots);
+  // A crash that loses a run's reservation too leaves no slot to wait for.
+  const hasTokens = async () => (await readUsage()).tokensToday === user.tokensToday;
+  if (usage.tokensToday < user.tokensToday)
+    await mustBecome(TOKEN_QUOTA, `${user.tag} coming up to ${user.tokensToday} tokens`, hasTokens);
 }

@@ -2,6 +2,7 @@ import { refusal } from "../../support/client.ts";
 import {
   EXACT_RECONNECT,
   GUARDED_OUTPUT,
+  mustBecome,
   mustEqual,
   ONE_APPROVAL,
   ONE_ENDING,
@@ -43,7 +44,7 @@ export async function checkThread(world, thread) {
 
 /**
  * Nothing that was done to a thread has touched those with the same id. Every user's list, and the thread's own
- * list of runs, agree with the model. Call it once the Owner has heard of the runs that have ended.
+ * list of runs, agree with the model.
  */
 export async function checkLists(world, thread) {
   const { agent, threadId } = thread;
@@ -63,12 +64,18 @@ export async function checkLists(world, thread) {
     const own = world.threadsOf(user).filter((other) => other.agent === agent && other.life);
     const { threads } = answers.shift();
     mustEqual(OWN_THREADS, threadIdsOf(threads), threadIdsOf(own), `The list of ${user.tag}`);
-    for (const { threadId, life, label } of own) {
-      const { status } = threads.find((listed) => listed.threadId === threadId);
-      mustEqual(RUN_HISTORY, status, statusOf(life.latest), `The listed status of ${label}`);
-    }
+    for (const other of own) await checkListedStatus(other, threads);
   }
   if (thread.life) checkRunList(thread, answers.shift());
+}
+
+/** After a crash it can be behind until the thread's alarm. */
+async function checkListedStatus({ client, threadId, life, label }, threads) {
+  const status = statusOf(life.latest);
+  const isIn = (list) => list.some((listed) => listed.threadId === threadId && listed.status === status);
+  if (isIn(threads)) return;
+  const isListed = async () => isIn((await client.json("GET", `${client.agentPath}/threads`)).threads);
+  await mustBecome(RUN_HISTORY, `${label} being listed as ${status}`, isListed);
 }
 
 const viewPath = ({ client, threadId }) => `${client.threadPath(threadId)}?optional=true`;

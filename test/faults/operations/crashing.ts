@@ -6,7 +6,6 @@ import { Author } from "../answers.ts";
 import { dismiss } from "../checks/devices.ts";
 import { readLog } from "../checks/log.ts";
 import { runsPath } from "../checks/queue.ts";
-import { checkQuotas } from "../checks/quotas.ts";
 import { viewOf } from "../checks/thread.ts";
 import { CANCELLED, restartedBy } from "../model.ts";
 import {
@@ -192,8 +191,6 @@ async function finishing(world, thread, way) {
   advance(world, run, run.plan.steps.length);
   await readLog(world, thread);
   await connect(world, thread, { transport: "WebSocket", after: thread.history.frames.length });
-  // Has the Owner write the reservation. Without one, the run's tokens might count only at the thread's next run.
-  if (thread.isResumable) await checkQuotas(world, thread.user);
   await crash(world, thread, way, () => sendFinish(run));
   if (thread.isResumable) return run.life.complete(run.plan.interrupts);
   const wasLost = (await viewOf(world, thread)).run.status === "failed";

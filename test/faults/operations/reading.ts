@@ -17,7 +17,8 @@ function openStream({ client, agent, threadId }, transport, cursor, follow) {
 export async function connect(world, thread, { transport, after, follow = false, holds }) {
   const { life, history } = thread;
   const cursor = after === undefined ? undefined : history.cursorBefore(after);
-  const expectations = { after, holds, lastRun: follow ? undefined : life.latest };
+  const awaited = transport === "CopilotKit" ? life.queue.at(-1) : undefined;
+  const expectations = { after, holds, awaited, lastRun: follow ? undefined : life.latest };
   const connecting =
     transport === "WebSocket"
       ? socketDevice(world, thread, { follow, ...(cursor ? { cursor } : {}) }, expectations)
