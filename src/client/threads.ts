@@ -1,3 +1,4 @@
+import type { ThreadStatus } from "../wire/run-status.ts";
 import type { RunPage, RunState } from "../wire/runs.ts";
 import type { ThreadChange } from "../wire/thread-change.ts";
 import type { Thread, ThreadPage, ThreadSummary, Ticket } from "../wire/threads.ts";
@@ -13,9 +14,9 @@ export class Threads {
     this.#endpoint = endpoint;
   }
 
-  /** Most recently updated first. `status` is that of a thread's latest run. */
+  /** Most recently updated first. `status` is that of a thread's latest run to have started. */
   list(
-    filter: { limit?: number; page?: string; archived?: boolean; status?: RunState["status"] } = {},
+    filter: { limit?: number; page?: string; archived?: boolean; status?: ThreadStatus } = {},
   ): Promise<ThreadPage> {
     return this.#call("GET", threadsUrl(this.#endpoint.url) + query(filter));
   }
@@ -25,7 +26,7 @@ export class Threads {
     return unlessAbsent(this.#call("GET", this.#url(threadId)));
   }
 
-  /** The thread's runs, newest first. Undefined if there is no such thread. */
+  /** The thread's runs, last posted first. Undefined if there is no such thread. */
   runs(threadId: string, paging: { limit?: number; page?: string } = {}): Promise<RunPage | undefined> {
     return unlessAbsent(this.#call("GET", `${this.#url(threadId)}/runs${query(paging)}`));
   }

@@ -1,5 +1,5 @@
 import { RelayError } from "../base/errors.ts";
-import { RUN_STATUSES, type RunStatus } from "../wire/run-status.ts";
+import { THREAD_STATUSES, type ThreadStatus } from "../wire/run-status.ts";
 import type { Exchange } from "./exchange.ts";
 import { listAgents } from "./services/agents.ts";
 import { describeCaller, eraseAllThreads } from "./services/owner.ts";
@@ -24,10 +24,15 @@ export function getAgents(exchange: Exchange): Response {
   return Response.json({ agents: listAgents(exchange) });
 }
 
-function statusOf({ query }: Exchange): RunStatus | undefined {
+function statusOf({ query }: Exchange): ThreadStatus | undefined {
   const given = query.get("status");
-  const status = RUN_STATUSES.find((known) => known === given);
+  if (given === "queued")
+    throw new RelayError(
+      "invalid_input",
+      "?status=queued matches no thread: a thread's status is that of its latest run to have started. Read a thread to see its queue.",
+    );
+  const status = THREAD_STATUSES.find((known) => known === given);
   if (given !== null && !status)
-    throw new RelayError("invalid_input", `?status must be one of ${RUN_STATUSES.join(", ")}.`);
+    throw new RelayError("invalid_input", `?status must be one of ${THREAD_STATUSES.join(", ")}.`);
   return status;
 }

@@ -1,4 +1,4 @@
-import { RUN_STATUSES } from "../wire/run-status.ts";
+import { THREAD_STATUSES } from "../wire/run-status.ts";
 import type { BodyName } from "./bodies.ts";
 
 export const PARAMETERS = {
@@ -15,8 +15,8 @@ export const PARAMETERS = {
   status: {
     in: "query",
     type: "string",
-    values: RUN_STATUSES,
-    about: "Only threads whose latest run has this status.",
+    values: THREAD_STATUSES,
+    about: "Only threads whose latest run to have started has this status.",
   },
   includeArchived: { in: "query", type: "boolean", about: "List archived threads too." },
   agentId: { in: "query", type: "string", about: "The agent's key." },

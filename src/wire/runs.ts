@@ -42,7 +42,7 @@ const runSummary = {
   usage: z.array(tokenUsage),
   /** Its W3C trace id. */
   traceId: text,
-  /** The messages that it added to the thread. */
+  /** The messages that it added to the thread. If it has not started, those that it was posted with. */
   messageIds: z.array(text),
   /** The user's decisions on the interrupts that this run answered. `tool` is the name of the tool that was asked about. */
   decisions: z.array(
@@ -66,7 +66,7 @@ export const runSummarySchema = z.strictObject(runSummary);
 export interface RunSummary extends Body<typeof runSummary> {}
 
 const runPage = {
-  /** Newest first. */
+  /** Last posted first. A run that interrupts starts ahead of queued ones, so this may not be the order of starting. */
   runs: z.array<z.ZodType<RunSummary>>(runSummarySchema),
   /** Pass it as `page` for older runs. Null on the last page. */
   nextPage: text.nullable(),

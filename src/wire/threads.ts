@@ -26,7 +26,10 @@ const threadSummary = {
   /** Null until it is given one. */
   name: text.nullable(),
   archived: z.boolean(),
-  /** The latest run's. For a thread that an earlier release stored, null until shortly after it is first listed. */
+  /**
+   * That of the latest run to have started, so never `queued`. For a thread that an earlier release stored, null
+   * until shortly after it is first listed.
+   */
   status: runStatusSchema.nullable(),
   /** ISO 8601. */
   createdAt: time,

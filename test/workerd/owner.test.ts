@@ -51,7 +51,15 @@ describe("the thread list", () => {
     const { client } = await startRelay();
     expect(await refusal(client.request("GET", `${client.agentPath}/threads?status=${status}`))).toMatchObject({
       code: "invalid_input",
-      message: expect.stringContaining("queued, running"),
+      message: expect.stringContaining("one of running, completed"),
+    });
+  });
+
+  it("refuses ?status=queued, which no thread has, and says why", async () => {
+    const { client } = await startRelay();
+    expect(await refusal(client.request("GET", `${client.agentPath}/threads?status=queued`))).toMatchObject({
+      code: "invalid_input",
+      message: expect.stringContaining("latest run to have started"),
     });
   });
 

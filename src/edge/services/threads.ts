@@ -1,6 +1,6 @@
 import type { ListedThread, ListPlace } from "../../../durable-objects/contracts.ts";
 import { threadNotFound } from "../../base/errors.ts";
-import type { RunStatus } from "../../wire/run-status.ts";
+import type { ThreadStatus } from "../../wire/run-status.ts";
 import type { ThreadChange } from "../../wire/thread-change.ts";
 import type { Thread, ThreadErased, ThreadPage, ThreadSummary } from "../../wire/threads.ts";
 import { invalidPage, type Paging, pageSize } from "./paging.ts";
@@ -15,7 +15,7 @@ import {
 
 interface ThreadFilter extends Paging {
   archived?: boolean | undefined;
-  status?: RunStatus | undefined;
+  status?: ThreadStatus | undefined;
 }
 
 /** With `optional`, an absent thread reads as null and raises no alert. */
