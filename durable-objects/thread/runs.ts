@@ -123,7 +123,7 @@ export class Runs {
       case "queue":
         return this.#enqueue(store, submission);
       case "refuse":
-        return refuseWhileLive(input, store, ahead ?? "");
+        return refuseWhileLive(input, store, ahead ?? "", whileRunning);
     }
   }
 

@@ -1,7 +1,7 @@
 import type { Context, Message, RunAgentInput, Tool } from "@ag-ui/core";
 import { quote, RelayError } from "../base/errors.ts";
 import type { JsonObject } from "../base/json.ts";
-import type { Agent } from "../config/agent.ts";
+import type { Agent, WhileRunning } from "../config/agent.ts";
 import type { Caller } from "../config/caller.ts";
 import { resultCounts } from "../protocol/tool-results.ts";
 import type { Answer } from "./approvals.ts";
@@ -41,9 +41,19 @@ export interface Admission extends NewMessages {
 }
 
 /** An answer that was already used is reported as such, even while the run that used it is still live. */
-export function refuseWhileLive(input: RunAgentInput, thread: ThreadView, runId: string): never {
+export function refuseWhileLive(
+  input: RunAgentInput,
+  thread: ThreadView,
+  runId: string,
+  whileRunning: WhileRunning,
+): never {
   liveAnswers(input, thread);
-  throw runInProgress(runId);
+  const advice =
+    whileRunning === "reject"
+      ? 'To send a message during a run, set whileRunning to "queue" or "interrupt", on the agent or in forwardedProps.relay.'
+      : "Only new user messages can be queued.";
+  const { code, message, extras } = runInProgress(runId);
+  throw new RelayError(code, `${message} ${advice}`, extras);
 }
 
 export function runInProgress(runId: string, accepted?: true): RelayError {

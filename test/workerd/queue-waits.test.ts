@@ -155,7 +155,11 @@ describe("only a message is queued", () => {
     ["an empty run", {}],
   ])("%s gets 409", async (_, input) => {
     const { client, queued } = await busyRelay();
-    expect([(await refusal(client.post(input))).code, await queued()]).toEqual(["run_in_progress", []]);
+    expect(await refusal(client.post(input))).toMatchObject({
+      code: "run_in_progress",
+      message: expect.stringContaining("Only new user messages can be queued"),
+    });
+    expect(await queued()).toEqual([]);
   });
 
   it("a result for a call that is yet to come answers nothing", async () => {

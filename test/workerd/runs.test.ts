@@ -76,6 +76,7 @@ describe("a run", () => {
     expect(await refusal(client.post({ messages: [user("u2")] }))).toMatchObject({
       status: 409,
       code: "run_in_progress",
+      message: expect.stringContaining('set whileRunning to "queue"'),
       runId: "first",
     });
     answer.end(run());
