@@ -57,7 +57,10 @@ export class RelayAgent extends AbstractAgent {
     return without(this.session.queue(this.threadId).entries, this.messages);
   }
 
-  /** Calls the listener when `queued` changes other than by a change of `messages`. Returns the undo. */
+  /**
+   * Calls the listener when `queued` changes, except when a message moves into `messages`, which
+   * `onMessagesChanged` reports. Returns the undo.
+   */
   onQueued(listener: () => void): () => void {
     this.session.queueListeners.add(listener);
     return () => void this.session.queueListeners.delete(listener);
@@ -76,7 +79,9 @@ export class RelayAgent extends AbstractAgent {
     const queue = this.session.queue(this.threadId);
     const { forwardedProps: props } = parameters;
     if (whileRunning) parameters.forwardedProps = { ...props, relay: { ...props?.relay, whileRunning } };
-    if (this.isRunning || this.ownRuns.size > 0 || queue.waiting.length > 0) {
+    // With no follower, what was queued may have run long since. Only the relay's answer to this run can tell.
+    const isBehindQueue = queue.waiting.some(({ status }) => this.follower.isFollowing || status === "sending");
+    if (this.isRunning || this.ownRuns.size > 0 || isBehindQueue) {
       // The state is the live run's to change, and this device's copy of it may be behind.
       return queue.post(
         this.upload({ ...this.prepareRunAgentInput(parameters), state: {}, messages: [message] }),
@@ -97,6 +102,8 @@ export class RelayAgent extends AbstractAgent {
       // Or it would go out unasked with the next run.
       if (!mayHaveRun) this.setMessages(without(this.messages, [message]));
     }
+    // Of the messages ahead, those that ran are in the transcript by now. The others failed or were taken back.
+    if (mayHaveRun && !this.follower.isFollowing) await queue.check();
   }
 
   /**
@@ -105,9 +112,7 @@ export class RelayAgent extends AbstractAgent {
    */
   async takeBack(id: string): Promise<UserMessage["content"]> {
     const content = await this.session.queue(this.threadId).takeBack(id);
-    // `runAgent()` leaves a queued message in the transcript.
-    const rest = without(this.messages, [{ id }]);
-    if (rest.length < this.messages.length) this.setMessages(rest);
+    this.dropCancelled();
     return content;
   }
 
@@ -131,12 +136,16 @@ export class RelayAgent extends AbstractAgent {
     const queue = this.session.queue(this.threadId);
     const result = await this.alone(randomUUID(), {}, () => super.connectAgent(parameters, subscriber));
     await queue.check();
+    this.dropCancelled();
     return result;
   }
 
   /** Restores the thread, then applies every device's runs until the signal aborts. Rejects if refused. */
   follow(signal: AbortSignal): Promise<void> {
-    return this.follower.follow(this.session, this.threadId, () => super.connectAgent(), signal);
+    const unwatch = this.onQueued(() => this.dropCancelled());
+    return this.follower
+      .follow(this.session, this.threadId, () => super.connectAgent(), signal)
+      .finally(unwatch);
   }
 
   /** Cancels the run on the relay, whichever device started it. `detachActiveRun()` only hangs up. */
@@ -172,6 +181,15 @@ export class RelayAgent extends AbstractAgent {
 
   private upload(input: RunAgentInput): RunAgentInput {
     return enforceOutgoingInput(input, { maxEntries: this.maxEnforcedEntries });
+  }
+
+  /** `runAgent()` leaves a queued message in the transcript, from where the next run would send it again. */
+  private dropCancelled(): void {
+    const { cancelled } = this.session.queue(this.threadId);
+    const rest = without(this.messages, cancelled);
+    // A run that is being applied has its own copy of the transcript, and may put them back.
+    if (!this.isRunning) cancelled.length = 0;
+    if (rest.length < this.messages.length) this.setMessages(rest);
   }
 
   private runOwn(
@@ -217,6 +235,7 @@ export class RelayAgent extends AbstractAgent {
         this.ownRuns.delete(runId);
         // The base class counts on one run at a time.
         this.isRunning = this.ownRuns.size > 0;
+        this.dropCancelled();
       }
     });
   }

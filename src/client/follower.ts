@@ -13,6 +13,7 @@ export class Follower {
   feed: ReplaySubject<Event> | undefined;
   /** Settles when the agent has applied them. */
   applying: Promise<unknown> | undefined;
+  isFollowing = false;
   #ownWork: Promise<unknown> | undefined;
   #watch: AbortController | undefined;
   #loop: Promise<unknown> | undefined;
@@ -36,6 +37,7 @@ export class Follower {
       const following = new AbortController();
       const unlink = onAbort(signal, () => following.abort());
       session.queue(threadId).watch(following.signal);
+      this.isFollowing = true;
       try {
         while (!signal.aborted) {
           const awaited = this.#ownWork;
@@ -43,6 +45,7 @@ export class Follower {
           if (awaited === this.#ownWork) await this.#followRun(session, threadId, apply, signal);
         }
       } finally {
+        this.isFollowing = false;
         unlink();
         following.abort();
       }

@@ -32,6 +32,9 @@ export async function postAndRead(
   const { threadId, runId, messages: shown } = post.input;
   const memory = session.memory(threadId);
   const queue = session.queue(threadId);
+  // Another device may have taken one back, and the relay would then take it for a new message.
+  if (queue.among(shown).length > 0) await queue.check();
+  const upload = { ...post.upload, messages: without(post.upload.messages, queue.cancelled) };
   /** A queued run's events, while the agent is still applying the run ahead from another connection. */
   let backlog: Event[] | undefined;
   let flushed: Promise<void> | undefined;
@@ -40,7 +43,7 @@ export async function postAndRead(
   function onAccepted(isQueued: boolean): boolean {
     post.onAccepted?.();
     if (!isQueued) return true;
-    const messages = without(post.upload.messages, queue.waiting).filter(({ id }) => !memory.holds(id));
+    const messages = without(upload.messages, queue.waiting).filter(({ id }) => !memory.holds(id));
     queue.add({ runId, messages });
     backlog = [];
     flushed = Promise.allSettled([post.earlier]).then(() => {
@@ -61,7 +64,7 @@ export async function postAndRead(
     return session.read(source, signal, take, shown);
   }
 
-  await read({ threadId, post: { runId, body: JSON.stringify(post.upload), onAccepted } });
+  await read({ threadId, post: { runId, body: JSON.stringify(upload), onAccepted } });
   if (flushed) {
     // The log between the device's cursor and this run has gone unread.
     memory.isCurrent = false;

@@ -26,6 +26,10 @@ export interface QueuedMessage {
 
 /** What this device knows of one thread's queue. */
 export class Queue {
+  /** Messages that were cancelled before their turn, until the agent has taken them out of its transcript. */
+  readonly cancelled: QueuedMessage[] = [];
+  /** A run that was posted from here and started at once, until a stream reaches it. */
+  unreadRunId: string | undefined;
   readonly #endpoint: Endpoint;
   readonly #threadId: string;
   readonly #onChange: () => void;
@@ -71,7 +75,8 @@ export class Queue {
     this.add(input, "sending");
     await this.#posting;
     try {
-      await persist(this.#endpoint, (attempt) => attempt.submit(url, JSON.stringify(input)));
+      const { status } = await persist(this.#endpoint, (attempt) => attempt.submit(url, JSON.stringify(input)));
+      if (status === "running") this.unreadRunId = input.runId;
       this.add(input);
     } catch (error) {
       // The relay may have it after all, and then a catch-up or the run itself says so.
@@ -94,6 +99,7 @@ export class Queue {
   /** Learns from an event. `isInThread` says whether the relay's transcript has a message. */
   note(event: Event, isInThread: (id: string) => boolean): void {
     if (event.type === EventType.RUN_STARTED) {
+      if (event.runId === this.unreadRunId) this.unreadRunId = undefined;
       // This run might rewind them, and they must not then seem to be queued again.
       for (const { id, runId } of this.entries)
         if (this.#started.has(id) && runId !== event.runId) this.#entries.delete(id);
@@ -105,8 +111,12 @@ export class Queue {
 
   /** A run's stream says that it ended in the queue. */
   dropped(runId: string, error: RunSummary["error"] | undefined): void {
-    if (!error) this.#remove(runId);
-    else this.#fail(runId, new RelayClientError({ code: error.code ?? "run_error", message: error.message }));
+    if (error)
+      this.#fail(runId, new RelayClientError({ code: error.code ?? "run_error", message: error.message }));
+    else {
+      this.cancelled.push(...this.entries.filter((entry) => entry.runId === runId));
+      this.#remove(runId);
+    }
   }
 
   /** A run that ends in the queue is not in the log, so no follower hears of it. This asks until the signal aborts. */
@@ -160,6 +170,7 @@ export class Queue {
     if (this.#takenBack.has(runId) && !this.#entries.has(id)) throw notQueued();
     this.#takenBack.add(runId);
     this.#entries.delete(id);
+    this.cancelled.push(entry);
     // Another client may have sent several messages as one run.
     this.dropped(runId, { code: "cancelled", message: "It was sent with a message that was taken back." });
     return entry.content;

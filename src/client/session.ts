@@ -4,6 +4,7 @@ import type { Endpoint } from "./options.ts";
 import { Queue, without } from "./queue.ts";
 import { Reading, type Source } from "./reading.ts";
 import { Connection } from "./status.ts";
+import { Threads } from "./threads.ts";
 import { onAbort } from "./waiting.ts";
 
 /** An agent's dealings with the relay. They live apart from it because `clone()` skips constructors. */
@@ -19,7 +20,7 @@ export class Session {
   readonly #readings = new Map<Reading, boolean>();
   /** The last stream to close. If it was left or lost, its run may still be going on. */
   #left: Reading | undefined;
-  #cancelling: Promise<void> | undefined;
+  #cancelling: Promise<unknown> | undefined;
 
   constructor(endpoint: Endpoint, original?: Session) {
     this.endpoint = endpoint;
@@ -50,6 +51,11 @@ export class Session {
     if (this.#left && !isRunning) this.#stop(this.#left);
     // A follower that is only waiting has no run to stop.
     for (const [reading, hasRun] of this.#readings) if (isRunning || hasRun) this.#stop(reading);
+    const runId = this.#queue?.unreadRunId;
+    if (runId && this.#memory) {
+      const cancelling = new Threads(this.endpoint).cancel(this.#memory.threadId, runId);
+      this.#cancelling = Promise.allSettled([this.#cancelling, cancelling]);
+    }
   }
 
   #stop(reading: Reading): void {

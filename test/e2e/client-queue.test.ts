@@ -103,6 +103,25 @@ describe.each(TRANSPORTS)("the hook's queue over %s", (transport) => {
       await screen.shows({ queued: [], messages: said("First", "One, two.", "paid", "Second", "a2") });
   });
 
+  it("posts no message while an approval is open, even behind a queued one", async () => {
+    const relay = await queueing(transport);
+    const bodies = [];
+    function recording(url, init) {
+      bodies.push(init.body);
+      return fetch(url, init);
+    }
+    const screen = await mount(relay.device({ fetch: recording }));
+    const first = screen.view.send("First");
+    const end = await relay.begin();
+    await screen.view.send("Second");
+    end(ASK);
+    await first;
+    await screen.shows({ interrupts: [{ id: "i" }], isRunning: false });
+    expect(await screen.view.send("Third")).toBe(false);
+    await screen.shows({ error: { code: "interrupt_pending" }, queued: said("Second") });
+    expect(bodies.join()).not.toContain("Third");
+  });
+
   it("takes a message back on every device, but not one that has started", async () => {
     const relay = await queueing(transport);
     const screen = await mount(relay.device());
@@ -271,6 +290,45 @@ describe.each(TRANSPORTS)("a queued runAgent() over %s", (transport) => {
     expect(texts(device)).toEqual(texts(await relay.threads.get("t")));
   });
 
+  it.each(["here", "elsewhere"])("is not sent with the next message once cancelled %s", async (where) => {
+    const relay = await queueing(transport);
+    const first = turn(relay.device(), "u1");
+    const end = await relay.begin();
+    const device = relay.device();
+    const waiting = turn(device, "oops", { runId: "r2" });
+    await relay.holds(1);
+    if (where === "here") device.abortRun();
+    else await relay.threads.cancel("t", "r2");
+    await waiting;
+    expect([ids(device), device.queued]).toEqual([[], []]);
+    end();
+    await first;
+    await Promise.all([device.send("Next", { id: "u3" }), relay.answer("a3")]);
+    expect(ids(await relay.threads.get("t"))).toEqual(["u1", "a1", "u3", "a3"]);
+  });
+
+  it.each([true, false])(
+    "is not sent with an answer once taken back elsewhere (follow: %s)",
+    async (follow) => {
+      const relay = await queueing(transport);
+      turn(relay.device(), "u1");
+      const end = await relay.begin();
+      const device = relay.device();
+      const waiting = turn(device, "oops", { runId: "r2" });
+      await relay.holds(1);
+      end(ASK);
+      await waiting;
+      expect(ids(device)).toContain("oops");
+      if (follow) await mount(device);
+      await relay.threads.cancel("t", "r2");
+      if (follow) await until(() => !ids(device).includes("oops") && device.queued.length === 0);
+      await Promise.all([device.runAgent({ resume: APPROVED }), relay.answer("paid")]);
+      for (const holder of [device, await relay.threads.get("t")])
+        expect(ids(holder)).toEqual(["u1", "a1", "paid"]);
+      expect(device.queued).toEqual([]);
+    },
+  );
+
   it("hears of a cancel that came while its response was lost", async () => {
     const relay = await queueing(transport);
     turn(relay.device(), "u1");
@@ -307,6 +365,49 @@ describe.each(TRANSPORTS)("a queued runAgent() over %s", (transport) => {
       [{ type: "RUN_STARTED" }, { type: "RUN_ERROR", code: "limit_exceeded" }],
     ]);
     expect([ids(late), (await relay.threads.get("t")).run.status]).toEqual([["u3"], "running"]);
+  });
+});
+
+describe.each(TRANSPORTS)("send() with no follower over %s", (transport) => {
+  it("runs as usual once the queue has emptied unseen", async () => {
+    const relay = await queueing(transport);
+    const device = relay.device();
+    const first = device.send("First");
+    const end = await relay.begin();
+    await device.send("Second");
+    await device.send("Never mind");
+    await relay.threads.cancel("t", device.queued[1].runId);
+    end();
+    await first;
+    await relay.answer("a2");
+    await until(async () => (await relay.threads.get("t")).run.status === "completed");
+    await Promise.all([device.send("Third"), relay.answer("a3")]);
+    expect([texts(device), device.queued]).toEqual([["First", "One, two.", "Second", "a2", "Third", "a3"], []]);
+  });
+
+  it("keeps its order behind a queue that has not emptied", async () => {
+    const relay = await queueing(transport);
+    turn(relay.device(), "u1");
+    await relay.begin();
+    const device = relay.device();
+    await device.send("Second");
+    await Promise.all([device.send("Third"), device.send("Fourth")]);
+    const waiting = said("Second", "Third", "Fourth");
+    expect([device.messages, device.queued]).toMatchObject([[], waiting]);
+    expect((await relay.threads.get("t")).queued.flatMap(({ messages }) => messages)).toMatchObject(waiting);
+  });
+
+  it("can be stopped after it has interrupted a run", async () => {
+    const relay = await queueing(transport);
+    const device = relay.device();
+    const first = device.send("First");
+    await relay.begin();
+    await device.send("Now", { whileRunning: "interrupt" });
+    await first;
+    device.abortRun();
+    await expect
+      .poll(async () => (await relay.threads.runs("t")).runs.map(({ status }) => status))
+      .toEqual(["cancelled", "cancelled"]);
   });
 });
 

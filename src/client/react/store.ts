@@ -183,8 +183,7 @@ export class RelayStore {
 
   async #send(content: UserMessage["content"], whileRunning: SendParameters["whileRunning"]): Promise<boolean> {
     const agent = this.#agent;
-    // Behind a queued message, one more can wait for the answer too.
-    if (agent.pendingInterrupts.length > 0 && !agent.isRunning && !agent.queued.some(isWaiting)) {
+    if (agent.pendingInterrupts.length > 0 && !agent.isRunning) {
       this.#fail(
         new RelayClientError({ code: "interrupt_pending", message: "Answer the open interrupts first." }),
       );
