@@ -131,6 +131,8 @@ export class Life {
     else if (event.type === "STATE_DELTA")
       for (const { path, value } of event.delta) this.state[path.slice(1)] = value;
     else if (event.type === "MESSAGES_SNAPSHOT") {
+      // It restates the history in the agent's order, which clients then have too.
+      for (const item of this.items) item.shownAt = undefined;
       const { id, role, content } = event.messages.at(-1);
       this.items.push({ id, role, text: content, hidden: true });
     } else if (typeof event.delta === "string") this.item(id).text += event.delta;
@@ -166,7 +168,7 @@ export class Life {
   get shown() {
     const guard = (text) => text && redact(text);
     const items = this.items
-      .map((item, index) => ({ shownAt: index, ...item }))
+      .map((item, index) => ({ ...item, shownAt: item.shownAt ?? index }))
       .filter(({ hidden }) => !hidden)
       .sort((left, right) => left.shownAt - right.shownAt)
       .map((item) => ({
