@@ -124,6 +124,7 @@ describe("injection", () => {
       "user-agent": "agui-relay",
       traceparent: expect.any(String),
       "relay-assertion": expect.stringMatching(/^[\w-]+\.[\w-]+\.[\w-]+$/),
+      "relay-thread": agent.input.threadId,
       "x-user": "headers-user",
     });
   });
