@@ -169,12 +169,12 @@ async def test_the_next_run_waits_only_so_long_for_an_app_that_ignores_its_stop(
         await until(lambda: later.post.status == 200)
 
 
-async def test_a_broken_app_ends_its_run_cleanly_and_the_server_hears_of_it():
+async def test_a_broken_app_ends_its_run_with_a_frame_that_says_so_and_the_server_hears_of_it():
     async with Agent() as agent:
         run = await agent.start()
         await run.write('data: 1\n\ndata: {"a', RuntimeError("broke"))
         for reader in (run.post, await agent.rejoin()):
-            assert (reader.ids, reader.is_complete) == ([1], True)
+            assert (reader.frames[-1][:2], reader.is_complete) == (["id: 2", "event: relay-broken"], True)
         assert str(run.post.task.exception()) == "broke"
 
 
@@ -307,7 +307,7 @@ async def test_a_frame_that_never_ends_stops_its_run(caplog):
     async with Agent(max_run_bytes=1) as agent:
         run = await agent.start()
         await run.write("data: 1\n\ndata: ", *[b"x" * 2**20] * 65)
-        assert (run.saw_hang_up, run.post.ids, run.post.is_complete) == (True, [1], True)
+        assert (run.saw_hang_up, run.post.ids, run.post.is_complete) == (True, [1, 2], True)
         assert "a frame exceeds" in caplog.text
 
 

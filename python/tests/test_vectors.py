@@ -57,7 +57,7 @@ async def test_frames(case):
     async with Agent() as agent:
         for chunks in [*cuts, [bytes([byte]) for byte in sent]]:
             run = await agent.start()
-            await run.write(*chunks, None)
+            await run.write(*chunks, RuntimeError("broke") if case.get("breaks") else None)
             assert run.post.frames == (await agent.rejoin()).frames == expected
 
 

@@ -1,4 +1,5 @@
 import { isObject } from "../base/json.ts";
+import { BROKEN_EVENT } from "../protocol/assertion.ts";
 import { FrameLog } from "./frame-log.ts";
 import { FrameSplitter } from "./frames.ts";
 import { comment, toBytes } from "./response.ts";
@@ -171,7 +172,7 @@ export class ResumableRun {
       if (this.#producer !== producer) return;
       this.#settings.log(`The answer of run ${JSON.stringify(this.run.runId)} broke off: ${error}`);
       this.#stopProducer();
-      this.#end(producer);
+      this.#end(producer, toBytes(`event: ${BROKEN_EVENT}\ndata: {}\n\n`));
     }
     producer.isBeingRead = false;
     this.trimTo(this.#settings.maxRunBytes);
@@ -188,8 +189,8 @@ export class ResumableRun {
     if (hadComment && frames.length === 0 && this.#reader?.isWaiting) this.#send(this.#reader, comment());
   }
 
-  #end({ splitter }: Producer): void {
-    for (const frame of splitter.end()) this.#frames.append(frame);
+  #end({ splitter }: Producer, ...lastFrames: Uint8Array[]): void {
+    for (const frame of [...splitter.end(), ...lastFrames]) this.#frames.append(frame);
     this.#producer = undefined;
     this.run.end();
     this.#memory.ended(this);

@@ -12,6 +12,8 @@ export const THREAD_HEADER = "Relay-Thread";
 export const RUN_HEADER = "Relay-Run";
 /** `true` on the answer of an agent that keeps its run going when the relay hangs up. */
 export const RESUMABLE_HEADER = "Relay-Resumable";
+/** The `event:` of a resumable run's last frame if its producer broke. Unlike a broken connection, it can be replayed. */
+export const BROKEN_EVENT = "relay-broken";
 
 const approvalClaimSchema = z.object({
   interrupt: z.string(),

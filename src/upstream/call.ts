@@ -2,6 +2,7 @@ import { withDeadline } from "../base/deadline.ts";
 import { RunFailure } from "../base/errors.ts";
 import { citeLimit, type Limits } from "../config/limits.ts";
 import { whyNotRejoined, whyRefused, whyUnreachable } from "./diagnosis.ts";
+import { AnswerBroke } from "./frames.ts";
 import { type AgentHttpRequest, type AgentRun, rejoinRequest } from "./request.ts";
 import { backOff, isRetryable, NOT_SIGNED, saysResumable, send } from "./send.ts";
 
@@ -112,7 +113,10 @@ export class AgentCall {
   /** The result does not wait for `work`, so a service that ignores an abort cannot hold a run past its limits. */
   #drive(work: () => Promise<void>): Promise<CallEnd> {
     this.#watch();
-    work().catch((failure: unknown) => this.#end({ cause: "failure", failure }));
+    work().catch((failure: unknown) => {
+      if (failure instanceof AnswerBroke) this.needsStop = false;
+      this.#end({ cause: "failure", failure });
+    });
     return this.#ended.promise;
   }
 

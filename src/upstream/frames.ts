@@ -4,6 +4,7 @@ import { RunFailure } from "../base/errors.ts";
 import { member, parseJson } from "../base/json.ts";
 import { brokenJsonBound } from "../base/json-bounds.ts";
 import { type Limits, overLimit } from "../config/limits.ts";
+import { BROKEN_EVENT } from "../protocol/assertion.ts";
 import { invalidUpstream, type Repairs } from "./repairs.ts";
 import { Skimmer, type SkimRules } from "./skimmer.ts";
 
@@ -18,6 +19,13 @@ export interface FrameSettings {
   skimRules: SkimRules;
   /** The size of the thread, which a MESSAGES_SNAPSHOT may repeat on top of `eventChars`. */
   threadChars(): number;
+}
+
+/** A resumable agent's kit has said that the run is over, and did not end as it should. */
+export class AnswerBroke extends RunFailure {
+  constructor() {
+    super("upstream_truncated", "The agent's answer broke off before the run finished.");
+  }
 }
 
 /** Cuts an agent's bytes into SSE frames and parses each as JSON, within the run's limits. */
@@ -52,13 +60,14 @@ export class FrameReader {
     this.#onValue = onValue;
     this.#parser = createParser({
       maxBufferSize: limits.eventChars + limits.transcriptChars + LINE_ROOM,
-      onEvent: ({ id, data }) => {
+      onEvent: ({ id, event, data }) => {
         if (this.#expectedId !== undefined && id !== String(this.#expectedId))
           throw invalidUpstream(
             `a replay that does not go on at frame ${this.#expectedId}, as it was asked to`,
           );
         this.#expectedId = undefined;
         this.#lastId = id;
+        if (event === BROKEN_EVENT) throw new AnswerBroke();
         this.#readFrame(data);
       },
       onError: (error) => {

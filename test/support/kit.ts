@@ -154,12 +154,16 @@ export function passesVectors(serve) {
       if (response.ok) expect(await (await send(init)).text()).toContain("used before");
     });
 
-    it.each(vectors.frames)("frames with $name", async ({ sent, kept }) => {
+    it.each(vectors.frames)("frames with $name", async ({ sent, breaks, kept }) => {
       const bytes = new TextEncoder().encode(sent);
       const halves = [...bytes.keys()].map((at) => [bytes.slice(0, at), bytes.slice(at)]);
       const splits = [...halves, [...bytes].map((byte) => Uint8Array.of(byte))];
       const chunks = [...splits];
-      const handler = () => new Response(ReadableStream.from(chunks.shift()), { headers: SSE });
+      async function* answer() {
+        yield* chunks.shift();
+        if (breaks) throw new Error("broke");
+      }
+      const handler = () => new Response(ReadableStream.from(answer()), { headers: SSE });
       const send = await serve(handler, { ...kitOptions, resumable: true });
       const texts = new Set();
       const read = async (init) => (await (await send(init)).text()).replace(/(?<![^\r\n]):\n\n/g, "");

@@ -190,13 +190,14 @@ describe("a resumable run", () => {
     expect(idsIn(await newer.text())).toEqual([2, 3]);
   });
 
-  it("ends cleanly, and logs why, if its producer breaks", async () => {
+  it("ends with a frame that says so, and logs why, if its producer breaks", async () => {
     const { post, get, log } = kit();
     const agent = puppet(1);
     const reader = await readThrough(await post(agent), 1);
     agent.stream.error(new Error("model down"));
+    expect(new TextDecoder().decode((await reader.read()).value)).toContain("event: relay-broken");
     expect((await reader.read()).done).toBe(true);
-    expect(idsIn(await (await get()).text())).toEqual([1]);
+    expect(idsIn(await (await get()).text())).toEqual([1, 2]);
     expect(log).toHaveBeenCalledExactlyOnceWith(expect.stringContaining("model down"));
     await expect(agent.inside(() => takeApproval(PAY))).rejects.toThrow("has ended");
   });
@@ -295,7 +296,7 @@ describe("memory", () => {
     const cancel = vi.fn();
     const pull = (stream) => stream.enqueue(new Uint8Array(1000 * KB).fill(120));
     const handler = () => new Response(new ReadableStream({ pull, cancel }), { headers: SSE });
-    expect(await (await post({ handler })).text()).toBe(":\n\n");
+    expect(await (await post({ handler })).text()).toBe(":\n\nid: 1\nevent: relay-broken\ndata: {}\n\n");
     expect([cancel.mock.calls.length, log.mock.calls]).toEqual([
       1,
       [[expect.stringContaining("A frame exceeds")]],

@@ -29,6 +29,20 @@ async function ending(by, change, { events = OPENING, ...config } = {}) {
   return { ...relay, kept, last: rest.last };
 }
 
+describe.each(["live", "cut", "reset"])("an agent whose kit says that it broke (%s)", (by) => {
+  const BROKEN = "event: relay-broken\ndata: {}\n\n";
+  it.each([
+    ["in the middle of a message", [], "upstream_truncated"],
+    ["after a RUN_FINISHED", [close("m"), finished()], "upstream_truncated"],
+    ["after its own error", [{ type: "RUN_ERROR", code: "own", message: "No." }], "own"],
+  ])("%s fails its run", async (_, events, code) => {
+    const { last, agent, thread } = await ending(by, (_, kept) => kept.end(events, BROKEN));
+    expect(last).toMatchObject({ type: "RUN_ERROR", code });
+    await until(async () => (await thread.dump()).includes('"unstopped":[]'));
+    if (code !== "own") expect(agent.methods).not.toContain("DELETE");
+  });
+});
+
 describe.each(["cut", "reset"])("after a %s, the run ends truthfully if the agent", (by) => {
   it.each([
     ["has restarted or forgotten it", (agent) => agent.runs.clear(), "no longer has the run:", false],

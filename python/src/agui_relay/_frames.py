@@ -7,6 +7,8 @@ from collections import deque
 
 FRAME_ENDS = (b"\n\n", b"\n\r\n", b"\r\r", b"\r\r\n")
 COMMENT = b":\n\n"
+# The last frame of a run whose app broke. Unlike a broken connection, it can be replayed.
+BROKEN = b"event: relay-broken\ndata: {}\n\n"
 # What Python spends on each frame besides its bytes. Without it, tiny frames could take many times the limit.
 FRAME_OVERHEAD_BYTES = 48
 

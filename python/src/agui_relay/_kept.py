@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ._assertion import RunName, User
-from ._frames import FrameLog, FrameSplitter, numbered
+from ._frames import BROKEN, FrameLog, FrameSplitter, numbered
 
 log = logging.getLogger("agui_relay")
 
@@ -64,14 +64,14 @@ class KeptRun:
             log.error("Stopped run %r: a frame exceeds %d bytes.", self.name.run_id, max_bytes)
             self._splitter = FrameSplitter()
             self.was_cut_short = True
-            self.end()
+            self.end(is_broken=True)
         self._runs.make_room(self)
 
-    def end(self) -> None:
+    def end(self, *, is_broken: bool = False) -> None:
         """The app has finished or broken, so what it wrote is all there is."""
         if self.has_ended:
             return
-        self._append(self._splitter.end())
+        self._append(self._splitter.end() + ([BROKEN] if is_broken else []))
         self._release_app()
         if self.reader is None:
             self.start_countdown()

@@ -167,9 +167,9 @@ class _AppConnection:
             app.cancel()
 
     def close(self) -> None:
-        """The app has returned or raised."""
+        """The app has returned or raised. If its answer is unfinished, a server would cut the connection."""
         if self._kept.is_rejoinable:
-            self._kept.end()
+            self._kept.end(is_broken=True)
         else:
             self._kept.stop()
         self.settled.set()
