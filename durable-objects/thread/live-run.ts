@@ -82,7 +82,7 @@ export class LiveRun {
     });
     this.call = new AgentCall(agentRun, this.#pipeline, {
       startedAt: run.startedAt,
-      wasResumable: run.resumable ?? false,
+      wasResumable: run.resumable,
       onAnswer: (isResumable) => this.#noteResumable(isResumable),
       afterBytes: () => this.#afterBytes(),
     });
@@ -140,7 +140,7 @@ export class LiveRun {
     if (this.#stopped) return;
     // The job is usually there already, if the agent was resumable the last time.
     const isStored = resumable && run.resumable && store.runningJob(run) !== undefined;
-    if (!isStored && (resumable || run.resumable))
+    if (!isStored && (resumable || run.resumable !== false))
       write(() => store.amend({ ...run, resumable }, resumable ? job : undefined));
   }
 

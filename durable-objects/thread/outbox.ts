@@ -72,9 +72,22 @@ export class Outbox {
       if (!run || run.startedAt === null) continue;
       this.#stopping.add(runId);
       const stopped = this.#stop(store, run, known?.runId === runId ? known : undefined);
-      this.latestStop = withDeadline(stopped, STOP_FIRST_MS, () => new Error("late")).catch(() => {});
+      this.latestStop = briefly(stopped);
       this.#parts.waitUntil(stopped);
     }
+    const run = known && store.run(known.runId);
+    if (known?.call.needsLateStop && run && run.startedAt !== null)
+      this.#stopLate(known.call.needsLateStop, known.agentRun, this.#parts.auditor(store, run));
+  }
+
+  /** This stop is not stored, since the agent has not said yet that it takes one. So a reset loses it. */
+  #stopLate(isNeeded: Promise<boolean>, agentRun: AgentRun, auditor: Auditor): void {
+    const { storage, waitUntil } = this.#parts;
+    const stopped = Promise.all([isNeeded, storage.confirmed()]).then(async ([needed]) => {
+      if (needed) await stopOrAlert(agentRun, false, auditor);
+    });
+    this.latestStop = isNeeded.then(() => briefly(stopped));
+    waitUntil(stopped);
   }
 
   #fromJob(store: ThreadStore, run: StartedRun): AgentRun | undefined {
@@ -95,4 +108,8 @@ export class Outbox {
     if (store === storage.store) storage.write(() => store.noteStopped(run));
     onChange();
   }
+}
+
+function briefly(stopped: Promise<void>): Promise<void> {
+  return withDeadline(stopped, STOP_FIRST_MS, () => new Error("late")).catch(() => {});
 }

@@ -59,8 +59,8 @@ export interface StartedRun extends BaseRecord, FirstPost {
   openedAt: number;
   endsAt: number | null;
   tokens: number;
-  /** Whether the agent said that it is resumable, for this run or, until it answers, for the one before. */
-  resumable?: boolean;
+  /** Whether the agent said that it is resumable, for this run or, until it answers, before. Unset if unknown. */
+  resumable?: boolean | undefined;
   /** How many resets of the object the run has outlived. */
   resets?: number;
   /** The messages that it had added when it ended. `messageIds` has only those of its request. */

@@ -7,6 +7,7 @@ import type { ConversationWriter } from "../../src/run/conversation-writer.ts";
 import { type Decision, decisionsOf, summariseDecisions } from "../../src/run/decisions.ts";
 import { openRun } from "../../src/run/opening.ts";
 import { dialectOf } from "../../src/upstream/dialects/index.ts";
+import { lastSaidResumable } from "../../src/upstream/last-answers.ts";
 import type { AgentPost } from "../../src/upstream/request.ts";
 import type { PreparedRun } from "./prepare.ts";
 import type { RunningJob, StartedRun } from "./records.ts";
@@ -68,7 +69,7 @@ export function writeStart(store: ThreadStore, prepared: PreparedRun, filters: F
     openedAt: log.head,
     endsAt: null,
     tokens: 0,
-    resumable: previous?.resumable ?? false,
+    resumable: previous?.resumable || (lastSaidResumable(agent) ?? previous?.resumable),
     decisions: summariseDecisions(admission.answers),
   };
   const requests = dialectOf(agent).requests(post.input);

@@ -3,6 +3,7 @@ import { RunFailure } from "../base/errors.ts";
 import { citeLimit, type Limits } from "../config/limits.ts";
 import { whyNotRejoined, whyRefused, whyUnreachable } from "./diagnosis.ts";
 import { AnswerBroke } from "./frames.ts";
+import { noteAnswer } from "./last-answers.ts";
 import { type AgentHttpRequest, type AgentRun, rejoinRequest } from "./request.ts";
 import { backOff, isRetryable, NOT_SIGNED, saysResumable, send } from "./send.ts";
 
@@ -10,6 +11,8 @@ import { backOff, isRetryable, NOT_SIGNED, saysResumable, send } from "./send.ts
 const REFUSAL = { bytes: 64, ms: 500 };
 /** A connection that brings no frame and ends sooner than this did not follow a run that is still going. */
 const BRIEF_MS = 1000;
+/** How long a cancel leaves a POST open, to learn from its headers whether hanging up will stop the run. */
+const LATE_ANSWER_MS = 2000;
 const NEVER = Number.POSITIVE_INFINITY;
 
 export type CallEnd =
@@ -43,8 +46,8 @@ export interface AnswerReader {
 export interface CallOptions {
   /** When the run started, which a call that rejoins it comes later than. Default: now. */
   startedAt?: number;
-  /** Whether the agent has said before that it is resumable, so that a cancel ahead of its answer reaches it. */
-  wasResumable?: boolean;
+  /** Whether the agent was resumable before, if that is known, so that a cancel ahead of its answer reaches it. */
+  wasResumable?: boolean | undefined;
   /** The POST's headers have come. Reading waits for this. */
   onAnswer?(isResumable: boolean): Promise<void> | undefined;
   /** Follows each `feed`. It may throw to end the call, or return a promise to pause it. */
@@ -62,6 +65,11 @@ export class AgentCall {
   needsStop = false;
   /** Whether the agent was streaming an unfinished run when the call ended, and so had that run for certain. */
   wasConnected = false;
+  /**
+   * Set by a cancel ahead of the answer of an agent of which nothing is known. Resolves once the call has hung up,
+   * to what `needsStop` could not say.
+   */
+  needsLateStop: Promise<boolean> | undefined;
 
   readonly #run: AgentRun;
   readonly #reader: AnswerReader;
@@ -71,6 +79,7 @@ export class AgentCall {
   #hasEnded = false;
   #isResumable = false;
   #connection = new AbortController();
+  #pendingAnswer: Promise<Response> | undefined;
   #body: ReadableStreamDefaultReader<Uint8Array> | undefined;
   /** When the agent last sent something of its own accord, and when the connection last showed any life. */
   #heardAt: number | undefined;
@@ -105,8 +114,13 @@ export class AgentCall {
     return this.#drive(() => prepare().then(() => this.#rejoinUntilEnd("reset")));
   }
 
-  /** Hangs up. The reader gets nothing more. */
+  /** Hangs up, at once or by `needsLateStop`. The reader gets nothing more. */
   cancel(): void {
+    if (this.#hasEnded) return;
+    if (this.#pendingAnswer && this.#options.wasResumable === undefined)
+      this.needsLateStop = withDeadline(this.#pendingAnswer, LATE_ANSWER_MS, () => new Error("late"))
+        .then(saysResumable, () => false)
+        .finally(() => this.#hangUp());
     this.#end({ cause: "cancel" });
   }
 
@@ -127,9 +141,12 @@ export class AgentCall {
       await response?.body?.cancel();
       if (this.#hasEnded) return undefined;
       this.needsStop = this.#options.wasResumable ?? false;
-      response = await send(agent, request, this.#connection.signal).catch(() => {
+      this.#pendingAnswer = send(agent, request, this.#connection.signal);
+      response = await this.#pendingAnswer.catch(() => {
         throw new RunFailure("upstream_unavailable", whyUnreachable(agent.service ? undefined : request.url));
       });
+      this.#pendingAnswer = undefined;
+      noteAnswer(agent, response);
     }
     return response;
   }
@@ -259,7 +276,7 @@ export class AgentCall {
       this.wasConnected = this.#isResumable && !this.#loss && this.#aliveAt !== NEVER && !this.#isComplete;
     this.#hasEnded = true;
     if (this.#timer) clearTimeout(this.#timer.id);
-    this.#hangUp();
+    if (!this.needsLateStop) this.#hangUp();
     this.#ended.resolve(end);
   }
 

@@ -220,8 +220,8 @@ export const MUTATIONS = [
     promise: REJOINING,
     mistake: "A resumable agent is only hung up on",
     file: "durable-objects/thread/outbox.ts",
-    find: "await stopOrAlert(",
-    replace: "void (",
+    find: "if (agentRun) await stopOrAlert(",
+    replace: "if (agentRun) void (",
   },
   {
     name: "delete-lost",

@@ -130,7 +130,7 @@ export function serveAgent(keys, onRequest, replyTo) {
 
   const options = {
     keys,
-    audience: "agui-relay:agent:default",
+    audience: "agui-relay:agent:resumable",
     resumable: true,
     rejoinSeconds: 3600,
     log() {},

@@ -20,7 +20,7 @@ const OWNERS = [
 ];
 const PLACES = [
   { agent: "default", threadId: "one" },
-  { agent: "default", threadId: "two", isResumable: true },
+  { agent: "resumable", threadId: "two", isResumable: true },
   { agent: "impatient", threadId: "one" },
 ];
 
@@ -40,7 +40,7 @@ function configFor(url, secret, privateJwk) {
   return {
     auth: [{ issuer: ISSUER, audience: AUDIENCE, secret, tenantClaim: "org" }],
     signingKey: JSON.stringify(privateJwk),
-    agents: { default: agent, impatient: { ...agent, limits: { silenceMs: 30 } } },
+    agents: { default: agent, resumable: agent, impatient: { ...agent, limits: { silenceMs: 30 } } },
     limits: {
       ...LIMITS,
       // Without a limit, a user who has no threads is soon forgotten, tokens and all.

@@ -102,6 +102,67 @@ describe("the agent is sent one DELETE", () => {
   });
 });
 
+describe("a thread's first run, before its agent's answer,", () => {
+  /** Holds back the headers of the next POST, which the agent has already taken. */
+  async function unanswered({ agent, client }, answer = (response) => response) {
+    const post = { kept: agent.hold().send(OPENING), isHeld: true };
+    const fetch = agent.fetch.bind(agent);
+    agent.fetch = async (request) => {
+      agent.fetch = fetch;
+      const response = await fetch(request);
+      post.signal = request.signal;
+      while (post.isHeld && !request.signal.aborted) await sleep(1);
+      return answer(response);
+    };
+    await client.start({ runId: "r" });
+    await until(() => post.signal);
+    return post;
+  }
+  async function afterAnotherThread() {
+    const relay = await startResumable();
+    await relay.client.run({ threadId: "another" });
+    return { ...relay, post: await unanswered(relay) };
+  }
+
+  it("is stopped at once if the agent was resumable on another thread", async () => {
+    const { agent, client, post } = await afterAnotherThread();
+    await client.cancel("r");
+    expect(post.signal.aborted).toBe(true);
+    await until(() => post.kept.isStopped);
+    expect(agent.methods).toEqual(["POST", "POST", "DELETE"]);
+  });
+
+  it("outlives a reset if the agent was resumable on another thread", async () => {
+    const { agent, client, post, thread } = await afterAnotherThread();
+    await thread.crash();
+    post.isHeld = false;
+    post.kept.end(finished());
+    await until(async () => (await client.thread()).run.status === "completed");
+    expect(agent.methods).toEqual(["POST", "POST", "GET"]);
+  });
+
+  it.each([
+    ["a DELETE if the answer says resumable", undefined, ["POST", "DELETE", "POST"]],
+    ["none if it does not", ({ body }) => new Response(body), ["POST", "POST"]],
+  ])("is cancelled at once if nothing is known, and gets %s", async (_, answer, methods) => {
+    const relay = await startResumable();
+    const post = await unanswered(relay, answer);
+    await relay.client.cancel("r");
+    expect([(await relay.client.thread()).run.status, post.signal.aborted]).toEqual(["cancelled", false]);
+    post.isHeld = false;
+    await relay.client.run({ messages: [user("u2")] });
+    expect([relay.agent.methods, post.signal.aborted, relay.alerts()]).toEqual([methods, true, []]);
+  });
+
+  it("is only hung up on if no answer follows its cancel", async () => {
+    const relay = await startResumable();
+    const post = await unanswered(relay);
+    await relay.client.cancel("r");
+    await relay.client.run({ messages: [user("u2")] });
+    expect([relay.agent.methods, post.signal.aborted]).toEqual([["POST", "POST"], true]);
+  });
+});
+
 describe("a DELETE", () => {
   it("that a reset overtakes is sent when the alarm rings, and the run is not rejoined", async () => {
     const { agent, client, kept, thread, isJobStored, jobGone } = await running();

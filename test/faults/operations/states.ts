@@ -1,7 +1,7 @@
 // Which threads an operation can be done to.
 import { LIMITS } from "../vocabulary.ts";
 
-export const isPatient = ({ agent }) => agent === "default";
+export const isPatient = ({ agent }) => agent !== "impatient";
 export const exists = ({ life }) => life !== undefined;
 export const isLive = ({ life }) => life?.live !== undefined;
 export const isLocked = ({ life }) => life?.locks.length > 0;
