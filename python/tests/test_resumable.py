@@ -95,7 +95,9 @@ async def test_other_answers_pass_unchanged_and_stop_at_a_hang_up(options, post)
         await run.write(None)
 
 
-@pytest.mark.parametrize(("options", "status"), [({}, 404), ({"resumable": True}, 200)])
+@pytest.mark.parametrize(
+    ("options", "status"), [({}, 404), ({"resumable": False}, 404), ({"resumable": True}, 200)]
+)
 @pytest.mark.parametrize(
     "become",
     [
@@ -105,11 +107,13 @@ async def test_other_answers_pass_unchanged_and_stop_at_a_hang_up(options, post)
     ],
     ids=["serverless", "gunicorn", "multiprocessing"],
 )
-async def test_one_of_several_processes_is_resumable_only_if_told(become, options, status, monkeypatch):
+async def test_one_of_several_processes_is_resumable_only_if_told(become, options, status, monkeypatch, caplog):
     become(monkeypatch)
     async with Agent(**options) as agent:
-        await (await agent.start()).write(None)
+        for _ in range(2):
+            await (await agent.start()).write(None)
         assert (await agent.rejoin()).status == status
+        assert caplog.text.count("Runs cannot be rejoined") == (0 if options else 1)
 
 
 async def test_frames_keep_their_bytes_and_a_declared_length_goes():
@@ -144,6 +148,15 @@ async def test_a_newer_reader_replaces_one_that_is_stuck_and_cuts_one_that_is_no
         await run.write("data: 3\n\n", None)
         assert (older.ids, older.task.done(), older.is_complete) == ([1, 2], True, False)
         assert (newer.ids, newer.is_complete) == ([2, 3], True)
+
+
+@pytest.mark.parametrize("last", ["GET", "DELETE"])
+async def test_gets_that_arrive_together_are_all_answered(last):
+    async with Agent() as agent:
+        await (await agent.start()).write("data: 1\n\n", None)
+        *older, newest = await asyncio.gather(*(agent.rejoin(method=each) for each in ["GET"] * 7 + [last]))
+        assert [(each.status, each.body[:1]) for each in older] == [(200, b":")] * 7
+        assert (newest.ids, newest.is_complete) == ([1] if last == "GET" else [], True)
 
 
 @pytest.mark.parametrize("start", [SSE_START, None])

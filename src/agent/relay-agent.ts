@@ -14,6 +14,8 @@ import { Refusal, refuse } from "./refusal.ts";
 import { isPlainEventStream, serveResponse } from "./response.ts";
 import { Run, runStorage, userOf } from "./runs.ts";
 
+const OFF_BY_DEFAULT =
+  "Runs cannot be rejoined, since this is a serverless function, a Worker or one of a cluster. Set resumable to true if the relay's next request reaches this same instance, as in a Durable Object, or to false to silence this.";
 const REJOINED_HEADERS = {
   "Content-Type": "text/event-stream",
   "Cache-Control": "no-store, no-transform",
@@ -44,6 +46,7 @@ export function relayAgent<Incoming extends Request, Rest extends unknown[]>(
   const { maxBodyBytes, heartbeatSeconds, publicPaths, resumable, log } = settings;
   const checker = new AssertionChecker(options);
   const keptRuns = new KeptRuns(settings);
+  let mustSayWhy = options.resumable === undefined && !resumable;
 
   async function admit(request: Request): Promise<AssertionClaims> {
     const signed = await checker.checkHeader(request.headers.get(ASSERTION_HEADER));
@@ -63,7 +66,12 @@ export function relayAgent<Incoming extends Request, Rest extends unknown[]>(
     // Another may have started while this one waited.
     keptRuns.stopEarlier(run);
     // A relay that does not send this header cancels a run by hanging up.
-    const kept = resumable && request.headers.has(THREAD_HEADER) ? keptRuns.add(run, abort) : undefined;
+    const canRejoin = request.headers.has(THREAD_HEADER);
+    if (canRejoin && mustSayWhy) {
+      mustSayWhy = false;
+      log(OFF_BY_DEFAULT);
+    }
+    const kept = resumable && canRejoin ? keptRuns.add(run, abort) : undefined;
     const stop = (): void => {
       run.end();
       abort.abort();

@@ -55,7 +55,7 @@ export async function startStack(key, onClose, { adapter, env, options } = {}) {
     const token = await (await fetch(`${identity.url}/token?${new URLSearchParams({ user, scope })}`)).text();
     return new Client((path, init) => fetch(new URL(path, relay.url), init), token);
   }
-  return { model, wire, agent, relay, login, strangerStatus };
+  return { model, wire, agent, relay, login, strangerStatus, agentUrl, privateJwk };
 }
 
 function agentProcess(key, [command, ...args], url, addresses, extraEnv) {

@@ -253,6 +253,15 @@ describe("a run is not resumable, and a hang-up stops it,", () => {
   });
 });
 
+it.each([
+  [undefined, 1],
+  [false, 0],
+])("with resumable %s in a Worker, logs %i times that rejoining is off", async (resumable, times) => {
+  const { post, log } = kit({ resumable });
+  for (const thread of ["a", "b"]) await (await post(finished(1), { thread })).text();
+  expect(log.mock.calls).toEqual(Array(times).fill([expect.stringContaining("cannot be rejoined")]));
+});
+
 describe("memory", () => {
   const statuses = (get, threads) =>
     Promise.all(threads.map(async (thread) => (await get(0, { thread })).status));

@@ -22,6 +22,10 @@ log = logging.getLogger("agui_relay")
 
 # Set by hosts that run each request wherever they like, and freeze or end it once its caller has gone.
 _SERVERLESS_VARIABLES = ("AWS_LAMBDA_FUNCTION_NAME", "VERCEL", "FUNCTION_TARGET", "FUNCTIONS_WORKER_RUNTIME")
+_OFF_BY_DEFAULT = (
+    "Runs cannot be rejoined, since this is a serverless function or may be one of several workers. "
+    "Set resumable to True if it is the only one, as under uvicorn --reload, or to False to silence this."
+)
 
 
 class RelayMiddleware:
@@ -90,6 +94,7 @@ class RelayMiddleware:
         self._max_body_bytes = max_body_bytes
         self._heartbeat_seconds = heartbeat_seconds
         self._resumable = not _may_lose_runs() if resumable is None else resumable
+        self._must_say_why = resumable is None and not self._resumable
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self._mistake:
@@ -127,6 +132,9 @@ class RelayMiddleware:
         await self._runs.stop_earlier(run.name)
         # A relay that does not send this header cancels by hanging up.
         can_rejoin = scope["method"] == "POST" and header(scope, b"relay-thread") is not None
+        if can_rejoin and self._must_say_why:
+            self._must_say_why = False
+            log.warning(_OFF_BY_DEFAULT)
         if not (self._resumable and can_rejoin and await self._runs.start(run, serve, scope, receive, send)):
             heartbeat = Heartbeat(send, self._heartbeat_seconds)
             try:

@@ -25,6 +25,8 @@ class Reader:
         self._task: asyncio.Task[None] | None = None
         self._is_open = False
         self._is_rejoin = False
+        self._greeting: list[Message] = []
+        """What is yet to be sent ahead of the frames."""
 
     async def send(self, message: Message) -> None:
         await self._heartbeat.send(message)
@@ -32,7 +34,9 @@ class Reader:
     def follow(self, position: int, start: Message | None = None) -> None:
         """Takes the run over at once, so that no frame after `position` can be dropped meanwhile."""
         self._is_rejoin = start is not None
-        task = self._task = asyncio.create_task(self._deliver(start))
+        # Some servers, and compression middleware, hold the headers back until there is a body.
+        self._greeting = [start, _body(COMMENT)] if start else [_body(COMMENT)]
+        task = self._task = asyncio.create_task(self._deliver())
         self._hang_up.add_done_callback(lambda _: task.cancel())
         self._run.attach(task, position)
 
@@ -44,27 +48,32 @@ class Reader:
         self._heartbeat.stop()
         if not self._task.cancelled():
             self._task.result()
-        elif self._is_rejoin and not self._run.is_stopped:
-            # Left unfinished, which makes the server cut it. A GET that was delayed on its way can replace
-            # one that the relay is still reading, and a clean end would say that the run had ended.
-            return
-        elif self._is_open and not self._hang_up.done():
+        elif not self._hang_up.done():
             with suppress(OSError, asyncio.TimeoutError):
-                await asyncio.wait_for(self.send(_body(b"", more=False)), CLOSE_SECONDS)
+                await asyncio.wait_for(self._leave(), CLOSE_SECONDS)
 
     def close(self) -> None:
         self._heartbeat.stop()
         if self._task:
             self._task.cancel()
 
-    async def _deliver(self, start: Message | None) -> None:
+    async def _greet(self) -> None:
+        while self._greeting:
+            await self.send(self._greeting.pop(0))
+
+    async def _leave(self) -> None:
+        # It may have been replaced before its first step, and a server answers 500 if nothing is sent.
+        await self._greet()
+        # A replaced GET is left unfinished, which makes the server cut it. One that was delayed on its way can
+        # replace one that the relay is still reading, and a clean end would say that the run had ended.
+        if self._is_open and (self._run.is_stopped or not self._is_rejoin):
+            await self.send(_body(b"", more=False))
+
+    async def _deliver(self) -> None:
         run = self._run
         # From ASGI 2.4 on, this is how a server reports a hang-up.
         with suppress(OSError):
-            if start:
-                await self.send(start)
-            # Some servers, and compression middleware, hold the headers back until there is a body.
-            await self.send(_body(COMMENT))
+            await self._greet()
             while run.reader is self._task:
                 if frames := run.frames.peek(BATCH_BYTES):
                     await self.send(_body(b"".join(frames)))
