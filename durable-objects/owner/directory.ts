@@ -119,19 +119,13 @@ export class Directory {
     };
   }
 
-  /** Lists a thread that is new. */
-  add({ name, agent, threadId }: ThreadAddress, now: number): void {
+  /** Lists the thread too, if it is new. */
+  reserve(thread: Omit<ThreadAddress, "owner">, run: string, now: number, checkAt: number): void {
     this.#sql.exec(
-      `INSERT INTO threads (object_name, agent, thread_id, created_at, updated_at, counted_through)
-       VALUES (?1, ?2, ?3, ?4, ?4, 0)`,
-      ...[name, agent, threadId, now],
-    );
-  }
-
-  reserve(objectName: string, run: string, now: number, checkAt: number): void {
-    this.#sql.exec(
-      "UPDATE threads SET updated_at = ?, run = ?, check_at = ? WHERE object_name = ?",
-      ...[now, run, checkAt, objectName],
+      `INSERT INTO threads (object_name, agent, thread_id, created_at, updated_at, run, check_at, counted_through)
+       VALUES (?1, ?2, ?3, ?4, ?4, ?5, ?6, 0)
+       ON CONFLICT DO UPDATE SET updated_at = ?4, run = ?5, check_at = ?6`,
+      ...[thread.name, thread.agent, thread.threadId, now, run, checkAt],
     );
   }
 

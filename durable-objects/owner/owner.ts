@@ -62,7 +62,7 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
     }
     const write = (): void => {
       directory.counters = { ...counters, starts: [...counters.starts, now] };
-      directory.reserve(address.name, run, now, now + limits.reservationMs);
+      directory.reserve(address, run, now, now + limits.reservationMs);
     };
     // If a crash loses this write, the thread's report of the run's end still counts its tokens.
     if (row && row.counted_through !== null) {
@@ -71,7 +71,6 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
       return null;
     }
     // A thread must be listed before it stores anything, or erasing all of them could miss it.
-    if (!row) directory.add(address, now);
     write();
     await this.#armAlarm();
     return null;
@@ -201,7 +200,7 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
       // Its reservation was lost in a crash.
       if (isUncounted && row.run === null && !row.erasure)
         directory.reserve(
-          objectName,
+          { name: objectName, agent: row.agent, threadId: row.thread_id },
           run,
           Date.now(),
           Date.now() + this.#loadRuntime().config.limits.reservationMs,
