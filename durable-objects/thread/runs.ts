@@ -94,6 +94,9 @@ export class Runs {
       waitUntil: (work) => ctx.waitUntil(work),
       onChange: () => this.advance(),
     });
+    // With work left from before a reset, `advance` may move the alarm that would have sent a lost report again.
+    const { store } = this;
+    if (store && store.state.queue.length + store.state.unstopped.length > 0) this.#outbox.report(store);
     this.advance();
   }
 

@@ -2,7 +2,6 @@ import { withDeadline } from "../base/deadline.ts";
 import { RunFailure } from "../base/errors.ts";
 import { citeLimit, type Limits } from "../config/limits.ts";
 import { whyNotRejoined, whyRefused, whyUnreachable } from "./diagnosis.ts";
-import { AnswerBroke } from "./frames.ts";
 import { noteAnswer } from "./last-answers.ts";
 import { type AgentHttpRequest, type AgentRun, rejoinRequest } from "./request.ts";
 import { backOff, isRetryable, NOT_SIGNED, saysResumable, send } from "./send.ts";
@@ -128,7 +127,6 @@ export class AgentCall {
   #drive(work: () => Promise<void>): Promise<CallEnd> {
     this.#watch();
     work().catch((failure: unknown) => {
-      if (failure instanceof AnswerBroke) this.needsStop = false;
       this.#end({ cause: "failure", failure });
     });
     return this.#ended.promise;

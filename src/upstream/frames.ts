@@ -21,13 +21,6 @@ export interface FrameSettings {
   threadChars(): number;
 }
 
-/** A resumable agent's kit has said that the run is over, and did not end as it should. */
-export class AnswerBroke extends RunFailure {
-  constructor() {
-    super("upstream_truncated", "The agent's answer broke off before the run finished.");
-  }
-}
-
 /** Cuts an agent's bytes into SSE frames and parses each as JSON, within the run's limits. */
 export class FrameReader {
   readonly #limits: Limits;
@@ -67,7 +60,8 @@ export class FrameReader {
           );
         this.#expectedId = undefined;
         this.#lastId = id;
-        if (event === BROKEN_EVENT) throw new AnswerBroke();
+        if (event === BROKEN_EVENT)
+          throw new RunFailure("upstream_truncated", "The agent's answer broke off before the run finished.");
         this.#readFrame(data);
       },
       onError: (error) => {

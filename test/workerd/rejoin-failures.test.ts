@@ -39,7 +39,8 @@ describe.each(["live", "cut", "reset"])("an agent whose kit says that it broke (
     const { last, agent, thread } = await ending(by, (_, kept) => kept.end(events, BROKEN));
     expect(last).toMatchObject({ type: "RUN_ERROR", code });
     await until(async () => (await thread.dump()).includes('"unstopped":[]'));
-    if (code !== "own") expect(agent.methods).not.toContain("DELETE");
+    // The agent's own code could have sent that event, and be going on.
+    expect(agent.methods.at(-1)).toBe("DELETE");
   });
 });
 

@@ -2,6 +2,7 @@ import { describe, expect, it } from "vitest";
 import { Stream, sleep, until } from "../support/client.ts";
 import { call, delta, finished, open, run, say, started, user } from "../support/events.ts";
 import { startResumable } from "../support/resumable-agent.ts";
+import { sse } from "../support/scripted-agent.ts";
 
 const OPENING = [started(), open("m"), delta("m", "One. ")];
 const CLAIM = "ada@claims.example";
@@ -123,6 +124,19 @@ describe("a thread's first run, before its agent's answer,", () => {
     await relay.client.run({ threadId: "another" });
     return { ...relay, post: await unanswered(relay) };
   }
+
+  it("is stopped once its headers come, if the agent's answers have been of both kinds", async () => {
+    const relay = await startResumable();
+    await relay.client.run({ threadId: "resumable" });
+    relay.agent.instead.POST = (_, input) => sse([started(), finished()], input);
+    await relay.client.run({ threadId: "plain" });
+    relay.agent.instead = {};
+    const post = await unanswered(relay);
+    await relay.client.cancel("r");
+    post.isHeld = false;
+    await until(() => post.kept.isStopped);
+    expect(relay.agent.methods).toEqual(["POST", "POST", "POST", "DELETE"]);
+  });
 
   it("is stopped at once if the agent was resumable on another thread", async () => {
     const { agent, client, post } = await afterAnotherThread();

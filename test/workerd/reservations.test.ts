@@ -8,6 +8,7 @@ import { until } from "../support/client.ts";
 import { finished, say, started, user } from "../support/events.ts";
 import { busyRelay, message } from "../support/queue.ts";
 import { ownerObject, ownerOf, startRelay, threadObject } from "../support/relay.ts";
+import { startResumable } from "../support/resumable-agent.ts";
 
 const usage = async (client) => (await client.json("GET", "/v1/me")).usage;
 const spending = (totalTokens) => ({ ...finished(), usage: [{ totalTokens }] });
@@ -168,5 +169,29 @@ describe("a run on a thread that is listed", () => {
     await until(async () => (await usage(client)).runsInProgress === 0);
     expect([await statuses(), agent.requests.length]).toEqual([{ A: "completed", B: "cancelled" }, 1]);
     expect((await client.json("GET", `${client.agentPath}/threads`)).threads[0].status).toBe("completed");
+  });
+
+  it("is reported when a request wakes its thread to send a stop, if a crash lost all word of it", async () => {
+    const { agent, client, thread } = await startResumable();
+    await client.run();
+    agent.hold().send(started(), say("m", "Hello."));
+    await (await client.start({ runId: "r" })).until(({ text }) => text !== "");
+    await until(async () => (await usage(client)).runsInProgress === 1);
+    await (await ownerObject(client)).sql("UPDATE threads SET run = NULL, check_at = NULL");
+    await inOwner(
+      client,
+      (owner) => void vi.spyOn(owner.constructor.prototype, "release").mockResolvedValueOnce(),
+    );
+    onTestFinished(() => vi.restoreAllMocks());
+    agent.instead.DELETE = () => new Response(null, { status: 503 });
+    await client.cancel("r");
+    await until(() => agent.methods.includes("DELETE"));
+    await thread.crash();
+    agent.instead = {};
+    const status = async () => (await client.json("GET", `${client.agentPath}/threads`)).threads[0].status;
+    expect(await status()).toBe("completed");
+
+    await client.thread();
+    await until(async () => (await status()) === "cancelled");
   });
 });
