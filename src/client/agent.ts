@@ -7,7 +7,7 @@ import {
   type RunAgentResult,
   randomUUID,
 } from "@ag-ui/client";
-import { type BaseEvent, EventType, type RunAgentInput, type UserMessage } from "@ag-ui/core";
+import { type BaseEvent, EventType, type Message, type RunAgentInput, type UserMessage } from "@ag-ui/core";
 import { defer, Observable, tap } from "rxjs";
 import { hasCode } from "./error.ts";
 import { Follower } from "./follower.ts";
@@ -116,9 +116,29 @@ export class RelayAgent extends AbstractAgent {
     return content;
   }
 
+  override addMessage(message: Message): void {
+    this.reuseIds([message]);
+    super.addMessage(message);
+  }
+
+  override addMessages(messages: Message[]): void {
+    this.reuseIds(messages);
+    super.addMessages(messages);
+  }
+
+  override setMessages(messages: Message[]): void {
+    this.reuseIds(messages);
+    super.setMessages(messages);
+  }
+
   override run(input: RunAgentInput): Observable<BaseEvent> {
     return defer(() => {
-      const upload = this.upload({ ...input, messages: this.session.memory(input.threadId).unsent(input) });
+      const memory = this.session.memory(input.threadId);
+      const { waiting } = this.session.queue(input.threadId);
+      // A queued run may have written to the state unseen, and this device's whole copy would undo that.
+      const mayBeBehind = !this.follower.isFollowing && (waiting.length > 0 || this.queued.length > 0);
+      const state = mayBeBehind ? memory.edits(input.state) : input.state;
+      const upload = this.upload({ ...input, state, messages: memory.unsent(input) });
       const post = { ...this.ownRuns.get(input.runId), input, upload };
       return this.unlocking(stream((signal, deliver) => postAndRead(this.session, post, signal, deliver)));
     });
@@ -143,9 +163,8 @@ export class RelayAgent extends AbstractAgent {
   /** Restores the thread, then applies every device's runs until the signal aborts. Rejects if refused. */
   follow(signal: AbortSignal): Promise<void> {
     const unwatch = this.onQueued(() => this.dropCancelled());
-    return this.follower
-      .follow(this.session, this.threadId, () => super.connectAgent(), signal)
-      .finally(unwatch);
+    const apply = (): Promise<unknown> => super.connectAgent().finally(() => this.dropCancelled());
+    return this.follower.follow(this.session, this.threadId, apply, signal).finally(unwatch);
   }
 
   /** Cancels the run on the relay, whichever device started it. `detachActiveRun()` only hangs up. */
@@ -176,19 +195,30 @@ export class RelayAgent extends AbstractAgent {
         return moved?.length ? { messages: without(messages, moved) } : undefined;
       },
     };
-    return super.apply(input, events, [...subscribers, REPLACE_MESSAGES, moveToEnd], options);
+    const memory = this.session.memory(input.threadId);
+    return super.apply(input, events, [...subscribers, REPLACE_MESSAGES, moveToEnd], options).pipe(
+      tap(({ state }) => {
+        if (state !== undefined) memory.noteState(state);
+      }),
+    );
   }
 
   private upload(input: RunAgentInput): RunAgentInput {
     return enforceOutgoingInput(input, { maxEntries: this.maxEnforcedEntries });
   }
 
+  /** What the app adds to the transcript is a new message, whatever became of an earlier one with its id. */
+  private reuseIds(messages: Message[]): void {
+    const queue = this.session.queue(this.threadId);
+    if (queue.cancelled.length > 0) queue.reuse(without(messages, this.messages));
+  }
+
   /** `runAgent()` leaves a queued message in the transcript, from where the next run would send it again. */
   private dropCancelled(): void {
     const { cancelled } = this.session.queue(this.threadId);
     const rest = without(this.messages, cancelled);
-    // A run that is being applied has its own copy of the transcript, and may put them back.
-    if (!this.isRunning) cancelled.length = 0;
+    // A run that is being applied, or is about to be, has its own copy of the transcript, and may put them back.
+    if (!this.isRunning && this.ownRuns.size === 0) cancelled.length = 0;
     if (rest.length < this.messages.length) this.setMessages(rest);
   }
 

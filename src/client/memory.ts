@@ -8,6 +8,8 @@ export class Memory {
   cursor: string | undefined;
   /** The ids of messages that the relay has. */
   readonly #held: Set<string>;
+  /** As JSON, since apps edit their state in place. */
+  #state = "{}";
 
   constructor(threadId: string, earlier?: Memory) {
     this.threadId = threadId;
@@ -23,6 +25,21 @@ export class Memory {
     if (event.type === EventType.MESSAGES_SNAPSHOT) this.#held.clear();
     const listed = event.type === EventType.RUN_STARTED ? event.input : event;
     if (listed && "messages" in listed) for (const { id } of listed.messages) this.#held.add(id);
+  }
+
+  /** The state that the relay last sent or accepted. */
+  noteState(state: unknown): void {
+    this.#state = JSON.stringify(state ?? {});
+  }
+
+  /** The top-level keys that the app has changed since. The relay leaves the others as they are. */
+  edits(state: RunAgentInput["state"]): Record<string, unknown> {
+    const known: Record<string, unknown> = JSON.parse(this.#state);
+    return Object.fromEntries(
+      Object.entries(state ?? {}).filter(
+        ([key, value]) => JSON.stringify(value) !== JSON.stringify(known[key]),
+      ),
+    );
   }
 
   /**

@@ -15,7 +15,7 @@ export interface OwnRun {
 
 interface Post extends OwnRun {
   input: RunAgentInput;
-  /** The same, with only the messages that the relay needs. */
+  /** The same, with only the messages and state that the relay needs. */
   upload: RunAgentInput;
 }
 
@@ -33,7 +33,8 @@ export async function postAndRead(
   const memory = session.memory(threadId);
   const queue = session.queue(threadId);
   // Another device may have taken one back, and the relay would then take it for a new message.
-  if (queue.among(shown).length > 0) await queue.check();
+  // So nothing is posted until the relay has said.
+  if (queue.among(shown).length > 0) await queue.verify();
   const upload = { ...post.upload, messages: without(post.upload.messages, queue.cancelled) };
   /** A queued run's events, while the agent is still applying the run ahead from another connection. */
   let backlog: Event[] | undefined;
@@ -42,6 +43,7 @@ export async function postAndRead(
 
   function onAccepted(isQueued: boolean): boolean {
     post.onAccepted?.();
+    memory.noteState(post.input.state);
     if (!isQueued) return true;
     const messages = without(upload.messages, queue.waiting).filter(({ id }) => !memory.holds(id));
     queue.add({ runId, messages });

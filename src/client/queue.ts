@@ -27,7 +27,7 @@ export interface QueuedMessage {
 /** What this device knows of one thread's queue. */
 export class Queue {
   /** Messages that were cancelled before their turn, until the agent has taken them out of its transcript. */
-  readonly cancelled: QueuedMessage[] = [];
+  cancelled: QueuedMessage[] = [];
   /** A run that was posted from here and started at once, until a stream reaches it. */
   unreadRunId: string | undefined;
   readonly #endpoint: Endpoint;
@@ -88,12 +88,18 @@ export class Queue {
 
   add({ runId, messages }: QueuedRun, status: QueuedMessage["status"] = "queued"): void {
     if (this.#takenBack.has(runId)) return;
+    this.reuse(messages);
     for (const { id, role, content } of messages) {
       // Added anew, so that the list ends up in the relay's order.
       this.#entries.delete(id);
       if (role === "user") this.#entries.set(id, { id, runId, content, status });
     }
     this.#changed();
+  }
+
+  /** A new message may have the id of one that was cancelled, as when the user edits it and sends it again. */
+  reuse(messages: readonly { id: string }[]): void {
+    this.cancelled = without(this.cancelled, messages);
   }
 
   /** Learns from an event. `isInThread` says whether the relay's transcript has a message. */
@@ -106,6 +112,7 @@ export class Queue {
       for (const run of event.metadata?.relay?.queued ?? []) this.add(run);
     }
     for (const id of this.#entries.keys()) if (isInThread(id)) this.#started.add(id);
+    this.cancelled = this.cancelled.filter(({ id }) => !isInThread(id));
     if (isTerminal(event)) this.#timer?.abort();
   }
 
@@ -134,11 +141,15 @@ export class Queue {
     }
   }
 
-  /** Asks the relay once what became of each queued message. It never rejects. */
-  async check(): Promise<void> {
+  /** One try at `verify()`, for when a later one will do. It never rejects. */
+  check(): Promise<void> {
+    return this.verify({ ...this.#endpoint, maxAttempts: 1 }).catch(() => {});
+  }
+
+  /** Asks the relay what became of each queued message. Rejects if it cannot find out. */
+  async verify(endpoint = this.#endpoint): Promise<void> {
     const asked = this.#unsettled;
-    const runs = await this.#find(asked, { ...this.#endpoint, maxAttempts: 1 }).catch(() => undefined);
-    if (!runs) return;
+    const runs = await this.#find(asked, endpoint);
     for (const { id, runId } of asked) {
       const run = runs.get(runId);
       if (this.#takenBack.has(runId)) continue;

@@ -83,7 +83,7 @@ export class Session {
       for (const event of events) {
         // The relay guesses which queued messages this device shows as sent. The device knows.
         const mendsSnapshot = staysQueued && event.type === EventType.MESSAGES_SNAPSHOT;
-        if (mendsSnapshot) event.messages = without(event.messages, queue.waiting);
+        if (mendsSnapshot) event.messages = without(event.messages, [...queue.waiting, ...queue.cancelled]);
         memory.note(event);
         queue.note(event, (id) => memory.holds(id));
         if (mendsSnapshot)
