@@ -47,6 +47,17 @@ export async function checkUnstartedStream(world, thread, device) {
 
 export const runsPath = ({ client, threadId }) => `${client.threadPath(threadId)}/runs?limit=${LISTED_RUNS}`;
 
+/** A run that was queued can be far down the list, behind those that were posted after it. */
+export async function findRun({ id, thread: { client, threadId } }) {
+  for (let query = ""; query !== null; ) {
+    const { runs, nextPage } = await client.json("GET", `${runsPath({ client, threadId })}${query}`);
+    const run = runs.find(({ runId }) => runId === id);
+    if (run) return run;
+    query = nextPage && `&page=${encodeURIComponent(nextPage)}`;
+  }
+  return undefined;
+}
+
 export function checkRunList({ life }, { runs }) {
   const expected = life.posted.slice(-LISTED_RUNS).toReversed();
   mustEqual(

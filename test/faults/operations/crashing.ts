@@ -5,7 +5,7 @@ import { finished } from "../../support/events.ts";
 import { Author } from "../answers.ts";
 import { dismiss } from "../checks/devices.ts";
 import { readLog } from "../checks/log.ts";
-import { runsPath } from "../checks/queue.ts";
+import { findRun, runsPath } from "../checks/queue.ts";
 import { viewOf } from "../checks/thread.ts";
 import { CANCELLED, restartedBy } from "../model.ts";
 import {
@@ -100,11 +100,10 @@ async function crashInRun(world, thread, way, provoke) {
 
 /** Waits for a run to fail by the crash or with `code`, which the model is then told. Resolves to which. */
 async function failsEitherWay(run, way, code, meanwhile = () => {}) {
-  const { thread, life } = run;
+  const { life } = run;
   const summary = await mustBecome(ONE_ENDING, `The end of ${run.id}`, async () => {
     meanwhile();
-    const { runs } = await thread.client.json("GET", runsPath(thread));
-    const listed = runs.find(({ runId }) => runId === run.id);
+    const listed = await findRun(run);
     must(STORED_FIRST, listed, `${run.id} was accepted, and then lost`);
     return listed.endedAt && listed;
   });
@@ -258,10 +257,7 @@ async function rejoiningInVain(world, thread, way) {
   write(run, finished());
   reply.end();
   run.life.abandon(restartedBy(way));
-  await mustBecome(REJOINING, `The end of ${run.id}`, async () => {
-    const { runs } = await thread.client.json("GET", runsPath(thread));
-    return runs.find(({ runId }) => runId === run.id).endedAt;
-  });
+  await mustBecome(REJOINING, `The end of ${run.id}`, async () => (await findRun(run)).endedAt);
 }
 
 /** The client asks again, and the thread is gone whichever request did it. */
