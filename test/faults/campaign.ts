@@ -47,7 +47,7 @@ function* schedule(world, { operations, kills }) {
   }
 }
 
-function failure(error, { seed, operations, kills, mutation }, trail) {
+function failure(error, { seed, operations, kills, mutation }, trail, relayLog = "") {
   const { promise } = error;
   const headline =
     error instanceof Broken ? `${promise.title} is broken: ${promise.text}` : "The test could not go on";
@@ -59,6 +59,10 @@ function failure(error, { seed, operations, kills, mutation }, trail) {
     `Replay: ${replay}`,
     ...trail.slice(-5),
     error.message,
+    ...relayLog
+      .split("\n")
+      .filter((line) => line.includes('"type":"fault"'))
+      .slice(-3),
   ];
   return Object.assign(new Error(lines.join("\n"), { cause: error }), { promise, step: trail.length });
 }
@@ -87,7 +91,7 @@ export async function runCampaign(options, onStep = () => {}) {
       onStep(trail.length);
     }
   } catch (error) {
-    throw failure(error, options, trail);
+    throw failure(error, options, trail, world.relay?.log);
   } finally {
     await world.close();
   }
