@@ -67,6 +67,19 @@ const withHooks = (Base) =>
       };
     }
 
+    /** Local workerd can start an instance while the aborted one still locks the database with its last write. */
+    isWritable() {
+      const undo = new Error("undo");
+      try {
+        this.ctx.storage.transactionSync(() => {
+          this.ctx.storage.sql.exec("CREATE TABLE probe (value)");
+          throw undo;
+        });
+      } catch (error) {
+        return error === undo;
+      }
+    }
+
     async isAlarmWithin(ms) {
       return ((await this.ctx.storage.getAlarm()) ?? Number.POSITIVE_INFINITY) < Date.now() + ms;
     }

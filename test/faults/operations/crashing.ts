@@ -63,6 +63,8 @@ async function crash(world, thread, way, provoke = () => {}, spared = 0) {
   } else if (way === ABORT) await world.hook(thread.object, "abort");
   await provoked;
   await mustBecome(ONE_ENDING, "The crash", async () => (await instanceOf(world, thread.object)) !== before);
+  const isWritable = async () => (await world.hook(thread.object, "isWritable")).result;
+  if (way !== KILL) await mustBecome(ONE_ENDING, "The database being unlocked", isWritable);
 
   world.dice.count(`${way}: with a run under way`, victims.some(isLive) ? 1 : 0);
   for (const victim of victims) {
