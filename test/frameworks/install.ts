@@ -43,13 +43,18 @@ export async function typeErrors(key) {
   );
 }
 
+/** Suites that run side by side may want the same example. */
+const installing = new Map();
+
 /**
  * Gives the example an environment of its own, with this checkout's kit. Returns the command that serves it.
  * `adapter` names a module of this folder: Python serves its `app` instead, and Node loads it first.
  */
 export async function install(key, port, adapter) {
-  if (!isTypeScript(key)) return installPython(key, port, `${adapter ?? "agent"}:app`);
-  await installNode(exampleFolder(key));
+  if (!installing.has(key))
+    installing.set(key, isTypeScript(key) ? installNode(exampleFolder(key)) : installPython(key));
+  await installing.get(key);
+  if (!isTypeScript(key)) return uvicorn(key, port, `${adapter ?? "agent"}:app`);
   return [
     process.execPath,
     ...(adapter ? ["--import", `${import.meta.dirname}/${adapter}.ts`] : []),
@@ -76,13 +81,18 @@ function linkKit(folder) {
   symlinkSync(resolve("src"), `${folder}/src`);
 }
 
-async function installPython(key, port, app) {
-  const python = `${venv(key)}/bin/python`;
+const pythonOf = (key) => `${venv(key)}/bin/python`;
+
+async function installPython(key) {
+  const python = pythonOf(key);
   if (!existsSync(python)) await uv("venv", "--python", PYTHON, venv(key));
   const pinned = ["-r", `${exampleFolder(key)}/requirements.txt`, "-c", `test/frameworks/pins/${key}.txt`];
   await uv("pip", "install", "--python", python, "--exact", ...pinned, "--editable", "python");
+}
+
+function uvicorn(key, port, app) {
   return [
-    python,
+    pythonOf(key),
     "-m",
     "uvicorn",
     app,
