@@ -13,7 +13,7 @@ function run(command, args, cwd = ".") {
   const { status, error } = spawnSync(command, args, { cwd, stdio: "inherit" });
   if (status === 0) return;
   console.error(
-    error ? `Could not run ${command}. This needs Python 3.10 or later.` : `Failed: ${args.join(" ")}`,
+    error ? `Could not run ${command}. This needs Python 3.11 or later.` : `Failed: ${args.join(" ")}`,
   );
   process.exit(1);
 }
