@@ -1,5 +1,5 @@
 import type { Auditor } from "../../src/audit/auditor.ts";
-import { withDeadline } from "../../src/base/deadline.ts";
+import { resultWithin } from "../../src/base/deadline.ts";
 import type { AgentRun } from "../../src/upstream/request.ts";
 import { stopOrAlert } from "../../src/upstream/stop.ts";
 import type { Runtime } from "../runtime.ts";
@@ -72,12 +72,11 @@ export class Outbox {
       if (!run || run.startedAt === null) continue;
       this.#stopping.add(runId);
       const stopped = this.#stop(store, run, known?.runId === runId ? known : undefined);
-      this.latestStop = briefly(stopped);
+      this.latestStop = resultWithin(stopped, STOP_FIRST_MS);
       this.#parts.waitUntil(stopped);
     }
-    const run = known && store.run(known.runId);
-    if (known?.call.needsLateStop && run && run.startedAt !== null)
-      this.#stopLate(known.call.needsLateStop, known.agentRun, this.#parts.auditor(store, run));
+    if (known?.call.needsLateStop && store.latestRun)
+      this.#stopLate(known.call.needsLateStop, known.agentRun, this.#parts.auditor(store, store.latestRun));
   }
 
   /** This stop is not stored, since the agent has not said yet that it takes one. So a reset loses it. */
@@ -86,7 +85,7 @@ export class Outbox {
     const stopped = Promise.all([isNeeded, storage.confirmed()]).then(async ([needed]) => {
       if (needed) await stopOrAlert(agentRun, false, auditor);
     });
-    this.latestStop = isNeeded.then(() => briefly(stopped));
+    this.latestStop = isNeeded.then(() => resultWithin(stopped, STOP_FIRST_MS));
     waitUntil(stopped);
   }
 
@@ -108,8 +107,4 @@ export class Outbox {
     if (store === storage.store) storage.write(() => store.noteStopped(run));
     onChange();
   }
-}
-
-function briefly(stopped: Promise<void>): Promise<void> {
-  return withDeadline(stopped, STOP_FIRST_MS, () => new Error("late")).catch(() => {});
 }

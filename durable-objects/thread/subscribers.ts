@@ -1,4 +1,4 @@
-import { withDeadline } from "../../src/base/deadline.ts";
+import { resultWithin } from "../../src/base/deadline.ts";
 import type { Limits } from "../../src/config/limits.ts";
 import {
   type Holder,
@@ -111,7 +111,7 @@ export class Subscribers implements Holder {
     for (const { subscription } of this.#all) subscription.until ??= this.#feed.head();
     this.notify();
     const drained = Promise.all([...this.#all].map((subscriber) => subscriber.ended));
-    await withDeadline(drained, DRAIN_MS, () => new Error("late")).catch(() => {});
+    await resultWithin(drained, DRAIN_MS);
     for (const subscriber of this.#all) this.#drop(subscriber);
   }
 

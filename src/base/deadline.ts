@@ -7,3 +7,8 @@ export function withDeadline<T>(work: T | Promise<T>, ms: number, late: () => Er
       .then(resolve, reject);
   });
 }
+
+/** Resolves as `work` does, or to undefined if it fails or takes longer than `ms`. */
+export function resultWithin<T>(work: T | Promise<T>, ms: number): Promise<T | undefined> {
+  return withDeadline(work, ms, () => new Error("late")).catch(() => undefined);
+}

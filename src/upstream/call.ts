@@ -1,4 +1,4 @@
-import { withDeadline } from "../base/deadline.ts";
+import { resultWithin } from "../base/deadline.ts";
 import { RunFailure } from "../base/errors.ts";
 import { citeLimit, type Limits } from "../config/limits.ts";
 import { whyNotRejoined, whyRefused, whyUnreachable } from "./diagnosis.ts";
@@ -117,8 +117,8 @@ export class AgentCall {
   cancel(): void {
     if (this.#hasEnded) return;
     if (this.#pendingAnswer && this.#options.wasResumable === undefined)
-      this.needsLateStop = withDeadline(this.#pendingAnswer, LATE_ANSWER_MS, () => new Error("late"))
-        .then(saysResumable, () => false)
+      this.needsLateStop = resultWithin(this.#pendingAnswer, LATE_ANSWER_MS)
+        .then((answer) => answer !== undefined && saysResumable(answer))
         .finally(() => this.#hangUp());
     this.#end({ cause: "cancel" });
   }
@@ -343,6 +343,6 @@ function whyGivenUp({ trouble = "The agent could not be reached." }: Loss, limit
 }
 
 async function startOf(body: ReadableStreamDefaultReader<Uint8Array> | undefined): Promise<string> {
-  const chunk = await withDeadline(body?.read(), REFUSAL.ms, () => new Error("late")).catch(() => undefined);
+  const chunk = await resultWithin(body?.read(), REFUSAL.ms);
   return new TextDecoder().decode(chunk?.value?.subarray(0, REFUSAL.bytes) ?? new Uint8Array());
 }
