@@ -1,4 +1,7 @@
-import type { Caller, OwnerId } from "../src/config/caller.ts";
+import type { Caller, OwnerId, TenantId } from "../src/config/caller.ts";
+import type { RelayEvent } from "../src/config/events.ts";
+import type { UnchainedReceipt } from "../src/protocol/receipts.ts";
+import type { Approval, Ballot } from "../src/wire/approvals.ts";
 import type { Usage } from "../src/wire/owner.ts";
 import type { RunStatus } from "../src/wire/run-status.ts";
 import type { RunSummary } from "../src/wire/runs.ts";
@@ -29,7 +32,9 @@ export type ThreadAction =
   | { action: "read"; optional?: boolean }
   /** Answered with `StoredRuns`. `before` is the `next` of an earlier answer. */
   | { action: "runs"; limit: number; before: number | null }
-  | { action: "erase" };
+  /** Its body is a `ResumeEntry`. */
+  | { action: "answer"; traceparent: string | null }
+  | { action: "interrupts" | "erase" };
 
 /** A page of a thread's runs, newest first. */
 export interface StoredRuns {
@@ -99,6 +104,10 @@ export interface ThreadRpc extends Rpc.DurableObjectBranded {
   finishErasure(): Promise<Erasure | null>;
   /** The body of `GET T`, or null. */
   export(): Promise<string | null>;
+  /** Answers an approver, who is not the thread's owner. With no ballot it only reads the request. */
+  approval(id: string, caller: Caller, ballot: Ballot | null): Promise<Response>;
+  /** Delivers an event that no thread's transaction holds. */
+  announce(event: RelayEvent): Promise<void>;
 }
 
 export interface OwnerRpc extends Rpc.DurableObjectBranded {
@@ -119,4 +128,28 @@ export interface OwnerRpc extends Rpc.DurableObjectBranded {
   unlist(objectName: string): Promise<void>;
   /** Erases a batch of threads at once and leaves the rest to the alarm. */
   eraseAll(cause: ErasureCause): Promise<{ erased: Erasure[]; pending: number }>;
+}
+
+export type Approver = Pick<Caller, "subject" | "scopes">;
+
+/** In these two pages, `next` is the `after` of the following one, or null. */
+export interface InboxPage {
+  approvals: Approval[];
+  next: number | null;
+}
+
+export interface StoredReceipts {
+  receipts: string[];
+  head: string;
+  next: number | null;
+}
+
+export interface TenantRpc extends Rpc.DurableObjectBranded {
+  /**
+   * Signs and chains one thread's receipts, each once however often it is sent. `open` is all that thread's
+   * requests as they are now, and a request that a new receipt names and `open` lacks leaves the inbox.
+   */
+  record(tenant: TenantId, receipts: UnchainedReceipt[], open: Approval[]): Promise<void>;
+  inbox(approver: Approver, after: number, limit: number): Promise<InboxPage>;
+  receipts(tenant: TenantId, after: number, limit: number): Promise<StoredReceipts>;
 }

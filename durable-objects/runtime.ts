@@ -1,23 +1,32 @@
+import { Auditor, type Background } from "../src/audit/auditor.ts";
 import { hexDigest } from "../src/base/digest.ts";
 import { RelayError } from "../src/base/errors.ts";
 import { isObject, member } from "../src/base/json.ts";
-import { type OwnerId, ownerKey, ownerOf } from "../src/config/caller.ts";
+import { type OwnerId, ownerKey, ownerOf, type TenantId, tenantKey } from "../src/config/caller.ts";
 import { type Config, parseConfig } from "../src/config/config.ts";
 import { Misconfiguration, misconfigured } from "../src/config/misconfigured.ts";
-import type { OwnerRpc, ThreadAddress, ThreadRpc } from "./contracts.ts";
+import type { OwnerRpc, TenantRpc, ThreadAddress, ThreadRpc } from "./contracts.ts";
 
 /** A Worker's validated configuration, and the way to its objects. */
 export class Runtime {
   readonly config: Config;
+  /** Whether every decision gets a receipt. */
+  readonly keepsReceipts: boolean;
+  readonly #env: object;
   readonly #threads: DurableObjectNamespace<ThreadRpc>;
   readonly #owners: DurableObjectNamespace<OwnerRpc>;
 
-  constructor(env: object, configure: () => unknown) {
+  constructor(env: object, configure: () => unknown, exportsTenant: boolean) {
+    this.#env = env;
     const given = callConfigure(configure);
     try {
       this.config = parseConfig(given, Reflect.get(env, "PLAIN_TEXT"));
       this.#threads = namespaceOf<ThreadRpc>(env, "THREADS", this.config);
       this.#owners = namespaceOf<OwnerRpc>(env, "OWNERS", this.config);
+      const needy = keyThatNeedsTenants(this.config);
+      if (needy) this.#tenants(needy);
+      // A Worker that does not export the class may have a binding of its own by this name.
+      this.keepsReceipts = needy !== undefined || (exportsTenant && isNamespace(Reflect.get(env, "TENANTS")));
     } catch (error) {
       throw error instanceof RelayError ? new Misconfiguration(error, member(given, "origins")) : error;
     }
@@ -30,6 +39,43 @@ export class Runtime {
   owner(owner: OwnerId): DurableObjectStub<OwnerRpc> {
     return this.#owners.getByName(hexDigest(ownerKey(owner)));
   }
+
+  tenant(tenant: TenantId): DurableObjectStub<TenantRpc> {
+    return this.#tenants("This feature").getByName(hexDigest(tenantKey(tenant)));
+  }
+
+  /**
+   * For an auditor outside a thread's transactions, whose alerts are about refusals and suggestions. Each user's go
+   * through the outbox of a Thread object that never holds a thread, so that a flood of them displaces nothing else.
+   */
+  background(ctx: Background): Background {
+    const waitUntil = (work: Promise<unknown>): void => ctx.waitUntil(work);
+    return {
+      waitUntil,
+      announce: (event) => {
+        const { issuer, tenant, subject } = event.data;
+        const sent = this.thread(hexDigest(JSON.stringify(["alerts", issuer, tenant, subject]))).announce(
+          event,
+        );
+        waitUntil(sent.catch((error) => new Auditor(this.config, { waitUntil }).fault("announce", error)));
+      },
+    };
+  }
+
+  #tenants(user: string): DurableObjectNamespace<TenantRpc> {
+    if (Reflect.get(this.#env, "TENANTS") === undefined)
+      throw misconfigured(`${user} needs the Tenant object. Export relay.Tenant, and bind it as TENANTS`);
+    return namespaceOf<TenantRpc>(this.#env, "TENANTS", this.config);
+  }
+}
+
+function keyThatNeedsTenants({ agents }: Config): string | undefined {
+  for (const { key, approvals } of agents.values()) {
+    const index = approvals.findIndex(({ approvers, record }) => approvers || record.length > 0);
+    if (index !== -1)
+      return `agents.${key}.approvals.${index}.${approvals[index]?.approvers ? "approvers" : "record"}`;
+  }
+  return undefined;
 }
 
 /** The owner is part of the name, so another user's thread id leads to another, empty, object. */

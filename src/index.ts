@@ -1,21 +1,25 @@
 import { OwnerObject } from "../durable-objects/owner/owner.ts";
 import { Runtime } from "../durable-objects/runtime.ts";
+import { TenantObject } from "../durable-objects/tenant/tenant.ts";
 import { ThreadObject } from "../durable-objects/thread/thread.ts";
-import type { OwnerId } from "./config/caller.ts";
+import type { OwnerId, TenantId } from "./config/caller.ts";
 import type { RelayConfig } from "./config/config.ts";
-import { OwnerData } from "./edge/operator.ts";
+import { OwnerData, TenantData } from "./edge/operator.ts";
 import { serve } from "./edge/serve.ts";
 
 export type { Erasure } from "../durable-objects/contracts.ts";
 export type { ErrorCode, RunErrorCode } from "./base/errors.ts";
 export type { AuditRecord } from "./config/audit-record.ts";
 export type { Identity } from "./config/auth.ts";
-export type { Caller, OwnerId } from "./config/caller.ts";
+export type { Caller, OwnerId, TenantId } from "./config/caller.ts";
 export type { RelayConfig, RunRequest } from "./config/config.ts";
+export type { RelayEvent } from "./config/events.ts";
 export type { HeadersRun, OutgoingRequest, RequestSigner } from "./config/headers.ts";
 export { DEFAULT_LIMITS, type Limits } from "./config/limits.ts";
 export { configFromVariables } from "./config/variables.ts";
-export type { OwnerData, ThreadExport } from "./edge/operator.ts";
+export type { OwnerData, TenantData, ThreadExport } from "./edge/operator.ts";
+export type { Receipt } from "./protocol/receipts.ts";
+export type { Approval, ReceiptPage } from "./wire/approvals.ts";
 export type { ThreadSummary } from "./wire/threads.ts";
 
 export interface Relay<Env extends object> {
@@ -30,6 +34,13 @@ export interface Relay<Env extends object> {
     ctx: DurableObjectState,
     env: Env,
   ) => OwnerObject;
+  /** Export it, and bind it as `TENANTS`, for approvers and receipts. */
+  readonly Tenant: new (
+    ctx: DurableObjectState,
+    env: Env,
+  ) => TenantObject;
+  /** Exports one tenant's receipts. It checks no token: that is up to the code calling it. */
+  tenant(env: Env, tenant: TenantId): TenantData;
   /** Lists, exports or erases one owner's threads. It checks no token: that is up to the code calling it. */
   owner(env: Env, owner: OwnerId): OwnerData;
 }
@@ -40,11 +51,17 @@ export interface Relay<Env extends object> {
  */
 export function createRelay<Env extends object>(configure: (env: Env) => RelayConfig): Relay<Env> {
   const runtimes = new WeakMap<Env, Runtime>();
+  let exportsTenant = false;
   const runtimeOf = (env: Env): Runtime => {
-    const runtime = runtimes.get(env) ?? new Runtime(env, () => configure(env));
+    const runtime = runtimes.get(env) ?? new Runtime(env, () => configure(env), exportsTenant);
     runtimes.set(env, runtime);
     return runtime;
   };
+  class Tenant extends TenantObject {
+    constructor(ctx: DurableObjectState, env: Env) {
+      super(ctx, env, () => runtimeOf(env));
+    }
+  }
   return {
     worker: { fetch: (request, env, ctx) => serve(request, () => runtimeOf(env), ctx) },
     Thread: class Thread extends ThreadObject {
@@ -57,6 +74,11 @@ export function createRelay<Env extends object>(configure: (env: Env) => RelayCo
         super(ctx, env, () => runtimeOf(env));
       }
     },
+    get Tenant() {
+      exportsTenant = true;
+      return Tenant;
+    },
+    tenant: (env, tenant) => new TenantData(runtimeOf(env), tenant),
     owner: (env, owner) => new OwnerData(runtimeOf(env), owner),
   };
 }

@@ -4,4 +4,4 @@ import { createRelay } from "./index.ts";
 const relay = createRelay(configFromVariables);
 
 export default relay.worker;
-export const { Thread, Owner } = relay;
+export const { Thread, Owner, Tenant } = relay;

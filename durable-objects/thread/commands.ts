@@ -1,4 +1,4 @@
-import type { Message, RunAgentInput } from "@ag-ui/core";
+import type { Message, ResumeEntry, RunAgentInput } from "@ag-ui/core";
 import { withMessageIds } from "../../src/admission/message-ids.ts";
 import { purposeOf } from "../../src/admission/queue.ts";
 import { nonMessageInput, requireSameRun } from "../../src/admission/repost.ts";
@@ -13,19 +13,25 @@ import { queuedMessages, requireSameQueuedRun, withoutQueued } from "./queue.ts"
 import type { RunRecord } from "./records.ts";
 import type { Runs } from "./runs.ts";
 import type { ThreadStore } from "./store.ts";
-import { runsView } from "./views.ts";
+import { interruptsView, runsView } from "./views.ts";
 
 type Command<Action> = Extract<ThreadCommand, { action: Action }>;
 
+/** What came in the body of a `run` or of an `answer`. */
+export interface CommandBody {
+  input?: RunAgentInput;
+  entry?: ResumeEntry;
+}
+
 const UPDATING = "The relay is being updated. Try again.";
 
-/** Answers one request from the edge. Only one that starts a run or erases the thread waits for another's hooks. */
+/** Answers one request from the edge. Only one that starts a run, answers or erases the thread waits for another's hooks. */
 export async function execute(
   runs: Runs,
   command: ThreadCommand,
-  input: RunAgentInput | undefined,
+  { input, entry }: CommandBody,
 ): Promise<Response> {
-  while (runs.erasing) await runs.erasing;
+  while (runs.eraser.inProgress) await runs.eraser.inProgress;
   const store = storeOf(runs, command);
   switch (command.action) {
     case "run": {
@@ -42,12 +48,16 @@ export async function execute(
       return !store && command.optional ? Response.json(null) : runs.streams.read(existing(store));
     case "runs":
       return Response.json(runsView(existing(store), command.before, command.limit));
+    case "interrupts":
+      return Response.json(interruptsView(existing(store)));
+    case "answer":
+      return runs.mutex.hold(() => answer(runs, command, entry));
     case "cancel":
       return cancel(runs, command);
     case "erase":
       return runs.mutex.hold(async () => {
         existing(storeOf(runs, command));
-        await runs.erase("owner");
+        await runs.eraser.erase("owner");
         return Response.json({ threadId: command.address.threadId, erased: true });
       });
     default:
@@ -137,12 +147,19 @@ function events(runs: Runs, command: Command<"events">): Response {
   return runs.streams.open({ owner: ownerKey(caller), cursor, run, carried, followUntil, overSocket });
 }
 
+function answer(runs: Runs, command: Command<"answer">, entry: ResumeEntry | undefined): Response {
+  const agent = runs.config.agents.get(command.address.agent);
+  if (!agent || !entry) throw unavailable(UPDATING);
+  const answering = { agent, caller: command.caller, trace: continueTrace(command.traceparent) };
+  return Response.json(runs.approvals.answer(existing(storeOf(runs, command)), entry, answering));
+}
+
 async function cancel(runs: Runs, command: Command<"cancel">): Promise<Response> {
   const latest = (): string => storeOf(runs, command)?.latestRun?.runId ?? "";
   // A stop that names no run, with none in progress, may be meant for one that is waiting for its hooks.
   const isRunning = runs.store?.latestRun?.status === "running";
   const runId = command.runId ?? (isRunning ? latest() : await runs.mutex.hold(latest));
-  await runs.cancel(runId);
+  await runs.cancel(runId, command.caller);
   return Response.json({ runId, status: knownRun(existing(storeOf(runs, command)), runId).status });
 }
 

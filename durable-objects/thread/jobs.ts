@@ -2,7 +2,7 @@ import { z } from "zod";
 import { seal, unseal } from "../../src/base/seal.ts";
 import type { Agent } from "../../src/config/agent.ts";
 import type { Config } from "../../src/config/config.ts";
-import { notRejoined } from "../../src/upstream/call.ts";
+import { notRejoined } from "../../src/upstream/diagnosis.ts";
 import type { AgentRun } from "../../src/upstream/request.ts";
 import { headersFor } from "./hooks.ts";
 import type { Header, RunningJob, StartedRun } from "./records.ts";

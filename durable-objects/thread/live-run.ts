@@ -14,7 +14,8 @@ import type { ConversationWriter } from "../../src/run/conversation-writer.ts";
 import { InventedIds } from "../../src/run/invented-ids.ts";
 import { RunPipeline } from "../../src/run/pipeline.ts";
 import { REPLAY_DIFFERS, Replay } from "../../src/run/replay.ts";
-import { AgentCall, type CallEnd, notRejoined } from "../../src/upstream/call.ts";
+import { AgentCall, type CallEnd } from "../../src/upstream/call.ts";
+import { notRejoined } from "../../src/upstream/diagnosis.ts";
 import { type AgentPost, type AgentRun, postRequests } from "../../src/upstream/request.ts";
 import { onSigning } from "./hooks.ts";
 import { sealSecrets, unsealSecrets } from "./jobs.ts";
@@ -51,6 +52,7 @@ export interface LiveRunParts {
 export class LiveRun {
   readonly runId: string;
   readonly agentRun: AgentRun;
+  readonly appInput: RunningJob["appInput"];
   readonly call: AgentCall;
   readonly #pipeline: RunPipeline;
   readonly #parts: LiveRunParts;
@@ -67,6 +69,7 @@ export class LiveRun {
     const { agent, upstream } = agentRun;
     this.runId = run.runId;
     this.agentRun = agentRun;
+    this.appInput = job.appInput;
     this.#parts = parts;
     this.#pacer = new Pacer(agent.limits.flushMs, () => parts.write(() => store.flush()));
     this.#logBytesAtStart = store.log.bytesWritten;

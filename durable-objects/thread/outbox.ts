@@ -1,110 +1,235 @@
 import type { Auditor } from "../../src/audit/auditor.ts";
-import { resultWithin } from "../../src/base/deadline.ts";
-import type { AgentRun } from "../../src/upstream/request.ts";
-import { stopOrAlert } from "../../src/upstream/stop.ts";
+import { type DeliveryFailure, sendWebhook } from "../../src/audit/webhook.ts";
+import { withDeadline } from "../../src/base/deadline.ts";
+import { digest, randomHex } from "../../src/base/digest.ts";
+import { unavailable } from "../../src/base/errors.ts";
+import type { AuditScope } from "../../src/config/audit-record.ts";
+import type { TenantId } from "../../src/config/caller.ts";
+import type { RelayEvent } from "../../src/config/events.ts";
+import { tryHook } from "../../src/config/hooks.ts";
+import { citeLimit } from "../../src/config/limits.ts";
+import type { Webhook } from "../../src/config/webhooks.ts";
+import type { UnchainedReceipt } from "../../src/protocol/receipts.ts";
+import { openApprovals } from "../../src/run/approval-views.ts";
 import type { Runtime } from "../runtime.ts";
-import { agentRunOf } from "./jobs.ts";
-import type { LiveRun } from "./live-run.ts";
-import { reportOf } from "./prepare.ts";
-import type { StartedRun } from "./records.ts";
-import type { ThreadStore } from "./store.ts";
+import type { Alarm } from "./alarm.ts";
+import { type OutboxEntry, OutboxTable } from "./outbox-table.ts";
 import type { Transactions } from "./transactions.ts";
 
-/** How long a stop may hold up the thread's next run. */
-const STOP_FIRST_MS = 1000;
-const CANNOT_STOP = "The agent is no longer configured, or the relay restarted before the agent had answered.";
+const TENANT = "tenant";
+const HOOK = "onEvent";
+/** The waits that Standard Webhooks suggests, in seconds. They add up to a little over three days. */
+const EVENT_WAITS = [5, 300, 1800, 7200, 18_000, 36_000, 50_400, 72_000, 86_400];
+const LONGEST_PAUSE_MS = 86_400_000;
+/** A receipt is never given up. Its waits double from a second this many times, and then an alert is raised. */
+const TENANT_DOUBLINGS = 8;
+const RECEIPTS_AT_ONCE = 50;
+/** Cloudflare lets an object wait on six connections, and a run's must never have to queue for one. */
+const EVENTS_AT_ONCE = 4;
+
+interface ReceiptEntry {
+  tenant: TenantId;
+  receipt: UnchainedReceipt;
+}
 
 export interface OutboxParts {
+  sql: SqlStorage;
   runtime: Runtime;
   storage: Transactions;
-  auditor(store: ThreadStore, run: StartedRun): Auditor;
+  auditor(scope: AuditScope): Auditor;
+  alarm: Alarm;
   waitUntil(work: Promise<unknown>): void;
   /** Something was delivered or failed, so the thread's alarm may have to move. */
-  onChange(): void;
+  advance(): void;
 }
 
 /**
- * What a thread owes to others once a run has ended: a report to its Owner, and a stop to a resumable agent. Both
- * follow from what the run's end committed, so they outlive a reset, and both may be delivered more than once.
+ * What a thread has to tell its Tenant, the webhooks and `onEvent`. An entry is committed with its cause and removed
+ * only once it is delivered, so it may be delivered twice. Each destination gets one attempt at a time.
  */
 export class Outbox {
-  /** The next POST waits for this. If it overtook a DELETE, the agent would answer that with 404. */
-  latestStop: Promise<void> | undefined;
   readonly #parts: OutboxParts;
-  readonly #stopping = new Set<string>();
-  #reporting = 0;
-  #reportFailed = false;
+  readonly #table: OutboxTable;
+  readonly #sending = new Set<string>();
+  /** By destination: until when a receiver has asked to be left alone. */
+  readonly #pauses = new Map<string, number>();
+  #sendsSoon = false;
 
   constructor(parts: OutboxParts) {
     this.#parts = parts;
+    this.#table = new OutboxTable(parts.sql);
   }
 
-  /** Whether the alarm should come soon, in case a delivery fails or the object is reset. */
+  get isEmpty(): boolean {
+    return this.#table.entries.length === 0;
+  }
+
+  /** Whether it takes any storage, if only for an empty table. */
+  get exists(): boolean {
+    return this.#table.exists;
+  }
+
   get isBusy(): boolean {
-    return this.#stopping.size > 0 || this.#reporting > 0 || this.#reportFailed;
+    return this.#sending.size > 0;
   }
 
-  /** Tells the Owner how the latest run stands. If a reset loses this, the alarm sends it again. */
-  report(store: ThreadStore): void {
-    const { runtime, auditor, waitUntil, onChange } = this.#parts;
-    const { header, latestRun } = store;
-    if (!latestRun) return;
-    this.#reportFailed = false;
-    const reported = runtime.owner(header.owner).release(header.name, reportOf(latestRun));
-    this.#reporting++;
-    waitUntil(
-      reported
-        .catch((error) => {
-          auditor(store, latestRun).fault("release", error);
-          this.#reportFailed = true;
-        })
-        .finally(() => {
-          this.#reporting--;
-          onChange();
-        }),
+  /** When `send` will have something to start. Infinity if it waits for nothing but attempts that are under way. */
+  get nextAt(): number {
+    return this.#startable().reduce((at, entry) => Math.min(at, this.#dueAt(entry)), Number.POSITIVE_INFINITY);
+  }
+
+  addEvent(event: RelayEvent): void {
+    const { onEvent, webhooks, limits } = this.#parts.runtime.config;
+    const subscribed = webhooks.filter(({ events }) => events.includes(event.type)).map(destinationOf);
+    for (const destination of onEvent ? [HOOK, ...subscribed] : subscribed) {
+      this.#add(destination, event);
+      const backlog = this.#backlog(destination);
+      for (const oldest of backlog.slice(0, -limits.outboxEntries))
+        this.#abandon(oldest, `Its backlog has reached ${citeLimit(limits, "outboxEntries")}.`);
+    }
+  }
+
+  addReceipt(tenant: TenantId, receipt: Omit<UnchainedReceipt, "jti">): void {
+    this.#add(TENANT, { tenant, receipt: { jti: randomHex(16), ...receipt } } satisfies ReceiptEntry);
+  }
+
+  /** A receipt is never dropped, so it is decisions that must wait when too many are undelivered. */
+  requireRoomForReceipts(): void {
+    const { limits } = this.#parts.runtime.config;
+    if (this.#backlog(TENANT).length < limits.outboxEntries) return;
+    throw unavailable(
+      `This thread has ${citeLimit(limits, "outboxEntries")} receipts that its tenant has yet to take. Try again later.`,
     );
   }
 
-  /** Sends the stops that are owed and not on their way. `known` is a run that has only just ended. */
-  stopAgents(store: ThreadStore, known?: LiveRun): void {
-    for (const runId of store.state.unstopped) {
-      const run = this.#stopping.has(runId) ? undefined : store.run(runId);
-      if (!run || run.startedAt === null) continue;
-      this.#stopping.add(runId);
-      const stopped = this.#stop(store, run, known?.runId === runId ? known : undefined);
-      this.latestStop = resultWithin(stopped, STOP_FIRST_MS);
-      this.#parts.waitUntil(stopped);
+  /** Starts every attempt that is due. */
+  send(): void {
+    for (;;) {
+      const entry = this.#startable().find((candidate) => this.#dueAt(candidate) <= Date.now());
+      if (!entry) return;
+      this.#sending.add(entry.destination);
+      this.#parts.waitUntil(this.#attempt(entry));
     }
-    if (known?.call.needsLateStop && store.latestRun)
-      this.#stopLate(known.call.needsLateStop, known.agentRun, this.#parts.auditor(store, store.latestRun));
   }
 
-  /** This stop is not stored, since the agent has not said yet that it takes one. So a reset loses it. */
-  #stopLate(isNeeded: Promise<boolean>, agentRun: AgentRun, auditor: Auditor): void {
-    const { storage, waitUntil } = this.#parts;
-    const stopped = Promise.all([isNeeded, storage.confirmed()]).then(async ([needed]) => {
-      if (needed) await stopOrAlert(agentRun, false, auditor);
+  /** The object's storage has been emptied. */
+  forget(): void {
+    this.#table.forget();
+  }
+
+  #add(destination: string, body: RelayEvent | ReceiptEntry): void {
+    this.#parts.storage.write(() => this.#table.add(destination, body, Date.now()));
+    if (this.#sendsSoon) return;
+    this.#sendsSoon = true;
+    // Its cause may be half written. A microtask comes after that, and still before the commit.
+    queueMicrotask(() => {
+      this.#sendsSoon = false;
+      this.#parts.alarm.setNoLaterThan(Date.now() + this.#parts.runtime.config.limits.alarmMs);
+      this.send();
     });
-    this.latestStop = isNeeded.then(() => resultWithin(stopped, STOP_FIRST_MS));
-    waitUntil(stopped);
   }
 
-  #fromJob(store: ThreadStore, run: StartedRun): AgentRun | undefined {
-    const { config } = this.#parts.runtime;
-    const agent = config.agents.get(store.header.agent);
-    const job = store.runningJob(run);
-    return agent && job && agentRunOf(config, agent, store.header, run, job);
+  #backlog(destination: string): OutboxEntry[] {
+    return this.#table.entries.filter((entry) => entry.destination === destination);
   }
 
-  async #stop(store: ThreadStore, run: StartedRun, live: LiveRun | undefined): Promise<void> {
-    const { storage, auditor, onChange } = this.#parts;
-    const agentRun = live?.agentRun ?? this.#fromJob(store, run);
-    // Until the run's end is durable, a reset would rejoin it.
-    await storage.confirmed();
-    if (agentRun) await stopOrAlert(agentRun, live?.call.wasConnected ?? false, auditor(store, run));
-    else auditor(store, run).record({ type: "alert", alert: "stop_unconfirmed", reason: CANNOT_STOP });
-    this.#stopping.delete(run.runId);
-    if (store === storage.store) storage.write(() => store.noteStopped(run));
-    onChange();
+  /** Receipts go in order. Events need not, so one that a receiver always refuses holds up no other. */
+  #startable(): OutboxEntry[] {
+    const hasRoom = this.#sending.size - Number(this.#sending.has(TENANT)) < EVENTS_AT_ONCE;
+    const [firstReceipt] = this.#backlog(TENANT);
+    return this.#table.entries.filter(
+      (entry) =>
+        !this.#sending.has(entry.destination) &&
+        (entry.destination === TENANT ? entry === firstReceipt : hasRoom),
+    );
   }
+
+  #dueAt({ destination, dueAt }: OutboxEntry): number {
+    return Math.max(dueAt, this.#pauses.get(destination) ?? 0);
+  }
+
+  async #attempt(entry: OutboxEntry): Promise<void> {
+    // Nobody may hear of what a reset could still undo.
+    await this.#parts.storage.confirmed();
+    if (entry.destination === TENANT) await this.#sendReceipts(entry);
+    else if (this.#table.entries.includes(entry)) await this.#sendEvent(entry);
+    this.#sending.delete(entry.destination);
+    this.#parts.advance();
+  }
+
+  async #sendReceipts(first: OutboxEntry): Promise<void> {
+    const { runtime, storage, auditor } = this.#parts;
+    const { limits } = runtime.config;
+    const entries = this.#backlog(TENANT).slice(0, RECEIPTS_AT_ONCE);
+    const receipts = entries.map((entry) => this.#table.body<ReceiptEntry>(entry).receipt);
+    const { tenant, receipt } = this.#table.body<ReceiptEntry>(first);
+    // Read now, and kept in no entry, since they hold content and an entry may outlast its thread.
+    const open = storage.store ? openApprovals(storage.store.header, storage.store.ledger) : [];
+    try {
+      const recorded = runtime.tenant(tenant).record(tenant, receipts, open);
+      await withDeadline(recorded, limits.deliveryMs, () => new Error("The Tenant did not answer in time."));
+    } catch (error) {
+      const about = auditor({
+        ...tenant,
+        subject: receipt.requester,
+        agent: receipt.agent,
+        threadId: receipt.thread,
+      });
+      about.fault("tenant", error);
+      if (first.failures === TENANT_DOUBLINGS) about.record({ type: "alert", alert: "tenant_unreachable" });
+      const waitMs = 1000 * 2 ** Math.min(first.failures, TENANT_DOUBLINGS);
+      return storage.write(() => this.#table.postpone(first, Date.now() + waitMs));
+    }
+    storage.write(() => {
+      for (const entry of entries) this.#table.remove(entry);
+    });
+  }
+
+  async #sendEvent(entry: OutboxEntry): Promise<void> {
+    const { storage } = this.#parts;
+    const failure = await this.#deliver(entry.destination, this.#table.body(entry));
+    // A full backlog may have pushed it out meanwhile.
+    if (!this.#table.entries.includes(entry)) return;
+    if (!failure) return storage.write(() => this.#table.remove(entry));
+    const seconds = EVENT_WAITS[entry.failures];
+    if (failure.isFinal || seconds === undefined) return this.#abandon(entry, failure.why);
+    const pausedUntil = Date.now() + Math.min(failure.retryAfterMs ?? 0, LONGEST_PAUSE_MS);
+    this.#pauses.set(entry.destination, pausedUntil);
+    // The jitter keeps every thread from coming back at once after a receiver's outage.
+    const dueAt = Date.now() + Math.round(seconds * 1000 * (1 + Math.random() / 10));
+    storage.write(() => this.#table.postpone(entry, Math.max(dueAt, pausedUntil)));
+  }
+
+  async #deliver(destination: string, event: RelayEvent): Promise<DeliveryFailure | undefined> {
+    const { onEvent, webhooks, limits } = this.#parts.runtime.config;
+    const webhook = webhooks.find((candidate) => destinationOf(candidate) === destination);
+    if (webhook) return sendWebhook(webhook, event, limits);
+    if (destination !== HOOK || !onEvent) return { why: "It is no longer configured.", isFinal: true };
+    const outcome = await tryHook(HOOK, limits, () => onEvent(event));
+    if ("value" in outcome) return undefined;
+    this.#parts.auditor(scopeOf(event)).report(outcome.fault);
+    return { why: outcome.message };
+  }
+
+  #abandon(entry: OutboxEntry, why: string): void {
+    const { storage, runtime, auditor } = this.#parts;
+    const event = this.#table.body<RelayEvent>(entry);
+    storage.write(() => this.#table.remove(entry));
+    // A URL may hold a secret.
+    const index = runtime.config.webhooks.map(destinationOf).indexOf(entry.destination);
+    const receiver = entry.destination === HOOK ? HOOK : index === -1 ? "a webhook" : `webhooks.${index}`;
+    const reason = `${event.type} ${event.id} was not delivered to ${receiver}. ${why}`;
+    auditor(scopeOf(event)).record({ type: "alert", alert: "delivery_abandoned", reason });
+  }
+}
+
+/** Only a hash is stored, so an entry can lead nowhere but to a URL that is configured now. */
+function destinationOf({ url }: Webhook): string {
+  return digest(url);
+}
+
+function scopeOf({
+  data: { issuer, tenant, subject, agent, threadId, runId, traceId },
+}: RelayEvent): AuditScope {
+  return { issuer, tenant, subject, agent, threadId, runId, traceId };
 }

@@ -1,12 +1,14 @@
 import type { RunAgentInput } from "@ag-ui/core";
 import { type Admission, admit } from "../../src/admission/admit.ts";
+import type { ThreadView } from "../../src/admission/messages.ts";
 import { randomHex } from "../../src/base/digest.ts";
 import { RelayError, unavailable } from "../../src/base/errors.ts";
 import type { Agent } from "../../src/config/agent.ts";
 import type { Caller } from "../../src/config/caller.ts";
 import { citeLimit, type Limits } from "../../src/config/limits.ts";
 import { Conversation } from "../../src/protocol/conversation.ts";
-import { emptyLedger } from "../../src/protocol/ledger.ts";
+import { emptyLedger, type Ledger } from "../../src/protocol/ledger.ts";
+import { isPending } from "../../src/protocol/stored-answers.ts";
 import { upstreamId } from "../../src/upstream/ids.ts";
 import type { AgentHeaders } from "../../src/upstream/request.ts";
 import { signingKeys } from "../../src/upstream/signing-keys.ts";
@@ -74,6 +76,12 @@ export async function prepareRun(
   const thread = store ?? { conversation: new Conversation(), ledger: emptyLedger() };
   const admitNow = (): Admission => admit({ input, agent, caller, server, now: Date.now() }, thread);
   let admission = admitNow();
+  const { answers: stored } = thread.ledger;
+  // Such a run is held before it gets here. This is the last word, whatever route it took.
+  if (admission.answers.some((answer) => isPending(answer.stored)))
+    throw new RelayError("interrupt_pending", "An approval waits for its approvers. Withdraw it, or wait.", {
+      details: { interrupts: [] },
+    });
   review?.(admission);
   await askBeforeRun(runtime.config, caller, run);
   await signingKeys(runtime.config);
@@ -87,6 +95,7 @@ export async function prepareRun(
   if (refusal) throw quotaError(refusal, runtime.config.limits);
   try {
     requireWanted?.();
+    requireSameAnswers(thread, stored);
     if (interrupt) {
       // The thread has grown while the hooks ran, and a request that no longer fits must not end the live run.
       admitNow();
@@ -103,6 +112,12 @@ export async function prepareRun(
     ? upstreamId(header.name, `${header.incarnation}.${thread.ledger.upstreamBranches.length + 1}`)
     : undefined;
   return { ...submission, header, upstreamRunId, branch, admission, headers };
+}
+
+/** An expiry or a cancel needs no mutex, and may have voided an answer while a request waited. */
+export function requireSameAnswers({ ledger }: ThreadView, admitted: Ledger["answers"]): void {
+  if (ledger.answers !== admitted)
+    throw unavailable("The thread's answers changed during this request. Try again.");
 }
 
 export function reportOf({ upstreamRunId, status, tokens, startedAt }: StartedRun): RunReport {

@@ -6,6 +6,8 @@ import { admitMessages } from "../../src/admission/messages.ts";
 import { admitToQueue, purposeOf } from "../../src/admission/queue.ts";
 import { stateToApply, stateToQueue } from "../../src/admission/queued-state.ts";
 import { runIdReused } from "../../src/admission/repost.ts";
+import type { Answered } from "../../src/admission/resume.ts";
+import { forbiddenTools } from "../../src/admission/tools.ts";
 import type { Auditor } from "../../src/audit/auditor.ts";
 import { digestJson } from "../../src/base/digest.ts";
 import { RelayError, RunFailure, unavailable } from "../../src/base/errors.ts";
@@ -27,11 +29,14 @@ interface Queued {
   run: UnstartedRun;
   entry: QueueEntry;
   job: QueuedJob;
-  dropped: Dropped;
 }
 
-/** What to store for a run that must wait. Throws if it is refused. */
-export function queuedRun(store: ThreadStore, submission: Submission): Queued {
+/** What to store for a run that must wait. Throws if it is refused. One that `resumes` is never one too many. */
+export function queuedRun(
+  store: ThreadStore,
+  submission: Submission,
+  resumes = false,
+): Queued & Answered & { dropped: Dropped } {
   const { agent, caller, trace, nonMessageDigest } = submission;
   const { queue } = store.state;
   const now = Date.now();
@@ -40,15 +45,13 @@ export function queuedRun(store: ThreadStore, submission: Submission): Queued {
     atOpening: () => store.conversationAtOpening({ opening: null }).shown.state,
     queued: () => queue.map(({ runId }) => store.queuedJob(runId).job.stateDigests),
   });
-  const { input, users, dropped } = admitToQueue(
+  const { input, users, dropped, answers, changes } = admitToQueue(
     { ...submission, input: { ...submission.input, state }, now },
     store,
+    resumes,
   );
   const chars = JSON.stringify(input).length;
-  if (queue.length >= agent.limits.queuedRuns) throw queueFull(agent.limits, "queuedRuns");
-  const threadChars = JSON.stringify(store.conversation.shown.messages).length;
-  if (queue.reduce((sum, entry) => sum + entry.chars, threadChars + chars) > agent.limits.transcriptChars)
-    throw queueFull(agent.limits, "transcriptChars");
+  if (!resumes) requireRoomInQueue(store, chars, agent.limits);
   const { runId } = input;
   const messageIds = users.map(({ id }) => id);
   const run: UnstartedRun = {
@@ -65,8 +68,65 @@ export function queuedRun(store: ThreadStore, submission: Submission): Queued {
   const sentIds = new Set(input.messages.map(({ id }) => id));
   const isLive = store.latestRun?.status === "running";
   const seenIds = isLive ? store.conversation.addedInRun.filter((id) => sentIds.has(id)) : [];
-  const entry = { runId, messageIds, chars, queuedAt: now, position: store.log.head, seenIds };
-  return { run, entry, job: { caller, trace, input, stateDigests, dropped: taken }, dropped };
+  const entry = {
+    runId,
+    messageIds,
+    chars,
+    queuedAt: now,
+    position: store.log.head,
+    seenIds,
+    resumes: resumes || undefined,
+  };
+  return { run, entry, job: { caller, trace, input, stateDigests, dropped: taken }, dropped, answers, changes };
+}
+
+function requireRoomInQueue({ state, conversation }: ThreadStore, chars: number, limits: Limits): void {
+  const queue = state.queue.filter(({ resumes, messageIds }) => !resumes || messageIds.length > 0);
+  if (queue.length >= limits.queuedRuns) throw queueFull(limits, "queuedRuns");
+  const threadChars = JSON.stringify(conversation.shown.messages).length;
+  if (queue.reduce((sum, entry) => sum + entry.chars, threadChars + chars) > limits.transcriptChars)
+    throw queueFull(limits, "transcriptChars");
+}
+
+/**
+ * The run that will take answers to the agent which came with no run of their own. There may be one already. It
+ * goes in the name of the latest token that `approved`, whose rights the agent may check again.
+ */
+export function resumingRun(
+  store: ThreadStore,
+  { caller, trace }: Pick<Submission, "caller" | "trace">,
+  approved: boolean,
+): Queued {
+  const { resuming, header, state, log } = store;
+  const queuedAt = Date.now();
+  if (resuming) {
+    const { run, job } = store.queuedJob(resuming.runId);
+    return { run, entry: { ...resuming, queuedAt }, job: approved ? { ...job, caller } : job };
+  }
+  const runId = crypto.randomUUID();
+  const input = {
+    threadId: header.threadId,
+    runId,
+    messages: [],
+    state: {},
+    tools: [],
+    context: [],
+    ...state.appInput,
+  };
+  return {
+    run: {
+      runId,
+      number: store.nextRunNumber,
+      traceId: trace.traceId,
+      status: "queued",
+      messageIds: [],
+      nonMessageDigest: null,
+      startedAt: null,
+      messagesDigest: digestJson([]),
+    },
+    entry: { runId, messageIds: [], chars: 0, queuedAt, position: log.head, seenIds: [], resumes: true },
+    job: { caller, trace, input, stateDigests: {}, dropped: [] },
+  };
 }
 
 /** Throws if the owner has queued too many runs lately. */
@@ -124,15 +184,17 @@ export function withoutQueued(
 
 /** The messages that wait, next first. */
 export function queuedMessages(store: ThreadStore): QueuedRun[] {
-  return store.state.queue.map(({ runId }) => ({
-    runId,
-    messages: store.queuedJob(runId).job.input.messages.filter(({ role }) => role === "user"),
-  }));
+  return store.state.queue
+    .filter(({ messageIds }) => messageIds.length > 0)
+    .map(({ runId }) => ({
+      runId,
+      messages: store.queuedJob(runId).job.input.messages.filter(({ role }) => role === "user"),
+    }));
 }
 
 /** Whether a queued run came from a client that sends its whole transcript, and so shows the message already. */
 export function sentTranscript({ input }: QueuedJob): boolean {
-  return input.messages.some(({ role }) => role !== "user");
+  return input.messages.some(({ role }) => role !== "user" && role !== "tool");
 }
 
 /** Whether an app can be expected to answer the frontend calls that the latest run left, while messages wait. */
@@ -153,11 +215,12 @@ export async function prepareQueued(runtime: Runtime, store: ThreadStore, runId:
   const agent = runtime.config.agents.get(store.header.agent);
   if (!agent) throw unavailable("The agent is no longer configured.");
   const { state, overtaken } = stateToApply(job.input.state, job.stateDigests, store.conversation);
-  const input = { ...job.input, state };
+  const resumes = store.resuming?.runId === runId;
+  const input = { ...(resumes ? inputToResume(job, store, agent) : job.input), state };
   const submission = { ...job, input, address: store.header, agent, nonMessageDigest: run.nonMessageDigest };
   return prepareRun(runtime, store, submission, {
     review(admission) {
-      if (admission.users.length === 0)
+      if (!resumes && admission.users.length === 0)
         throw new RelayError(
           "invalid_input",
           "The thread has a message with this one's id by now. Use a new id.",
@@ -165,12 +228,26 @@ export async function prepareQueued(runtime: Runtime, store: ThreadStore, runId:
       for (const { kind, name, reason } of job.dropped) admission.dropped.ignore(kind, name, reason);
       for (const key of overtaken) admission.dropped.ignore("state", key, "a run has changed it since");
       // That client stopped reading the run ahead when it posted this one.
-      if (sentTranscript(job)) admission.staleTranscript = input.messages;
+      if (!resumes && sentTranscript(job)) admission.staleTranscript = input.messages;
     },
     requireWanted() {
       if (store.run(runId)?.status !== "queued") throw new Error("The queued run was cancelled.");
     },
   });
+}
+
+/** Its client is no longer reading, so needs no snapshot, and its token may not be the one that offered the tools. */
+function inputToResume(
+  { input, caller }: QueuedJob,
+  { conversation }: ThreadStore,
+  agent: Agent,
+): RunAgentInput {
+  const forbidden = agent.plainText ? [] : forbiddenTools(input.tools, agent, caller);
+  return {
+    ...input,
+    messages: input.messages.filter(({ id }) => !conversation.knowsMessage(id)),
+    tools: input.tools.filter(({ name }) => !forbidden.includes(name)),
+  };
 }
 
 export function refusedAtStart({ code, message }: RelayError | RunFailure): RunErrorEvent {

@@ -1,6 +1,7 @@
 // What a thread stores besides its log. These shapes are storage format 2: add optional fields, or migrate.
 import type { RunAgentInput, TokenUsage } from "@ag-ui/core";
 import type { Drop } from "../../src/admission/dropped.ts";
+import type { AppInput } from "../../src/admission/queue.ts";
 import type { StateDigests } from "../../src/admission/queued-state.ts";
 import type { FirstPost } from "../../src/admission/repost.ts";
 import type { Caller } from "../../src/config/caller.ts";
@@ -30,6 +31,8 @@ export interface ThreadState {
   queue: QueueEntry[];
   /** Runs that have ended here, and that their resumable agent has yet to confirm it has stopped. */
   unstopped: string[];
+  /** Of the run that raised the open interrupts, if any are open and it was kept then. */
+  appInput?: AppInput | undefined;
 }
 
 interface BaseRecord {
@@ -91,6 +94,7 @@ export interface RunningJob extends BaseJob {
   /** Whether its POST went to the agent's `resumeUrl`, where GET and DELETE must then go. */
   isAnswer?: boolean | undefined;
   settings: PipelineSettings;
+  appInput?: AppInput;
   /** With `keepOriginals: false`, the originals of the opening, which the log lacks. They come from the client. */
   opening: string[] | null;
   /** Encrypted: the credentials that a `headers` hook sent with the POST, which the guard must go on hiding. */

@@ -4,10 +4,14 @@ import { purposeOf, whileRunningOf } from "../../src/admission/queue.ts";
 import { Auditor } from "../../src/audit/auditor.ts";
 import { RelayError, RunFailure } from "../../src/base/errors.ts";
 import type { Agent } from "../../src/config/agent.ts";
+import type { AuditScope } from "../../src/config/audit-record.ts";
+import type { Caller } from "../../src/config/caller.ts";
 import type { Config } from "../../src/config/config.ts";
 import { citeLimit, type Limits } from "../../src/config/limits.ts";
 import { runCancelled } from "../../src/protocol/catch-up.ts";
 import { errorOf, statusAfter, type TerminalEvent } from "../../src/protocol/events.ts";
+import { isPending } from "../../src/protocol/stored-answers.ts";
+import { ownerAsked } from "../../src/run/announcements.ts";
 import { auditClosing, auditDecisions, auditOpening } from "../../src/run/audit.ts";
 import { filtersFor } from "../../src/run/filters.ts";
 import {
@@ -19,14 +23,16 @@ import {
   waitsOnUser,
 } from "../../src/run/step.ts";
 import type { CallEnd } from "../../src/upstream/call.ts";
-import type { Erasure, ErasureCause } from "../contracts.ts";
+import { Mutex } from "../mutex.ts";
 import type { Runtime } from "../runtime.ts";
 import { Alarm } from "./alarm.ts";
+import { Approvals } from "./approvals.ts";
+import { Eraser } from "./eraser.ts";
+import { FollowUps } from "./follow-ups.ts";
 import { agentRunOf } from "./jobs.ts";
 import { type Closed, closeAsLogged, LiveRun, type LiveRunParts } from "./live-run.ts";
-import { Mutex } from "./mutex.ts";
 import { Outbox } from "./outbox.ts";
-import { type PreparedRun, prepareRun, reportOf, type Submission } from "./prepare.ts";
+import { type PreparedRun, type PrepareSteps, prepareRun, type Submission } from "./prepare.ts";
 import {
   asRefusal,
   countQueued,
@@ -60,14 +66,15 @@ const RESTARTED = "The relay restarted during this run. The agent may have gone 
 export class Runs {
   readonly mutex = new Mutex();
   readonly streams: Streams;
+  readonly approvals: Approvals;
+  readonly outbox: Outbox;
+  readonly eraser: Eraser;
   readonly config: Config;
-  /** Pending while the thread is being emptied, when nothing may read it. */
-  erasing: Promise<unknown> | undefined;
   readonly #ctx: DurableObjectState;
   readonly #runtime: Runtime;
   readonly #storage: Transactions;
   readonly #alarm: Alarm;
-  readonly #outbox: Outbox;
+  readonly #followUps: FollowUps;
   #live: LiveRun | undefined;
   /** The queued run that is being prepared. */
   #starting: string | undefined;
@@ -87,16 +94,37 @@ export class Runs {
       flush: () => this.#live?.flush(),
       confirmed: () => this.#storage.confirmed(),
     });
-    this.#outbox = new Outbox({
+    const shared = {
       runtime,
       storage: this.#storage,
-      auditor: (store, run) => this.#auditor(store, run),
-      waitUntil: (work) => ctx.waitUntil(work),
-      onChange: () => this.advance(),
+      auditor: (store: ThreadStore, run?: RunRecord) => this.#auditor(store, run),
+      waitUntil: (work: Promise<unknown>) => ctx.waitUntil(work),
+      advance: () => this.advance(),
+    };
+    this.#followUps = new FollowUps(shared);
+    this.outbox = new Outbox({
+      ...shared,
+      sql: ctx.storage.sql,
+      alarm: this.#alarm,
+      auditor: (scope) => this.#auditorIn(scope),
+    });
+    const { outbox, mutex } = this;
+    this.approvals = new Approvals({
+      ...shared,
+      outbox,
+      replaceResuming: (store) => this.#replaceResuming(store),
+      waitsOnUser: () => this.#waitsOnUser(),
+    });
+    this.eraser = new Eraser({
+      ...shared,
+      outbox,
+      mutex,
+      alarm: this.#alarm,
+      endRuns: (store) => this.#endAll(store),
     });
     // With work left from before a reset, `advance` may move the alarm that would have sent a lost report again.
     const { store } = this;
-    if (store && store.state.queue.length + store.state.unstopped.length > 0) this.#outbox.report(store);
+    if (store && store.state.queue.length + store.state.unstopped.length > 0) this.#followUps.report(store);
     this.advance();
   }
 
@@ -113,21 +141,21 @@ export class Runs {
     const { input, agent } = submission;
     const whileRunning = whileRunningOf(input, agent);
     if (!store) return this.#start(await prepareRun(this.#runtime, store, submission));
+    this.approvals.expire(store);
     const next = store.state.queue[0]?.runId;
     const ahead = this.#live?.runId ?? (this.#waitsOnUser() ? undefined : next);
-    const thread = { isRunAhead: ahead !== undefined, hasQueue: next !== undefined };
-    switch (disposalOf(thread, whileRunning, () => purposeOf(input, store, agent, thread.isRunAhead))) {
-      case "start":
-        return this.#start(await prepareRun(this.#runtime, store, submission));
-      case "interrupt": {
-        const interrupt = (): void => this.#end(this.#live, { cause: "cancel" });
-        return this.#start(await prepareRun(this.#runtime, store, submission, { interrupt }));
-      }
-      case "queue":
-        return this.#enqueue(store, submission);
-      case "refuse":
-        return refuseWhileLive(input, store, ahead ?? "", whileRunning);
-    }
+    const awaitsApprovers = store.ledger.answers.some(isPending);
+    const thread = { isRunAhead: ahead !== undefined, hasQueue: next !== undefined, awaitsApprovers };
+    const disposal = disposalOf(thread, whileRunning, () => purposeOf(input, store, agent, thread.isRunAhead));
+    if (disposal === "refuse") return refuseWhileLive(input, store, ahead ?? "", whileRunning);
+    if (disposal === "queue") return this.#enqueue(store, submission);
+    const held = await this.approvals.hold(store, submission);
+    if (held) return held;
+    const steps: PrepareSteps = {
+      review: ({ changes }) => changes.length > 0 && this.outbox.requireRoomForReceipts(),
+      ...(disposal === "interrupt" && { interrupt: () => this.#end(this.#live, { cause: "cancel" }) }),
+    };
+    return this.#start(await prepareRun(this.#runtime, store, submission, steps));
   }
 
   async #enqueue(store: ThreadStore, submission: Submission): Promise<RunRecord> {
@@ -144,19 +172,27 @@ export class Runs {
   /** Called after every command that changes something, every run's end, every wake and every alarm. */
   advance(): void {
     const { store } = this;
-    if (!store || this.erasing) return;
-    this.#outbox.stopAgents(store);
+    if (this.eraser.inProgress) return;
+    this.outbox.send();
+    if (store) this.#takeStep(store);
+    else this.eraser.seeOutboxThrough();
+  }
+
+  #takeStep(store: ThreadStore): void {
+    this.#followUps.stopAgents(store);
     const step = this.#starting === undefined ? this.#nextStep(store) : undefined;
     if (step?.do === "recover") this.#recover(store);
-    else if (step?.do === "expire") this.#dropQueued(store, step.runId, waitedTooLong(this.#limits(store)));
+    else if (step?.do === "lapse") this.approvals.expire(store);
+    else if (step?.do === "expire")
+      this.#dropQueued(store, step.runId, waitedTooLong(this.#limits(store)), "expired");
     else {
       if (step?.do === "start") {
         this.#starting = step.runId;
         this.#ctx.waitUntil(this.mutex.hold(() => this.#startQueued(store, step.runId)));
       }
       // While there is work in memory, the alarm keeps the object there, or wakes it after a reset.
-      const until = step?.do === "wait" ? step.until : Number.POSITIVE_INFINITY;
-      const isBusy = this.#live || this.#starting !== undefined || this.#outbox.isBusy;
+      const until = Math.min(step?.do === "wait" ? step.until : Number.POSITIVE_INFINITY, this.outbox.nextAt);
+      const isBusy = this.#live || this.#starting !== undefined || this.#followUps.isBusy || this.outbox.isBusy;
       if (isBusy) this.#alarm.setNoLaterThan(Math.min(until, Date.now() + this.#limits(store).alarmMs));
       else this.#alarm.setTo(Math.min(until, this.#expiresAt(store)));
       this.streams.update();
@@ -167,11 +203,9 @@ export class Runs {
   async onAlarm(): Promise<void> {
     const { store } = this;
     this.#alarm.forget();
-    if (store && !this.#live && this.#expiresAt(store) <= Date.now()) await this.erase("retention");
-    else if (store) {
-      if (!this.#live) this.#outbox.report(store);
-      this.advance();
-    }
+    if (store && !this.#live && this.#expiresAt(store) <= Date.now()) await this.eraser.erase("retention");
+    else if (store && !this.#live) this.#followUps.report(store);
+    this.advance();
   }
 
   /** The hooks, the quotas and admission are asked now, as if the request had only just come. */
@@ -215,22 +249,24 @@ export class Runs {
   // From there until it ends, live-run.ts carries its events to the log.
 
   #start(prepared: PreparedRun): StartedRun {
-    const { agent, admission, caller, header, headers, input, trace } = prepared;
+    const { agent, admission, header, headers, input, trace } = prepared;
     this.#hasStartedRun = true;
     this.streams.update();
     const { store, auditor, filters, run, job, post, decisions } = this.#storage.write(() => {
       const store = this.#storage.create(header);
       const auditor = this.#auditor(store, { runId: input.runId, traceId: trace.traceId });
+      if (store.resuming?.runId !== input.runId) this.#replaceResuming(store);
+      this.approvals.announce(store, admission.changes, auditor);
       const filters = filtersFor({ agent, headers }, store.conversation, this.config, auditor);
       return { store, auditor, filters, ...writeStart(store, prepared, filters) };
     });
     auditOpening(auditor, admission);
-    auditDecisions(auditor, decisions, caller);
+    auditDecisions(auditor, decisions);
     const live = this.#goLive(agent, { store, run, job, filters, auditor });
     this.streams.update();
     if (!admission.needsAgent) this.#end(live, undefined);
     else {
-      this.#follow(live, live.post(post, this.#outbox.latestStop));
+      this.#follow(live, live.post(post, this.#followUps.latestStop));
       this.#advanceSoon(live);
     }
     return run;
@@ -267,30 +303,58 @@ export class Runs {
     const filters = filtersFor({ agent, headers: {} }, replayFrom, this.config, auditor);
     const live = this.#goLive(agent, { store, run, job, filters, auditor, replayFrom });
     this.#follow(live, live.rejoin());
-    this.#outbox.report(store);
+    this.#followUps.report(store);
     this.advance();
   }
 
   // 5. A run ends, by itself or by a cancel.
 
   /** A run that has ended already, or does not exist, is left as it is. */
-  async cancel(runId: string): Promise<void> {
+  async cancel(runId: string, caller: Caller): Promise<void> {
     const cancelNow = (): void => {
       const { store } = this;
       if (this.#live?.runId === runId) this.#end(this.#live, { cause: "cancel" });
       else if (store?.run(runId)?.status === "queued")
-        this.#dropQueued(store, runId, runCancelled({ threadId: store.header.threadId, runId }));
+        this.#dropQueued(
+          store,
+          runId,
+          runCancelled({ threadId: store.header.threadId, runId }),
+          "withdrawn",
+          caller,
+        );
     };
     if (this.store?.run(runId)) cancelNow();
     // A run that is not known may be waiting for its own hooks.
     else await this.mutex.hold(cancelNow);
   }
 
-  #dropQueued(store: ThreadStore, runId: string, terminal: TerminalEvent): void {
-    this.#storage.write(() => store.dropQueued(runId, terminal));
+  /** If it was to resume the thread, every yes that it would have taken to the agent ends as `outcome`. */
+  #dropQueued(
+    store: ThreadStore,
+    runId: string,
+    terminal: TerminalEvent,
+    outcome: "withdrawn" | "expired" = "withdrawn",
+    owner?: Caller,
+  ): void {
+    this.#storage.write(() => {
+      if (store.resuming?.runId === runId) this.approvals.abandon(store, outcome, owner);
+      this.#dequeue(store, runId, terminal);
+    });
+    this.advance();
+  }
+
+  /** Another run takes the stored answers. If this one has messages of its own, it stays queued for them. */
+  #replaceResuming(store: ThreadStore): void {
+    if (!store.resuming) return;
+    const { runId, messageIds } = store.resuming;
+    if (messageIds.length > 0) store.amendQueued(runId, { resumes: undefined });
+    else this.#dequeue(store, runId, runCancelled({ threadId: store.header.threadId, runId }));
+  }
+
+  #dequeue(store: ThreadStore, runId: string, terminal: TerminalEvent): void {
+    store.dropQueued(runId, terminal);
     const record = { type: "dequeued", status: statusAfter(terminal), code: errorOf(terminal)?.code } as const;
     this.#auditor(store, store.run(runId)).record(record);
-    this.advance();
   }
 
   #end(live: LiveRun | undefined, end: CallEnd | undefined): void {
@@ -300,52 +364,29 @@ export class Runs {
     this.#close(store, run, live.close(end), live.call.needsStop);
   }
 
-  /** One commit holds the run's last events, its checkpoint, the ledger and what the outbox owes for it. */
+  /** One commit holds the run's last events, its checkpoint, the ledger and all that others must be told of it. */
   #close(store: ThreadStore, run: StartedRun, { closing, counts }: Closed, needsStop: boolean): void {
     const { upstreamThreadId } = store;
     const live = this.#live;
-    this.#storage.write(() => store.end(run, closing, this.config.limits.logBytes, needsStop));
+    this.#storage.write(() => store.end(run, closing, this.config.limits.logBytes, needsStop, live?.appInput));
     this.#live = undefined;
     const audited = { ...run, durationMs: Math.max(0, Date.now() - run.startedAt), upstreamThreadId };
-    auditClosing(this.#auditor(store, run), audited, closing, counts);
-    this.#outbox.stopAgents(store, live);
-    this.#outbox.report(store);
+    const auditor = this.#auditor(store, run);
+    auditClosing(auditor, audited, closing, counts);
+    for (const lock of closing.ledger.locks) auditor.announce(ownerAsked(lock));
+    this.#followUps.stopAgents(store, live);
+    this.#followUps.report(store);
     this.advance();
   }
 
   // 6. The thread is erased, and its runs with it.
 
-  /** Call it holding the mutex. With no cause, it erases only if the Owner has noted one. */
-  async erase(requested?: ErasureCause): Promise<Erasure | null> {
-    const { store } = this;
-    if (!store) return null;
-    const { header, upstreamThreadId, upstreamThreadIds } = store;
-    const { agent, threadId, name } = header;
-    const owner = this.#runtime.owner(header.owner);
-    if (requested) await owner.noteErasure(name, requested);
-    const cause = requested ?? (await owner.notedErasure(name));
-    if (!cause) return null;
-
-    const emptied = Promise.withResolvers<void>();
-    this.erasing = emptied.promise;
-    try {
-      for (const { runId } of store.state.queue)
-        this.#dropQueued(store, runId, runCancelled({ threadId, runId }));
-      this.#end(this.#live, { cause: "cancel" });
-      // The stop goes first, since nothing that a reset could send it again from will be left.
-      await Promise.all([this.streams.close(), this.#outbox.latestStop]);
-      // An earlier report may have been lost, and erasing a thread must not erase what it spent.
-      if (store.latestRun) await owner.release(name, reportOf(store.latestRun));
-      // Before the deletion: after it, a crash would lose the only trace of the agent's copy.
-      this.#auditor(store).record({ type: "erasure", cause, upstreamThreadId, upstreamThreadIds });
-      this.#alarm.forget();
-      await this.#storage.deleteAll();
-    } finally {
-      this.erasing = undefined;
-      emptied.resolve();
-    }
-    await owner.unlist(name);
-    return { agent, threadId, upstreamThreadId, upstreamThreadIds };
+  #endAll(store: ThreadStore): Promise<unknown> {
+    const { threadId } = store.header;
+    for (const { runId } of store.state.queue)
+      this.#dropQueued(store, runId, runCancelled({ threadId, runId }));
+    this.#end(this.#live, { cause: "cancel" });
+    return Promise.all([this.streams.close(), this.#followUps.latestStop]);
   }
 
   // Plumbing.
@@ -378,7 +419,7 @@ export class Runs {
     const { queue, ledger, activeAt } = store.state;
     const run = this.#live ? "live" : store.latestRun?.status === "running" ? "orphaned" : "none";
     const awaitsResults = run === "none" && expectsResults(store);
-    return { run, queue, locks: ledger.locks, awaitsResults, activeAt };
+    return { run, queue, locks: ledger.locks, answers: ledger.answers, awaitsResults, activeAt };
   }
 
   #nextStep(store: ThreadStore): Step {
@@ -405,6 +446,11 @@ export class Runs {
   #auditor({ header }: ThreadStore, run?: { runId: string; traceId: string }): Auditor {
     const { owner, agent, threadId } = header;
     const scope = { ...owner, agent, threadId, runId: run?.runId, traceId: run?.traceId };
-    return new Auditor(this.config, this.#ctx, scope);
+    return this.#auditorIn(scope);
+  }
+
+  #auditorIn(scope: AuditScope): Auditor {
+    const waitUntil = (work: Promise<unknown>): void => this.#ctx.waitUntil(work);
+    return new Auditor(this.config, { waitUntil, announce: (event) => this.outbox.addEvent(event) }, scope);
   }
 }

@@ -18,3 +18,6 @@ export const THREAD_MIGRATIONS: Migrations = [
        '$.nonMessageDigest', json_extract(record, '$.directivesDigest')
      );`,
 ];
+
+/** All that those make, and the table that says that they have run. */
+export const THREAD_TABLES = ["documents", "log", "runs", "format"];

@@ -1,5 +1,6 @@
 import type { Event } from "@ag-ui/core";
 import { PROXIED_REQUEST } from "../../src/admission/generative-ui.ts";
+import { appInputOf } from "../../src/admission/queue.ts";
 import { randomHex } from "../../src/base/digest.ts";
 import type { Filters } from "../../src/guard/filters.ts";
 import { agentInput } from "../../src/run/agent-input.ts";
@@ -78,11 +79,12 @@ export function writeStart(store: ThreadStore, prepared: PreparedRun, filters: F
     trace,
     upstreamThreadId: upstream.threadId,
     isAnswer: requests.at(-1)?.isAnswer,
+    appInput: appInputOf(input, admission, agent),
     settings: {
       seed,
       forbiddenTools: admission.forbiddenTools,
       // An answer's payload may be a one-time code, and the pipeline has no use for it.
-      answers: admission.answers.map(({ payload: _payload, ...answer }) => answer),
+      answers: admission.answers.map(({ payload: _payload, stored: _stored, ...answer }) => answer),
       defersMessages: dialectOf(agent).defersMessages(post.input),
       servesMcpApp: PROXIED_REQUEST in admission.forwardedProps,
     },

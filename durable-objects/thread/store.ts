@@ -1,5 +1,6 @@
 import type { Event, Message, RunStartedEvent } from "@ag-ui/core";
 import { isId } from "../../src/admission/input.ts";
+import type { AppInput } from "../../src/admission/queue.ts";
 import type { FirstPost, RunHistory } from "../../src/admission/repost.ts";
 import { Batch } from "../../src/protocol/batch.ts";
 import type { Conversation } from "../../src/protocol/conversation.ts";
@@ -166,9 +167,20 @@ export class ThreadStore implements ConversationWriter, RunHistory {
     return this.#tables.readJob(run);
   }
 
+  /** The queued run that will take the stored answers to the agent. */
+  get resuming(): QueueEntry | undefined {
+    return this.#state.queue.find(({ resumes }) => resumes);
+  }
+
+  /** A run that is queued already is replaced. */
   enqueue(run: UnstartedRun, entry: QueueEntry, job: QueuedJob): void {
     this.#tables.writeJob(run, job);
-    this.#save(run, { queue: [...this.#state.queue, entry] });
+    const others = this.#queueWithout(run.runId);
+    this.#save(run, { queue: entry.resumes ? [entry, ...others] : [...others, entry] });
+  }
+
+  saveAnswers(ledger: Ledger): void {
+    this.#saveState({ ledger });
   }
 
   amendQueued(runId: string, change: Partial<QueueEntry>): void {
@@ -187,7 +199,7 @@ export class ThreadStore implements ConversationWriter, RunHistory {
   start(run: StartedRun, ledger: Ledger, job: RunningJob | undefined): void {
     this.#tables.writeJob(run, job);
     const queue = this.#queueWithout(run.runId);
-    this.#save(run, { ledger, latestRunId: run.runId, activeAt: Date.now(), queue });
+    this.#save(run, { ledger, latestRunId: run.runId, activeAt: Date.now(), queue, appInput: undefined });
   }
 
   /** Changes the live run's record, and with it whether it can be rejoined. */
@@ -197,7 +209,7 @@ export class ThreadStore implements ConversationWriter, RunHistory {
   }
 
   /** If the agent must be told to stop, the job stays until `noteStopped`. */
-  end(run: StartedRun, closing: Closing, logBytes: number, needsStop: boolean): void {
+  end(run: StartedRun, closing: Closing, logBytes: number, needsStop: boolean, appInput?: AppInput): void {
     const { terminal, ledger, subagents } = closing;
     this.remember(terminal);
     this.show(terminal);
@@ -219,7 +231,12 @@ export class ThreadStore implements ConversationWriter, RunHistory {
       subagents,
       addedIds,
     };
-    this.#save(ended, { ledger, activeAt: Date.now(), unstopped });
+    this.#save(ended, {
+      ledger,
+      activeAt: Date.now(),
+      unstopped,
+      appInput: ledger.locks.length > 0 ? appInput : undefined,
+    });
   }
 
   noteStopped(run: RunRecord): void {

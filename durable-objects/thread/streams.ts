@@ -90,7 +90,11 @@ export class Streams {
   open({ owner, cursor, run, carried, followUntil, overSocket }: Listening): Response {
     const store = this.#thread.store();
     this.#thread.flush();
-    const { subscription, preamble } = this.#plan(run, store && cursor ? positionOf(cursor, store) : null);
+    const { subscription, preamble } = this.#plan(
+      run,
+      store && cursor ? positionOf(cursor, store) : null,
+      carried !== undefined,
+    );
     if (!run) subscription.followUntil = followUntil;
     if (overSocket) {
       const response = this.#sockets.add(subscription, preamble?.overSocket());
@@ -175,7 +179,7 @@ export class Streams {
   }
 
   /** What to send to a client that is at `position`, or that has no cursor. */
-  #plan(run: RunRecord | undefined, position: number | null): Plan {
+  #plan(run: RunRecord | undefined, position: number | null, isStock = false): Plan {
     const store = this.#thread.store();
     const head = store?.log.head ?? 0;
     const over = { after: head, until: head, followUntil: 0 };
@@ -190,7 +194,7 @@ export class Streams {
     const framing = position === null ? (started ?? store?.latestRun) : undefined;
     return {
       subscription: { after, until: started?.endsAt ?? undefined, followUntil: 0 },
-      preamble: store && framing && catchUpOf(store, framing, this.#agent(store)),
+      preamble: store && framing && catchUpOf(store, framing, this.#agent(store), isStock),
     };
   }
 

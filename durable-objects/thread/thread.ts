@@ -1,9 +1,12 @@
 import { DurableObject } from "cloudflare:workers";
-import type { RunAgentInput } from "@ag-ui/core";
+import type { ResumeEntry, RunAgentInput } from "@ag-ui/core";
 import { Auditor } from "../../src/audit/auditor.ts";
+import { approvalNotFound } from "../../src/base/errors.ts";
 import type { AuditScope } from "../../src/config/audit-record.ts";
-import type { Config } from "../../src/config/config.ts";
+import { type Caller, ownerOf } from "../../src/config/caller.ts";
+import type { RelayEvent } from "../../src/config/events.ts";
 import { DEFAULT_LIMITS } from "../../src/config/limits.ts";
+import type { Ballot } from "../../src/wire/approvals.ts";
 import type { Erasure, RunReport, ThreadRpc } from "../contracts.ts";
 import type { Runtime } from "../runtime.ts";
 import { receiveCommand } from "../thread-channel.ts";
@@ -15,7 +18,7 @@ import { refuseMessage } from "./sockets.ts";
 /** One object per thread. This class has only the entry points that the platform calls. Start reading at runs.ts. */
 export class ThreadObject extends DurableObject<object> implements ThreadRpc {
   readonly #loadRuntime: () => Runtime;
-  #config: Config | undefined;
+  #runtime: Runtime | undefined;
   #runs: Runs | undefined;
 
   constructor(ctx: DurableObjectState, env: object, loadRuntime: () => Runtime) {
@@ -28,12 +31,13 @@ export class ThreadObject extends DurableObject<object> implements ThreadRpc {
     try {
       const command = receiveCommand(request);
       const input = command.action === "run" ? await request.json<RunAgentInput>() : undefined;
+      const entry = command.action === "answer" ? await request.json<ResumeEntry>() : undefined;
       const { owner, agent, threadId } = command.address;
       const runId = command.action === "cancel" ? (command.runId ?? undefined) : input?.runId;
       scope = { ...owner, agent, threadId, runId };
-      return await execute(this.#wake(), command, input);
+      return await execute(this.#wake(), command, { input, entry });
     } catch (error) {
-      return new Auditor(this.#config, this.ctx, scope).refuse(error);
+      return this.#refuse(error, scope);
     }
   }
 
@@ -42,7 +46,7 @@ export class ThreadObject extends DurableObject<object> implements ThreadRpc {
       await this.#exclusively((runs) => runs.onAlarm());
     } catch (error) {
       // The platform gives up after six tries, and a broken configuration can last longer than that.
-      new Auditor(this.#config, this.ctx).fault("alarm", error);
+      new Auditor(this.#runtime?.config, this.ctx).fault("alarm", error);
       await this.ctx.storage.setAlarm(Date.now() + DEFAULT_LIMITS.alarmMs);
     }
   }
@@ -60,11 +64,33 @@ export class ThreadObject extends DurableObject<object> implements ThreadRpc {
   }
 
   finishErasure(): Promise<Erasure | null> {
-    return this.#exclusively((runs) => runs.erase());
+    return this.#exclusively((runs) => runs.eraser.erase());
   }
 
   async export(): Promise<string | null> {
     return this.#wake().streams.export();
+  }
+
+  async approval(id: string, caller: Caller, ballot: Ballot | null): Promise<Response> {
+    try {
+      return await this.#exclusively(({ store, approvals }) => {
+        if (!store) throw approvalNotFound();
+        return Response.json(
+          ballot ? approvals.vote(store, id, ballot, caller) : approvals.read(store, id, caller),
+        );
+      });
+    } catch (error) {
+      return this.#refuse(error, ownerOf(caller));
+    }
+  }
+
+  announce(event: RelayEvent): Promise<void> {
+    return this.#exclusively(({ outbox }) => outbox.addEvent(event));
+  }
+
+  #refuse(error: unknown, scope: AuditScope): Response {
+    const runtime = this.#runtime;
+    return new Auditor(runtime?.config, runtime?.background(this.ctx) ?? this.ctx, scope).refuse(error);
   }
 
   async #exclusively<Result>(work: (runs: Runs) => Result | Promise<Result>): Promise<Result> {
@@ -74,9 +100,8 @@ export class ThreadObject extends DurableObject<object> implements ThreadRpc {
 
   #wake(): Runs {
     if (this.#runs) return this.#runs;
-    const runtime = this.#loadRuntime();
-    this.#config = runtime.config;
-    this.#runs = new Runs(this.ctx, runtime);
+    this.#runtime = this.#loadRuntime();
+    this.#runs = new Runs(this.ctx, this.#runtime);
     return this.#runs;
   }
 }

@@ -1,6 +1,7 @@
 import { Auditor } from "../../src/audit/auditor.ts";
 import type { Config } from "../../src/config/config.ts";
 import type { Header } from "./records.ts";
+import { THREAD_TABLES } from "./schema.ts";
 import { ThreadStore } from "./store.ts";
 
 /** Opens, creates and deletes a thread's store, and commits what is written to it. */
@@ -44,6 +45,14 @@ export class Transactions {
   confirmed(): Promise<void> {
     this.#confirmation ??= this.#ctx.storage.sync();
     return this.#confirmation;
+  }
+
+  /** Erases the thread and leaves its outbox. */
+  dropThread(): void {
+    this.#store = undefined;
+    this.write(() => {
+      for (const table of THREAD_TABLES) this.#ctx.storage.sql.exec(`DROP TABLE ${table}`);
+    });
   }
 
   deleteAll(): Promise<void> {

@@ -1,5 +1,6 @@
 import { type Event, EventType, type Message } from "@ag-ui/core";
 import { runInProgress } from "../../src/admission/admit.ts";
+import { NOTICE_ID_PREFIX } from "../../src/admission/messages.ts";
 import type { Agent } from "../../src/config/agent.ts";
 import { MAX_FRAME_CHARS } from "../../src/config/limits.ts";
 import { asPlainText } from "../../src/guard/plain-text.ts";
@@ -7,7 +8,11 @@ import { catchUp, runCancelled, runStarted } from "../../src/protocol/catch-up.t
 import { type Cursor, formatCursor } from "../../src/protocol/cursor.ts";
 import { errorOf, type TerminalEvent } from "../../src/protocol/events.ts";
 import { socketMessage, wholeFrames } from "../../src/protocol/framing.ts";
+import { type Ledger, unansweredInterrupts } from "../../src/protocol/ledger.ts";
 import { restate } from "../../src/protocol/snapshots.ts";
+import { isPending } from "../../src/protocol/stored-answers.ts";
+import { allDecisions, storedDecisions } from "../../src/run/approval-views.ts";
+import type { ThreadInterrupts } from "../../src/wire/approvals.ts";
 import type { RunSummary } from "../../src/wire/runs.ts";
 import type { StoredRuns } from "../contracts.ts";
 import { revive } from "./parts.ts";
@@ -23,7 +28,7 @@ export interface Preamble {
   overSocket(): string;
 }
 
-type Shared = WeakMap<ThreadStore, { key: string; bytes: WeakRef<Uint8Array> }>;
+type Shared = WeakMap<ThreadStore, { key: string; ledger: Ledger; bytes: WeakRef<Uint8Array> }>;
 
 /** Devices often ask together, and can then share one copy. */
 const catchUps: Shared = new WeakMap();
@@ -32,16 +37,21 @@ const encoder = new TextEncoder();
 
 /** The body of `GET T`. */
 export function threadView(store: ThreadStore, agent?: Agent): string {
-  const { header, conversation, latestRun, ledger } = store;
+  const { header, conversation, latestRun } = store;
   return JSON.stringify({
     threadId: header.threadId,
     messages: presented(conversation.shown.messages, store, agent),
     state: conversation.shown.state,
     run: latestRun && { runId: latestRun.runId, status: latestRun.status },
-    interrupts: ledger.locks.map((lock) => lock.interrupt),
+    ...interruptsView(store),
     queued: queuedMessages(store),
     cursor: formatCursor(headOf(store)),
   });
+}
+
+/** The body of `GET T/interrupts`. */
+export function interruptsView({ header, ledger }: ThreadStore): ThreadInterrupts {
+  return { interrupts: unansweredInterrupts(ledger), decisions: allDecisions(header, ledger) };
 }
 
 export function threadViewBytes(store: ThreadStore, agent: Agent | undefined): Uint8Array {
@@ -55,13 +65,28 @@ export function runsView(store: ThreadStore, before: number | null, limit: numbe
   return { runs: runs.slice(0, limit).map((run) => summaryOf(run, store)), next: last?.number ?? null };
 }
 
-/** The thread as it is now, framed as `run`. */
-export function catchUpOf(store: ThreadStore, run: StartedRun, agent: Agent | undefined): Preamble {
+/** The thread as it is now, framed as `run`. `isStock` if the client knows nothing of the relay's metadata. */
+export function catchUpOf(
+  store: ThreadStore,
+  run: StartedRun,
+  agent: Agent | undefined,
+  isStock: boolean,
+): Preamble {
   const { latestRun } = store;
   // An ended run cannot frame a transcript that another is still writing.
   if (latestRun?.status === "running" && latestRun.runId !== run.runId)
     throw runInProgress(latestRun.runId, true);
-  const events = (): Event[] => catchUpEvents(store, run, terminalOf(run, store), agent);
+  const events = (): Event[] => {
+    const terminal = terminalOf(run, store);
+    return catchUpEvents(
+      store,
+      run,
+      run.runId === latestRun?.runId ? afterAnswers(terminal, store) : terminal,
+      agent,
+    );
+  };
+  if (isStock && store.ledger.answers.some(isPending))
+    return preambleOf(() => withNotice(events(), store), headOf(store));
   return {
     ...preambleOf(events, headOf(store)),
     overSse: () => share(catchUps, store, run, () => wholeFrames(events(), headOf(store))),
@@ -69,7 +94,7 @@ export function catchUpOf(store: ThreadStore, run: StartedRun, agent: Agent | un
 }
 
 /**
- * The stream of a queued run that cannot start until the user has answered. It is the thread as it is now, and
+ * The stream of a queued run that cannot start until the user or approvers have answered. It is the thread as it is now, and
  * ends with the question, so that a stock client asks it. The run stays queued.
  */
 export function questionAhead(store: ThreadStore, run: UnstartedRun, agent: Agent | undefined): Preamble {
@@ -85,8 +110,9 @@ export function questionAhead(store: ThreadStore, run: UnstartedRun, agent: Agen
     metadata: { relay: { status: "queued" } },
   };
   return preambleOf(() => {
-    const events = catchUpEvents(store, run, terminal, agent);
     const { job } = store.queuedJob(run.runId);
+    const caughtUp = catchUpEvents(store, run, afterAnswers(terminal, store), agent);
+    const events = sentTranscript(job) ? withNotice(caughtUp, store) : caughtUp;
     const last = events.findLast((event) => event.type === EventType.MESSAGES_SNAPSHOT);
     if (!last || !sentTranscript(job)) return events;
     // Such a client shows the queued messages as sent. They must stay, and move below what the run ahead added.
@@ -95,6 +121,36 @@ export function questionAhead(store: ThreadStore, run: UnstartedRun, agent: Agen
     if (JSON.stringify(messages).length > MAX_FRAME_CHARS) return events;
     return events.flatMap((event) => (event === last ? restate(job.input.messages, messages) : event));
   }, headOf(store));
+}
+
+/** The end of the run that raised the open interrupts, less those that have an answer, so that none is asked again. */
+function afterAnswers(
+  terminal: TerminalEvent | undefined,
+  { header, ledger }: ThreadStore,
+): TerminalEvent | undefined {
+  if (terminal?.type !== EventType.RUN_FINISHED || ledger.answers.length === 0) return terminal;
+  const interrupts = unansweredInterrupts(ledger);
+  const relay = { ...terminal.metadata?.relay, decisions: storedDecisions(header, ledger) };
+  return {
+    ...terminal,
+    outcome:
+      interrupts.length > 0 ? { type: "interrupt", interrupts } : { type: "success", pendingToolCallIds: [] },
+    metadata: { ...terminal.metadata, relay },
+  };
+}
+
+/** A stock client would otherwise show nothing at all after the user's yes. The next snapshot takes this away. */
+function withNotice(events: Event[], { ledger, log }: ThreadStore): Event[] {
+  const delta = ledger.answers.find(isPending)?.request?.notice;
+  if (!delta) return events;
+  const messageId = `${NOTICE_ID_PREFIX}${log.head}`;
+  return events.toSpliced(
+    -1,
+    0,
+    { type: EventType.TEXT_MESSAGE_START, messageId, role: "assistant" },
+    { type: EventType.TEXT_MESSAGE_CONTENT, messageId, delta },
+    { type: EventType.TEXT_MESSAGE_END, messageId },
+  );
 }
 
 /** The stream of a run that was cancelled or refused in the queue. It is not in the log, so it has no position. */
@@ -127,8 +183,9 @@ function share(
 ): Uint8Array {
   const key = JSON.stringify([store.log.head, run?.runId, ...store.state.queue.map(({ runId }) => runId)]);
   const known = shared.get(store);
-  const bytes = (known?.key === key && known.bytes.deref()) || encoder.encode(write());
-  shared.set(store, { key, bytes: new WeakRef(bytes) });
+  const bytes =
+    (known?.key === key && known.ledger === store.ledger && known.bytes.deref()) || encoder.encode(write());
+  shared.set(store, { key, ledger: store.ledger, bytes: new WeakRef(bytes) });
   return bytes;
 }
 

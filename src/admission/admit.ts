@@ -4,12 +4,11 @@ import type { JsonObject } from "../base/json.ts";
 import type { Agent, WhileRunning } from "../config/agent.ts";
 import type { Caller } from "../config/caller.ts";
 import { resultCounts } from "../protocol/tool-results.ts";
-import type { Answer } from "./approvals.ts";
 import { admitContext, admitProps, type ServerInput } from "./context.ts";
 import { Dropped } from "./dropped.ts";
 import { admitUiProps, sentUiProps, UI_PROPS } from "./generative-ui.ts";
 import { admitMessages, isStale, type NewMessages, type ThreadView } from "./messages.ts";
-import { answerLocks, liveAnswers } from "./resume.ts";
+import { type Answered, answerLocks, liveAnswers } from "./resume.ts";
 import { admitRegenerate, admitRewind, type Rewind, requestedRewind } from "./rewind.ts";
 import { fitMessages } from "./room.ts";
 import { admitState } from "./state.ts";
@@ -24,8 +23,7 @@ export interface RunApplication {
 }
 
 /** All that a run takes from the client. */
-export interface Admission extends NewMessages {
-  answers: Answer[];
+export interface Admission extends NewMessages, Answered {
   rewind: Rewind | undefined;
   /** The client's transcript, if it is behind the thread's or holds what was refused. */
   staleTranscript: readonly Message[] | undefined;
@@ -71,9 +69,10 @@ export function admit({ input, agent, caller, server, now }: RunApplication, thr
   const dropped = new Dropped(agent.untrusted);
   const entries = liveAnswers(input, thread);
   const fresh = admitMessages(input.messages, thread, agent, dropped);
-  const answers = answerLocks(entries, thread.ledger, {
+  const { answers, changes } = answerLocks(entries, thread.ledger, {
     agent,
     caller,
+    conversation: thread.conversation,
     now,
     hasNewUserMessage: fresh.users.length > 0,
   });
@@ -128,6 +127,7 @@ export function admit({ input, agent, caller, server, now }: RunApplication, thr
     users,
     results,
     answers,
+    changes,
     rewind,
     staleTranscript: mustRestate ? input.messages : undefined,
     state,

@@ -2,18 +2,15 @@ import type { ResumeEntry } from "@ag-ui/core";
 import { type AlertKind, quote, RelayError } from "../base/errors.ts";
 import { isObject, type JsonObject, jsonEqual, member } from "../base/json.ts";
 import { schemaViolation } from "../base/json-schema.ts";
-import {
-  type Agent,
-  type ApprovalRule,
-  declaredTools,
-  EVERY_TOOL,
-  isGated,
-  namesTool,
-} from "../config/agent.ts";
-import { type Caller, missingScopes } from "../config/caller.ts";
+import { type Agent, declaredTools, isGated } from "../config/agent.ts";
+import { type ApprovalRule, EVERY_TOOL, namesTool } from "../config/approvals.ts";
+import type { Caller } from "../config/caller.ts";
 import { parseArguments } from "../protocol/assertion.ts";
+import type { Conversation } from "../protocol/conversation.ts";
+import { type DecidedCall, decidedCalls } from "../protocol/decided-calls.ts";
 import { type Lock, type LockedCall, lockedCalls, lockedTools } from "../protocol/ledger.ts";
 import { hasPlaceholder } from "../protocol/placeholder.ts";
+import type { StoredAnswer, Verdict } from "../protocol/stored-answers.ts";
 import {
   decisionsIn,
   type Edit,
@@ -23,26 +20,38 @@ import {
   readAnswer,
   restatesArguments,
 } from "./answers.ts";
+import { ask, bindingRules, missingRights, namesInterrupt, rulesFor } from "./rules.ts";
 
 type Edits = (JsonObject | undefined)[];
 
-export interface Answer {
+/** A lock's answer, as a run takes it to the agent. */
+export interface Answer extends Verdict {
   lock: Lock;
-  /** `approved` is any answer that the agent may act on. Only one that is also `signed` is vouched for. */
-  decision: "approved" | "denied" | "cancelled";
-  signed?: boolean;
-  isUnclear?: boolean;
-  /** Overrides `decision` on whether the agent gets a cancel. A no that it might misread is sent as a cancel. */
-  asCancel?: boolean;
-  payload?: unknown;
-  /** For each of the lock's calls, the arguments that the approval puts in place of its own. */
-  edits?: Edits;
-  alerts?: AlertKind[];
+}
+
+/** The same, with what the thread's records keep of how it came about. */
+export interface SettledAnswer extends Answer {
+  stored: StoredAnswer;
+}
+
+export interface Judging {
+  agent: Agent;
+  caller: Caller;
+  conversation: Conversation;
+  now: number;
+}
+
+export interface Judgement {
+  verdict: Verdict;
+  /** What the rules demand of other people before the verdict holds. */
+  approvers: NonNullable<ApprovalRule["approvers"]>[];
 }
 
 /** Decides what an answer means, and refuses an approval that the caller may not give. */
-export function judgeAnswer(lock: Lock, entry: ResumeEntry, agent: Agent, caller: Caller, now: number): Answer {
-  if (entry.status === "cancelled" || lock.suppressed) return { lock, decision: "cancelled" };
+export function judgeAnswer(lock: Lock, entry: ResumeEntry, judging: Judging): Judgement {
+  const { agent, caller, conversation, now } = judging;
+  if (entry.status === "cancelled" || lock.suppressed)
+    return { verdict: { decision: "cancelled" }, approvers: [] };
   const { payload } = entry;
   const schema = lock.interrupt.responseSchema;
   const violation = schema && schemaViolation(schema, payload);
@@ -50,23 +59,83 @@ export function judgeAnswer(lock: Lock, entry: ResumeEntry, agent: Agent, caller
 
   const rules = rulesFor(lock, agent.approvals);
   const meaning = meaningUnder(lock, rules, payload);
-  if (meaning === "plain no") return { lock, decision: "denied", payload: withoutEdits(payload) };
-  const refusal = missingRights(lock, rules, agent, caller, now);
-  if (meaning === "no") {
-    // "no" is truthy, and AG-UI takes a null for no payload, which is a yes.
-    if (refusal || payload === null) return { lock, decision: "denied", asCancel: true };
-    const kept = withoutEdits(payload);
-    editedArguments(lock, kept, rules, agent);
-    return { lock, decision: "denied", payload: kept };
-  }
-  if (refusal) throw refusal;
+  if (meaning === "plain no")
+    return { verdict: { decision: "denied", payload: withoutEdits(payload) }, approvers: [] };
+  if (meaning === "no") return { verdict: judgeOtherNo(lock, payload, rules, judging), approvers: [] };
+
+  const requireRights = (needed: ApprovalRule[]): void => {
+    const refusal = missingRights(
+      needed,
+      { caller, limits: agent.limits, now },
+      { interruptId: lock.interrupt.id },
+    );
+    if (refusal) throw refusal;
+  };
+  requireRights(rules.filter(({ unless }) => !unless));
+  const verdict = judgeApproval(lock, payload, meaning, rules, agent);
+  const calls = decidedCalls(lock, verdict, conversation);
+  // An answer that is not understood may hold an edit that is not understood either.
+  const { binding, hookFailed } = bindingRules(lock, rules, verdict.isUnclear ? undefined : calls, caller);
+  requireRights(binding);
+  const shared = binding.filter((rule) => rule.approvers);
+  if (shared.length > 0) requireShowable(lock, verdict, calls, shared);
+  if (hookFailed) verdict.alerts = [...(verdict.alerts ?? []), "unless_failed"];
+  return { verdict, approvers: shared.flatMap(({ approvers }) => approvers ?? []) };
+}
+
+/** Approvers must see exactly what they agree to. A question is shown to them only if their rule is about it. */
+function requireShowable(
+  lock: Lock,
+  { isUnclear }: Verdict,
+  calls: (DecidedCall | undefined)[],
+  rules: ApprovalRule[],
+): void {
+  const { id, reason } = lock.interrupt;
+  const hasCalls = lockedTools(lock).length > 0;
+  const isAboutQuestion = !hasCalls && rules.every((rule) => rule.reason === reason);
+  if (isUnclear && (hasCalls || isAboutQuestion)) throw unclearAnswer(lock);
+  if (isAboutQuestion || !calls.includes(undefined)) return;
+  throw new RelayError(
+    "forbidden",
+    `The interrupt ${quote(id)} names no call, so it could be about one that needs approvers, and they would have nothing to see. It can be denied or cancelled. Have the agent set toolCallId, or add an approval rule for the reason ${quote(reason)}.`,
+    { details: { interruptId: id }, alert: "untied_interrupt" },
+  );
+}
+
+/** An agent might take it for a yes, so it goes as it is only from someone whose yes would be enough. */
+function judgeOtherNo(lock: Lock, payload: unknown, rules: ApprovalRule[], judging: Judging): Verdict {
+  const { agent, caller, conversation, now } = judging;
+  const kept = withoutEdits(payload);
+  const isUnedited = editsIn(kept).length === 0 && !hasUnknownEdit(lock, kept, [], rules);
+  const { binding } = bindingRules(
+    lock,
+    rules,
+    isUnedited ? decidedCalls(lock, {}, conversation) : undefined,
+    caller,
+  );
+  const isEnough =
+    !binding.some(({ approvers }) => approvers) &&
+    !missingRights(binding, { caller, limits: agent.limits, now }, {});
+  // "no" is truthy, and AG-UI takes a null for no payload, which is a yes.
+  if (!isEnough || payload === null) return { decision: "denied", asCancel: true };
+  editedArguments(lock, kept, rules, agent);
+  return { decision: "denied", payload: kept };
+}
+
+function judgeApproval(
+  lock: Lock,
+  payload: unknown,
+  meaning: Meaning,
+  rules: ApprovalRule[],
+  agent: Agent,
+): Verdict {
   const decisions = decisionsIn(payload);
   if (lock.batch && decisions && decisions.length !== lock.batch.length)
     throw invalidAnswer(lock, `must have one decision for each of its ${lock.batch.length} calls`);
   const edits = editedArguments(lock, payload, rules, agent);
-  if (!edits) return { lock, decision: "approved", payload, signed: false, isUnclear: true };
+  if (!edits) return { decision: "approved", payload, signed: false, isUnclear: true };
   const isPlain = !hasUnknownEdit(lock, payload, edits, rules);
-  return { lock, decision: "approved", payload, edits, ...vouch(lock, isPlain ? meaning : "unclear", agent) };
+  return { decision: "approved", payload, edits, ...vouch(lock, isPlain ? meaning : "unclear", agent) };
 }
 
 /** An answer that says `{amount: 1}`, under any key, does not approve a call whose amount is 5. */
@@ -80,7 +149,7 @@ function hasUnknownEdit(lock: Lock, payload: unknown, edits: Edits, rules: Appro
 }
 
 /** Whether the relay signs an answer that is not a no, and what the operator should hear of it. */
-function vouch(lock: Lock, meaning: Meaning, agent: Agent): Pick<Answer, "signed" | "isUnclear" | "alerts"> {
+function vouch(lock: Lock, meaning: Meaning, agent: Agent): Pick<Verdict, "signed" | "isUnclear" | "alerts"> {
   const { approvals, strictApprovals } = agent;
   const isUnclear = meaning === "unclear";
   const isNamed = lock.withheld || approvals.some((rule) => namesInterrupt(rule, lock));
@@ -112,16 +181,6 @@ function withoutEdits(payload: unknown): unknown {
     : payload;
 }
 
-function namesInterrupt(rule: ApprovalRule, lock: Lock): boolean {
-  return lockedTools(lock).some((tool) => namesTool(rule, tool)) || rule.reason === lock.interrupt.reason;
-}
-
-/** An interrupt that could be about anything must satisfy every rule, whatever the relay takes it to be about. */
-function rulesFor(lock: Lock, rules: ApprovalRule[]): ApprovalRule[] {
-  const isKnown = (lock.tool && !lock.inferred) || rules.some(({ reason }) => reason === lock.interrupt.reason);
-  return isKnown ? rules.filter((rule) => namesInterrupt(rule, lock)) : rules;
-}
-
 /** A plain no is one that the agent is known to read as a no, so anyone may send it. */
 function meaningUnder(lock: Lock, rules: ApprovalRule[], payload: unknown): Meaning | "plain no" {
   const { meaning, holdsYes } = readAnswer(payload);
@@ -129,55 +188,13 @@ function meaningUnder(lock: Lock, rules: ApprovalRule[], payload: unknown): Mean
     schema !== undefined && schemaViolation(schema, payload) === undefined;
   const isStandardNo = !holdsYes && (payload === false || member(payload, "approved") === false);
   const isPlainNo = (rule: ApprovalRule): boolean =>
-    (rule.denied ? asksHook(rule.denied, payload) : isStandardNo) || (!holdsYes && passes(rule.no));
+    (rule.denied ? ask(() => rule.denied?.(payload)) === true : isStandardNo) || (!holdsYes && passes(rule.no));
   const plain = rules.map(isPlainNo);
   if (payload !== null && (rules.length > 0 ? !plain.includes(false) : isStandardNo)) return "plain no";
   if (meaning === "no" || plain.includes(true) || rules.some((rule) => passes(rule.no))) return "no";
   // An answer that counts as a yes for one tool must not approve another.
   const own = lockedTools(lock).length > 0 ? rules.filter((rule) => namesInterrupt(rule, lock)) : rules;
   return own.some((rule) => passes(rule.yes)) ? "yes" : meaning;
-}
-
-function asksHook(denied: (payload: unknown) => boolean, payload: unknown): boolean {
-  try {
-    return denied(payload) === true;
-  } catch {
-    return false;
-  }
-}
-
-function missingRights(
-  lock: Lock,
-  rules: ApprovalRule[],
-  agent: Agent,
-  caller: Caller,
-  now: number,
-): RelayError | undefined {
-  const interruptId = lock.interrupt.id;
-  const scopes = missingScopes(caller, [...new Set(rules.flatMap((rule) => rule.scopes))]);
-  if (scopes.length > 0) {
-    return new RelayError(
-      "forbidden",
-      `Approving needs the scope ${scopes.join(", ")}. Anyone may deny or cancel.`,
-      {
-        details: { interruptId, scopes },
-      },
-    );
-  }
-  const maxAge = Math.min(...rules.flatMap((rule) => rule.maxAuthAgeSeconds ?? []));
-  // A login in the future, as from a claim in milliseconds, would count as fresh for ever.
-  const authTime =
-    (caller.authTime ?? 0) > now / 1000 + agent.limits.clockSkewSeconds ? undefined : caller.authTime;
-  if (maxAge === Number.POSITIVE_INFINITY || (authTime !== undefined && now / 1000 - authTime <= maxAge))
-    return undefined;
-  const message =
-    authTime === undefined
-      ? "Approving needs a recent login, but the token has no login time in past seconds, so logging in again will not help. Have the identity provider add auth_time, or map it with identify()."
-      : `Approving needs a login within the last ${maxAge} seconds. Log in again, then repeat the request.`;
-  return new RelayError("step_up_required", message, {
-    details: { interruptId, maxAuthAgeSeconds: maxAge, retryable: authTime !== undefined },
-    headers: { "WWW-Authenticate": `Bearer error="insufficient_user_authentication", max_age="${maxAge}"` },
-  });
 }
 
 /** Returns nothing if an edit cannot be signed, though no rule stands in its way. */

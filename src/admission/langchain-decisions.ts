@@ -7,14 +7,14 @@ import type { Answer } from "./approvals.ts";
  * LangChain's human-in-the-loop middleware reads only `{decisions}`, and throws on anything else, a cancel
  * included. So an answer to it that the relay has understood is put in that form.
  */
-export function inLangChainForm(answer: Answer): Answer {
+export function inLangChainForm<Given extends Answer>(answer: Given): Given {
   const { lock, decision, payload, edits = [] } = answer;
   const request = reviewRequest(lock);
   if (!request || answer.isUnclear) return answer;
   if (!answer.asCancel && Array.isArray(member(decodeEmbedded(payload), "decisions"))) return answer;
   const { actions, editKey } = request;
   // Of calls that could not be tied, nobody knows which one an edit is for.
-  if (edits.some(Boolean) && edits.length !== actions.length) return answer;
+  if (decision === "approved" && edits.some(Boolean) && edits.length !== actions.length) return answer;
   const decisions = actions.map((action, index): JsonObject => {
     const args = edits[index];
     if (decision !== "approved") return { type: "reject" };

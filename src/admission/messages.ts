@@ -13,6 +13,9 @@ import { checkId, isId } from "./input.ts";
 import { AwaitedResults } from "./results.ts";
 import { whyUnread } from "./unread.ts";
 
+/** Of the notice that a stock client is shown while approvers decide. It is no part of the thread. */
+export const NOTICE_ID_PREFIX = "relay-notice-";
+
 export interface ThreadView {
   conversation: Conversation;
   ledger: Ledger;
@@ -43,6 +46,10 @@ export function admitMessages(
   for (const message of sent) {
     const { id } = message;
     const isEarlier = message !== sent.at(-1);
+    if (message.role === "assistant" && id.startsWith(NOTICE_ID_PREFIX) && !isTaken(id)) {
+      dropped.hasRefused = true;
+      continue;
+    }
     if (message.role === "tool" && (isId(id) || !isEarlier) && awaited.take(message)) {
       const { toolCallId, error } = message;
       const content = admitContent(message, agent, dropped);

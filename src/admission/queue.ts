@@ -1,14 +1,18 @@
-import type { Message, RunAgentInput, UserMessage } from "@ag-ui/core";
+import type { Message, RunAgentInput, Tool, UserMessage } from "@ag-ui/core";
 import { RelayError } from "../base/errors.ts";
 import { isObject, member } from "../base/json.ts";
 import { type Agent, type WhileRunning, whileRunningSchema } from "../config/agent.ts";
 import type { Conversation } from "../protocol/conversation.ts";
-import { admit, type RunApplication } from "./admit.ts";
+import { type Admission, admit, type RunApplication } from "./admit.ts";
+import { admitContext, admitProps, type ServerInput } from "./context.ts";
 import { Dropped } from "./dropped.ts";
 import { sentUiProps } from "./generative-ui.ts";
 import { admitMessages, type ThreadView } from "./messages.ts";
-import { liveAnswers } from "./resume.ts";
+import { type Answered, liveAnswers } from "./resume.ts";
 import { requestedRewind } from "./rewind.ts";
+
+/** The hooks that make it are asked only when a run starts. */
+const NO_SERVER_INPUT: ServerInput = { context: [], props: {} };
 
 /** The request's own choice, or else the agent's. */
 export function whileRunningOf({ forwardedProps }: RunAgentInput, agent: Agent): WhileRunning {
@@ -41,7 +45,7 @@ export function purposeOf(
   return users.length > 0 ? "message" : "nothing";
 }
 
-export interface QueueAdmission {
+export interface QueueAdmission extends Answered {
   /** What to store, and to admit again when the run starts. */
   input: RunAgentInput;
   users: UserMessage[];
@@ -50,22 +54,44 @@ export interface QueueAdmission {
 
 /**
  * Refuses now whatever admission can already tell is wrong. Only what it accepts is stored, and no answer, which
- * could otherwise meet an interrupt that the run ahead has yet to raise.
+ * could otherwise meet an interrupt that the run ahead has yet to raise. Results are kept only for a run that
+ * `resumes`, since no other comes before that one.
  */
-export function admitToQueue(application: Omit<RunApplication, "server">, thread: ThreadView): QueueAdmission {
+export function admitToQueue(
+  application: Omit<RunApplication, "server">,
+  thread: ThreadView,
+  resumes: boolean,
+): QueueAdmission {
   const { input: sent, agent } = application;
-  const admission = admit({ ...application, server: { context: [], props: {} } }, thread);
-  const { users, results, context, forwardedProps, dropped } = admission;
-  for (const { id } of results) dropped.ignore("message", id, "the run that made the call had not ended");
+  const admission = admit({ ...application, server: NO_SERVER_INPUT }, thread);
+  const { users, results, context, forwardedProps, dropped, answers, changes } = admission;
+  for (const { id } of resumes ? [] : results)
+    dropped.ignore("message", id, "the run that made the call had not ended");
   const state = Object.entries(isObject(sent.state) ? sent.state : {}).filter(([key]) =>
     agent.state.writable.includes(key),
   );
-  // With `plainText` none is offered, but their names say which calls the app would run.
-  const tools = agent.plainText ? sent.tools.map(({ name }) => ({ name, description: "" })) : admission.tools;
-  const messages = [...outline(sent.messages, thread.conversation), ...users];
+  const tools = toolsToStore(sent, admission, agent);
+  const messages = [...outline(sent.messages, thread.conversation), ...(resumes ? results : []), ...users];
   const { threadId, runId } = sent;
   const input = { threadId, runId, messages, tools, context, forwardedProps, state: Object.fromEntries(state) };
-  return { input, users, dropped };
+  return { input, users, dropped, answers, changes };
+}
+
+/** What an app told the agent of itself. A run that the relay starts for the app repeats it. */
+export type AppInput = Pick<RunAgentInput, "tools" | "context" | "forwardedProps">;
+
+export function appInputOf(sent: RunAgentInput, admission: Admission, agent: Agent): AppInput {
+  const dropped = new Dropped("drop");
+  return {
+    tools: toolsToStore(sent, admission, agent),
+    context: admitContext(sent.context, NO_SERVER_INPUT, agent, dropped),
+    forwardedProps: admitProps(sent.forwardedProps, [], NO_SERVER_INPUT, agent, dropped),
+  };
+}
+
+/** With `plainText` none is offered, but their names say which calls the app would run. */
+function toolsToStore(sent: RunAgentInput, { tools }: Admission, agent: Agent): Tool[] {
+  return agent.plainText ? sent.tools.map(({ name }) => ({ name, description: "" })) : tools;
 }
 
 /** The client's transcript without its content. Its ids and order say which snapshots will bring it up to date. */

@@ -3,12 +3,12 @@ import type { ResumeEntry, RunAgentInput } from "@ag-ui/core";
 import { quote, RelayError } from "../base/errors.ts";
 import { jsonEqual, member, parseJson } from "../base/json.ts";
 import { decodeEmbedded } from "../base/json-bounds.ts";
-import type { Agent } from "../config/agent.ts";
-import type { Caller } from "../config/caller.ts";
-import type { Ledger, Lock, SpentLock } from "../protocol/ledger.ts";
-import { type Answer, judgeAnswer } from "./approvals.ts";
+import { type Ledger, type Lock, unansweredInterrupts } from "../protocol/ledger.ts";
+import type { StoredAnswer } from "../protocol/stored-answers.ts";
+import type { Judging, SettledAnswer } from "./approvals.ts";
 import { inLangChainForm } from "./langchain-decisions.ts";
 import { isStale, type ThreadView, trailingUserMessages } from "./messages.ts";
+import { type AnswerChange, alreadySpent, takeAnswer, voidAnswer } from "./owner-answers.ts";
 
 /** LangGraph's older way to answer: a payload with no interrupt id. */
 export function legacyAnswer(input: RunAgentInput): unknown {
@@ -73,27 +73,20 @@ function echoesAnotherQuestion(input: RunAgentInput, { interrupt, alsoAsked }: L
   return echo !== undefined && !questions.some((question) => jsonEqual(decoded(echo), decoded(question)));
 }
 
-function alreadySpent({ id, runId }: SpentLock): RelayError {
-  return new RelayError(
-    "interrupt_spent",
-    `The interrupt ${quote(id)} was already answered, in run ${quote(runId)}.`,
-    {
-      details: { interruptId: id, runId },
-    },
-  );
-}
-
-export interface Answering {
-  agent: Agent;
-  caller: Caller;
-  now: number;
+export interface Answering extends Judging {
   hasNewUserMessage: boolean;
 }
 
-/** One answer for every open lock, or a refusal. */
-export function answerLocks(entries: ResumeEntry[], { locks }: Ledger, answering: Answering): Answer[] {
-  const { agent, caller, now, hasNewUserMessage } = answering;
-  const details = { interrupts: locks.map((lock) => lock.interrupt) };
+/** One answer for every open lock, and what the request did to bring that about. */
+export interface Answered {
+  answers: SettledAnswer[];
+  changes: AnswerChange[];
+}
+
+/** Every run comes through here. A lock's stored answer counts, and a lock with none refuses the run. */
+export function answerLocks(entries: ResumeEntry[], ledger: Ledger, answering: Answering): Answered {
+  const { locks } = ledger;
+  const details = { interrupts: unansweredInterrupts(ledger) };
   const byId = new Map<string, ResumeEntry>();
   for (const entry of entries) {
     const id = entry.interruptId;
@@ -106,27 +99,47 @@ export function answerLocks(entries: ResumeEntry[], { locks }: Ledger, answering
       });
     byId.set(id, entry);
   }
-  const answered = locks.map((lock) => {
+  const movesOn = answering.hasNewUserMessage || ledger.answers.length > 0;
+  const given = locks.map((lock) => {
     const interruptId = lock.interrupt.id;
-    const expired = isInterruptExpired(lock.interrupt, new Date(now));
-    const entry =
-      byId.get(interruptId) ??
-      ((expired || lock.suppressed) && hasNewUserMessage && { interruptId, status: "cancelled" as const });
-    if (!entry) {
+    const stored = ledger.answers.find((answer) => answer.interruptId === interruptId);
+    const isMoot = lock.suppressed || isInterruptExpired(lock.interrupt, new Date(answering.now));
+    if (!stored && !byId.has(interruptId) && !(isMoot && movesOn)) {
       throw new RelayError(
         "interrupt_pending",
         `Answer or cancel the interrupt ${quote(interruptId)} in resume first.`,
         { details },
       );
     }
-    if (expired && entry.status === "resolved") {
-      throw new RelayError(
-        "interrupt_expired",
-        `The interrupt ${quote(interruptId)} has expired. Cancel it, or send a new message.`,
-        { details },
-      );
-    }
-    return { lock, entry };
+    return { lock, stored, entry: byId.get(interruptId) };
   });
-  return answered.map(({ lock, entry }) => inLangChainForm(judgeAnswer(lock, entry, agent, caller, now)));
+  const changes: AnswerChange[] = [];
+  const answers = given.flatMap(({ lock, stored: before, entry }) => {
+    const change = changeBy(entry, lock, before, ledger, answering);
+    if (change) changes.push(change);
+    const stored = change?.after ?? before;
+    return stored ? inLangChainForm({ lock, ...stored.verdict, stored }) : [];
+  });
+  return { answers, changes };
+}
+
+function changeBy(
+  entry: ResumeEntry | undefined,
+  lock: Lock,
+  stored: StoredAnswer | undefined,
+  ledger: Ledger,
+  judging: Judging,
+): AnswerChange | undefined {
+  if (!entry) {
+    const moot = stored
+      ? undefined
+      : takeAnswer(lock, { interruptId: lock.interrupt.id, status: "cancelled" }, ledger, judging);
+    return moot && { ...moot, by: undefined };
+  }
+  // A stock client must answer all that it holds, and a cancel is its one way past an answer that it cannot repeat.
+  if (stored && entry.status === "cancelled")
+    return stored.verdict.decision === "approved"
+      ? voidAnswer(lock, stored, "withdrawn", judging.caller)
+      : undefined;
+  return takeAnswer(lock, entry, ledger, judging);
 }

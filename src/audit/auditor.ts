@@ -1,14 +1,19 @@
+import { randomHex } from "../base/digest.ts";
 import { type Fault, RelayError, STATUS_BY_CODE, unavailable } from "../base/errors.ts";
 import type { AuditEntry, AuditRecord, AuditScope } from "../config/audit-record.ts";
-import type { Config } from "../config/config.ts";
+import { type Config, hasSubscriber } from "../config/config.ts";
+import type { EventBody, RelayEvent } from "../config/events.ts";
 import { tryHook } from "../config/hooks.ts";
+import { eventOfRecord } from "./events.ts";
 import { faultEntry, unexpected } from "./faults.ts";
 
-interface Background {
+export interface Background {
   waitUntil(work: Promise<unknown>): void;
+  /** Puts an event in an outbox. Absent where nothing that is recorded is an event. */
+  announce?(event: RelayEvent): void;
 }
 
-/** Writes audit records to the log and hands them to `onAudit`. It never throws. */
+/** Writes audit records to the log and hands them to `onAudit`, and events to the outbox. It never throws. */
 export class Auditor {
   readonly #config: Config | undefined;
   readonly #background: Background;
@@ -27,6 +32,14 @@ export class Auditor {
   record(entry: AuditEntry): void {
     const line = this.#log(entry);
     if (this.#config?.onAudit) this.#background.waitUntil(this.#deliver(this.#config, JSON.parse(line)));
+    this.announce(eventOfRecord(entry));
+  }
+
+  /** Call it with no `await` since the write that caused it, so that one commit holds both. */
+  announce(event: EventBody | undefined): void {
+    if (!event || !this.#config || !hasSubscriber(this.#config, event.type)) return;
+    const stamp = { id: `msg_${randomHex(16)}`, timestamp: new Date().toISOString() };
+    this.#background.announce?.(Object.assign(stamp, event, { data: { ...this.#scope, ...event.data } }));
   }
 
   /** Whether records may hold error messages that could quote a user or an agent. */

@@ -2,12 +2,17 @@ import { canonicalJson } from "./json.ts";
 
 interface Hash {
   update(data: Uint8Array): Hash;
-  digest(encoding: "hex" | "base64url"): string;
+  digest(encoding: "hex" | "base64" | "base64url"): string;
 }
 
 // Workers have this at the relay's compatibility date, and so has Node from 20.16. Unlike an import of
 // node:crypto, it asks nothing of a project's bundler or types.
-declare const process: { getBuiltinModule(id: "node:crypto"): { createHash(algorithm: "sha256"): Hash } };
+declare const process: {
+  getBuiltinModule(id: "node:crypto"): {
+    createHash(algorithm: "sha256"): Hash;
+    createHmac(algorithm: "sha256", key: string, options: { encoding: "base64" }): Hash;
+  };
+};
 
 function sha256(text: string): Hash {
   // On workerd, megabytes hash twice as fast if they are encoded first.
@@ -26,6 +31,12 @@ export function digestJson(value: unknown): string {
 /** SHA-256 in hexadecimal. */
 export function hexDigest(text: string): string {
   return sha256(text).digest("hex");
+}
+
+/** HMAC-SHA256. The key and the result are base64. */
+export function hmac(key: string, text: string): string {
+  const mac = process.getBuiltinModule("node:crypto").createHmac("sha256", key, { encoding: "base64" });
+  return mac.update(new TextEncoder().encode(text)).digest("base64");
 }
 
 /** Not by `Uint8Array.toHex`, which the Node versions that run the CLI lack. */

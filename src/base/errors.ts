@@ -15,6 +15,7 @@ export const STATUS_BY_CODE = {
   interrupt_pending: 409,
   interrupt_spent: 409,
   interrupt_expired: 409,
+  approval_changed: 409,
   cursor_expired: 410,
   too_large: 413,
   rate_limited: 429,
@@ -45,6 +46,9 @@ export type AlertKind =
   | "surface_refused"
   | "stop_unconfirmed"
   | "stop_misrouted"
+  | "unless_failed"
+  | "delivery_abandoned"
+  | "tenant_unreachable"
   | "tool_in_flight";
 
 /** Whose trouble a `fault` record is: the operator's code, the relay's, Cloudflare's or the identity provider's. */
@@ -120,6 +124,17 @@ export function threadNotFound(): RelayError {
     alert: "thread_not_found",
     details: { missing: "thread" },
   });
+}
+
+/** The same for a request of another tenant's as for none. */
+export function approvalNotFound(): RelayError {
+  return new RelayError(
+    "not_found",
+    "There is no such request. GET /v1/approvals lists those that you can decide.",
+    {
+      details: { missing: "approval" },
+    },
+  );
 }
 
 /** Quotes another party's text for an error message, at a length that stays readable. */

@@ -10,7 +10,7 @@ const relay = createRelay((env) => ({
 }));
 
 export default relay.worker;
-export const { Thread, Owner } = relay;
+export const { Thread, Owner, Tenant } = relay;
 `;
 
 export const GITIGNORE = ".dev.vars\n*.key\n.wrangler/\nnode_modules/\n";

@@ -1,7 +1,7 @@
 import type { Context } from "@ag-ui/core";
 import { z } from "zod";
 import { isObject, type JsonObject } from "../base/json.ts";
-import { schemaViolation } from "../base/json-schema.ts";
+import { approvalRuleSchema, namesTool } from "./approvals.ts";
 import type { Caller } from "./caller.ts";
 import { hook, httpUrl, jsonObject, name, names } from "./fields.ts";
 import { guardSchema } from "./guard.ts";
@@ -35,26 +35,6 @@ const toolSchema = z.strictObject({
   parameters: jsonObject.optional(),
   scopes: names.default([]),
 });
-
-/** `properties` alone passes every value that lacks them, which would make any answer a yes. */
-const answerForm = jsonObject.refine(
-  (schema) => [{}, "any other answer"].every((other) => schemaViolation(schema, other) !== undefined),
-  'passes {} or any text, so it would match nearly every answer; give it "type" and "required", or "enum"',
-);
-
-const approvalRuleSchema = z
-  .strictObject({
-    tool: name.optional(),
-    reason: name.optional(),
-    scopes: names.default([]),
-    maxAuthAgeSeconds: z.int().positive().optional(),
-    allowEdits: z.boolean().default(true),
-    answerAs: z.enum(["resume", "result"]).default("resume"),
-    yes: answerForm.optional(),
-    no: answerForm.optional(),
-    denied: hook<(payload: unknown) => boolean>().optional(),
-  })
-  .refine((rule) => rule.tool ?? rule.reason, { path: ["tool"], error: "give tool or reason" });
 
 const stateSchema = z
   .strictObject({
@@ -126,7 +106,6 @@ export const agentSchema = z
   })
   .refine((agent) => agent.url ?? agent.service, { path: ["url"], error: "give url or service" });
 
-export type ApprovalRule = z.output<typeof approvalRuleSchema>;
 export type DeclaredTool = z.output<typeof toolSchema>;
 
 export interface Agent extends Omit<z.output<typeof agentSchema>, "limits"> {
@@ -138,13 +117,6 @@ export interface Agent extends Omit<z.output<typeof agentSchema>, "limits"> {
 
 export function declaredTools(agent: Agent): DeclaredTool[] {
   return agent.tools === "client" ? [] : agent.tools;
-}
-
-/** As a rule's `tool`, it names them all. */
-export const EVERY_TOOL = "*";
-
-export function namesTool(rule: ApprovalRule, tool: string): boolean {
-  return rule.tool === tool || rule.tool === EVERY_TOOL;
 }
 
 export function isGated(agent: Agent, tool: string): boolean {

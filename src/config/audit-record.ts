@@ -1,5 +1,6 @@
 import type { TokenUsage } from "@ag-ui/core";
 import type { AlertKind, ErrorCode, FaultKind } from "../base/errors.ts";
+import type { Decision } from "../wire/approvals.ts";
 import type { RunStatus } from "../wire/run-status.ts";
 import type { OwnerId } from "./caller.ts";
 
@@ -27,7 +28,7 @@ export type AuditEntry =
   | {
       type: "run";
       suggestion?: true | undefined;
-      status: string;
+      status: RunStatus;
       code?: string | undefined;
       failure?: RunFailureNote | undefined;
       durationMs: number;
@@ -55,9 +56,24 @@ export type AuditEntry =
       scopes: string[];
       /** When its holder last logged in, in seconds since the epoch. */
       authTime?: number | undefined;
+      /** The subjects of the other people who said yes, if a rule asked for any. */
+      approvers?: string[] | undefined;
+    }
+  /** An answer or a vote was stored, or ran out. The `approval` record follows when a run tells the agent. */
+  | {
+      type: "answer";
+      interruptId: string;
+      role: "owner" | "approver" | "relay";
+      /** The subject of the approver who voted. */
+      approver?: string | undefined;
+      decision: Decision;
+      /** How the interrupt stands now. */
+      outcome: Decision;
     }
   /** A queued run ended without having started. */
   | { type: "dequeued"; status: RunStatus; code?: string | undefined }
+  /** An operator, whom the scope names, used a route. */
+  | { type: "operator"; actsFor: string; route: string }
   | { type: "refusal"; code: ErrorCode; message?: string | undefined }
   | {
       type: "alert";

@@ -2,7 +2,7 @@ import type { JWK, JWTPayload } from "jose";
 import { z } from "zod";
 import { isObject } from "../base/json.ts";
 import type { EditionDefaults } from "./editions.ts";
-import { headerName, hook, httpUrl, name, names } from "./fields.ts";
+import { headerName, hook, name, names, secureUrl } from "./fields.ts";
 import { misconfigured } from "./misconfigured.ts";
 
 /** RFC 7518 wants a key at least as long as the hash. */
@@ -12,7 +12,6 @@ const PUBLIC_KEY_ALGORITHMS = [
   ...["RS256", "RS384", "RS512", "PS256", "PS384", "PS512"],
   ...["ES256", "ES384", "ES512", "EdDSA", "Ed25519"],
 ];
-const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
 /** What `identify` may return. A part it leaves out is read from the default claim. */
 export interface Identity {
@@ -27,18 +26,16 @@ const publicJwk = z.custom<JWK>(
   (key) => isObject(key) && typeof key.kty === "string" && !("d" in key) && !("k" in key),
   "expected a public JWK",
 );
-const keySetUrl = httpUrl.refine((text) => {
-  const url = URL.parse(text);
-  return !url || url.protocol === "https:" || LOOPBACK.test(url.hostname);
-}, "expected https, except on loopback");
 
 export const authEntrySchema = z
   .strictObject({
     /** Names this entry's users, and is part of each thread's name. Default: the issuer. */
     id: name.optional(),
+    /** Makes this entry's tokens those of operators, who look after the users of the entry with this `id`. */
+    actsFor: name.optional(),
     /** The `iss` claim. */
     issuer: name,
-    jwksUrl: keySetUrl.optional(),
+    jwksUrl: secureUrl.optional(),
     jwks: z.object({ keys: z.array(publicJwk).min(1) }).optional(),
     secret: z.preprocess((given: string | string[]) => [given].flat(), z.array(secret).min(1)).optional(),
     /** Allows only the algorithms whose hash is no longer than the secret. Default: from edition 2. */

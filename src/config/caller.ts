@@ -6,6 +6,9 @@ export interface OwnerId {
   subject: string;
 }
 
+/** The users of one issuer who share a tenant, or all of them if its tokens name none. */
+export type TenantId = Omit<OwnerId, "subject">;
+
 /** The holder of a verified token. */
 export interface Caller extends OwnerId {
   scopes: string[];
@@ -14,6 +17,8 @@ export interface Caller extends OwnerId {
   /** When the token expires, in seconds since the epoch. */
   expiresAt: number;
   claims: Record<string, unknown>;
+  /** Set for an operator: the `id` of the `auth` entry whose users it looks after. */
+  actsFor?: string | undefined;
 }
 
 export function ownerOf({ issuer, tenant, subject }: OwnerId): OwnerId {
@@ -23,6 +28,11 @@ export function ownerOf({ issuer, tenant, subject }: OwnerId): OwnerId {
 /** An unambiguous spelling of an owner. Object names are hashes of it, so it can never change. */
 export function ownerKey({ issuer, tenant, subject }: OwnerId): string {
   return JSON.stringify([issuer, tenant ?? null, subject]);
+}
+
+/** As `ownerKey`, for a tenant. */
+export function tenantKey({ issuer, tenant }: TenantId): string {
+  return JSON.stringify([issuer, tenant ?? null]);
 }
 
 export function missingScopes(caller: Caller, needed: readonly string[]): string[] {

@@ -6,9 +6,11 @@ import type { AuditRecord } from "./audit-record.ts";
 import { type AuthEntry, authEntrySchema, completeAuthEntry } from "./auth.ts";
 import type { Caller } from "./caller.ts";
 import { EDITION_DEFAULTS, editionSchema } from "./editions.ts";
+import type { RelayEvent } from "./events.ts";
 import { hook, jurisdiction, name, origin } from "./fields.ts";
 import { DEFAULT_LIMITS, type Limits, limitsSchema, overrideLimits } from "./limits.ts";
 import { misconfigured } from "./misconfigured.ts";
+import { webhooksSchema } from "./webhooks.ts";
 
 export interface RunRequest {
   agent: string;
@@ -58,6 +60,10 @@ const configSchema = z.strictObject({
   /** Lets audit records hold error messages, which may quote users. Default `false`. */
   auditErrorMessages: z.boolean().default(false),
   onAudit: hook<(record: AuditRecord) => unknown>().optional(),
+  /** Receivers of events, as Standard Webhooks. */
+  webhooks: webhooksSchema.default([]),
+  /** Gets every event at least once. If it throws or hangs, it is called again later. */
+  onEvent: hook<(event: RelayEvent) => unknown>().optional(),
 });
 
 /** What the function given to `createRelay` returns. */
@@ -91,5 +97,15 @@ export function parseConfig(given: unknown, PLAIN_TEXT?: unknown): Config {
     });
   }
   const auth = parsed.data.auth.map((entry, index) => completeAuthEntry(entry, `auth.${index}`, defaults));
+  for (const [index, { actsFor }] of auth.entries()) {
+    if (actsFor !== undefined && !auth.some((users) => users.id === actsFor && users.actsFor === undefined))
+      throw misconfigured(
+        `auth.${index}.actsFor: give the id of an entry for users, which by default is its issuer`,
+      );
+  }
   return { ...parsed.data, auth, agents, limits };
+}
+
+export function hasSubscriber({ onEvent, webhooks }: Config, type: RelayEvent["type"]): boolean {
+  return onEvent !== undefined || webhooks.some(({ events }) => events.includes(type));
 }

@@ -12,6 +12,13 @@ export const httpUrl = z.string().refine((text) => {
   return url !== null && /^https?:$/.test(url.protocol) && !url.username && !url.password;
 }, "expected an http(s) URL without a user name or password");
 
+const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
+
+export const secureUrl = httpUrl.refine((text) => {
+  const url = URL.parse(text);
+  return !url || url.protocol === "https:" || LOOPBACK.test(url.hostname);
+}, "expected https, except on loopback");
+
 export function hook<Hook extends (...args: never[]) => unknown>(): z.ZodType<Hook, Hook> {
   return z.custom<Hook>((value) => typeof value === "function", "expected a function");
 }

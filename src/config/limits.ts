@@ -6,7 +6,7 @@ export const MI = KI * KI;
 const SECOND = 1000;
 const MINUTE = 60 * SECOND;
 const HOUR = 60 * MINUTE;
-const DAY = 24 * HOUR;
+export const DAY = 24 * HOUR;
 
 /** The official client refuses an SSE frame above 10 Mi characters; this leaves room for its envelope. */
 export const MAX_FRAME_CHARS = 10 * MI - 64 * KI;
@@ -39,6 +39,8 @@ const runLimits = z.strictObject({
   patchOperations: count,
   openItems: count,
   interrupts: count,
+  answerChars: count.max(512 * KI),
+  approvalEdits: z.int().min(0),
   heldChars: count.min(256),
 });
 
@@ -69,6 +71,9 @@ const allLimits = runLimits.extend({
   threads: count,
   tokensPerDay: count.nullable(),
   reservationMs: wait,
+  deliveryMs: count.max(MINUTE),
+  outboxEntries: count.max(100_000),
+  receiptRetentionMs: count.min(DAY).max(36_500 * DAY),
 });
 
 export type Limits = z.output<typeof allLimits>;
@@ -95,6 +100,8 @@ export const DEFAULT_LIMITS: Readonly<Limits> = {
   patchOperations: 20_000,
   openItems: 1000,
   interrupts: 100,
+  answerChars: 512 * KI,
+  approvalEdits: 20,
   heldChars: 4 * KI,
   requestBytes: 16 * MI,
   requestMs: 2 * MINUTE,
@@ -122,6 +129,9 @@ export const DEFAULT_LIMITS: Readonly<Limits> = {
   threads: 10_000,
   tokensPerDay: null,
   reservationMs: MINUTE,
+  deliveryMs: 15 * SECOND,
+  outboxEntries: 1000,
+  receiptRetentionMs: 2557 * DAY,
 };
 
 export const limitsSchema = allLimits.partial();

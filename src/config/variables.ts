@@ -12,13 +12,16 @@ function tidy(value: unknown): unknown {
   return typeof value === "string" ? value.trim() || undefined : value;
 }
 
+function decoded(value: unknown): unknown {
+  return typeof value === "string" ? parseJson(value) : value;
+}
+
 const required = z.preprocess(tidy, z.string("set this variable"));
 const optional = z.preprocess(tidy, z.string().optional());
 const url = z.preprocess(tidy, httpUrl.optional());
-const options = z.preprocess((given) => {
-  const value = tidy(given) ?? {};
-  return typeof value === "string" ? parseJson(value) : value;
-}, jsonObject);
+const options = z.preprocess((given) => decoded(tidy(given) ?? {}), jsonObject);
+/** One object, or a list of them. */
+const list = z.preprocess((given) => [decoded(tidy(given) ?? [])].flat(), z.array(jsonObject));
 
 const variablesSchema = z
   .object({
@@ -38,6 +41,8 @@ const variablesSchema = z
     ALLOWED_ORIGINS: optional,
     JURISDICTION: z.preprocess(tidy, jurisdiction.optional()),
     LIMITS: options,
+    OPERATOR_AUTH: list,
+    WEBHOOKS: list,
   })
   .refine((env) => env.AGENT_URL ?? env.AGENT, {
     path: ["AGENT_URL"],
@@ -79,6 +84,11 @@ export function configFromVariables(given: object): RelayConfig {
         tenantClaim: env.AUTH_TENANT_CLAIM,
         ...env.AUTH_OPTIONS,
       },
+      ...env.OPERATOR_AUTH.map((entry) => ({
+        issuer: env.AUTH_ISSUER,
+        actsFor: String(env.AUTH_OPTIONS.id ?? env.AUTH_OPTIONS.issuer ?? env.AUTH_ISSUER),
+        ...entry,
+      })),
     ],
     signingKey: env.RELAY_SIGNING_KEY,
     origins,
@@ -92,5 +102,6 @@ export function configFromVariables(given: object): RelayConfig {
     },
     jurisdiction: env.JURISDICTION,
     limits: env.LIMITS,
+    webhooks: env.WEBHOOKS.map((webhook) => ({ url: "", secret: "", ...webhook })),
   };
 }

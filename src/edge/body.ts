@@ -1,3 +1,4 @@
+import type { z } from "zod";
 import { withDeadline } from "../base/deadline.ts";
 import { RelayError } from "../base/errors.ts";
 import { describeIssues } from "../base/issues.ts";
@@ -56,11 +57,15 @@ async function readText(request: Request, limits: Limits, { text, maxBytes }: Ov
   }
 }
 
+export function parseBody<Body>(what: string, schema: z.ZodType<Body>, body: unknown): Body {
+  const parsed = schema.safeParse(body);
+  if (!parsed.success)
+    throw new RelayError("invalid_input", `The ${what} is not valid. ${describeIssues(parsed.error)}`);
+  return parsed.data;
+}
+
 export function parseThreadChange(body: unknown): ThreadChange {
-  const change = threadChangeSchema.safeParse(body);
-  if (!change.success)
-    throw new RelayError("invalid_input", `The change is not valid. ${describeIssues(change.error)}`);
-  return change.data;
+  return parseBody("change", threadChangeSchema, body);
 }
 
 export function tooLarge(limits: Limits, name: keyof Limits): RelayError {

@@ -36,12 +36,14 @@ export class Exchange implements Session {
   }
 
   id(param: string): string {
+    return checkId(`The ${param} id`, this.text(param));
+  }
+
+  text(param: string): string {
     try {
-      return checkId(`The ${param} id`, decodeURIComponent(this.#params[param] ?? ""));
-    } catch (error) {
-      throw error instanceof RelayError
-        ? error
-        : new RelayError("invalid_input", `The ${param} id is not valid percent-encoding.`);
+      return decodeURIComponent(this.#params[param] ?? "");
+    } catch {
+      throw new RelayError("invalid_input", `The ${param} id is not valid percent-encoding.`);
     }
   }
 

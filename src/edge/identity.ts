@@ -55,7 +55,13 @@ export async function callerOf(claims: JWTPayload, entry: AuthEntry, limits: Lim
   if (entry.tenantClaim && parsed.data.tenant === undefined) {
     throw unauthenticated(`The token has no "${entry.tenantClaim}" claim to name its tenant.`);
   }
-  return { ...parsed.data, issuer: entry.id, expiresAt: claims.exp ?? 0, claims };
+  return {
+    ...parsed.data,
+    issuer: entry.id,
+    expiresAt: claims.exp ?? 0,
+    claims,
+    ...(entry.actsFor && { actsFor: entry.actsFor }),
+  };
 }
 
 async function identify(claims: JWTPayload, entry: AuthEntry, limits: Limits): Promise<Identity> {

@@ -1,10 +1,13 @@
 import type { Erasure, ListPlace } from "../../durable-objects/contracts.ts";
 import { type Runtime, threadAddress } from "../../durable-objects/runtime.ts";
 import { quote } from "../base/errors.ts";
-import type { OwnerId } from "../config/caller.ts";
+import type { OwnerId, TenantId } from "../config/caller.ts";
 import type { Config } from "../config/config.ts";
 import { misconfigured } from "../config/misconfigured.ts";
+import type { ReceiptPage } from "../wire/approvals.ts";
 import type { Thread, ThreadSummary } from "../wire/threads.ts";
+import { LARGEST_PAGE } from "./services/paging.ts";
+import { listReceipts } from "./services/tenant.ts";
 import { summaryOf } from "./services/threads.ts";
 
 const PAGE_SIZE = 1000;
@@ -18,7 +21,9 @@ export class OwnerData {
   readonly #owner: OwnerId;
 
   constructor(runtime: Runtime, owner: OwnerId) {
-    requirePossible(owner, runtime.config);
+    if (!isName(owner.issuer) || !isName(owner.subject))
+      throw misconfigured("relay.owner() needs an issuer and a subject, as strings.");
+    requirePossible("relay.owner()", owner, runtime.config);
     this.#runtime = runtime;
     this.#owner = owner;
   }
@@ -57,14 +62,42 @@ export class OwnerData {
   }
 }
 
-/** An owner that no token could name has no threads, so erasing them would succeed and do nothing. */
-function requirePossible({ issuer, tenant, subject }: OwnerId, { auth }: Config): void {
+/** One tenant's data, for the operator's own Worker code. */
+export class TenantData {
+  readonly #runtime: Runtime;
+  readonly #tenant: TenantId;
+
+  constructor(runtime: Runtime, tenant: TenantId) {
+    if (!isName(tenant.issuer)) throw misconfigured("relay.tenant() needs an issuer, as a string.");
+    requirePossible("relay.tenant()", tenant, runtime.config);
+    this.#runtime = runtime;
+    this.#tenant = tenant;
+  }
+
+  /**
+   * Every receipt that is kept, or those `after` one's `seq`. Write each page as a line of JSON, and
+   * `npx agui-relay verify` can check the file.
+   */
+  async *receipts({ after }: { after?: number } = {}): AsyncGenerator<ReceiptPage> {
+    let page: string | undefined;
+    do {
+      const found = await listReceipts(this.#runtime, this.#tenant, { limit: LARGEST_PAGE, page }, after);
+      yield found;
+      page = found.nextPage ?? undefined;
+    } while (page);
+  }
+}
+
+function isName(part: unknown): boolean {
+  return typeof part === "string" && part !== "";
+}
+
+/** What no token could name has no data, so erasing or exporting it would succeed and do nothing. */
+function requirePossible(method: string, { issuer, tenant }: TenantId, { auth }: Config): void {
   const refuse = (problem: string): never => {
-    throw misconfigured(`relay.owner() ${problem}.`);
+    throw misconfigured(`${method} ${problem}.`);
   };
-  const isName = (part: unknown): boolean => typeof part === "string" && part !== "";
   const hasTenant = tenant !== undefined && tenant !== null;
-  if (!isName(issuer) || !isName(subject)) refuse("needs an issuer and a subject, as strings");
   if (hasTenant && !isName(tenant)) refuse("needs the tenant as a string that is not empty, or left out");
   const entries = auth.filter(({ id }) => id === issuer);
   if (entries.length === 0) {

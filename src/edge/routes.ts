@@ -1,5 +1,13 @@
 import type { Runtime } from "../../durable-objects/runtime.ts";
 import { signingKeys } from "../upstream/signing-keys.ts";
+import {
+  getApproval,
+  getApprovals,
+  getInterrupts,
+  getReceipts,
+  postAnswer,
+  postVote,
+} from "./approval-routes.ts";
 import { COPILOTKIT_ROUTES } from "./copilotkit/routes.ts";
 import type { Exchange } from "./exchange.ts";
 import { deleteMe, getAgents, getMe, getThreads } from "./owner-routes.ts";
@@ -19,6 +27,8 @@ export interface Route<Input> {
   path: string;
   /** Whether a ticket for the thread in the path may stand in for a token. */
   takesTicket?: true;
+  /** Set on a route for operators, to the scope that they need. Every other route is for users. */
+  operatorScope?: string;
   handle(input: Input): Response | Promise<Response>;
 }
 
@@ -33,6 +43,8 @@ export const ROUTES: readonly Route<Exchange>[] = [
   { method: "post", path: `${THREAD}/tickets`, handle: postTicket },
   { method: "get", path: `${THREAD}/runs`, handle: getRuns },
   { method: "post", path: `${THREAD}/runs/:run/cancel`, handle: postCancel },
+  { method: "get", path: `${THREAD}/interrupts`, handle: getInterrupts },
+  { method: "post", path: `${THREAD}/interrupts/:interrupt`, handle: postAnswer },
   { method: "get", path: THREAD, handle: getThread },
   { method: "patch", path: THREAD, handle: patchThread },
   { method: "delete", path: THREAD, handle: deleteThread },
@@ -40,6 +52,10 @@ export const ROUTES: readonly Route<Exchange>[] = [
   { method: "get", path: "/v1/agents", handle: getAgents },
   { method: "get", path: "/v1/me", handle: getMe },
   { method: "delete", path: "/v1/me", handle: deleteMe },
+  { method: "get", path: "/v1/approvals", handle: getApprovals },
+  { method: "get", path: "/v1/approvals/:approval", handle: getApproval },
+  { method: "post", path: "/v1/approvals/:approval", handle: postVote },
+  { method: "get", path: "/v1/tenant/receipts", handle: getReceipts, operatorScope: "relay:audit" },
   ...COPILOTKIT_ROUTES,
 ];
 

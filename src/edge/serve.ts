@@ -3,6 +3,7 @@ import type { Runtime } from "../../durable-objects/runtime.ts";
 import { Auditor } from "../audit/auditor.ts";
 import { RelayError } from "../base/errors.ts";
 import type { AuditScope } from "../config/audit-record.ts";
+import type { Caller } from "../config/caller.ts";
 import { Misconfiguration } from "../config/misconfigured.ts";
 import { authenticate } from "./authenticate.ts";
 import { finishResponse } from "./cors.ts";
@@ -20,7 +21,7 @@ for (const { method, path, handle } of PUBLIC_ROUTES) {
   // Uptime monitors ask with HEAD.
   router.head(path, async (_match, _request, runtime) => new Response(null, await handle(runtime)));
 }
-for (const { method, path, handle, takesTicket } of ROUTES) {
+for (const { method, path, handle, takesTicket, operatorScope } of ROUTES) {
   router[method](path, async ({ params }, request, runtime, scope, auditor) => {
     const given = takesTicket && new URL(request.url).searchParams.get("ticket");
     const ticket = given ? await redeemTicket(given, runtime.config) : undefined;
@@ -29,6 +30,9 @@ for (const { method, path, handle, takesTicket } of ROUTES) {
     if (ticket && (ticket.agent !== exchange.id("agent") || ticket.threadId !== exchange.id("thread"))) {
       throw new RelayError("forbidden", "The ticket is for another thread.");
     }
+    requireRole(caller, operatorScope);
+    if (caller.actsFor)
+      auditor.record({ type: "operator", actsFor: caller.actsFor, route: `${method.toUpperCase()} ${path}` });
     return handle(exchange);
   });
 }
@@ -44,6 +48,18 @@ router.all("*", ({ method }) => {
   throw new RelayError("not_found", `There is no ${method} route here. Runs are posted to /v1/agents/<agent>.`);
 });
 
+/** Only an `auth` entry makes an operator, so a user's token gains nothing by an operator's scope. */
+function requireRole({ actsFor, scopes }: Caller, operatorScope: string | undefined): void {
+  if (operatorScope === undefined) {
+    if (actsFor) throw new RelayError("forbidden", "This route is for users, and the token is an operator's.");
+  } else if (!actsFor) {
+    throw new RelayError("forbidden", "This route is for operators, whose auth entry has actsFor.");
+  } else if (!scopes.includes(operatorScope)) {
+    const details = { scopes: [operatorScope] };
+    throw new RelayError("forbidden", `This route needs the scope ${operatorScope}.`, { details });
+  }
+}
+
 export async function serve(
   request: Request,
   loadRuntime: () => Runtime,
@@ -56,7 +72,7 @@ export async function serve(
   } catch (error) {
     return refuseAll(request, error, new Auditor(undefined, ctx));
   }
-  const auditor = new Auditor(runtime.config, ctx, scope);
+  const auditor = new Auditor(runtime.config, runtime.background(ctx), scope);
   const response = await router
     // The router writes its findings onto the object that it is given.
     .fetch({ method: request.method, url: request.url }, request, runtime, scope, auditor)

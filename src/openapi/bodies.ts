@@ -1,6 +1,16 @@
 import { InterruptSchema, MessageSchema, RunAgentInputSchema } from "@ag-ui/core/schemas";
 import { z } from "zod";
 import { STATUS_BY_CODE } from "../base/errors.ts";
+import {
+  answerAcceptedSchema,
+  approvalPageSchema,
+  approvalSchema,
+  ballotSchema,
+  interruptAnswerSchema,
+  receiptPageSchema,
+  threadInterruptsSchema,
+  voteAcceptedSchema,
+} from "../wire/approvals.ts";
 import { text } from "../wire/fields.ts";
 import { agentListSchema, allErasedSchema, meSchema } from "../wire/owner.ts";
 import { runAcceptedSchema, runPageSchema, runStateSchema, runSummarySchema } from "../wire/runs.ts";
@@ -33,6 +43,14 @@ export const BODIES = {
   ThreadSummary: threadSummarySchema,
   ThreadList: threadPageSchema,
   ThreadErased: threadErasedSchema,
+  InterruptList: threadInterruptsSchema,
+  InterruptAnswer: interruptAnswerSchema,
+  AnswerAccepted: answerAcceptedSchema,
+  Approval: approvalSchema,
+  ApprovalList: approvalPageSchema,
+  Ballot: ballotSchema,
+  VoteAccepted: voteAcceptedSchema,
+  ReceiptList: receiptPageSchema,
   AgentList: agentListSchema,
   Me: meSchema,
   AllErased: allErasedSchema,

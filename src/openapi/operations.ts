@@ -11,6 +11,7 @@ export const PARAMETERS = {
   optional: { in: "query", type: "boolean", about: "Answer null in place of 404, and raise no alert." },
   limit: { in: "query", type: "integer", about: "Entries to a page: 50, up to 200." },
   page: { in: "query", type: "string", about: "The nextPage of an earlier answer." },
+  after: { in: "query", type: "integer", about: "Only receipts after the one with this seq." },
   archived: { in: "query", type: "boolean", about: "Only archived threads, or only the others." },
   status: {
     in: "query",
@@ -58,6 +59,16 @@ export const OPERATIONS: Record<string, Operation> = {
     answers: { 200: "RunList" },
   },
   [`post ${THREAD}/runs/:run/cancel`]: { summary: "Cancel a run", answers: { 200: "Run" } },
+  [`get ${THREAD}/interrupts`]: {
+    summary: "Read a thread's open interrupts, and what became of the others",
+    answers: { 200: "InterruptList" },
+  },
+  [`post ${THREAD}/interrupts/:interrupt`]: {
+    summary: "Answer one interrupt",
+    takes: "InterruptAnswer",
+    parameters: ["traceparent"],
+    answers: { 202: "AnswerAccepted" },
+  },
   [`get ${THREAD}`]: { summary: "Read a thread", parameters: ["optional"], answers: { 200: "Thread" } },
   [`patch ${THREAD}`]: {
     summary: "Rename or archive a thread",
@@ -75,6 +86,22 @@ export const OPERATIONS: Record<string, Operation> = {
   "delete /v1/me": {
     summary: "Erase all the caller's threads",
     answers: { 200: "AllErased", 202: "AllErased" },
+  },
+  "get /v1/approvals": {
+    summary: "List the requests that the caller could decide",
+    parameters: ["limit", "page"],
+    answers: { 200: "ApprovalList" },
+  },
+  "get /v1/approvals/:approval": { summary: "Read one request, as an approver", answers: { 200: "Approval" } },
+  "post /v1/approvals/:approval": {
+    summary: "Approve or deny a request",
+    takes: "Ballot",
+    answers: { 200: "VoteAccepted" },
+  },
+  "get /v1/tenant/receipts": {
+    summary: "Export the tenant's receipts, as an operator",
+    parameters: ["limit", "page", "after"],
+    answers: { 200: "ReceiptList" },
   },
   "get /health": {
     summary: "Check that the relay is up and configured",

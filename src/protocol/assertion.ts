@@ -21,6 +21,8 @@ const approvalClaimSchema = z.object({
   tool_call: z.string().optional(),
   arguments_sha256: z.string().optional(),
   payload_sha256: z.string(),
+  /** The other people who said yes. Absent if no rule asked for any. */
+  approvers: z.array(z.object({ sub: z.string(), auth_time: z.number().optional() })).optional(),
 });
 
 /** The claims of the JWT that the relay sends with each run. docs/service-identity.md specifies them. */

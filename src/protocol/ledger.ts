@@ -1,4 +1,6 @@
 import type { Interrupt, Message } from "@ag-ui/core";
+import type { Decision } from "../wire/approvals.ts";
+import type { Poll, StoredAnswer } from "./stored-answers.ts";
 
 /** A call that an interrupt asks about. */
 export interface LockedCall {
@@ -67,6 +69,17 @@ export interface SpentLock {
   alsoLegacy?: true;
   /** Whether it was denied or withdrawn. */
   refused?: boolean;
+  /** Earlier versions kept none of these. */
+  withheld?: true | undefined;
+  outcome?: Decision;
+  tool?: string | undefined;
+  /** Of the owner's answer. */
+  digest?: string;
+  poll?: Poll | undefined;
+}
+
+export function outcomeOfSpent({ outcome, refused }: SpentLock): Decision {
+  return outcome ?? (refused ? "denied" : "approved");
 }
 
 /** An agent's summary of the older turns. Users keep those turns; the agent gets this in their place. */
@@ -79,6 +92,8 @@ export interface Summary {
 /** What a thread must know about its past beyond the messages. Only run/ledger-transitions.ts changes it. */
 export interface Ledger {
   locks: Lock[];
+  /** The answers that some of the locks have, while they wait for the others' or for approvers. */
+  answers: StoredAnswer[];
   spent: SpentLock[];
   /** The upstream id of the last run that ended in the agent's interrupts. */
   interruptedRun: string | null;
@@ -117,9 +132,17 @@ export interface Ledger {
   upstreamBranches: string[];
 }
 
+/** What waits for the owner. */
+export function unansweredInterrupts({ locks, answers }: Pick<Ledger, "locks" | "answers">): Interrupt[] {
+  return locks
+    .map(({ interrupt }) => interrupt)
+    .filter(({ id }) => !answers.some(({ interruptId }) => interruptId === id));
+}
+
 export function emptyLedger(): Ledger {
   return {
     locks: [],
+    answers: [],
     spent: [],
     interruptedRun: null,
     allowedResults: [],

@@ -1,10 +1,10 @@
 import { EventType } from "@ag-ui/core";
 import type { Admission } from "../admission/admit.ts";
+import type { AnswerChange } from "../admission/owner-answers.ts";
 import type { Auditor } from "../audit/auditor.ts";
 import { failureNote } from "../audit/run-failure.ts";
 import { digestJson } from "../base/digest.ts";
 import type { AuditEntry } from "../config/audit-record.ts";
-import type { Caller } from "../config/caller.ts";
 import { statusAfter } from "../protocol/events.ts";
 import { lockedTools } from "../protocol/ledger.ts";
 import type { Closing } from "./closing.ts";
@@ -33,8 +33,8 @@ export function auditOpening(
 }
 
 /** Says who decided what. */
-export function auditDecisions(auditor: Auditor, decisions: Decision[], caller: Caller): void {
-  for (const { answer, tool, toolName, edited, signed } of decisions) {
+export function auditDecisions(auditor: Auditor, decisions: Decision[]): void {
+  for (const { answer, tool, toolName, edited, signed, approvers } of decisions) {
     auditor.record({
       type: "approval",
       interruptId: answer.lock.interrupt.id,
@@ -43,9 +43,22 @@ export function auditDecisions(auditor: Auditor, decisions: Decision[], caller: 
       tool: toolName?.slice(0, NAME_CHARS),
       argumentsSha256: tool && digestJson(tool.arguments),
       edited,
-      scopes: caller.scopes,
-      authTime: caller.authTime,
+      scopes: answer.stored.scopes,
+      authTime: answer.stored.authTime,
+      approvers: approvers?.map(({ sub }) => sub),
     });
+  }
+}
+
+/** For answers that are stored ahead of their run. */
+export function auditAnswers(auditor: Auditor, changes: readonly AnswerChange[]): void {
+  for (const {
+    by,
+    decision,
+    after: { interruptId, outcome },
+  } of changes) {
+    const approver = by?.role === "approver" ? by.caller.subject : undefined;
+    auditor.record({ type: "answer", interruptId, role: by?.role ?? "relay", approver, decision, outcome });
   }
 }
 
@@ -82,6 +95,6 @@ export function auditClosing(
   });
 }
 
-function bounded(names: string[]): string[] {
+export function bounded(names: string[]): string[] {
   return [...new Set(names)].slice(0, NAMES).map((name) => name.slice(0, NAME_CHARS));
 }

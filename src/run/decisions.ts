@@ -1,17 +1,18 @@
-import type { Answer } from "../admission/approvals.ts";
-import { parseArguments } from "../protocol/assertion.ts";
+import type { Answer, SettledAnswer } from "../admission/approvals.ts";
 import type { Conversation } from "../protocol/conversation.ts";
+import { decidedCalls } from "../protocol/decided-calls.ts";
 import { agentCallId } from "../protocol/history/ids.ts";
 import { type Ledger, lockedCalls } from "../protocol/ledger.ts";
 import type { Approval } from "../upstream/request.ts";
 import type { RunSummary } from "../wire/runs.ts";
+import { votesOf } from "./approval-views.ts";
 
 /** Agents choose these names and ids, and a run's record must fit in a row. */
 const SUMMARY = { decisions: 200, chars: 256 };
 
 /** An answer, with one call that it decides as the agent is about to make it. */
 export interface Decision extends Approval {
-  answer: Answer;
+  answer: SettledAnswer;
   /** The tool as clients were shown it, for when the call cannot be found. */
   toolName: string | undefined;
   edited: boolean;
@@ -21,32 +22,28 @@ export interface Decision extends Approval {
 
 /** Call it after the run's opening, which puts an approved frontend call back in the agent's transcript. */
 export function decisionsOf(
-  answers: readonly Answer[],
+  answers: readonly SettledAnswer[],
   conversation: Conversation,
   { callNames }: Ledger,
 ): Decision[] {
   return answers.flatMap((answer) => {
-    const { lock, payload } = answer;
+    const { lock, payload, stored } = answer;
     const signed = answer.signed === true && !lock.withheld;
-    return lockedCalls(lock).map(({ tool: shown, toolCallId: id, described }, index) => {
-      const call =
-        described === undefined
-          ? shown && conversation.currentCall(id ?? "")?.function
-          : shown && { name: shown.name, arguments: described };
-      const edit = answer.edits?.[index];
-      // The interrupt may have asked "From which account?", and the answer "savings" must not approve a
-      // payment.
-      const isGuess = lock.inferred && answer.isUnclear;
-      const tool =
-        call && !isGuess ? { name: call.name, arguments: edit ?? parseArguments(call.arguments) } : undefined;
-      const approval = {
-        interruptId: lock.upstreamId,
-        toolCallId: id && agentCallId(id, new Map(callNames)),
-        tool,
-        payload,
-      };
-      return { ...approval, answer, signed, toolName: shown?.name, edited: edit !== undefined };
-    });
+    const calls = decidedCalls(lock, answer, conversation);
+    const approvers = stored.request?.votes
+      .filter(({ decision }) => decision === "approve")
+      .map(({ subject, authTime }) => ({ sub: subject, auth_time: authTime }));
+    return lockedCalls(lock).map(({ tool: shown, toolCallId: id }, index) => ({
+      interruptId: lock.upstreamId,
+      toolCallId: id && agentCallId(id, new Map(callNames)),
+      tool: calls[index],
+      payload,
+      approvers: approvers?.length ? approvers : undefined,
+      answer,
+      signed,
+      toolName: shown?.name,
+      edited: Boolean(answer.edits?.[index]),
+    }));
   });
 }
 
@@ -66,15 +63,21 @@ export function allowedResultsFor(
   });
 }
 
-/** What a run's record keeps of its decisions: no arguments, and no payload. */
-export function summariseDecisions(answers: readonly Answer[]): RunSummary["decisions"] {
+/** What a run's record keeps of its decisions: no arguments, no payload and no comments. */
+export function summariseDecisions(answers: readonly SettledAnswer[]): RunSummary["decisions"] {
   const cut = (text: string | undefined): string | undefined => text?.slice(0, SUMMARY.chars);
-  const calls = answers.flatMap(({ lock, decision, isUnclear }) =>
+  const calls = answers.flatMap(({ lock, stored: { outcome, request } }) =>
     lockedCalls(lock).map(({ toolCallId, tool }) => ({
       interruptId: lock.interrupt.id.slice(0, SUMMARY.chars),
-      decision: isUnclear ? ("unclear" as const) : decision,
+      decision: outcome,
       toolCallId: cut(toolCallId),
       tool: cut(tool?.name),
+      votes:
+        request &&
+        votesOf(request).map(({ comment: _comment, ...vote }) => ({
+          ...vote,
+          subject: vote.subject.slice(0, SUMMARY.chars),
+        })),
     })),
   );
   return calls.slice(0, SUMMARY.decisions);

@@ -27,7 +27,9 @@ function approvedOtherwise(
   if (decision !== "approved" || isUnclear) return false;
   return lockedCalls(lock).some(({ toolCallId, tool }, index) => {
     if (toolCallId !== id || !tool) return false;
-    const approved = [parseArguments(tool.arguments), edits?.[index]].filter((it) => it !== undefined);
+    const approved = [parseArguments(tool.arguments), edits?.[index]].filter(
+      (it) => it !== undefined && it !== null,
+    );
     return tool.name !== ran.name || approved.every((it) => contradicts(parseArguments(ran.arguments), it));
   });
 }

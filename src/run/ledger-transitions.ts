@@ -1,8 +1,10 @@
-// The only three ways in which a thread's ledger changes: a run opens, and then completes or is abandoned.
+// The only ways in which a thread's ledger changes: a run opens, and then completes or is abandoned, and between
+// runs its interrupts get their answers.
 // Each takes what happened and returns a new ledger. opening.ts and closing.ts write the events that go with it.
 import type { Message, ToolCall } from "@ag-ui/core";
 import type { Admission } from "../admission/admit.ts";
-import type { Answer } from "../admission/approvals.ts";
+import type { SettledAnswer } from "../admission/approvals.ts";
+import type { AnswerChange } from "../admission/owner-answers.ts";
 import { type Agent, declaredTools, isGated } from "../config/agent.ts";
 import { fingerprintOf } from "../protocol/history/rewound.ts";
 import { cutOffCalls } from "../protocol/history/sound.ts";
@@ -10,6 +12,9 @@ import { type Ledger, type Lock, lockedCallIds, type SpentLock } from "../protoc
 import type { Transcript } from "../protocol/transcript.ts";
 import { quotesHistory } from "../upstream/dialects/index.ts";
 import { withdrawalOf } from "./withdrawals.ts";
+
+/** Agents choose these names, and a spent lock is kept for as long as its thread. */
+const TOOL_NAME_CHARS = 128;
 
 export interface RunOpened {
   runId: string;
@@ -43,7 +48,7 @@ export function runOpened(ledger: Ledger, opened: RunOpened): Ledger {
 function spendLocks(
   ledger: Ledger,
   { runId, admission, branch, allowedResults }: RunOpened,
-): Pick<Ledger, "locks" | "spent" | "allowedResults" | "approvedCalls" | "approvedInTurn"> {
+): Pick<Ledger, "locks" | "answers" | "spent" | "allowedResults" | "approvedCalls" | "approvedInTurn"> {
   const { answers, users, rewind } = admission;
   const approvals = answers.filter(({ decision }) => decision === "approved");
   const isNewTurn = users.length > 0 || rewind !== undefined;
@@ -53,6 +58,7 @@ function spendLocks(
   );
   return {
     locks: [],
+    answers: [],
     spent: [...ledger.spent, ...answers.map((answer) => spentLock(answer, runId))],
     allowedResults: branch ? [] : allowed,
     approvedCalls: approvals.flatMap(({ lock }) => (lock.withheld ? [] : lockedCallIds(lock))),
@@ -60,7 +66,8 @@ function spendLocks(
   };
 }
 
-function spentLock({ lock, decision }: Answer, runId: string): SpentLock {
+function spentLock({ lock, decision, stored }: SettledAnswer, runId: string): SpentLock {
+  const { outcome, digest, request } = stored;
   return {
     id: lock.interrupt.id,
     runId,
@@ -69,6 +76,11 @@ function spentLock({ lock, decision }: Answer, runId: string): SpentLock {
     ...(lock.batch && { batch: lockedCallIds(lock) }),
     ...((lock.alsoAsked || lock.parallel) && { alsoLegacy: true as const }),
     ...((decision === "denied" || decision === "cancelled") && { refused: true }),
+    withheld: lock.withheld || undefined,
+    outcome,
+    tool: lock.tool?.name.slice(0, TOOL_NAME_CHARS),
+    digest,
+    poll: request && { demands: request.demands, votes: request.votes },
   };
 }
 
@@ -217,6 +229,12 @@ export function runAbandoned(ledger: Ledger, { observed, agentResponded, written
     unacknowledged: agentResponded ? [] : ledger.unacknowledged,
     undelivered: [...(delivered ? [] : ledger.undelivered), ...written],
   };
+}
+
+export function answersChanged(ledger: Ledger, changes: readonly AnswerChange[]): Ledger {
+  const byId = new Map(ledger.answers.map((answer) => [answer.interruptId, answer]));
+  for (const { after } of changes) byId.set(after.interruptId, after);
+  return { ...ledger, answers: [...byId.values()] };
 }
 
 function union(...lists: string[][]): string[] {

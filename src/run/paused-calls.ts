@@ -2,7 +2,8 @@
 // On the wire that is just a call left unanswered, so a rule must say so, with `answerAs: "result"`.
 import type { Interrupt, RunFinishedEvent, ToolCall, ToolMessage } from "@ag-ui/core";
 import type { Answer } from "../admission/approvals.ts";
-import { type Agent, namesTool } from "../config/agent.ts";
+import type { Agent } from "../config/agent.ts";
+import { namesTool } from "../config/approvals.ts";
 import { agentId } from "../protocol/history/ids.ts";
 import type { InventedIds } from "./invented-ids.ts";
 

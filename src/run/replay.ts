@@ -2,7 +2,7 @@ import type { Event } from "@ag-ui/core";
 import { continues } from "../protocol/batch.ts";
 import type { Conversation } from "../protocol/conversation.ts";
 import { type DeltaEvent, isDelta } from "../protocol/events.ts";
-import { notRejoined } from "../upstream/call.ts";
+import { notRejoined } from "../upstream/diagnosis.ts";
 import type { ConversationWriter } from "./conversation-writer.ts";
 
 /** What a run had logged of its agent's answer when the object was reset, as lines of JSON. */

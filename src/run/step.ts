@@ -1,8 +1,10 @@
 import { isInterruptExpired } from "@ag-ui/client";
+import { lapsesAt } from "../admission/owner-answers.ts";
 import type { Purpose } from "../admission/queue.ts";
 import type { WhileRunning } from "../config/agent.ts";
 import type { Limits } from "../config/limits.ts";
 import type { Lock } from "../protocol/ledger.ts";
+import { isPending, type StoredAnswer } from "../protocol/stored-answers.ts";
 
 /** A run that waits for its turn. */
 export interface QueueEntry {
@@ -19,6 +21,8 @@ export interface QueueEntry {
   retry?: { at: number; code: string; tries: number } | undefined;
   /** How many times in a row the object has woken to start it, and was reset before it knew the result. */
   resets?: number;
+  /** Set on the run that takes the stored answers to the agent. It is always first, and waits until they are whole. */
+  resumes?: true | undefined;
 }
 
 /** What decides a thread's next step. */
@@ -28,13 +32,15 @@ export interface Situation {
   queue: readonly QueueEntry[];
   /** The open interrupts, and whether frontend calls are expected to get their results. */
   locks: readonly Lock[];
+  answers: readonly StoredAnswer[];
   awaitsResults: boolean;
   /** When the latest run started or ended. */
   activeAt: number;
 }
 
 export type Step =
-  | { do: "recover" }
+  /** `lapse`: the time is up for a stored yes. */
+  | { do: "recover" | "lapse" }
   | { do: "start" | "expire"; runId: string }
   /** `until` is when to look again if nothing else happens: Infinity if nothing is queued. */
   | { do: "wait"; until: number };
@@ -43,13 +49,15 @@ export type Disposal = "start" | "interrupt" | "queue" | "refuse";
 
 /** What becomes of a request for a new run. `purpose` is asked only if it matters, since it costs an admission. */
 export function disposalOf(
-  thread: { isRunAhead: boolean; hasQueue: boolean },
+  thread: { isRunAhead: boolean; hasQueue: boolean; awaitsApprovers: boolean },
   whileRunning: WhileRunning,
   purpose: () => Purpose,
 ): Disposal {
   if (!thread.isRunAhead && !thread.hasQueue) return "start";
   if (thread.isRunAhead && whileRunning === "reject") return "refuse";
   const wanted = purpose();
+  // Typing must not withdraw what other people are deciding.
+  if (thread.awaitsApprovers && wanted === "message") return "queue";
   if (whileRunning === "interrupt" && (wanted === "message" || wanted === "rewind")) return "interrupt";
   // With no run ahead there is nothing to reject it for, but it must not overtake the messages that wait.
   if (wanted === "message") return "queue";
@@ -59,17 +67,23 @@ export function disposalOf(
 
 /** What a thread does next. It is asked after every command, run end, wake and alarm. */
 export function nextStep(situation: Situation, limits: Limits, now: number): Step {
-  const { run, queue } = situation;
+  const { run, queue, locks, answers } = situation;
   const [next] = queue;
   if (run === "orphaned") return { do: "recover" };
   if (!next) return { do: "wait", until: Number.POSITIVE_INFINITY };
-  const expiresAt = next.queuedAt + limits.queuedMs;
+  const firstLapse = Math.min(
+    ...locks.flatMap((lock) => answers.filter(isFor(lock)).map((answer) => lapsesAt(answer, lock))),
+  );
+  if (firstLapse <= now) return { do: "lapse" };
+  // Approvers have the time that their rule gives them, however long a run may wait otherwise.
+  const deadlines = answers.filter(isPending).map(({ request }) => request?.expiresAt ?? 0);
+  const expiresAt = Math.max(next.queuedAt, ...deadlines) + limits.queuedMs;
   if (expiresAt <= now) return { do: "expire", runId: next.runId };
   if (run === "live") return { do: "wait", until: expiresAt };
   const startsAt = Math.max(next.retry?.at ?? 0, waitsOnUserUntil(situation, limits, now));
   return startsAt <= now
     ? { do: "start", runId: next.runId }
-    : { do: "wait", until: Math.min(startsAt, expiresAt) };
+    : { do: "wait", until: Math.min(startsAt, expiresAt, firstLapse) };
 }
 
 /** Whether the queue is held up by an interrupt or a frontend call that the latest run left for the user. */
@@ -77,16 +91,25 @@ export function waitsOnUser(situation: Situation, limits: Limits, now: number): 
   return situation.run === "none" && waitsOnUserUntil(situation, limits, now) > now;
 }
 
-function waitsOnUserUntil({ locks, awaitsResults, activeAt }: Situation, limits: Limits, now: number): number {
+function waitsOnUserUntil(
+  { locks, answers, awaitsResults, activeAt }: Situation,
+  limits: Limits,
+  now: number,
+): number {
   return Math.max(
     awaitsResults ? activeAt + limits.resultWaitMs : 0,
-    ...locks.map((lock) => blocksUntil(lock, now)),
+    ...locks.map((lock) => blocksUntil(lock, answers.find(isFor(lock)), now)),
   );
 }
 
 /** A new message cancels an interrupt that has expired or was suppressed. Any other must be answered first. */
-function blocksUntil({ interrupt, suppressed }: Lock, now: number): number {
+function blocksUntil({ interrupt, suppressed }: Lock, answer: StoredAnswer | undefined, now: number): number {
+  if (answer) return isPending(answer) ? Number.POSITIVE_INFINITY : 0;
   if (suppressed || isInterruptExpired(interrupt, new Date(now))) return 0;
   const expiresAt = Date.parse(interrupt.expiresAt ?? "");
   return Number.isNaN(expiresAt) ? Number.POSITIVE_INFINITY : expiresAt + 1;
+}
+
+function isFor({ interrupt }: Lock): (answer: StoredAnswer) => boolean {
+  return ({ interruptId }) => interruptId === interrupt.id;
 }

@@ -1,3 +1,4 @@
+import type { Answer } from "../admission/approvals.ts";
 import { inLangChainForm } from "../admission/langchain-decisions.ts";
 import type { Lock, Withdrawal } from "../protocol/ledger.ts";
 
@@ -8,7 +9,7 @@ export function langGraphCancel({ upstreamId }: Lock): unknown {
 
 /** LangGraph keeps an answer that made its task throw, and throws on it again at every later resume. */
 export function withdrawalOf(lock: Lock): Withdrawal[] {
-  const { payload } = inLangChainForm({ lock, decision: "cancelled" });
+  const { payload } = inLangChainForm<Answer>({ lock, decision: "cancelled" });
   const parallel = lock.parallel === true;
   return payload || parallel
     ? [{ id: lock.upstreamId, payload: payload ?? langGraphCancel(lock), parallel }]

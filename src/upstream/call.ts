@@ -1,7 +1,7 @@
 import { resultWithin } from "../base/deadline.ts";
 import { RunFailure } from "../base/errors.ts";
 import { citeLimit, type Limits } from "../config/limits.ts";
-import { whyNotRejoined, whyRefused, whyUnreachable } from "./diagnosis.ts";
+import { notRejoined, whyNotRejoined, whyRefused, whyUnreachable } from "./diagnosis.ts";
 import { noteAnswer } from "./last-answers.ts";
 import { type AgentHttpRequest, type AgentRun, rejoinRequest } from "./request.ts";
 import { backOff, isRetryable, NOT_SIGNED, saysResumable, send } from "./send.ts";
@@ -326,16 +326,6 @@ export class AgentCall {
     };
     this.#timer = { id: setTimeout(wake, at - Date.now()), at };
   }
-}
-
-/** The same codes that end a run of an agent that is not resumable. */
-export function notRejoined(by: "cut" | "reset", why: string): RunFailure {
-  return by === "cut"
-    ? new RunFailure("upstream_truncated", `The connection to the agent was lost, and rejoining failed. ${why}`)
-    : new RunFailure(
-        "relay_restarted",
-        `The relay restarted during this run, and rejoining the agent failed. ${why}`,
-      );
 }
 
 function whyGivenUp({ trouble = "The agent could not be reached." }: Loss, limits: Limits): string {

@@ -1,5 +1,7 @@
 // Why an agent did not answer, and what to change. Users read these messages too, so none names the agent's address.
 
+import { RunFailure } from "../base/errors.ts";
+
 const IP_ADDRESS =
   "A Worker on Cloudflare cannot fetch an IP address or localhost: give the agent a hostname, or a Cloudflare Tunnel.";
 const OWN_WORKER =
@@ -79,4 +81,14 @@ function cloudflareCode(body: string): string | undefined {
 
 export function isAddress(url: string | undefined): boolean {
   return url !== undefined && /^(?:[\d.]+|\[.*\]|localhost)$/.test(new URL(url).hostname);
+}
+
+/** The same codes that end a run of an agent that is not resumable. */
+export function notRejoined(by: "cut" | "reset", why: string): RunFailure {
+  return by === "cut"
+    ? new RunFailure("upstream_truncated", `The connection to the agent was lost, and rejoining failed. ${why}`)
+    : new RunFailure(
+        "relay_restarted",
+        `The relay restarted during this run, and rejoining the agent failed. ${why}`,
+      );
 }

@@ -27,6 +27,7 @@ export interface Approval {
   toolCallId?: string | undefined;
   tool?: { name: string; arguments: unknown } | undefined;
   payload: unknown;
+  approvers?: ApprovalClaim["approvers"];
 }
 
 /** The operator's headers, or what makes them from the finished request. */
@@ -143,12 +144,13 @@ async function sign(
     .sign(privateKey);
 }
 
-function approvalClaim({ interruptId, toolCallId, tool, payload }: Approval): ApprovalClaim {
+function approvalClaim({ interruptId, toolCallId, tool, payload, approvers }: Approval): ApprovalClaim {
   return {
     interrupt: interruptId,
     tool: tool?.name,
     tool_call: toolCallId,
     arguments_sha256: tool && digestJson(tool.arguments),
     payload_sha256: digestJson(payload),
+    approvers,
   };
 }

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { decisionSchema, votes } from "./approvals.ts";
 import { type Body, message, text, time, tokenUsage } from "./fields.ts";
 import { RUN_STATUSES } from "./run-status.ts";
 
@@ -48,9 +49,10 @@ const runSummary = {
   decisions: z.array(
     z.strictObject({
       interruptId: text,
-      decision: z.enum(["approved", "denied", "cancelled", "unclear"]),
+      decision: decisionSchema,
       toolCallId: text.optional(),
       tool: text.optional(),
+      votes: votes.optional(),
     }),
   ),
   subagents: z.array(

@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { type Body, interrupt, message, text, time } from "./fields.ts";
+import { threadInterrupts } from "./approvals.ts";
+import { type Body, message, text, time } from "./fields.ts";
 import { type QueuedRun, queuedRunSchema, runStateSchema, runStatusSchema } from "./runs.ts";
 
 const thread = {
@@ -8,8 +9,7 @@ const thread = {
   state: z.unknown(),
   /** The latest run to have started. */
   run: runStateSchema,
-  /** What waits for the user's answer. */
-  interrupts: z.array(interrupt),
+  ...threadInterrupts,
   /** Runs that wait for their turn, next first. Absent only during a deploy, from a thread that still runs older code. */
   queued: z.array<z.ZodType<QueuedRun>>(queuedRunSchema).optional(),
   /** Where to read later events from. */

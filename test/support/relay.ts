@@ -3,7 +3,7 @@ import { env, exports } from "cloudflare:workers";
 import { decodeJwt } from "jose";
 import { threadAddress } from "../../durable-objects/runtime.ts";
 import { hexDigest } from "../../src/base/digest.ts";
-import { ownerKey } from "../../src/config/caller.ts";
+import { ownerKey, tenantKey } from "../../src/config/caller.ts";
 import { Client, until } from "./client.ts";
 import { ScriptedAgent } from "./scripted-agent.ts";
 import { AUDIENCE, ISSUER, keyPair, relayKeyPair, sign } from "./tokens.ts";
@@ -93,4 +93,9 @@ export async function threadObject(client, threadId = "t") {
 export async function ownerObject(client) {
   const name = hexDigest(ownerKey(ownerOf(client)));
   return inspector(() => env.OWNERS.getByName(name));
+}
+
+export function tenantObject(client) {
+  const name = hexDigest(tenantKey(ownerOf(client)));
+  return inspector(() => env.TENANTS.getByName(name));
 }

@@ -17,3 +17,9 @@ export class Owner extends relay.Owner {
     super(ctx, current.env);
   }
 }
+
+export class Tenant extends relay.Tenant {
+  constructor(ctx) {
+    super(ctx, current.env);
+  }
+}

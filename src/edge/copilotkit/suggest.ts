@@ -59,7 +59,11 @@ export async function suggest(exchange: Exchange): Promise<Response> {
     label: { threadId: sent.threadId, runId: sent.runId, traceId: trace.traceId },
     most,
   };
-  const auditor = new Auditor(config, { waitUntil }, { ...ownerOf(caller), ...run, traceId: trace.traceId });
+  const auditor = new Auditor(config, runtime.background({ waitUntil }), {
+    ...ownerOf(caller),
+    ...run,
+    traceId: trace.traceId,
+  });
   const answering = runSuggestion(job, auditor).then(async ({ events, tokens, call }) => {
     if (call.needsStop) waitUntil(stopOrAlert(job.run, call.wasConnected, auditor));
     // A new stub, since one whose object was reset meanwhile stays broken.

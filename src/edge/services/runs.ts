@@ -1,7 +1,7 @@
 import type { RunAgentInput } from "@ag-ui/core";
 import type { StoredRuns, ThreadAction } from "../../../durable-objects/contracts.ts";
 import type { RunPage, RunState } from "../../wire/runs.ts";
-import { invalidPage, type Paging, pageSize } from "./paging.ts";
+import { type Paging, pageSize, pageToken, parsePageToken } from "./paging.ts";
 import { askThread, type Session, type ThreadRef } from "./session.ts";
 
 type Options<Action> = Omit<Extract<ThreadAction, { action: Action }>, "action">;
@@ -32,13 +32,7 @@ export async function cancelRun(session: Session, thread: ThreadRef, runId: stri
 }
 
 export async function listRuns(session: Session, thread: ThreadRef, paging: Paging): Promise<RunPage> {
-  const action = { action: "runs", limit: pageSize(paging), before: parsePage(paging.page) } as const;
+  const action = { action: "runs", limit: pageSize(paging), before: parsePageToken("r", paging) } as const;
   const { runs, next } = await (await askThread(session, thread, action)).json<StoredRuns>();
-  return { runs, nextPage: next === null ? null : `r${next}` };
-}
-
-function parsePage(page: string | undefined): number | null {
-  if (!page) return null;
-  if (!/^r\d{1,15}$/.test(page)) throw invalidPage();
-  return Number(page.slice(1));
+  return { runs, nextPage: pageToken("r", next) };
 }

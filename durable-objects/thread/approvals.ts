@@ -1,0 +1,232 @@
+import type { ResumeEntry } from "@ag-ui/core";
+import {
+  type AnswerChange,
+  alreadySpent,
+  answerDigest,
+  takeAnswer,
+  voidAnswers,
+} from "../../src/admission/owner-answers.ts";
+import {
+  castVote,
+  hasCast,
+  requestEnded,
+  requireApprover,
+  requireSameArguments,
+} from "../../src/admission/votes.ts";
+import type { Auditor } from "../../src/audit/auditor.ts";
+import { approvalNotFound, quote, RelayError } from "../../src/base/errors.ts";
+import { type Caller, tenantKey } from "../../src/config/caller.ts";
+import { citeLimit, type Limits } from "../../src/config/limits.ts";
+import { outcomeOfSpent, unansweredInterrupts } from "../../src/protocol/ledger.ts";
+import { isPending, type Poll } from "../../src/protocol/stored-answers.ts";
+import { eventOfChange, receiptsOf } from "../../src/run/announcements.ts";
+import { approvalId, approvalOf, votesOf } from "../../src/run/approval-views.ts";
+import { auditAnswers, auditOpening } from "../../src/run/audit.ts";
+import { answersChanged } from "../../src/run/ledger-transitions.ts";
+import type { AnswerAccepted, Approval, Ballot, Decision, VoteAccepted } from "../../src/wire/approvals.ts";
+import type { Runtime } from "../runtime.ts";
+import type { Outbox } from "./outbox.ts";
+import { requireSameAnswers, type Submission } from "./prepare.ts";
+import { countQueued, queuedRun, resumingRun } from "./queue.ts";
+import type { RunRecord } from "./records.ts";
+import type { ThreadStore } from "./store.ts";
+import type { Transactions } from "./transactions.ts";
+
+export interface ApprovalsParts {
+  runtime: Runtime;
+  storage: Transactions;
+  outbox: Outbox;
+  auditor(store: ThreadStore, run?: RunRecord): Auditor;
+  /** Takes the run that was to resume the thread out of that role, since another has it now. */
+  replaceResuming(store: ThreadStore): void;
+  waitsOnUser(): boolean;
+  advance(): void;
+}
+
+/**
+ * The life of an answer that cannot go to the agent at once, because another interrupt or an approver must be waited for.
+ *
+ *     the owner answers ─▶ pending ─▶ approved | denied | withdrawn | expired ─▶ a run tells the agent
+ *
+ * From the first stored answer, the run that will tell the agent waits at the head of the queue, and runs.ts starts it
+ * like any other once nothing blocks it. Call the methods that take a caller holding the thread's mutex.
+ */
+export class Approvals {
+  readonly #parts: ApprovalsParts;
+
+  constructor(parts: ApprovalsParts) {
+    this.#parts = parts;
+  }
+
+  // 1. The owner answers, by either route.
+
+  /** `POST T/interrupts/:id`. */
+  answer(
+    store: ThreadStore,
+    entry: ResumeEntry,
+    { agent, caller, trace }: Pick<Submission, "agent" | "caller" | "trace">,
+  ): AnswerAccepted {
+    const { storage, advance, waitsOnUser } = this.#parts;
+    const { interruptId } = entry;
+    this.expire(store);
+    const spent = store.ledger.spent.find(({ id }) => id === interruptId);
+    if (spent && spent.digest !== answerDigest(entry)) throw alreadySpent(spent);
+    if (spent) return { decision: outcomeOfSpent(spent), runId: spent.runId };
+    const lock = store.ledger.locks.find(({ interrupt }) => interrupt.id === interruptId);
+    if (!lock) {
+      throw new RelayError("not_found", `This thread has no interrupt ${quote(interruptId)}.`, {
+        details: { missing: "interrupt", interrupts: unansweredInterrupts(store.ledger) },
+      });
+    }
+
+    const { conversation } = store;
+    const change = takeAnswer(lock, entry, store.ledger, { agent, caller, conversation, now: Date.now() });
+    if (change) {
+      this.#requireRoom(store, [change], agent.limits);
+      storage.write(() => {
+        this.#store(store, [change]);
+        const { run, entry, job } = resumingRun(
+          store,
+          { caller, trace },
+          change.after.verdict.decision === "approved",
+        );
+        store.enqueue(run, entry, job);
+      });
+    }
+    const decision = store.ledger.answers.find((answer) => answer.interruptId === interruptId)?.outcome;
+    const runId = waitsOnUser() ? undefined : store.resuming?.runId;
+    advance();
+    return { decision: decision ?? "cancelled", runId };
+  }
+
+  /** A posted run that must wait for approvers is stored with its answers. Undefined for any other. */
+  async hold(store: ThreadStore, submission: Submission): Promise<RunRecord | undefined> {
+    const { runtime, storage, auditor, replaceResuming, advance } = this.#parts;
+    const { agent } = submission;
+    const { locks, answers: stored } = store.ledger;
+    const mayWait =
+      stored.some(isPending) || (locks.length > 0 && agent.approvals.some((rule) => rule.approvers));
+    if (!mayWait) return undefined;
+    const { run, entry, job, dropped, answers, changes } = queuedRun(store, submission, true);
+    if (!answers.some((answer) => isPending(answer.stored))) return undefined;
+
+    this.#requireRoom(store, changes, agent.limits);
+    await countQueued(runtime, store);
+    requireSameAnswers(store, stored);
+    storage.write(() => {
+      replaceResuming(store);
+      this.#store(store, changes, run);
+      store.enqueue(run, entry, job);
+    });
+    auditOpening(auditor(store, run), { answers: [], dropped });
+    advance();
+    return run;
+  }
+
+  // 2. Approvers read the request, and vote.
+
+  read(store: ThreadStore, id: string, caller: Caller): Approval {
+    const { interruptId, outcome } = this.#pollFor(store, id, caller);
+    const request = store.ledger.answers.find((answer) => answer.interruptId === interruptId)?.request;
+    if (!request || outcome !== "pending") throw requestEnded(outcome);
+    return approvalOf(store.header, interruptId, request);
+  }
+
+  vote(store: ThreadStore, id: string, ballot: Ballot, caller: Caller): VoteAccepted {
+    const { runtime, storage, outbox, advance } = this.#parts;
+    const { interruptId, outcome, poll } = this.#pollFor(store, id, caller);
+    const answer = store.ledger.answers.find((stored) => stored.interruptId === interruptId);
+    const lock = store.ledger.locks.find(({ interrupt }) => interrupt.id === interruptId);
+    const request = outcome === "pending" ? answer?.request : undefined;
+    if (request) requireSameArguments(request, ballot);
+    if (hasCast(poll, ballot, caller)) return { id, decision: outcome, votes: votesOf(poll) };
+    if (!answer || !lock || !request) throw requestEnded(outcome);
+
+    const change = castVote(lock, answer, request, ballot, {
+      caller,
+      limits: runtime.config.limits,
+      now: Date.now(),
+    });
+    outbox.requireRoomForReceipts();
+    storage.write(() => this.#store(store, [change]));
+    advance();
+    return { id, decision: change.after.outcome, votes: votesOf(change.after.request ?? poll) };
+  }
+
+  /** The request with this id, open or ended, if the caller is one of those who may decide it. */
+  #pollFor(
+    store: ThreadStore,
+    id: string,
+    caller: Caller,
+  ): { interruptId: string; outcome: Decision; poll: Poll } {
+    const { header } = store;
+    if (tenantKey(caller) !== tenantKey(header.owner)) throw approvalNotFound();
+    this.expire(store);
+    const { answers, spent } = store.ledger;
+    const found = [
+      ...answers.flatMap(({ interruptId, outcome, request: poll }) =>
+        poll ? { interruptId, outcome, poll } : [],
+      ),
+      ...spent.flatMap((lock) =>
+        lock.poll ? { interruptId: lock.id, outcome: outcomeOfSpent(lock), poll: lock.poll } : [],
+      ),
+    ].find(({ interruptId }) => approvalId(header, interruptId) === id);
+    if (!found) throw approvalNotFound();
+    requireApprover(found.poll, header.owner.subject, caller);
+    return found;
+  }
+
+  // 3. A yes may come to nothing before the agent hears of it.
+
+  /** Alarms can be late, so whatever reads an answer in order to act on it calls this first. */
+  expire(store: ThreadStore): void {
+    const changes = voidAnswers(store.ledger, "expired", { dueBy: Date.now() });
+    if (changes.length === 0) return;
+    this.#parts.storage.write(() => this.#store(store, changes));
+    this.#parts.advance();
+  }
+
+  /** The run that was to tell the agent will not start, and no later run may pay in its place. */
+  abandon(store: ThreadStore, outcome: "withdrawn" | "expired", owner?: Caller): void {
+    this.#store(store, voidAnswers(store.ledger, outcome, { owner }));
+  }
+
+  // 4. Each change gets its receipts and its event, in the transaction that makes it.
+
+  /** Also for the answers that a run takes to the agent at once. Call it before that run's opening. */
+  announce(store: ThreadStore, changes: readonly AnswerChange[], auditor: Auditor): void {
+    const { runtime, outbox } = this.#parts;
+    const { header: thread } = store;
+    const { issuer, tenant } = thread.owner;
+    const agent = runtime.config.agents.get(thread.agent);
+    for (const change of changes) {
+      auditor.announce(eventOfChange(thread, change));
+      if (!runtime.keepsReceipts) continue;
+      for (const receipt of receiptsOf(change, {
+        thread,
+        agent,
+        conversation: store.conversation,
+        now: Date.now(),
+      }))
+        outbox.addReceipt({ issuer, tenant }, receipt);
+    }
+  }
+
+  #store(store: ThreadStore, changes: readonly AnswerChange[], run?: RunRecord): void {
+    if (changes.length === 0) return;
+    const auditor = this.#parts.auditor(store, run);
+    store.saveAnswers(answersChanged(store.ledger, changes));
+    this.announce(store, changes, auditor);
+    auditAnswers(auditor, changes);
+  }
+
+  #requireRoom(store: ThreadStore, changes: readonly AnswerChange[], limits: Limits): void {
+    if (changes.length > 0) this.#parts.outbox.requireRoomForReceipts();
+    if (changes.every(({ after }) => after.verdict.decision === "cancelled")) return;
+    if (JSON.stringify(answersChanged(store.ledger, changes).answers).length <= limits.answerChars) return;
+    throw new RelayError(
+      "too_large",
+      `The thread's stored answers, with the calls that approvers must read, would exceed ${citeLimit(limits, "answerChars")}.`,
+    );
+  }
+}

@@ -1,0 +1,176 @@
+// What an answer from a thread's owner does to its interrupt. `resume` and `POST T/interrupts/:id` both come here.
+import { isInterruptExpired } from "@ag-ui/client";
+import type { ResumeEntry } from "@ag-ui/core";
+import { digestJson } from "../base/digest.ts";
+import { quote, RelayError } from "../base/errors.ts";
+import { jsonEqual } from "../base/json.ts";
+import type { ApprovalRule } from "../config/approvals.ts";
+import type { Caller } from "../config/caller.ts";
+import { citeLimit } from "../config/limits.ts";
+import { decidedCalls } from "../protocol/decided-calls.ts";
+import {
+  type Ledger,
+  type Lock,
+  outcomeOfSpent,
+  type SpentLock,
+  unansweredInterrupts,
+} from "../protocol/ledger.ts";
+import {
+  type ApprovalRequest,
+  isPending,
+  type StoredAnswer,
+  type Verdict,
+} from "../protocol/stored-answers.ts";
+import type { Decision } from "../wire/approvals.ts";
+import { type Judging, judgeAnswer } from "./approvals.ts";
+
+/** Enough to tell two answers to one interrupt apart. A thread keeps one for every interrupt that it has had. */
+const DIGEST_CHARS = 16;
+
+/** Somebody's say on an interrupt, and how the interrupt stands after it. Each one gets a receipt. */
+export interface AnswerChange {
+  lock: Lock;
+  /** Absent if the relay decided, at an expiry for instance. */
+  by?: { role: "owner" | "approver"; caller: Caller } | undefined;
+  decision: Exclude<Decision, "pending">;
+  after: StoredAnswer;
+}
+
+export function answerDigest({ status, payload }: ResumeEntry): string {
+  const isBare = status === "cancelled" || payload === undefined;
+  return digestJson(isBare ? [status] : [status, payload]).slice(0, DIGEST_CHARS);
+}
+
+/** Undefined if it changes nothing. Throws if the answer is refused, or if another one stands. */
+export function takeAnswer(
+  lock: Lock,
+  entry: ResumeEntry,
+  ledger: Ledger,
+  judging: Judging,
+): AnswerChange | undefined {
+  const { caller, now } = judging;
+  const interruptId = lock.interrupt.id;
+  const before = ledger.answers.find((answer) => answer.interruptId === interruptId);
+  const digest = answerDigest(entry);
+  if (before?.digest === digest) return undefined;
+  if (before && !isPending(before)) throw alreadyAnswered(before);
+  if (entry.status === "resolved" && isInterruptExpired(lock.interrupt, new Date(now))) {
+    throw new RelayError(
+      "interrupt_expired",
+      `The interrupt ${quote(interruptId)} has expired. Cancel it, or send a new message.`,
+      { details: { interrupts: unansweredInterrupts(ledger) } },
+    );
+  }
+
+  const { verdict, approvers } = judgeAnswer(lock, entry, judging);
+  const by = { role: "owner", caller } as const;
+  const given = { interruptId, verdict, digest, scopes: caller.scopes, authTime: caller.authTime };
+  if (before && verdict.decision !== "approved") {
+    const after = {
+      ...before,
+      ...given,
+      verdict: { ...verdict, edits: before.verdict.edits },
+      outcome: "withdrawn",
+    } as const;
+    return { lock, by, decision: "withdrawn", after };
+  }
+  if (before) requireEdit(before, verdict, judging);
+  const decision = verdict.isUnclear ? "unclear" : verdict.decision;
+  if (approvers.length === 0) {
+    // An edit has made the call exempt. Its approvers are still told how it ended.
+    const request = before?.request && { ...before.request, votes: [] };
+    return { lock, by, decision, after: { ...given, outcome: decision, request } };
+  }
+  const request = openRequest(lock, verdict, approvers, before?.request, judging);
+  return { lock, by, decision, after: { ...given, outcome: "pending", request } };
+}
+
+/** A second yes replaces one that waits for approvers only if it is for other arguments. */
+function requireEdit(before: StoredAnswer, verdict: Verdict, { agent: { limits } }: Judging): void {
+  const editsOf = ({ edits = [] }: Verdict): unknown[] => edits.map((edit) => edit ?? null);
+  if (jsonEqual(editsOf(verdict), editsOf(before.verdict))) throw alreadyAnswered(before);
+  if ((before.request?.revision ?? 0) < limits.approvalEdits) return;
+  throw new RelayError(
+    "invalid_resume",
+    `This request has been edited ${citeLimit(limits, "approvalEdits")} times. Withdraw it, and ask the agent again.`,
+    { details: { interruptId: before.interruptId } },
+  );
+}
+
+/** It starts with no votes, so an edit voids those that were cast for other arguments. */
+function openRequest(
+  lock: Lock,
+  verdict: Verdict,
+  rules: NonNullable<ApprovalRule["approvers"]>[],
+  earlier: ApprovalRequest | undefined,
+  { conversation, now }: Judging,
+): ApprovalRequest {
+  const calls = decidedCalls(lock, verdict, conversation).filter((call) => call !== undefined);
+  const tools = calls.map(({ name, shown }) => ({ name, arguments: shown }));
+  const [only] = calls;
+  const question =
+    lock.interrupt.message ?? JSON.stringify(lock.interrupt.metadata?.value ?? lock.interrupt.reason);
+  const agentsLimit = Date.parse(lock.interrupt.expiresAt ?? "") || Number.POSITIVE_INFINITY;
+  return {
+    demands: rules.map(({ count, scopes, maxAuthAgeSeconds }) => ({ count, scopes, maxAuthAgeSeconds })),
+    votes: [],
+    shown: calls.length > 1 ? { tool: null, tools } : tools[0] ? { tool: tools[0] } : { tool: null, question },
+    argumentsSha256: digestJson(
+      calls.length > 1 ? calls.map((call) => [call.name, call.arguments]) : only ? only.arguments : question,
+    ),
+    requestedAt: now,
+    expiresAt: Math.min(agentsLimit, ...rules.map(({ expiresAfterMs }) => now + expiresAfterMs)),
+    revision: earlier ? earlier.revision + 1 : 0,
+    notice: rules[0]?.notice ?? "",
+  };
+}
+
+/** Turns a yes that the agent has not been told of into a cancel. */
+export function voidAnswer(
+  lock: Lock,
+  before: StoredAnswer,
+  outcome: "withdrawn" | "expired",
+  owner?: Caller,
+): AnswerChange {
+  // The edits stay, so that its receipt and audit record are about the call that was asked for.
+  const verdict: Verdict = { decision: "cancelled", edits: before.verdict.edits };
+  const by = owner && ({ role: "owner", caller: owner } as const);
+  return { lock, by, decision: outcome, after: { ...before, verdict, outcome } };
+}
+
+/** Voids every yes that waits or, given `dueBy`, those whose time is up by then. */
+export function voidAnswers(
+  { answers, locks }: Ledger,
+  outcome: "withdrawn" | "expired",
+  { owner, dueBy = Number.POSITIVE_INFINITY }: { owner?: Caller | undefined; dueBy?: number },
+): AnswerChange[] {
+  return locks.flatMap((lock) => {
+    const answer = answers.find(({ interruptId }) => interruptId === lock.interrupt.id);
+    if (answer?.verdict.decision !== "approved") return [];
+    return lapsesAt(answer, lock) <= dueBy ? voidAnswer(lock, answer, outcome, owner) : [];
+  });
+}
+
+/** When a stored yes stops being one. The agent's own expiry holds for as long as the agent has not been told. */
+export function lapsesAt(answer: StoredAnswer, { interrupt }: Lock): number {
+  if (answer.verdict.decision !== "approved") return Number.POSITIVE_INFINITY;
+  if (answer.request && isPending(answer)) return answer.request.expiresAt;
+  return Date.parse(interrupt.expiresAt ?? "") || Number.POSITIVE_INFINITY;
+}
+
+function alreadyAnswered({ interruptId, outcome }: StoredAnswer): RelayError {
+  return new RelayError(
+    "interrupt_spent",
+    `The interrupt ${quote(interruptId)} was already answered, and is ${outcome}.`,
+    { details: { interruptId, decision: outcome } },
+  );
+}
+
+export function alreadySpent(spent: SpentLock): RelayError {
+  const { id, runId } = spent;
+  return new RelayError(
+    "interrupt_spent",
+    `The interrupt ${quote(id)} was already answered, in run ${quote(runId)}.`,
+    { details: { interruptId: id, runId, decision: outcomeOfSpent(spent) } },
+  );
+}

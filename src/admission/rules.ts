@@ -1,0 +1,101 @@
+// Which approval rules apply to an interrupt, and what they demand of whoever answers it.
+import { RelayError } from "../base/errors.ts";
+import { isObject } from "../base/json.ts";
+import { schemaViolation } from "../base/json-schema.ts";
+import { type ApprovalRule, namesTool } from "../config/approvals.ts";
+import { type Caller, missingScopes } from "../config/caller.ts";
+import type { Limits } from "../config/limits.ts";
+import type { DecidedCall } from "../protocol/decided-calls.ts";
+import { type Lock, lockedTools } from "../protocol/ledger.ts";
+import { hasPlaceholder } from "../protocol/placeholder.ts";
+
+export function namesInterrupt(rule: ApprovalRule, lock: Lock): boolean {
+  return lockedTools(lock).some((tool) => namesTool(rule, tool)) || rule.reason === lock.interrupt.reason;
+}
+
+/** Whether the agent or the configuration says what the interrupt is about, so that the relay need not guess. */
+function isKnown(lock: Lock, rules: ApprovalRule[]): boolean {
+  return (lock.tool && !lock.inferred) || rules.some(({ reason }) => reason === lock.interrupt.reason);
+}
+
+/** An interrupt that could be about anything must satisfy every rule, whatever the relay takes it to be about. */
+export function rulesFor(lock: Lock, rules: ApprovalRule[]): ApprovalRule[] {
+  return isKnown(lock, rules) ? rules.filter((rule) => namesInterrupt(rule, lock)) : rules;
+}
+
+/**
+ * Of the rules for an interrupt, those that no `unless` lifts. `calls` is undefined if the answer leaves their
+ * arguments in doubt. A guess never lifts a rule, since it might be wrong.
+ */
+export function bindingRules(
+  lock: Lock,
+  rules: ApprovalRule[],
+  calls: (DecidedCall | undefined)[] | undefined,
+  caller: Caller,
+): { binding: ApprovalRule[]; hookFailed: boolean } {
+  if (!calls || !isKnown(lock, rules)) return { binding: rules, hookFailed: false };
+  let hookFailed = false;
+  const passes = ({ unless }: ApprovalRule, call: DecidedCall | undefined): boolean => {
+    const args = call?.arguments;
+    if (!unless || !isObject(args) || hasPlaceholder(JSON.stringify(args))) return false;
+    if (typeof unless !== "function") return schemaViolation(unless, args) === undefined;
+    const result = ask(() => unless(structuredClone(args), caller));
+    hookFailed ||= typeof result !== "boolean";
+    return result === true;
+  };
+  const isLifted = (rule: ApprovalRule): boolean =>
+    calls
+      .filter((call) => !call || rule.reason === lock.interrupt.reason || namesTool(rule, call.name))
+      .every((call) => passes(rule, call));
+  const binding = rules.filter((rule) => !rule.unless || !isLifted(rule));
+  return { binding, hookFailed };
+}
+
+/** What one of a rule's functions returns, or undefined if it throws. */
+export function ask(hook: () => unknown): unknown {
+  try {
+    return hook();
+  } catch {
+    return undefined;
+  }
+}
+
+export interface Rights {
+  scopes: string[];
+  maxAuthAgeSeconds?: number | undefined;
+}
+
+export interface Applicant {
+  caller: Caller;
+  limits: Limits;
+  now: number;
+}
+
+/** Why the caller lacks some of these rights, if so. `details` go into the refusal. */
+export function missingRights(
+  needed: Rights[],
+  { caller, limits, now }: Applicant,
+  details: Record<string, string>,
+): RelayError | undefined {
+  const scopes = missingScopes(caller, [...new Set(needed.flatMap((rights) => rights.scopes))]);
+  if (scopes.length > 0) {
+    return new RelayError(
+      "forbidden",
+      `Approving needs the scope ${scopes.join(", ")}. Anyone may deny or cancel.`,
+      { details: { ...details, scopes } },
+    );
+  }
+  const maxAge = Math.min(...needed.flatMap((rights) => rights.maxAuthAgeSeconds ?? []));
+  // A login in the future, as from a claim in milliseconds, would count as fresh for ever.
+  const authTime = (caller.authTime ?? 0) > now / 1000 + limits.clockSkewSeconds ? undefined : caller.authTime;
+  if (maxAge === Number.POSITIVE_INFINITY || (authTime !== undefined && now / 1000 - authTime <= maxAge))
+    return undefined;
+  const message =
+    authTime === undefined
+      ? "Approving needs a recent login, but the token has no login time in past seconds, so logging in again will not help. Have the identity provider add auth_time, or map it with identify()."
+      : `Approving needs a login within the last ${maxAge} seconds. Log in again, then repeat the request.`;
+  return new RelayError("step_up_required", message, {
+    details: { ...details, maxAuthAgeSeconds: maxAge, retryable: authTime !== undefined },
+    headers: { "WWW-Authenticate": `Bearer error="insufficient_user_authentication", max_age="${maxAge}"` },
+  });
+}

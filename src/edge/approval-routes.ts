@@ -1,0 +1,56 @@
+import { RelayError } from "../base/errors.ts";
+import { ballotSchema, interruptAnswerSchema } from "../wire/approvals.ts";
+import { parseBody, readJson } from "./body.ts";
+import type { Exchange } from "./exchange.ts";
+import {
+  answerInterrupt,
+  decideApproval,
+  listApprovals,
+  readApproval,
+  readInterrupts,
+} from "./services/approvals.ts";
+import { listReceipts } from "./services/tenant.ts";
+
+export function getInterrupts(exchange: Exchange): Promise<Response> {
+  return readInterrupts(exchange, exchange.thread());
+}
+
+export async function postAnswer(exchange: Exchange): Promise<Response> {
+  const { request, runtime } = exchange;
+  const thread = exchange.thread();
+  // Agents choose these ids, so they need not keep to the rules for a client's.
+  const interruptId = exchange.text("interrupt");
+  const answer = parseBody("answer", interruptAnswerSchema, await readJson(request, runtime.config.limits));
+  if ((answer.interruptId ?? interruptId) !== interruptId)
+    throw new RelayError("invalid_input", "The body's interruptId is not the one in the path.");
+  const entry = { ...answer, interruptId };
+  return Response.json(await answerInterrupt(exchange, thread, entry, request.headers.get("traceparent")), {
+    status: 202,
+  });
+}
+
+export async function getApprovals(exchange: Exchange): Promise<Response> {
+  return Response.json(await listApprovals(exchange, exchange.paging()));
+}
+
+export async function getApproval(exchange: Exchange): Promise<Response> {
+  return Response.json(await readApproval(exchange, exchange.id("approval")));
+}
+
+export async function postVote(exchange: Exchange): Promise<Response> {
+  const id = exchange.id("approval");
+  const ballot = parseBody(
+    "vote",
+    ballotSchema,
+    await readJson(exchange.request, exchange.runtime.config.limits),
+  );
+  return Response.json(await decideApproval(exchange, id, ballot));
+}
+
+export async function getReceipts(exchange: Exchange): Promise<Response> {
+  const { runtime, caller, query } = exchange;
+  const after = query.get("after") ?? "0";
+  if (!/^\d{1,15}$/.test(after)) throw new RelayError("invalid_input", "?after must be the seq of a receipt.");
+  const tenant = { issuer: caller.actsFor ?? caller.issuer, tenant: caller.tenant };
+  return Response.json(await listReceipts(runtime, tenant, exchange.paging(), Number(after)));
+}

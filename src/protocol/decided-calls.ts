@@ -1,0 +1,34 @@
+import { parseArguments } from "./assertion.ts";
+import type { Conversation } from "./conversation.ts";
+import { type Lock, lockedCalls } from "./ledger.ts";
+import type { Verdict } from "./stored-answers.ts";
+
+/** A call as it would be made after an answer. Rules judge these arguments, and signatures hold their hash. */
+export interface DecidedCall {
+  name: string;
+  arguments: unknown;
+  /** The arguments as JSON text that people may see. */
+  shown: string;
+}
+
+/** One entry for each of the lock's calls, which is undefined where the call is not known. */
+export function decidedCalls(
+  lock: Lock,
+  { edits, isUnclear }: Pick<Verdict, "edits" | "isUnclear">,
+  conversation: Conversation,
+): (DecidedCall | undefined)[] {
+  return lockedCalls(lock).map(({ tool, toolCallId = "", described }, index) => {
+    // The interrupt may have asked "From which account?", and the answer "savings" must not approve a payment.
+    if (!tool || (lock.inferred && isUnclear)) return undefined;
+    // With no originals kept, the lock holds the only copy of a withheld call.
+    const call =
+      described === undefined
+        ? (conversation.currentCall(toolCallId)?.function ?? (lock.withheld ? tool : undefined))
+        : { name: tool.name, arguments: described };
+    const edit = edits?.[index];
+    if (!call) return undefined;
+    return edit
+      ? { name: call.name, arguments: edit, shown: JSON.stringify(edit) }
+      : { name: call.name, arguments: parseArguments(call.arguments), shown: tool.arguments };
+  });
+}

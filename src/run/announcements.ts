@@ -1,0 +1,95 @@
+// What others learn of a thread: receipts for its tenant, and events for webhooks. Neither holds its content.
+import type { AnswerChange } from "../admission/owner-answers.ts";
+import { rulesFor } from "../admission/rules.ts";
+import { digestJson } from "../base/digest.ts";
+import { type JsonObject, member } from "../base/json.ts";
+import type { Agent } from "../config/agent.ts";
+import { namesTool } from "../config/approvals.ts";
+import type { EventBody } from "../config/events.ts";
+import { parseArguments } from "../protocol/assertion.ts";
+import type { Conversation } from "../protocol/conversation.ts";
+import { type DecidedCall, decidedCalls } from "../protocol/decided-calls.ts";
+import { type Lock, lockedTools } from "../protocol/ledger.ts";
+import type { UnchainedReceipt } from "../protocol/receipts.ts";
+import { isPending } from "../protocol/stored-answers.ts";
+import { approvalId, needsOf, type ThreadLabel } from "./approval-views.ts";
+import { bounded } from "./audit.ts";
+
+/** A longer value of a recorded field is kept as its hash. */
+const RECORDED_CHARS = 1024;
+
+/** A run has ended by asking its owner. */
+export function ownerAsked(lock: Lock): EventBody {
+  const { id: interruptId, expiresAt } = lock.interrupt;
+  const data = { awaiting: "owner", interruptId, tools: bounded(lockedTools(lock)), expiresAt } as const;
+  return { type: "approval.requested", data };
+}
+
+/** Undefined for a yes that leaves others to come. */
+export function eventOfChange(thread: ThreadLabel, { lock, by, after }: AnswerChange): EventBody | undefined {
+  const { interruptId, outcome: decision, request } = after;
+  const about = { interruptId, tools: bounded(lockedTools(lock)) };
+  const id = approvalId(thread, interruptId);
+  if (request && isPending(after)) {
+    if (by?.role === "approver") return undefined;
+    const expiresAt = new Date(request.expiresAt).toISOString();
+    const data = {
+      ...about,
+      awaiting: "approvers",
+      approvalId: id,
+      needs: needsOf(request),
+      expiresAt,
+    } as const;
+    return { type: "approval.requested", data };
+  }
+  const votes = request?.votes.map((vote) => ({ subject: vote.subject, decision: vote.decision }));
+  return { type: "approval.decided", data: { ...about, decision, approvalId: request && id, votes } };
+}
+
+export interface ReceiptSources {
+  thread: ThreadLabel;
+  agent: Agent | undefined;
+  conversation: Conversation;
+  now: number;
+}
+
+/** One for each call that the change decides, or one with no tool. The outbox gives each its `jti`. */
+export function receiptsOf(
+  { lock, by, decision, after }: AnswerChange,
+  { thread, agent, conversation, now }: ReceiptSources,
+): Omit<UnchainedReceipt, "jti">[] {
+  const rules = rulesFor(lock, agent?.approvals ?? []);
+  const fieldsOf = ({ name }: DecidedCall): string[] =>
+    rules.flatMap((rule) =>
+      namesTool(rule, name) || rule.reason === lock.interrupt.reason ? rule.record : [],
+    );
+  return decidedCalls(lock, after.verdict, conversation).map((call) => ({
+    iat: Math.floor(now / 1000),
+    role: by?.role ?? "relay",
+    sub: by?.caller.subject,
+    scopes: by?.caller.scopes,
+    auth_time: by?.caller.authTime,
+    requester: thread.owner.subject,
+    decision,
+    outcome: after.outcome,
+    agent: thread.agent,
+    thread: thread.threadId,
+    interrupt: after.interruptId,
+    approval: after.request && approvalId(thread, after.interruptId),
+    tool: call && bounded([call.name])[0],
+    arguments_sha256: call ? digestJson(call.arguments) : after.request?.argumentsSha256,
+    record: call && recorded(call, fieldsOf(call)),
+  }));
+}
+
+/** From the arguments as they were shown, so that what the guard hides stays hidden. */
+function recorded({ shown }: DecidedCall, fields: string[]): JsonObject | undefined {
+  if (fields.length === 0) return undefined;
+  const args = parseArguments(shown);
+  const entries = fields.flatMap((field) => {
+    const value = member(args, field);
+    if (value === undefined) return [];
+    return [[field, JSON.stringify(value).length > RECORDED_CHARS ? { sha256: digestJson(value) } : value]];
+  });
+  return Object.fromEntries(entries);
+}
