@@ -67,7 +67,7 @@ export class Subjects {
         AGENT_OPTIONS: JSON.stringify(agentOptions),
         LIMITS: JSON.stringify(limits),
       },
-      objects: { THREADS: "Thread", OWNERS: "Owner" },
+      objects: { THREADS: "Thread", OWNERS: "Owner", TENANTS: "Tenant" },
       v8Flags,
       inspect: this.profile,
     });

@@ -1,9 +1,12 @@
 // A process of its own, so that a test can kill it and its workerd outright.
+import { readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { convertV4MiniflareOptions, Miniflare } from "miniflare";
 import { compatibilityDate } from "./wrangler-build.ts";
 
 const { bundle, port, folder, variables, agentScript } = JSON.parse(process.env.RELAY_OPTIONS);
+// An earlier commit's bundle has no such class, and workerd refuses to bind one that is missing.
+const exportsTenant = /^export \{[^}]*\bTenant\b/m.test(readFileSync(bundle, "utf8"));
 const relay = {
   name: "relay",
   modules: true,
@@ -14,6 +17,7 @@ const relay = {
   durableObjects: {
     THREADS: { className: "Thread", useSQLite: true },
     OWNERS: { className: "Owner", useSQLite: true },
+    ...(exportsTenant && { TENANTS: { className: "Tenant", useSQLite: true } }),
   },
   serviceBindings: agentScript ? { AGENT: "agent" } : {},
 };

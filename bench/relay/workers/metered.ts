@@ -1,7 +1,8 @@
 // The relay, counting what Cloudflare would bill. Local objects share one isolate, and so one meter.
-import relay, { Owner as RealOwner, Thread as RealThread } from "../../../src/worker.ts";
+import relay, { Owner as RealOwner, Tenant as RealTenant, Thread as RealThread } from "../../../src/worker.ts";
 
 const OWNER_CALLS = ["reserve", "release", "list", "alarm"];
+const TENANT_CALLS = ["record", "inbox", "alarm"];
 const THREAD_CALLS = ["fetch", "report", "alarm"];
 
 let meter = emptyMeter();
@@ -45,6 +46,7 @@ function metered(Real, calls) {
 
 export const Thread = metered(RealThread, THREAD_CALLS);
 export const Owner = metered(RealOwner, OWNER_CALLS);
+export const Tenant = metered(RealTenant, TENANT_CALLS);
 
 function readMeter() {
   const { cursors, alarmsSet, ...counts } = meter;
