@@ -130,3 +130,13 @@ export function isStale(sent: readonly Message[], conversation: Conversation): b
   const copy = known.findLast(({ id }) => id === last.id);
   return !copy || (last.role === "assistant" && !jsonEqual(copy.content ?? "", last.content ?? ""));
 }
+
+/**
+ * Whether the thread ends in reasoning that the client lacks, as after a run that was cut off. That calls for a
+ * snapshot, but does not make the request stale, since some clients never send reasoning back.
+ */
+export function lacksLastReasoning(sent: readonly Message[], conversation: Conversation): boolean {
+  const last = conversation.shown.messages.findLast(({ role }) => role !== "activity");
+  if (last?.role !== "reasoning" || !sent.some(({ id }) => conversation.knowsMessage(id))) return false;
+  return !sent.some((copy) => copy.id === last.id && copy.content === last.content);
+}

@@ -208,6 +208,20 @@ describe("delivered", () => {
 });
 
 describe("once", () => {
+  it("brings up to date a device that lacks only the reasoning of a run that was cut off", async () => {
+    const { agent, client } = await startRelay();
+    const reasoning = [
+      { type: "REASONING_MESSAGE_START", messageId: "r", role: "reasoning" },
+      { type: "REASONING_MESSAGE_CONTENT", messageId: "r", delta: "Hm. " },
+    ];
+    agent.reply(started(), reasoning, { type: "RUN_ERROR", message: "Cut off" });
+    await client.run({ messages: [user("u1")] });
+    const second = client.httpAgent({ initialMessages: [user("u1"), user("u2")] });
+    agent.reply(run(say("m", "Hello")));
+    await second.runAgent();
+    expect(second.messages.map(({ id }) => id)).toEqual(["u1", "r", "u2", "m"]);
+  });
+
   it("does not take a stale device's old state for a change", async () => {
     const { agent, ask, stock, client } = await startChat({ agent: { state: { writable: ["n"] } } });
     agent.reply(run(state({ n: 1 }), say("a1", "A1")));
