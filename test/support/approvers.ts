@@ -1,5 +1,5 @@
 import { decodeJwt } from "jose";
-import { ASK } from "./approvals.ts";
+import { ASK, approvalsIn } from "./approvals.ts";
 import { until } from "./client.ts";
 import { call, interrupted, started, user } from "./events.ts";
 import { authEntry, ownerOf, startRelay } from "./relay.ts";
@@ -11,6 +11,20 @@ export const SMALL_AMOUNT = {
   properties: { amount: { type: "number", maximum: 10_000 } },
 };
 export const YES = { status: "resolved", payload: true };
+export const NO = { status: "resolved", payload: false };
+export const CANCEL = { status: "cancelled" };
+export const edit = (editedArgs) => ({ status: "resolved", payload: { approved: true, editedArgs } });
+
+/** The claims that make a token an operator's, and one of another issuer's users. */
+export const OPERATOR = { iss: "https://staff.example", scope: "relay:audit" };
+export const OUTSIDER = { iss: "https://other.example" };
+
+const USERS = { ...authEntry, tenantClaim: "org" };
+export const AUTH = [
+  USERS,
+  { ...USERS, issuer: OUTSIDER.iss },
+  { ...USERS, issuer: OPERATOR.iss, actsFor: USERS.issuer },
+];
 
 /** Over 10,000, a payment needs `approvers` beside its owner. */
 export const rules = (approvers = {}) => [
@@ -31,6 +45,28 @@ export const inbox = async (client) => (await client.json("GET", "/v1/approvals"
 /** The Tenant is told a moment after the thread has answered. */
 export const firstRequest = (client) => until(async () => (await inbox(client))[0]);
 
+export const decisionsOf = async (client) =>
+  (await client.json("GET", `${client.threadPath()}/interrupts`)).decisions;
+
+/** The owner says yes. Returns the request as its thread has it, with no wait for the inbox. */
+export async function ask(client, body = YES, interruptId = "i") {
+  const response = await answer(client, body, interruptId);
+  const { approval } = (await decisionsOf(client)).find((one) => one.interruptId === interruptId) ?? {};
+  if (!approval) throw new Error(`No request opened: ${await response.text()}`);
+  return approval;
+}
+
+export const runsOf = async (client) => (await client.json("GET", `${client.threadPath()}/runs`)).runs;
+
+/** Waits until no run is queued or live. Returns the answers and approvals of the agent's last request. */
+export async function told({ agent, client }) {
+  await until(async () => (await runsOf(client)).every(({ endedAt }) => endedAt));
+  const request = agent.requests.at(-1);
+  return { calls: agent.requests.length, resume: request.input.resume, approvals: approvalsIn(request) ?? [] };
+}
+
+export const TOLD_CANCEL = { calls: 2, resume: [{ interruptId: "i", ...CANCEL }], approvals: [] };
+
 /** A thread that is locked on a large payment, in a tenant of its own. */
 export async function company({
   approvers,
@@ -41,7 +77,7 @@ export async function company({
 } = {}) {
   const org = crypto.randomUUID();
   const relay = await startRelay({
-    auth: [{ ...authEntry, tenantClaim: "org" }],
+    auth: AUTH,
     agent: { approvals: rules(approvers), ...options },
     claims: { org, scope: "pay" },
     ...config,

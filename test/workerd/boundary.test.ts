@@ -1,9 +1,19 @@
 import { env } from "cloudflare:workers";
 import { describe, expect, it } from "vitest";
 import { PUBLIC_ROUTES, ROUTES } from "../../src/edge/routes.ts";
+import {
+  AUTH,
+  ask,
+  company,
+  decisionsOf,
+  firstRequest,
+  OPERATOR,
+  OUTSIDER,
+  YES,
+} from "../support/approvers.ts";
 import { Client, refusal } from "../support/client.ts";
 import { delta, open, run, say, started, user } from "../support/events.ts";
-import { authEntry, fetchRelay, startRelay } from "../support/relay.ts";
+import { fetchRelay, ownerOf, startRelay } from "../support/relay.ts";
 import { now } from "../support/tokens.ts";
 
 const T = "/v1/agents/:agent/threads/:thread";
@@ -19,6 +29,8 @@ const ROWS = [
   { route: `get ${T}/events`, withCursor: true, stranger: 404 },
   { route: `post ${T}/runs/:run/cancel`, stranger: 404 },
   { route: `get ${T}/runs`, stranger: 404 },
+  { route: `get ${T}/interrupts`, stranger: 404 },
+  { route: `post ${T}/interrupts/:interrupt`, body: YES, stranger: 404 },
   { route: `post ${T}/tickets`, stranger: 200 },
   { route: `get ${T}`, stranger: 404 },
   { route: `patch ${T}`, body: { name: "Taken" }, stranger: 404 },
@@ -39,11 +51,44 @@ const ROWS = [
   { route: `delete ${COPILOT_T}`, body: { agentId }, stranger: 404 },
 ];
 
+const REFUSED = { requester: 403, colleague: 403, actor: 403, auditor: 403, operator: 403 };
+const ABSENT = { otherTenant: 404, otherIssuer: 404 };
+const OWNER_ONLY = { ...ABSENT, manager: 404, colleague: 404, actor: 404, auditor: 404, operator: 403 };
+const EMPTY = { requester: 200, colleague: 200, actor: 200, auditor: 200, otherTenant: 200, otherIssuer: 200 };
+
+/** The routes that a request for approval passes through: whom each is for, and what everyone else gets. */
+const APPROVAL_ROWS = [
+  { route: `get ${T}/interrupts`, isFor: "requester", others: OWNER_ONLY },
+  {
+    route: `post ${T}/interrupts/:interrupt`,
+    body: { status: "cancelled" },
+    isFor: "requester",
+    others: OWNER_ONLY,
+  },
+  { route: "get /v1/approvals", isFor: "manager", others: { ...EMPTY, operator: 403 } },
+  { route: "get /v1/approvals/:approval", isFor: "manager", others: { ...REFUSED, ...ABSENT } },
+  { route: "post /v1/approvals/:approval", isVote: true, isFor: "manager", others: { ...REFUSED, ...ABSENT } },
+  {
+    route: "get /v1/tenant/receipts",
+    isFor: "operator",
+    others: {
+      requester: 403,
+      manager: 403,
+      colleague: 403,
+      actor: 403,
+      auditor: 403,
+      otherTenant: 403,
+      otherIssuer: 403,
+    },
+  },
+];
+
 const nameOf = ({ method, path }) => `${method} ${path}`;
 
-function attempt(client, { route, query = "", body, withCursor }, cursor) {
+function attempt(client, { route, query = "", body, withCursor, approval }, cursor) {
   const [method, pattern] = route.split(" ");
-  const path = pattern.replace(":agent", "default").replace(":thread", "t").replace(":run", "r");
+  const ids = { agent: "default", thread: "t", run: "r", interrupt: "i", approval };
+  const path = pattern.replace(/:(\w+)/g, (_, name) => ids[name]);
   return refusal(
     client.request(method.toUpperCase(), path + query, {
       body,
@@ -53,14 +98,14 @@ function attempt(client, { route, query = "", body, withCursor }, cursor) {
 }
 
 it("every route has a row, and only two need no token", () => {
-  expect(new Set(ROWS.map(({ route }) => route))).toEqual(new Set(ROUTES.map(nameOf)));
+  expect(new Set([...ROWS, ...APPROVAL_ROWS].map(({ route }) => route))).toEqual(new Set(ROUTES.map(nameOf)));
   expect(PUBLIC_ROUTES.map(nameOf)).toEqual(["get /health", "get /.well-known/jwks.json"]);
 });
 
 describe.each(ROWS)("$route", (row) => {
-  it("gives nothing of a thread to no one, an expired token, another user or another tenant", async () => {
+  it("gives nothing of a thread to no one, an expired token, another user or tenant, or an operator", async () => {
     const { agent, client, login, relogin, alerts } = await startRelay({
-      auth: [{ ...authEntry, tenantClaim: "org" }],
+      auth: AUTH,
       claims: { org: "a" },
     });
     const answer = agent.hold().send(started(), open("m"), delta("m", "PRIVATE answer."));
@@ -79,6 +124,7 @@ describe.each(ROWS)("$route", (row) => {
       status: 401,
       code: "token_expired",
     });
+    expect(await attempt(await relogin(OPERATOR), row, stream.cursor)).toMatchObject({ status: 403 });
     for (const stranger of [await login({ org: "a" }), await relogin({ org: "b" })]) {
       const answered = await attempt(stranger, row, stream.cursor);
       expect(answered.status).toBe(row.stranger);
@@ -90,6 +136,50 @@ describe.each(ROWS)("$route", (row) => {
     answer.end();
     await stream.end();
   });
+});
+
+it.each(APPROVAL_ROWS)(
+  "$route serves the $isFor and nobody else",
+  async ({ isFor, others, isVote, ...given }) => {
+    const { agent, client, manager, colleague, relogin } = await company();
+    const { id, argumentsSha256 } = await ask(client);
+    await firstRequest(manager);
+    const row = { ...given, approval: id, ...(isVote && { body: { decision: "approve", argumentsSha256 } }) };
+    const [requester, scope] = [ownerOf(client).subject, "pay approve relay:audit"];
+    const people = {
+      requester: await relogin({ scope }),
+      manager,
+      colleague: await colleague({ scope: "pay" }),
+      actor: await colleague({ scope, act: { sub: requester } }),
+      auditor: await colleague({ scope: "relay:audit" }),
+      // These three have the requester's subject, so that only their tenant or issuer tells them apart.
+      otherTenant: await relogin({ scope, org: crypto.randomUUID() }),
+      otherIssuer: await relogin({ scope, ...OUTSIDER }),
+      operator: await relogin({ ...OPERATOR, scope }),
+    };
+    const before = await decisionsOf(client);
+
+    expect((await attempt(new Client(fetchRelay), row)).status).toBe(401);
+    const statuses = {};
+    for (const [name, person] of Object.entries(people).filter(([name]) => name !== isFor)) {
+      const answered = await attempt(person, row);
+      statuses[name] = answered.status;
+      expect(JSON.stringify(answered)).not.toMatch(/acme|argumentsSha256/);
+    }
+    expect([statuses, await decisionsOf(client), agent.requests.length]).toEqual([others, before, 1]);
+    expect((await attempt(people[isFor], row)).status).toBeOneOf([200, 202]);
+  },
+);
+
+it("gives receipts only to an operator who has relay:audit, and only those of their tenant", async () => {
+  const { client, manager, colleague } = await company();
+  await ask(client);
+  await firstRequest(manager);
+  const read = async (claims) =>
+    (await colleague({ ...OPERATOR, ...claims })).request("GET", "/v1/tenant/receipts");
+  expect((await (await read()).json()).receipts).toHaveLength(1);
+  expect((await (await read({ org: crypto.randomUUID() })).json()).receipts).toEqual([]);
+  expect(await refusal(read({ scope: "approve" }))).toMatchObject({ status: 403, scopes: ["relay:audit"] });
 });
 
 it.each(ROWS.filter(({ route }) => /:agent|\/threads/.test(route)))(

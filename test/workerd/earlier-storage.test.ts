@@ -4,6 +4,7 @@ import { THREAD_MIGRATIONS } from "../../durable-objects/thread/schema.ts";
 import { DEFAULT_LIMITS } from "../../src/config/limits.ts";
 import { FIXTURES, restore } from "../storage/restore.ts";
 import { approvalsIn, resolve } from "../support/approvals.ts";
+import { answer, YES } from "../support/approvers.ts";
 import { officialFold, refusal, until } from "../support/client.ts";
 import { call, result, run, user } from "../support/events.ts";
 import { providerObjections } from "../support/provider.ts";
@@ -12,6 +13,8 @@ import { ownerObject, startRelay, threadObject } from "../support/relay.ts";
 // Long enough for the alarms of the live run and its reservation to be overdue. Interrupts last an hour.
 const MINUTES_LATER = 5 * 60_000;
 const HOURS_LATER = 2 * 3_600_000;
+
+const DECISIONS = { spent: [{ interruptId: "i", decision: "approved", toolCallId: "c", runId: "spender" }] };
 
 const eventsOf = (frames) => frames.map(({ event }) => event);
 const list = (client) => client.json("GET", `${client.agentPath}/threads`);
@@ -29,7 +32,8 @@ describe.each(FIXTURES)("storage written by $commit", (fixture) => {
     const threads = fixture.list.threads.map((thread) => ({ ...thread, status }));
     expect(await list(client)).toEqual({ ...fixture.list, threads });
     for (const [threadId, { view, frames }] of Object.entries(idle)) {
-      expect(await client.thread(threadId)).toEqual({ ...view, queued: [] });
+      const decisions = DECISIONS[threadId] ?? [];
+      expect(await client.thread(threadId)).toEqual({ ...view, queued: [], decisions });
       for (const [index, { id }] of frames.entries())
         expect((await client.replay({ threadId, cursor: id })).frames).toEqual(frames.slice(index + 1));
       const { messages, state } = view;
@@ -136,6 +140,21 @@ describe.each(FIXTURES)("storage written by $commit", (fixture) => {
     expect(approvalsIn(agent.requests[0])).toMatchObject([{ tool: "pay" }]);
   });
 
+  it("takes that lock's answer by its own route, and starts the run", async () => {
+    const { agent, client } = await restore(fixture, MINUTES_LATER);
+    agent.reply(run(result("c", "Paid.")));
+    const accepted = await (await answer(client, YES, "i", "locked")).json();
+    await until(async () => (await client.thread("locked")).run.status === "completed");
+
+    expect(accepted).toEqual({ decision: "approved", runId: (await client.thread("locked")).run.runId });
+    expect(agent.inputs).toMatchObject([{ ...resolve(true), parentRunId: idle.locked.agentInput.runId }]);
+    expect(approvalsIn(agent.requests[0])).toMatchObject([{ tool: "pay" }]);
+    expect(await refusal(answer(client, YES, "i", "spent"))).toMatchObject({
+      code: "interrupt_spent",
+      decision: "approved",
+    });
+  });
+
   it("keeps that lock's expiry", async () => {
     const { client } = await restore(fixture, HOURS_LATER);
     expect((await refusal(client.post({ threadId: "locked", ...resolve(true) }))).code).toBe(
@@ -145,8 +164,8 @@ describe.each(FIXTURES)("storage written by $commit", (fixture) => {
 
   it("holds a spent lock, which stays spent", async () => {
     const { agent, client } = await restore(fixture, MINUTES_LATER);
-    const answer = await refusal(client.post({ threadId: "spent", ...resolve(true) }));
-    expect([answer, agent.requests]).toMatchObject([{ code: "interrupt_spent", runId: "spender" }, []]);
+    const refused = await refusal(client.post({ threadId: "spent", ...resolve(true) }));
+    expect([refused, agent.requests]).toMatchObject([{ code: "interrupt_spent", runId: "spender" }, []]);
   });
 
   it("holds a gated call, which an approval releases", async () => {

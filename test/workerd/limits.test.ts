@@ -2,6 +2,7 @@ import { describe, expect, it } from "vitest";
 import { a2uiSchema } from "../../src/config/a2ui.ts";
 import { DEFAULT_LIMITS } from "../../src/config/limits.ts";
 import { ANSWER_CASES } from "../limits/answers.ts";
+import { APPROVAL_CASES } from "../limits/approvals.ts";
 import { GUARD_CASES } from "../limits/guard.ts";
 import { QUEUE_CASES } from "../limits/queue.ts";
 import { QUOTA_CASES } from "../limits/quotas.ts";
@@ -16,6 +17,7 @@ import { sleep, until } from "../support/client.ts";
 const CASES = [
   ...REQUEST_CASES,
   ...ANSWER_CASES,
+  ...APPROVAL_CASES,
   ...GUARD_CASES,
   ...QUEUE_CASES,
   ...QUOTA_CASES,

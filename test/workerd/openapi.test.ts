@@ -4,9 +4,10 @@ import published from "../../docs/openapi.json";
 import { version } from "../../package.json";
 import { PUBLIC_ROUTES, ROUTES } from "../../src/edge/routes.ts";
 import { openApiDocument } from "../../src/openapi/document.ts";
+import { ask, company, firstRequest, LARGE, OPERATOR, YES } from "../support/approvers.ts";
 import { Client } from "../support/client.ts";
-import { call, interrupted, say, started, user } from "../support/events.ts";
-import { fetchRelay, startRelay } from "../support/relay.ts";
+import { call, interrupted, say, user } from "../support/events.ts";
+import { fetchRelay } from "../support/relay.ts";
 
 const operations = Object.entries(published.paths).flatMap(([path, methods]) =>
   Object.entries(methods).map(([method, operation]) => ({ path, method, ...operation })),
@@ -15,6 +16,7 @@ const operations = Object.entries(published.paths).flatMap(([path, methods]) =>
 const SAMPLES = {
   RunAgentInput: { threadId: "new", runId: "r", messages: [user("u")] },
   ThreadChange: { name: "Name" },
+  InterruptAnswer: YES,
   CopilotConnect: { threadId: "t" },
   CopilotStop: {},
   CopilotAgent: { agentId: "default" },
@@ -43,28 +45,36 @@ it("describes every route and no other", () => {
 it.each(operations)(
   "$method $path answers as described",
   async ({ path, method, requestBody, responses, security }) => {
-    const { agent, client } = await startRelay();
-    agent.reply(
-      started(),
-      say("m", "Hi."),
-      call("c", "pay", "{}"),
-      interrupted({ id: "i", reason: "r", toolCallId: "c" }),
-    );
-    await client.run({ runId: "r", messages: [user("u")] });
+    const { client, manager, colleague } = await company({
+      approvers: { count: 2 },
+      events: [
+        say("m", "Hi."),
+        call("c", "pay", LARGE),
+        interrupted({ id: "i", reason: "r", toolCallId: "c" }),
+      ].flat(),
+      input: { runId: "r" },
+    });
+    // A thread whose request waits for approvers has every optional part of every body.
+    const { id, argumentsSha256 } = await ask(client);
+    await firstRequest(manager);
+    const forOthers = { approvals: manager, tenant: await colleague(OPERATOR) };
+    const caller = forOthers[path.split("/")[2]] ?? client;
 
     const takes = requestBody?.content["application/json"];
-    const body = takes && SAMPLES[takes.schema.$ref.split("/").at(-1)];
+    const samples = { ...SAMPLES, Ballot: { decision: "approve", argumentsSha256, comment: "Fine." } };
+    const body = takes && samples[takes.schema.$ref.split("/").at(-1)];
     if (takes) expectToMatch(body, takes);
-    const url = `${path.replace("{agent}", "default").replace("{thread}", "t").replace("{run}", "r")}?agentId=default`;
-    const ask = (asker, headers) => asker.request(method.toUpperCase(), url, { body, headers });
+    const ids = { agent: "default", thread: "t", run: "r", interrupt: "i", approval: id };
+    const url = `${path.replace(/\{(\w+)\}/g, (_, name) => ids[name])}?agentId=default`;
+    const send = (sender, headers) => sender.request(method.toUpperCase(), url, { body, headers });
 
-    const anonymous = await ask(new Client(fetchRelay));
+    const anonymous = await send(new Client(fetchRelay));
     expect(anonymous.status).toBe(security?.length === 0 ? 200 : 401);
     if (!anonymous.ok) expectToMatch(await anonymous.json(), responses.default.content["application/json"]);
 
     const answers = [
-      await ask(client),
-      ...(method === "post" && responses[202] ? [await ask(client, { Prefer: "respond-async" })] : []),
+      await send(caller),
+      ...(method === "post" && responses[202] ? [await send(caller, { Prefer: "respond-async" })] : []),
     ];
     for (const answer of answers) {
       const type = answer.headers.get("Content-Type");

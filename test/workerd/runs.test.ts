@@ -38,6 +38,7 @@ describe("a run", () => {
       state: {},
       run: { runId: "r1", status: "completed" },
       interrupts: [],
+      decisions: [],
       queued: [],
       cursor: stream.cursor,
     });
