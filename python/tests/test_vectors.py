@@ -77,13 +77,21 @@ async def test_times(case, caplog):
     assert case["approved"] or "make that parameter a string" in caplog.text
 
 
+def take_as_in(take):
+    demand = {"approvers": take["approvers"]} if "approvers" in take else {}
+    return take_approval(take["tool"], take.get("arguments"), tool_call_id=take.get("toolCallId"), **demand)
+
+
 @each("approvals")
 async def test_approvals(case, caplog):
     def take_each(_):
         for take in case["takes"]:
             caplog.clear()
-            answer = take_approval(take["tool"], take.get("arguments"), tool_call_id=take.get("toolCallId"))
-            assert answer is take["approved"]
+            if "throws" in take:
+                with pytest.raises(TypeError, match=take["throws"]):
+                    take_as_in(take)
+            else:
+                assert take_as_in(take) is take["approved"]
             assert take["logs"] in caplog.text if "logs" in take else caplog.text == ""
         return "done"
 

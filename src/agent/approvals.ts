@@ -1,5 +1,5 @@
 import { isObject } from "../base/json.ts";
-import type { ApprovalClaim } from "../protocol/assertion.ts";
+import type { ApprovalClaim, AssertionClaims } from "../protocol/assertion.ts";
 import { type Spellings, spell } from "./arguments.ts";
 import { digestJson } from "./digest.ts";
 
@@ -10,21 +10,34 @@ export interface ApprovedCall {
   arguments: unknown;
   /** Takes only the approval of this call. */
   toolCallId?: string | null | undefined;
+  /** How many people besides the caller must have said yes. Default 0. Anything but a whole number throws. */
+  approvers?: number;
+}
+
+/** An `approvers` that is present but undefined may be a lookup that missed, so it does not count as 0. */
+function approversNeeded(call: ApprovedCall): number {
+  const needed: unknown = "approvers" in call ? call.approvers : 0;
+  if (typeof needed === "number" && Number.isInteger(needed) && needed >= 0) return needed;
+  const given = typeof needed === "string" ? JSON.stringify(needed) : String(needed);
+  throw new TypeError(`approvers must be a whole number, 0 or more, and not ${given}.`);
 }
 
 /** One run's approvals, each of which can be taken once. */
 export class Approvals {
   readonly #granted: readonly ApprovalClaim[];
   readonly #unspent: Set<ApprovalClaim>;
+  readonly #caller: string;
   readonly #log: (message: string) => void;
 
-  constructor(granted: readonly ApprovalClaim[], log: (message: string) => void) {
+  constructor({ approvals: granted, sub }: AssertionClaims, log: (message: string) => void) {
     this.#granted = granted;
     this.#unspent = new Set(granted);
+    this.#caller = sub;
     this.#log = log;
   }
 
   async take(call: ApprovedCall): Promise<boolean> {
+    const needed = approversNeeded(call);
     if (this.#granted.length === 0) return false;
     const refuse = (why: string): false => {
       this.#log(`${JSON.stringify(call.tool)} is not approved: ${why}.`);
@@ -36,13 +49,23 @@ export class Approvals {
     } catch (error) {
       return refuse(`its arguments cannot be hashed (${error instanceof Error ? error.message : error})`);
     }
-    const approval = [...this.#unspent].find(
+    const matching = [...this.#unspent].filter(
       ({ tool, tool_call, arguments_sha256 }) =>
         tool === call.tool &&
         spellings.hashes.has(arguments_sha256) &&
         (call.toolCallId ?? tool_call) === tool_call,
     );
-    return approval ? this.#unspent.delete(approval) : refuse(await this.#whyNot(call, spellings));
+    if (matching.length === 0) return refuse(await this.#whyNot(call, spellings));
+    const approval = matching.find((each) => this.#approversOf(each) >= needed);
+    if (approval) return this.#unspent.delete(approval);
+    const most = Math.max(...matching.map((each) => this.#approversOf(each)));
+    return refuse(
+      `it has ${most} of the ${needed} approvers that the tool demands. Check "approvers" and "unless" in the relay's rule`,
+    );
+  }
+
+  #approversOf({ approvers = [] }: ApprovalClaim): number {
+    return new Set(approvers.map(({ sub }) => sub).filter((sub) => sub !== this.#caller)).size;
   }
 
   revoke(): void {

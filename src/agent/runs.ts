@@ -71,7 +71,7 @@ export class Run {
     this.user = userOf(claims);
     this.threadId = claims.thread;
     this.runId = claims.run;
-    this.approvals = new Approvals(claims.approvals, log);
+    this.approvals = new Approvals(claims, log);
     // The relay runs one at a time on a thread, so it has given up on any that is still here.
     for (const earlier of runsOn(this.threadId)) if (earlier.user === this.user) earlier.end();
     inProgress.add(this);
@@ -123,8 +123,10 @@ function findRun({ threadId }: RunSelector): Run {
  * Call it just before acting, and await it: a promise is truthy. The kit's `log` says why an answer was `false`.
  *
  * @throws {NoRunError} There is no such run, or it has ended, or `threadId` came without `toolCallId`.
+ * @throws {TypeError} `approvers` is not a whole number.
  * @example
- * if (!(await takeApproval({ tool: "send_payment", arguments: payment }))) return "Not approved.";
+ * const approvers = payment.amount > 10_000 ? 1 : 0;
+ * if (!(await takeApproval({ tool: "send_payment", arguments: payment, approvers }))) return "Not approved.";
  */
 export async function takeApproval(call: ApprovedCall & RunSelector): Promise<boolean> {
   const run = findRun(call);

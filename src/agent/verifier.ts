@@ -21,7 +21,7 @@ export function createVerifier(options: VerifierOptions): Verifier {
   return async (header, body) => {
     const signed = await checker.checkHeader(header);
     await checker.checkBody(signed, body);
-    const approvals = new Approvals(signed.claims.approvals, options.log ?? warn);
+    const approvals = new Approvals(signed.claims, options.log ?? warn);
     return { claims: signed.claims, takeApproval: (call) => approvals.take(call) };
   };
 }

@@ -106,7 +106,7 @@ export function passesVectors(serve) {
     const lines = [];
     const handler = async () => {
       const answers = [];
-      for (const take of takes) answers.push([await takeApproval(take), lines.splice(0).join()]);
+      for (const take of takes) answers.push([await takeApproval(take).catch(String), lines.splice(0).join()]);
       return Response.json(answers);
     };
     const send = await serve(handler, { ...kitOptions, log: (line) => lines.push(line) });
@@ -188,7 +188,10 @@ export function passesVectors(serve) {
 
     it.each(vectors.approvals)("$name", async ({ granted, takes }) => {
       expect(await takeEach(granted, takes)).toEqual(
-        takes.map(({ approved, logs }) => [approved, logs ? expect.stringContaining(logs) : ""]),
+        takes.map(({ approved, throws, logs }) => [
+          throws ? expect.stringMatching(`^TypeError: ${throws}`) : approved,
+          logs ? expect.stringContaining(logs) : "",
+        ]),
       );
     });
   });

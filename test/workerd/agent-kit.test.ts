@@ -168,6 +168,16 @@ it("createVerifier logs why an approval did not match", async () => {
   expect(log).toHaveBeenCalledExactlyOnceWith(expect.stringContaining("other arguments"));
 });
 
+it("createVerifier counts approvers, and takes no missing number for 0", async () => {
+  const approvers = [{ sub: "mia" }, { sub: vectors.claims.sub }];
+  const { headers, body } = await signed({ granted: [{ ...GRANTED[0], approvers }] });
+  const assertion = await createVerifier(kitOptions)(headers["Relay-Assertion"], body);
+  const take = (approvers) => assertion.takeApproval({ ...PAY, approvers });
+  for (const bad of [undefined, Number.NaN, Number.POSITIVE_INFINITY])
+    await expect(take(bad)).rejects.toThrow(`approvers must be a whole number, 0 or more, and not ${bad}.`);
+  expect([await take(2), await take(1), await take(1)]).toEqual([false, true, false]);
+});
+
 describe("replayStore", () => {
   it("stops a replay at another process, and outlasts the assertion", async () => {
     const used = new Map();

@@ -17,28 +17,43 @@ class Approvals:
         self._unspent = list(granted)
         self._lock = threading.Lock()
 
-    def take(self, tool: str, arguments: object, tool_call_id: str | None) -> bool:
+    def take(self, tool: str, arguments: object, tool_call_id: str | None, approvers: int) -> bool:
+        if isinstance(approvers, bool) or not isinstance(approvers, int) or approvers < 0:
+            raise TypeError(f"approvers must be a whole number, 0 or more, and not {approvers!r}.")
         if not self._granted:
             log.info("%r is not approved: this run carries no approval.", tool)
             return False
         try:
             spellings = Spellings(arguments)
-            if self._spend(tool, spellings.uniform, tool_call_id):
+            if self._spend(tool, spellings.uniform, tool_call_id, approvers):
                 return True
             hashes = spellings.uniform | spellings.mixed()
-            if self._spend(tool, hashes, tool_call_id):
+            if self._spend(tool, hashes, tool_call_id, approvers):
                 return True
-            why = self._why_not(tool, hashes, tool_call_id) or self._difference(tool, arguments, spellings)
+            why = (
+                self._too_few(tool, hashes, tool_call_id, approvers)
+                or self._why_not(tool, hashes, tool_call_id)
+                or self._difference(tool, arguments, spellings)
+            )
         except UnhashableError as error:
             why = f"its arguments cannot be hashed, as {error}"
         log.warning("%r is not approved: %s.", tool, why)
         return False
 
-    def _spend(self, tool: str, hashes: set[str], tool_call_id: str | None) -> bool:
+    def _matching(self, tool: str, hashes: set[str], tool_call_id: str | None) -> list[Approval]:
+        """Call it holding the lock."""
+        return [
+            approval
+            for approval in self._unspent
+            if approval.tool == tool
+            and tool_call_id in (None, approval.tool_call_id)
+            and approval.arguments_sha256 in hashes
+        ]
+
+    def _spend(self, tool: str, hashes: set[str], tool_call_id: str | None, approvers: int) -> bool:
         with self._lock:
-            for approval in self._unspent:
-                is_this_call = approval.tool == tool and tool_call_id in (None, approval.tool_call_id)
-                if is_this_call and approval.arguments_sha256 in hashes:
+            for approval in self._matching(tool, hashes, tool_call_id):
+                if approval.approvers >= approvers:
                     self._unspent.remove(approval)
                     return True
         return False
@@ -46,6 +61,16 @@ class Approvals:
     def revoke(self) -> None:
         with self._lock:
             self._unspent.clear()
+
+    def _too_few(self, tool: str, hashes: set[str], tool_call_id: str | None, approvers: int) -> str | None:
+        with self._lock:
+            counts = [approval.approvers for approval in self._matching(tool, hashes, tool_call_id)]
+        if not counts:
+            return None
+        return (
+            f"it has {max(counts)} of the {approvers} approvers that the tool demands. "
+            'Check "approvers" and "unless" in the relay\'s rule'
+        )
 
     def _why_not(self, tool: str, hashes: set[str], tool_call_id: str | None) -> str | None:
         for_tool = [approval for approval in self._granted if approval.tool == tool]

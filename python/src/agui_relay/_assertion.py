@@ -40,6 +40,8 @@ class Approval:
     tool: str | None
     tool_call_id: str | None
     arguments_sha256: str | None
+    approvers: int
+    """How many people besides the caller said yes."""
 
 
 User = tuple[str, str | None, str]
@@ -148,6 +150,14 @@ def _rejoin_assertion(claims: dict[str, Any]) -> RejoinAssertion:
     return RejoinAssertion(claims["jti"], float(claims["exp"]), _run_name(claims), claims["htm"])
 
 
+def _approval(entry: dict[str, Any], caller: str) -> Approval:
+    approvers = entry.get("approvers", [])
+    if not isinstance(approvers, list) or not all(isinstance(each["sub"], str) for each in approvers):
+        raise TypeError("approvers has the wrong shape")
+    others = {each["sub"] for each in approvers} - {caller}
+    return Approval(entry.get("tool"), entry.get("tool_call"), entry.get("arguments_sha256"), len(others))
+
+
 def _run_assertion(claims: dict[str, Any]) -> RunAssertion:
     # A string of scopes would be read as its letters.
     if not isinstance(claims["scopes"], list) or not all(
@@ -166,10 +176,7 @@ def _run_assertion(claims: dict[str, Any]) -> RunAssertion:
         ),
         run=_run_name(claims),
         body_sha256=claims["body_sha256"],
-        approvals=tuple(
-            Approval(entry.get("tool"), entry.get("tool_call"), entry.get("arguments_sha256"))
-            for entry in claims["approvals"]
-        ),
+        approvals=tuple(_approval(entry, claims["sub"]) for entry in claims["approvals"]),
     )
 
 

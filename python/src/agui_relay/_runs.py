@@ -80,7 +80,12 @@ def _find(thread_id: str | None) -> Run:
 
 
 def take_approval(
-    tool: str, arguments: object, *, tool_call_id: str | None = None, thread_id: str | None = None
+    tool: str,
+    arguments: object,
+    *,
+    approvers: int = 0,
+    tool_call_id: str | None = None,
+    thread_id: str | None = None,
 ) -> bool:
     """Whether the user approved this tool with exactly these arguments. Each approval answers `True` once.
 
@@ -90,12 +95,14 @@ def take_approval(
     Args:
         tool: The tool's name, as the model called it.
         arguments: All that the model passed and nothing else: a dict, a pydantic model or a dataclass.
+        approvers: How many people besides the caller must have said yes.
         tool_call_id: Takes only the approval of this call.
         thread_id: The run's `threadId`, for a tool that runs outside its request's context. Get it from the
             framework, never from the model. It needs `tool_call_id`.
 
     Raises:
         NoRunError: There is no such run, or it has ended, or `thread_id` lacks `tool_call_id`.
+        TypeError: `approvers` is not a whole number.
     """
     run = _find(thread_id)
     if thread_id is not None and not tool_call_id:
@@ -103,7 +110,7 @@ def take_approval(
             "Pass tool_call_id with thread_id. "
             "Without it, a tool left over from an ended run could take this run's approval."
         )
-    return run.approvals.take(tool, arguments, tool_call_id)
+    return run.approvals.take(tool, arguments, tool_call_id, approvers)
 
 
 def caller(*, thread_id: str | None = None) -> Caller:
