@@ -3,9 +3,12 @@ import {
   type AnswerChange,
   alreadySpent,
   answerDigest,
+  awaitsApprovers,
+  isYes,
   takeAnswer,
   voidAnswers,
 } from "../../src/admission/owner-answers.ts";
+import { liveAnswers } from "../../src/admission/resume.ts";
 import {
   castVote,
   hasCast,
@@ -27,7 +30,7 @@ import type { AnswerAccepted, Approval, Ballot, Decision, VoteAccepted } from ".
 import type { Runtime } from "../runtime.ts";
 import type { Outbox } from "./outbox.ts";
 import { requireSameAnswers, type Submission } from "./prepare.ts";
-import { countQueued, queuedRun, resumingRun } from "./queue.ts";
+import { countQueued, queuedRun, resumingRun, takeOver } from "./queue.ts";
 import type { RunRecord } from "./records.ts";
 import type { ThreadStore } from "./store.ts";
 import type { Transactions } from "./transactions.ts";
@@ -85,11 +88,7 @@ export class Approvals {
       this.#requireRoom(store, [change], agent.limits);
       storage.write(() => {
         this.#store(store, [change]);
-        const { run, entry, job } = resumingRun(
-          store,
-          { caller, trace },
-          change.after.verdict.decision === "approved",
-        );
+        const { run, entry, job } = resumingRun(store, { caller, trace }, isYes(change));
         store.enqueue(run, entry, job);
       });
     }
@@ -109,16 +108,20 @@ export class Approvals {
     if (!mayWait) return undefined;
     const { run, entry, job, dropped, answers, changes } = queuedRun(store, submission, true);
     if (!answers.some((answer) => isPending(answer.stored))) return undefined;
+    // A button or an empty run is about the thread as it is now, and must not go along with a later payment.
+    const bringsResults = job.input.messages.some(({ role }) => role === "tool");
+    if (!bringsResults && liveAnswers(submission.input, store).length === 0) throw awaitsApprovers();
 
     this.#requireRoom(store, changes, agent.limits);
     await countQueued(runtime, store);
     requireSameAnswers(store, stored);
     storage.write(() => {
+      const resuming = takeOver(store, job, changes.some(isYes));
       replaceResuming(store);
       this.#store(store, changes, run);
-      store.enqueue(run, entry, job);
+      store.enqueue(run, entry, resuming);
     });
-    auditOpening(auditor(store, run), { answers: [], dropped });
+    auditOpening(auditor(store, run), { changes: [], dropped });
     advance();
     return run;
   }

@@ -1,6 +1,7 @@
 import type { RunAgentInput } from "@ag-ui/core";
 import { type Admission, admit } from "../../src/admission/admit.ts";
 import type { ThreadView } from "../../src/admission/messages.ts";
+import { awaitsApprovers } from "../../src/admission/owner-answers.ts";
 import { randomHex } from "../../src/base/digest.ts";
 import { RelayError, unavailable } from "../../src/base/errors.ts";
 import type { Agent } from "../../src/config/agent.ts";
@@ -78,10 +79,7 @@ export async function prepareRun(
   let admission = admitNow();
   const { answers: stored } = thread.ledger;
   // Such a run is held before it gets here. This is the last word, whatever route it took.
-  if (admission.answers.some((answer) => isPending(answer.stored)))
-    throw new RelayError("interrupt_pending", "An approval waits for its approvers. Withdraw it, or wait.", {
-      details: { interrupts: [] },
-    });
+  if (admission.answers.some((answer) => isPending(answer.stored))) throw awaitsApprovers();
   review?.(admission);
   await askBeforeRun(runtime.config, caller, run);
   await signingKeys(runtime.config);

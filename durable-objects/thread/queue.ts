@@ -129,6 +129,22 @@ export function resumingRun(
   };
 }
 
+/**
+ * The job of a posted run that is to resume the thread in another's place. It keeps the frontend results that the
+ * other had, and the other's caller unless it has `approved` something itself.
+ */
+export function takeOver(store: ThreadStore, job: QueuedJob, approved: boolean): QueuedJob {
+  if (!store.resuming) return job;
+  const { job: earlier } = store.queuedJob(store.resuming.runId);
+  const results = earlier.input.messages.filter((message) => message.role === "tool");
+  const answered = new Set(results.map(({ toolCallId }) => toolCallId));
+  const others = job.input.messages.filter(
+    (message) => message.role !== "tool" || !answered.has(message.toolCallId),
+  );
+  const messages = [...results, ...others];
+  return { ...job, caller: approved ? job.caller : earlier.caller, input: { ...job.input, messages } };
+}
+
 /** Throws if the owner has queued too many runs lately. */
 export async function countQueued(runtime: Runtime, { header }: ThreadStore): Promise<void> {
   const refusal = await runtime

@@ -162,7 +162,7 @@ export class Runs {
     const { run, entry, job, dropped } = queuedRun(store, submission);
     await countQueued(this.#runtime, store);
     this.#storage.write(() => store.enqueue(run, entry, job));
-    auditOpening(this.#auditor(store, run), { answers: [], dropped });
+    auditOpening(this.#auditor(store, run), { changes: [], dropped });
     this.advance();
     return run;
   }

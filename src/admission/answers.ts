@@ -176,6 +176,20 @@ function decoded(value: unknown): unknown {
   return parsed === undefined ? value : parsed;
 }
 
+/** Whether an answer says only one thing, though it may say that once for each of several decisions. */
+export function isBare(payload: unknown): boolean {
+  return new Set(leavesOf(payload, "", 0)).size === 1;
+}
+
+function leavesOf(given: unknown, path: string, depth: number): string[] {
+  const value = decoded(given);
+  const children = typeof value === "object" && value && depth < MAX_DEPTH ? Object.entries(value) : [];
+  if (children.length === 0) return [JSON.stringify([path, value])];
+  return children.flatMap(([key, child]) =>
+    leavesOf(child, Array.isArray(value) ? path : `${path}/${key}`, depth + 1),
+  );
+}
+
 /** LangChain's answer to several calls at once: a decision for each, in their order. */
 export function decisionsIn(payload: unknown): unknown[] | undefined {
   const value = decoded(payload);

@@ -15,6 +15,7 @@ import {
   decisionsIn,
   type Edit,
   editsIn,
+  isBare,
   type Meaning,
   mergedEdits,
   readAnswer,
@@ -86,7 +87,7 @@ export function judgeAnswer(lock: Lock, entry: ResumeEntry, judging: Judging): J
 /** Approvers must see exactly what they agree to. A question is shown to them only if their rule is about it. */
 function requireShowable(
   lock: Lock,
-  { isUnclear }: Verdict,
+  { isUnclear, payload }: Verdict,
   calls: (DecidedCall | undefined)[],
   rules: ApprovalRule[],
 ): void {
@@ -94,6 +95,11 @@ function requireShowable(
   const hasCalls = lockedTools(lock).length > 0;
   const isAboutQuestion = !hasCalls && rules.every((rule) => rule.reason === reason);
   if (isUnclear && (hasCalls || isAboutQuestion)) throw unclearAnswer(lock);
+  if (isAboutQuestion && !isBare(payload))
+    throw invalidAnswer(
+      lock,
+      'says more than yes, and its approvers see only the question. Send true or {"approved": true}',
+    );
   if (isAboutQuestion || !calls.includes(undefined)) return;
   throw new RelayError(
     "forbidden",

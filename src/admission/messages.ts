@@ -46,7 +46,7 @@ export function admitMessages(
   for (const message of sent) {
     const { id } = message;
     const isEarlier = message !== sent.at(-1);
-    if (message.role === "assistant" && id.startsWith(NOTICE_ID_PREFIX) && !isTaken(id)) {
+    if (isNotice(message) && !isTaken(id)) {
       dropped.hasRefused = true;
       continue;
     }
@@ -109,10 +109,15 @@ export function admitUserMessage(
 export function trailingUserMessages(sent: readonly Message[], conversation: Conversation): Message[] {
   const users: Message[] = [];
   for (const message of sent.toReversed()) {
-    if (conversation.knowsMessage(message.id) || (message.role === "assistant" && users.length > 0)) break;
+    const isReply = message.role === "assistant" && !isNotice(message);
+    if (conversation.knowsMessage(message.id) || (isReply && users.length > 0)) break;
     if (message.role === "user") users.push(message);
   }
   return users;
+}
+
+function isNotice({ role, id }: Message): boolean {
+  return role === "assistant" && id.startsWith(NOTICE_ID_PREFIX);
 }
 
 function objectionTo({ role }: Message): string {

@@ -23,6 +23,7 @@ import {
 } from "../protocol/stored-answers.ts";
 import type { Decision } from "../wire/approvals.ts";
 import { type Judging, judgeAnswer } from "./approvals.ts";
+import { actorsOf } from "./delegation.ts";
 
 /** Enough to tell two answers to one interrupt apart. A thread keeps one for every interrupt that it has had. */
 const DIGEST_CHARS = 16;
@@ -34,6 +35,10 @@ export interface AnswerChange {
   by?: { role: "owner" | "approver"; caller: Caller } | undefined;
   decision: Exclude<Decision, "pending">;
   after: StoredAnswer;
+}
+
+export function isYes({ after }: AnswerChange): boolean {
+  return after.verdict.decision === "approved";
 }
 
 export function answerDigest({ status, payload }: ResumeEntry): string {
@@ -103,7 +108,7 @@ function openRequest(
   verdict: Verdict,
   rules: NonNullable<ApprovalRule["approvers"]>[],
   earlier: ApprovalRequest | undefined,
-  { conversation, now }: Judging,
+  { caller, conversation, now }: Judging,
 ): ApprovalRequest {
   const calls = decidedCalls(lock, verdict, conversation).filter((call) => call !== undefined);
   const tools = calls.map(({ name, shown }) => ({ name, arguments: shown }));
@@ -111,6 +116,7 @@ function openRequest(
   const question =
     lock.interrupt.message ?? JSON.stringify(lock.interrupt.metadata?.value ?? lock.interrupt.reason);
   const agentsLimit = Date.parse(lock.interrupt.expiresAt ?? "") || Number.POSITIVE_INFINITY;
+  const actors = [...new Set([...(earlier?.actors ?? []), ...actorsOf(caller)])];
   return {
     demands: rules.map(({ count, scopes, maxAuthAgeSeconds }) => ({ count, scopes, maxAuthAgeSeconds })),
     votes: [],
@@ -122,6 +128,7 @@ function openRequest(
     expiresAt: Math.min(agentsLimit, ...rules.map(({ expiresAfterMs }) => now + expiresAfterMs)),
     revision: earlier ? earlier.revision + 1 : 0,
     notice: rules[0]?.notice ?? "",
+    actors: actors.length > 0 ? actors : undefined,
   };
 }
 
@@ -156,6 +163,12 @@ export function lapsesAt(answer: StoredAnswer, { interrupt }: Lock): number {
   if (answer.verdict.decision !== "approved") return Number.POSITIVE_INFINITY;
   if (answer.request && isPending(answer)) return answer.request.expiresAt;
   return Date.parse(interrupt.expiresAt ?? "") || Number.POSITIVE_INFINITY;
+}
+
+export function awaitsApprovers(): RelayError {
+  return new RelayError("interrupt_pending", "An approval waits for its approvers. Withdraw it, or wait.", {
+    details: { interrupts: [] },
+  });
 }
 
 function alreadyAnswered({ interruptId, outcome }: StoredAnswer): RelayError {

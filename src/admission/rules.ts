@@ -43,10 +43,12 @@ export function bindingRules(
     hookFailed ||= typeof result !== "boolean";
     return result === true;
   };
-  const isLifted = (rule: ApprovalRule): boolean =>
-    calls
-      .filter((call) => !call || rule.reason === lock.interrupt.reason || namesTool(rule, call.name))
-      .every((call) => passes(rule, call));
+  const isLifted = (rule: ApprovalRule): boolean => {
+    const own = calls.filter(
+      (call) => !call || rule.reason === lock.interrupt.reason || namesTool(rule, call.name),
+    );
+    return own.length > 0 && own.every((call) => passes(rule, call));
+  };
   const binding = rules.filter((rule) => !rule.unless || !isLifted(rule));
   return { binding, hookFailed };
 }
@@ -54,7 +56,10 @@ export function bindingRules(
 /** What one of a rule's functions returns, or undefined if it throws. */
 export function ask(hook: () => unknown): unknown {
   try {
-    return hook();
+    const result = hook();
+    // An async function's promise counts as no answer, and its failure must not go unhandled.
+    if (result instanceof Promise) result.catch(() => {});
+    return result;
   } catch {
     return undefined;
   }

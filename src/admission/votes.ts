@@ -11,6 +11,7 @@ import {
   shortfalls,
 } from "../protocol/stored-answers.ts";
 import type { Ballot, Decision } from "../wire/approvals.ts";
+import { isDelegated } from "./delegation.ts";
 import type { AnswerChange } from "./owner-answers.ts";
 import { type Applicant, missingRights } from "./rules.ts";
 
@@ -18,14 +19,11 @@ function holds(caller: Caller, { scopes }: Pick<Demand, "scopes">): boolean {
   return missingScopes(caller, scopes).length === 0;
 }
 
-/** RFC 8693's `act` says that someone else is using this identity, and that may be the requester. */
-export function isDelegated({ claims }: Caller): boolean {
-  return claims.act !== undefined && claims.act !== null;
-}
-
 /** Refuses anyone who may not even see the request. The caller is known to be of the requester's tenant. */
-export function requireApprover({ demands }: Poll, requester: string, caller: Caller): void {
-  if (caller.subject === requester)
+export function requireApprover({ demands, actors = [] }: Poll, requester: string, caller: Caller): void {
+  // `act` names a token's `sub`, which `identify` may have mapped to another subject.
+  const hasActed = actors.some((actor) => actor === caller.subject || actor === caller.claims.sub);
+  if (caller.subject === requester || hasActed)
     throw new RelayError("forbidden", "This is your own request, so someone else must decide it.");
   if (isDelegated(caller))
     throw new RelayError(

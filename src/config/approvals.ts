@@ -2,12 +2,12 @@ import { z } from "zod";
 import { isObject, type JsonObject } from "../base/json.ts";
 import { schemaViolation } from "../base/json-schema.ts";
 import type { Caller } from "./caller.ts";
+import { exemptionFault } from "./exemptions.ts";
 import { hook, jsonObject, name, names } from "./fields.ts";
 import { DAY } from "./limits.ts";
 
 const MAX_APPROVERS = 10;
 const MAX_RECORDED_FIELDS = 20;
-const BOUNDS = ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"];
 
 /** `properties` alone passes every value that lacks them, which would make any answer a yes. */
 const answerForm = jsonObject.refine(
@@ -15,26 +15,17 @@ const answerForm = jsonObject.refine(
   'passes {} or any text, so it would match nearly every answer; give it "type" and "required", or "enum"',
 );
 
-/** JSON Schema applies a bound only to numbers, so without a type the amount "1000000" would pass it. */
-function hasUntypedBound(schema: unknown): boolean {
-  if (Array.isArray(schema)) return schema.some(hasUntypedBound);
-  if (!isObject(schema)) return false;
-  const isNumeric = [schema.type].flat().every((type) => type === "number" || type === "integer");
-  if (!isNumeric && BOUNDS.some((bound) => typeof schema[bound] === "number")) return true;
-  return Object.values(schema).some(hasUntypedBound);
-}
+type Exemption = JsonObject | ((args: JsonObject, caller: Caller) => boolean);
 
-const exemptionSchema = jsonObject
-  .refine(
-    (schema) => schemaViolation(schema, {}) !== undefined,
-    'passes {}, so a call that leaves its arguments out would be exempt; give it "required"',
+const exemption = z
+  .custom<Exemption>(
+    (given) => typeof given === "function" || isObject(given),
+    "expected a JSON Schema or a function",
   )
-  .refine(
-    (schema) => !hasUntypedBound(schema),
-    'has a minimum or maximum that any text would pass; put "type": "number" beside it',
-  );
-
-const exemptionHook = hook<(args: JsonObject, caller: Caller) => boolean>();
+  .superRefine((given, context) => {
+    const message = typeof given === "function" ? undefined : exemptionFault(given);
+    if (message) context.addIssue({ code: "custom", message });
+  });
 
 const approversSchema = z.strictObject({
   /** How many other people must say yes. Default 1. */
@@ -62,7 +53,7 @@ export const approvalRuleSchema = z
     /** Other people who must say yes after the thread's owner has. */
     approvers: approversSchema.optional(),
     /** Lifts `scopes`, `maxAuthAgeSeconds` and `approvers` for arguments that pass this schema or function. */
-    unless: z.union([exemptionHook, exemptionSchema]).optional(),
+    unless: exemption.optional(),
     /** The arguments that a receipt keeps. */
     record: names.max(MAX_RECORDED_FIELDS).default([]),
     allowEdits: z.boolean().default(true),

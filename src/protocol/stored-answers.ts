@@ -38,6 +38,8 @@ export interface StoredVote {
 export interface Poll {
   demands: Demand[];
   votes: StoredVote[];
+  /** Those who said yes with a token that acts for the owner. They may not second themselves. */
+  actors?: string[] | undefined;
 }
 
 /** A yes of the owner's that other people must second. */

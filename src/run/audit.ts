@@ -21,14 +21,19 @@ export type RunCounts = Pick<
 
 export function auditOpening(
   auditor: Auditor,
-  { answers, dropped }: Pick<Admission, "answers" | "dropped">,
+  { changes, dropped }: Pick<Admission, "changes" | "dropped">,
 ): void {
   const untrusted = dropped.untrusted.toJSON();
   if (Object.keys(untrusted).length > 0)
     auditor.record({ type: "alert", alert: "untrusted_input", dropped: untrusted });
-  for (const { lock, alerts = [] } of answers) {
-    const tools = bounded(lockedTools(lock));
-    for (const alert of alerts) auditor.record({ type: "alert", alert, interruptId: lock.interrupt.id, tools });
+  auditAlerts(auditor, changes);
+}
+
+/** Raised when the owner answers, since the run may be days away, or never come. */
+function auditAlerts(auditor: Auditor, changes: readonly AnswerChange[]): void {
+  for (const { lock, after } of changes.filter(({ by }) => by?.role === "owner")) {
+    const about = { interruptId: lock.interrupt.id, tools: bounded(lockedTools(lock)) };
+    for (const alert of after.verdict.alerts ?? []) auditor.record({ type: "alert", alert, ...about });
   }
 }
 
@@ -52,6 +57,7 @@ export function auditDecisions(auditor: Auditor, decisions: Decision[]): void {
 
 /** For answers that are stored ahead of their run. */
 export function auditAnswers(auditor: Auditor, changes: readonly AnswerChange[]): void {
+  auditAlerts(auditor, changes);
   for (const {
     by,
     decision,

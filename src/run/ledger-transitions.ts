@@ -80,7 +80,7 @@ function spentLock({ lock, decision, stored }: SettledAnswer, runId: string): Sp
     outcome,
     tool: lock.tool?.name.slice(0, TOOL_NAME_CHARS),
     digest,
-    poll: request && { demands: request.demands, votes: request.votes },
+    poll: request && { demands: request.demands, votes: request.votes, actors: request.actors },
   };
 }
 

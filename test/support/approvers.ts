@@ -73,13 +73,14 @@ export async function company({
   agent: options,
   events = [call("c", "pay", LARGE), interrupted(ASK)],
   input,
+  scope = "pay",
   ...config
 } = {}) {
   const org = crypto.randomUUID();
   const relay = await startRelay({
     auth: AUTH,
     agent: { approvals: rules(approvers), ...options },
-    claims: { org, scope: "pay" },
+    claims: { org, scope },
     ...config,
   });
   relay.agent.reply(started(), ...events);
