@@ -13,11 +13,13 @@ export class Runtime {
   /** Whether every decision gets a receipt. */
   readonly keepsReceipts: boolean;
   readonly #env: object;
+  readonly #exportsTenant: boolean;
   readonly #threads: DurableObjectNamespace<ThreadRpc>;
   readonly #owners: DurableObjectNamespace<OwnerRpc>;
 
   constructor(env: object, configure: () => unknown, exportsTenant: boolean) {
     this.#env = env;
+    this.#exportsTenant = exportsTenant;
     const given = callConfigure(configure);
     try {
       this.config = parseConfig(given, Reflect.get(env, "PLAIN_TEXT"));
@@ -25,8 +27,7 @@ export class Runtime {
       this.#owners = namespaceOf<OwnerRpc>(env, "OWNERS", this.config);
       const needy = keyThatNeedsTenants(this.config);
       if (needy) this.#tenants(needy);
-      // A Worker that does not export the class may have a binding of its own by this name.
-      this.keepsReceipts = needy !== undefined || (exportsTenant && isNamespace(Reflect.get(env, "TENANTS")));
+      this.keepsReceipts = exportsTenant && isNamespace(Reflect.get(env, "TENANTS"));
     } catch (error) {
       throw error instanceof RelayError ? new Misconfiguration(error, member(given, "origins")) : error;
     }
@@ -63,7 +64,8 @@ export class Runtime {
   }
 
   #tenants(user: string): DurableObjectNamespace<TenantRpc> {
-    if (Reflect.get(this.#env, "TENANTS") === undefined)
+    // A Worker that does not export the class may have a binding of its own by this name.
+    if (!this.#exportsTenant || Reflect.get(this.#env, "TENANTS") === undefined)
       throw misconfigured(`${user} needs the Tenant object. Export relay.Tenant, and bind it as TENANTS`);
     return namespaceOf<TenantRpc>(this.#env, "TENANTS", this.config);
   }

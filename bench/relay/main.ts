@@ -6,6 +6,7 @@ import { cost } from "./measures/cost.ts";
 import { cpu } from "./measures/cpu.ts";
 import { fanOut } from "./measures/fan-out.ts";
 import { firstToken } from "./measures/first-token.ts";
+import { inbox } from "./measures/inbox.ts";
 import { lag } from "./measures/lag.ts";
 import { longLog } from "./measures/long-log.ts";
 import { memory } from "./measures/memory.ts";
@@ -22,6 +23,7 @@ const MEASURES = {
   cpu,
   "fan-out": fanOut,
   "long-log": longLog,
+  inbox,
   size,
   memory,
   cost,

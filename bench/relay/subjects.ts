@@ -52,11 +52,13 @@ export class Subjects {
     limits = {},
     agentOptions = {},
     metered = false,
+    entry = metered ? "bench/relay/workers/metered.ts" : "src/worker.ts",
+    webhooks = [],
     v8Flags = [],
     cold = false,
   } = {}) {
     const { identity } = this;
-    const worker = await startWorkerd(metered ? "bench/relay/workers/metered.ts" : "src/worker.ts", {
+    const worker = await startWorkerd(entry, {
       variables: {
         AGENT_URL: this.agent.url,
         AUTH_ISSUER: identity.url,
@@ -66,6 +68,7 @@ export class Subjects {
         EDITION: String(edition),
         AGENT_OPTIONS: JSON.stringify(agentOptions),
         LIMITS: JSON.stringify(limits),
+        WEBHOOKS: JSON.stringify(webhooks),
       },
       objects: { THREADS: "Thread", OWNERS: "Owner", TENANTS: "Tenant" },
       v8Flags,

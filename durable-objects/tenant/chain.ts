@@ -3,7 +3,7 @@ import type { Head } from "../../src/protocol/receipts.ts";
 /** Where the chain ends. It is stored apart from the receipts, since retention may delete them all. */
 export type Tip = Pick<Head, "seq" | "hash" | "keys">;
 
-export const EMPTY_TIP: Tip = { seq: 0, hash: null, keys: [] };
+const EMPTY_TIP: Tip = { seq: 0, hash: null, keys: [] };
 
 export interface SignedReceipt {
   seq: number;
@@ -24,6 +24,10 @@ export class Chain {
     return row ? JSON.parse(row.tip) : EMPTY_TIP;
   }
 
+  set tip(tip: Tip) {
+    this.#sql.exec("INSERT OR REPLACE INTO chain VALUES (0, ?)", JSON.stringify(tip));
+  }
+
   get oldest(): { seq: number; storedAt: number } | undefined {
     const query = "SELECT seq, stored_at AS storedAt FROM receipts ORDER BY seq LIMIT 1";
     return this.#sql.exec<{ seq: number; storedAt: number }>(query).toArray()[0];
@@ -36,7 +40,7 @@ export class Chain {
   append(receipts: readonly SignedReceipt[], tip: Tip, now: number): void {
     for (const { seq, jti, jws } of receipts)
       this.#sql.exec("INSERT INTO receipts VALUES (?, ?, ?, ?)", seq, jti, now, jws);
-    this.#sql.exec("INSERT OR REPLACE INTO chain VALUES (0, ?)", JSON.stringify(tip));
+    this.tip = tip;
   }
 
   after(seq: number, limit: number): { seq: number; jws: string }[] {

@@ -19,7 +19,7 @@ import type { Approver, InboxPage, StoredReceipts, TenantRpc } from "../contract
 import { Format } from "../format.ts";
 import { Mutex } from "../mutex.ts";
 import type { Runtime } from "../runtime.ts";
-import { Chain, EMPTY_TIP, type SignedReceipt } from "./chain.ts";
+import { Chain, type SignedReceipt, type Tip } from "./chain.ts";
 import { Inbox } from "./inbox.ts";
 import { TENANT_MIGRATIONS } from "./schema.ts";
 
@@ -46,8 +46,8 @@ export class TenantObject extends DurableObject<object> implements TenantRpc {
       // Every change to a request has a receipt. So a call that brings no new one for it, perhaps a slow call from
       // before the thread was reset, has nothing to say about it either.
       const fresh = receipts.filter(({ jti }) => !this.#chain.has(jti));
-      if (fresh.length === 0) return;
-      let { seq, hash, keys } = this.#chain.tip;
+      if (fresh.length === 0) return this.#armAlarm(config);
+      let { seq, hash, keys } = await this.#tipWithKey(config);
       const signed: (SignedReceipt & Pick<Receipt, "approval">)[] = [];
       for (const receipt of fresh) {
         const jws = await sign(config, RECEIPT_TYPE, {
@@ -59,9 +59,6 @@ export class TenantObject extends DurableObject<object> implements TenantRpc {
         signed.push({ seq, jti: receipt.jti, jws, approval: receipt.approval });
         hash = digest(jws);
       }
-      const [{ kty, crv, x, y }] = config.signingKey;
-      const key = { kty, crv, x, y, kid: (await signingKeys(config)).kid };
-      if (!keys.some((known) => jsonEqual(known, key))) keys = [...keys, key];
 
       this.ctx.storage.transactionSync(() => {
         this.#chain.append(signed, { seq, hash, keys }, Date.now());
@@ -81,20 +78,22 @@ export class TenantObject extends DurableObject<object> implements TenantRpc {
       : { approvals: [], next: null };
   }
 
-  async receipts(tenant: TenantId, after: number, limit: number): Promise<StoredReceipts> {
-    const { config } = this.#loadRuntime();
-    const exists = this.#format.open();
-    const tip = exists ? this.#chain.tip : EMPTY_TIP;
-    const rows = exists ? this.#chain.after(after, limit) : [];
-    const first = (exists && this.#chain.oldest?.seq) || tip.seq + 1;
-    const last = rows.at(-1)?.seq ?? tip.seq;
-    const head = { ...nameOf(config, tenant), iat: Math.floor(Date.now() / 1000), first, ...tip };
-    if (exists) await this.#armAlarm(config);
-    return {
-      receipts: rows.map(({ jws }) => jws),
-      head: await sign(config, HEAD_TYPE, head),
-      next: last < tip.seq ? last : null,
-    };
+  receipts(tenant: TenantId, after: number, limit: number): Promise<StoredReceipts> {
+    return this.#signing.hold(async () => {
+      const { config } = this.#loadRuntime();
+      this.#format.create();
+      const tip = await this.#tipWithKey(config);
+      const rows = this.#chain.after(after, limit);
+      const first = this.#chain.oldest?.seq ?? tip.seq + 1;
+      const last = rows.at(-1)?.seq ?? tip.seq;
+      const head = { ...nameOf(config, tenant), iat: Math.floor(Date.now() / 1000), first, ...tip };
+      await this.#armAlarm(config);
+      return {
+        receipts: rows.map(({ jws }) => jws),
+        head: await sign(config, HEAD_TYPE, head),
+        next: last < tip.seq ? last : null,
+      };
+    });
   }
 
   override async alarm(): Promise<void> {
@@ -108,6 +107,16 @@ export class TenantObject extends DurableObject<object> implements TenantRpc {
       new Auditor(undefined, this.ctx).fault("alarm", error);
       await this.ctx.storage.setAlarm(Date.now() + DAY);
     }
+  }
+
+  /** A key is listed before it signs a receipt or a head, so that either can be checked once the key is retired. */
+  async #tipWithKey(config: Config): Promise<Tip> {
+    const [{ kty, crv, x, y }] = config.signingKey;
+    const key = { kty, crv, x, y, kid: (await signingKeys(config)).kid };
+    const { tip } = this.#chain;
+    if (tip.keys.some((known) => jsonEqual(known, key))) return tip;
+    this.#chain.tip = { ...tip, keys: [...tip.keys, key] };
+    return this.#chain.tip;
   }
 
   /** It rings at midnight UTC, so that a day's receipts go together, and at once while there are more to delete. */

@@ -10,18 +10,24 @@ export interface OutboxEntry {
 }
 
 /**
- * The outbox's rows. The table is no part of the thread's storage format: it is made with its first entry, and it
- * outlasts the thread's erasure until it is empty.
+ * The outbox's rows. Its tables are no part of the thread's storage format: each is made with its first row, and they
+ * outlast the thread's erasure until no entry is left.
  */
 export class OutboxTable {
   /** Oldest first. */
   entries: readonly OutboxEntry[] = [];
   #exists: boolean;
   readonly #sql: SqlStorage;
+  readonly #pauses = new Map<string, number>();
 
   constructor(sql: SqlStorage) {
     this.#sql = sql;
-    this.#exists = sql.exec("SELECT 1 FROM sqlite_master WHERE name = 'outbox'").toArray().length > 0;
+    const has = (table: string): boolean =>
+      sql.exec("SELECT 1 FROM sqlite_master WHERE name = ?", table).toArray().length > 0;
+    this.#exists = has("outbox");
+    if (this.#exists && has("pauses"))
+      for (const row of sql.exec<{ destination: string; until: number }>("SELECT * FROM pauses"))
+        this.#pauses.set(row.destination, row.until);
     if (this.#exists)
       this.entries = sql
         .exec<Pick<OutboxEntry, keyof OutboxEntry>>(
@@ -57,6 +63,19 @@ export class OutboxTable {
     entry.failures++;
     entry.dueAt = dueAt;
     this.#sql.exec("UPDATE outbox SET failures = ?, due_at = ? WHERE id = ?", entry.failures, dueAt, entry.id);
+  }
+
+  /** A receiver has asked to be sent nothing until then. It is stored, since an idle object soon leaves memory. */
+  pause(destination: string, until: number): void {
+    this.#sql.exec(
+      "CREATE TABLE IF NOT EXISTS pauses (destination TEXT PRIMARY KEY, until INTEGER NOT NULL) WITHOUT ROWID",
+    );
+    this.#sql.exec("INSERT OR REPLACE INTO pauses VALUES (?, ?)", destination, until);
+    this.#pauses.set(destination, until);
+  }
+
+  pausedUntil(destination: string): number {
+    return this.#pauses.get(destination) ?? 0;
   }
 
   remove(entry: OutboxEntry): void {

@@ -51,8 +51,6 @@ export class Outbox {
   readonly #parts: OutboxParts;
   readonly #table: OutboxTable;
   readonly #sending = new Set<string>();
-  /** By destination: until when a receiver has asked to be left alone. */
-  readonly #pauses = new Map<string, number>();
   #sendsSoon = false;
 
   constructor(parts: OutboxParts) {
@@ -145,7 +143,7 @@ export class Outbox {
   }
 
   #dueAt({ destination, dueAt }: OutboxEntry): number {
-    return Math.max(dueAt, this.#pauses.get(destination) ?? 0);
+    return Math.max(dueAt, this.#table.pausedUntil(destination));
   }
 
   async #attempt(entry: OutboxEntry): Promise<void> {
@@ -193,11 +191,13 @@ export class Outbox {
     if (!failure) return storage.write(() => this.#table.remove(entry));
     const seconds = EVENT_WAITS[entry.failures];
     if (failure.isFinal || seconds === undefined) return this.#abandon(entry, failure.why);
-    const pausedUntil = Date.now() + Math.min(failure.retryAfterMs ?? 0, LONGEST_PAUSE_MS);
-    this.#pauses.set(entry.destination, pausedUntil);
+    const pauseMs = Math.min(failure.retryAfterMs ?? 0, LONGEST_PAUSE_MS);
     // The jitter keeps every thread from coming back at once after a receiver's outage.
     const dueAt = Date.now() + Math.round(seconds * 1000 * (1 + Math.random() / 10));
-    storage.write(() => this.#table.postpone(entry, Math.max(dueAt, pausedUntil)));
+    storage.write(() => {
+      this.#table.postpone(entry, dueAt);
+      if (pauseMs > 0) this.#table.pause(entry.destination, Date.now() + pauseMs);
+    });
   }
 
   async #deliver(destination: string, event: RelayEvent): Promise<DeliveryFailure | undefined> {

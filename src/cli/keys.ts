@@ -10,3 +10,8 @@ export function signingKey(): string {
 export function tokenSecret(): string {
   return randomBytes(32).toString("hex");
 }
+
+/** In the form that Standard Webhooks gives. */
+export function webhookSecret(): string {
+  return `whsec_${randomBytes(32).toString("base64")}`;
+}

@@ -2,7 +2,7 @@
 import { createRequire } from "node:module";
 import { parseArgs } from "node:util";
 import { init } from "./init.ts";
-import { signingKey } from "./keys.ts";
+import { signingKey, webhookSecret } from "./keys.ts";
 import { localToken } from "./token.ts";
 
 interface Command {
@@ -24,11 +24,11 @@ const COMMANDS: Record<string, Command> = {
     },
   },
   keygen: {
-    usage: "keygen",
-    about: "Prints a new private ES256 key, for RELAY_SIGNING_KEY.",
+    usage: "keygen [--webhook]",
+    about: "Prints a new private ES256 key, for RELAY_SIGNING_KEY. With --webhook, a webhook's secret instead.",
     run(args) {
-      parseArgs({ args });
-      return signingKey();
+      const { values } = parseArgs({ args, options: { webhook: { type: "boolean" } } });
+      return values.webhook ? webhookSecret() : signingKey();
     },
   },
   token: {
@@ -61,6 +61,17 @@ const COMMANDS: Record<string, Command> = {
       // It loads most of the relay, which the other commands should not wait for.
       return (await import("./doctor/index.ts")).doctor(args);
     },
+  },
+  verify: {
+    usage: "verify EXPORT... --keys JWKS [--head FILE] [--save-head FILE]",
+    about: [
+      "Checks that an export of receipts is one tenant's whole chain, as the relay signed it.",
+      "EXPORT           A file with one page or many, or - for standard input.",
+      "--keys JWKS      The relay's public keys, as a file or a URL. May be repeated.",
+      "--head FILE      A head that was kept from an earlier export. The chain must agree with it.",
+      "--save-head FILE Where to write the new head, if the export verifies.",
+    ].join("\n      "),
+    run: async (args) => (await import("./verify/index.ts")).verify(args),
   },
 };
 

@@ -14,7 +14,10 @@ const secret = z
   .startsWith(SECRET_PREFIX, SECRET_FORM)
   .transform((text) => text.slice(SECRET_PREFIX.length))
   .pipe(z.base64(SECRET_FORM))
-  .refine((key) => key.length >= 32 && key.length <= 88, SECRET_FORM);
+  .refine((key) => {
+    const bytes = Math.floor((key.replaceAll("=", "").length * 3) / 4);
+    return bytes >= 24 && bytes <= 64;
+  }, SECRET_FORM);
 
 const webhookSchema = z.strictObject({
   url: secureUrl,

@@ -49,7 +49,7 @@ export const headSchema = z.object({
   /** The latest receipt, and its hash. 0 and null before the first. */
   seq: z.int().min(0),
   hash: z.string().nullable(),
-  /** Every public key that has signed one of the tenant's receipts. */
+  /** Every public key that has signed one of the tenant's receipts or heads. */
   keys: z.array(z.object({ kty: z.string(), crv: z.string(), x: z.string(), y: z.string(), kid: z.string() })),
 });
 

@@ -71,9 +71,10 @@ describe.each([
   });
 
   it("has help, makes keys, and names a mistake", async () => {
-    for (const command of ["init", "keygen", "token", "doctor"])
+    for (const command of ["init", "keygen", "token", "doctor", "verify"])
       expect(await cli(command, "--help")).toContain(`agui-relay ${command}`);
     expect(JSON.parse(await cli("keygen"))).toMatchObject({ kty: "EC", crv: "P-256", d: expect.any(String) });
+    await expect(cli("verify", "package.json")).rejects.toThrow("verify needs --keys");
     await expect(cli("init", "--agent", "localhost:8000")).rejects.toThrow("--agent must be an http(s) URL");
     await expect(cli("deploy")).rejects.toThrow('no command "deploy"');
     await expect(cli("init", "package.json")).rejects.toThrow("is not a folder");
@@ -104,7 +105,9 @@ describe.each([
     expect(before[1]).toContain('EDITION = "2"');
     expect([(await cli("init")).match(/kept /g).length, written()]).toEqual([4, before]);
     expect(statSync(join(folder, ".dev.vars")).mode & 0o077).toBe(0);
-    expect(await execute(process.execPath, [WRANGLER, "deploy", "--dry-run"], folder)).toContain("THREADS");
+    expect(await execute(process.execPath, [WRANGLER, "deploy", "--dry-run"], folder)).toMatch(
+      /THREADS.*OWNERS.*TENANTS/s,
+    );
 
     appendFileSync(join(folder, ".dev.vars"), 'AGENT_OPTIONS={"scopes":["chat"]}\n');
     const port = await freePort();
@@ -130,6 +133,10 @@ describe.each([
     );
     expect(await cli("doctor", agent.url)).toMatch(/ok +Run.* 0 failed/s);
     const token = await cli("token", "--scope", "chat");
+    const inbox = await fetch(`http://127.0.0.1:${port}/v1/approvals`, {
+      headers: { Authorization: `Bearer ${token.trim()}` },
+    });
+    expect(await inbox.json()).toEqual({ approvals: [], nextPage: null });
     expect(await cli("doctor", `http://127.0.0.1:${port}`, "--token", token)).toMatch(
       /ok +Erasure.* 0 failed/s,
     );

@@ -1,29 +1,14 @@
-import { execFile } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
+import { cli } from "./cli.ts";
 import { close, delta, finished, open, started } from "./events.ts";
 
-// Compiling the relay's sources is most of each start.
-const env = { ...process.env, NODE_COMPILE_CACHE: "node_modules/.cache/doctor" };
-
 /** Runs the real command. `checks` maps each check's name to its lines, cure included. */
-export function doctor(args, { input = "", onStart } = {}) {
-  return new Promise((resolve) => {
-    const child = execFile(
-      process.execPath,
-      ["src/cli/main.ts", "doctor", ...args],
-      { env },
-      (_, stdout, stderr) => {
-        const checks = {};
-        for (const [, verdict, name, rest] of stdout.matchAll(
-          /^(ok|warn|FAIL) +(\w+) +(.*(?:\n +Cure: .*)?)/gm,
-        ))
-          checks[name] = `${checks[name] ?? ""}${verdict} ${rest.replace(/\s+/g, " ")}`;
-        resolve({ code: child.exitCode, stdout, stderr, checks });
-      },
-    );
-    child.stdin.end(input);
-    onStart?.(child);
-  });
+export async function doctor(args, options) {
+  const ran = await cli(["doctor", ...args], options);
+  const checks = {};
+  for (const [, verdict, name, rest] of ran.stdout.matchAll(/^(ok|warn|FAIL) +(\w+) +(.*(?:\n +Cure: .*)?)/gm))
+    checks[name] = `${checks[name] ?? ""}${verdict} ${rest.replace(/\s+/g, " ")}`;
+  return { ...ran, checks };
 }
 
 export const verdicts = ({ checks }) =>

@@ -51,7 +51,7 @@ export function ownerOf(client) {
 }
 
 /** A look inside an object, for what no route can show: its tables, its alarm, and a crash. */
-function inspector(stub) {
+export function inspector(stub) {
   const inside = (work) => runInDurableObject(stub(), (_instance, state) => work(state));
   return {
     sql: (query) => inside(({ storage }) => storage.sql.exec(query).toArray()),

@@ -1,5 +1,7 @@
 import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import { listen } from "../../../examples/demo/listen.ts";
+import { webhookSecret } from "../../../src/cli/keys.ts";
 import { Answer } from "../agent.ts";
 import { read, requireWhole } from "../client.ts";
 import { number, table, verdict } from "../figures.ts";
@@ -15,6 +17,32 @@ async function unwatched(thread, answer) {
   requireWhole(await read(await thread.events(`?cursor=${cursor}`)), answer);
 }
 
+/** The same short runs, each of which sends one `run.ended`. */
+async function withWebhook(subjects) {
+  let delivered = 0;
+  const receiver = await listen((_, response) => {
+    delivered++;
+    response.end();
+  });
+  const relay = await subjects.relay({
+    metered: true,
+    webhooks: [{ url: receiver.url, secret: webhookSecret() }],
+  });
+  const thread = await relay.newThread();
+  const shortRun = () =>
+    metered(relay, async () => {
+      delivered = 0;
+      await thread.ask(Answer.of(1));
+    });
+  const used = {
+    "One token, new thread, with a webhook": await shortRun(),
+    "One token, existing thread, with a webhook": await shortRun(),
+  };
+  await receiver.close();
+  if (delivered !== 1) throw new Error(`A run sent ${delivered} webhooks.`);
+  return used;
+}
+
 export async function rows(subjects) {
   const relay = await subjects.relay({ metered: true });
   const thread = await relay.newThread();
@@ -25,6 +53,7 @@ export async function rows(subjects) {
   const runs = {
     "One token, new thread": first,
     "One token, existing thread": later,
+    ...(await withWebhook(subjects)),
     [`${number(TOKENS)} tokens at ${PER_SECOND} a second, watched`]: watched,
     "The same, unwatched, then read": away,
   };

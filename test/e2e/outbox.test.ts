@@ -1,0 +1,99 @@
+// The ready-made Worker, set up by variables, with a receiver on real HTTP and the real commands.
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { Webhook } from "standardwebhooks";
+import { expect, it, onTestFinished } from "vitest";
+import { listen } from "../../examples/demo/listen.ts";
+import { cli } from "../support/cli.ts";
+import { Client, refusal, until } from "../support/client.ts";
+import { scratchFolder } from "../support/command.ts";
+import { deploy, httpAgent } from "../support/deployment.ts";
+import { call, interrupted, run, started, user } from "../support/events.ts";
+import { hmac, sign } from "../support/tokens.ts";
+
+const askingAgent = () =>
+  httpAgent(({ resume }, send, response) => {
+    const asking = interrupted({ id: "i", reason: "tool_call", toolCallId: "c" });
+    send(resume ? run() : [started(), ...call("c", "pay", '{"amount":5}'), asking]);
+    response.end();
+  });
+
+it("WEBHOOKS delivers through kill -9, follows no redirect, and hangs up on a silent receiver", {
+  tags: ["long"],
+}, async () => {
+  const secret = (await cli(["keygen", "--webhook"])).stdout;
+  const seen = { "/good": [], "/moved": [], "/elsewhere": [], "/silent": [] };
+  let isUp = false;
+  const receiver = await listen(async (request, response) => {
+    const event = new Webhook(secret.trim()).verify(await text(request), request.headers);
+    if (request.url === "/moved") response.writeHead(307, { Location: "/elsewhere" }).end();
+    else if (request.url === "/silent") await new Promise((resolve) => response.on("close", resolve));
+    else if (isUp) response.end();
+    seen[request.url].push(event.id);
+  });
+  onTestFinished(receiver.close);
+  const agent = await askingAgent();
+  const relay = await deploy(() => ({
+    AGENT_URL: agent.url,
+    LIMITS: JSON.stringify({ deliveryMs: 1500, alarmMs: 500 }),
+    WEBHOOKS: JSON.stringify(
+      ["/good", "/moved", "/silent"].map((path) => ({
+        url: receiver.url + path,
+        secret,
+        events: ["run.ended"],
+      })),
+    ),
+  }));
+  await (await relay.login()).run({ messages: [user("u")] });
+  await until(() => seen["/good"][0] && seen["/moved"][0] && seen["/silent"][0]);
+  await relay.kill();
+  isUp = true;
+  await relay.start();
+  // Nothing asks about the thread: its alarm alone sends the event again.
+  await until(() => seen["/good"].length > 1);
+  expect([new Set(Object.values(seen).flat()).size, seen["/elsewhere"]]).toEqual([1, []]);
+});
+
+it("OPERATOR_AUTH lets an auditor export receipts, which the command verifies, in full and from a kept head", async () => {
+  const [agent, key, folder] = [await askingAgent(), hmac(), scratchFolder("export")];
+  const relay = await deploy(() => ({
+    AGENT_URL: agent.url,
+    AGENT_OPTIONS: JSON.stringify({ approvals: [{ tool: "pay", record: ["amount"] }] }),
+    OPERATOR_AUTH: JSON.stringify({ issuer: "back-office", audience: "audit", secret: key.secret }),
+  }));
+  const client = await relay.login("scope=relay:audit");
+  const auditor = new Client(
+    client.fetcher,
+    await sign(key, { iss: "back-office", aud: "audit", scope: "relay:audit" }),
+  );
+  const read = (query) => auditor.json("GET", `/v1/tenant/receipts?${query}`);
+  async function decide(threadId, seq) {
+    await client.run({ threadId, messages: [user("u")] });
+    await client.run({ threadId, resume: [{ interruptId: "i", status: "resolved", payload: true }] });
+    await until(async () => (await read(`after=${seq - 1}`)).receipts[0]);
+  }
+  for (const seq of [1, 2, 3]) await decide(`t${seq}`, seq);
+  expect(await refusal(client.request("GET", "/v1/tenant/receipts"))).toMatchObject({ status: 403 });
+
+  const first = await read("limit=2");
+  const pages = [first, await read(`limit=2&page=${first.nextPage}`)];
+  const [exported, head] = [join(folder, "receipts.json"), join(folder, "head.jws")];
+  const verify = (args, input) =>
+    cli(["verify", "--keys", `${relay.url}/.well-known/jwks.json`, ...args], { input });
+  writeFileSync(exported, JSON.stringify(pages));
+  expect(await verify([exported, "--save-head", head])).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining("Verified: receipts 1 to 3 of issuer"),
+  });
+
+  await decide("t4", 4);
+  const next = JSON.stringify(await read("after=3"));
+  expect((await verify(["-", "--head", head], next)).stdout).toMatch(/receipt 4 .*follows on.*--save-head/s);
+  first.receipts.reverse();
+  expect(await verify(["-"], JSON.stringify(pages))).toMatchObject({
+    code: 1,
+    stdout: "",
+    stderr: expect.stringContaining("standard input, page 1, entry 1"),
+  });
+});
