@@ -1,8 +1,8 @@
 import { exportJWK, generateKeyPair, SignJWT } from "jose";
+import { APPROVER_SCOPE } from "./approval-rules.ts";
 import { type Listening, listen } from "./listen.ts";
 
 export const DEMO_AUDIENCE = "agui-relay-demo";
-export const APPROVER_SCOPE = "payments:approve";
 
 export interface IdentityProvider extends Listening {
   jwksUrl: string;

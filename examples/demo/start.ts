@@ -1,16 +1,14 @@
 import { exportJWK, generateKeyPair } from "jose";
 import { startDemoAgent } from "./agent.ts";
+import { APPROVAL_RULES } from "./approval-rules.ts";
 import { startConsole } from "./console-server.ts";
-import { APPROVER_SCOPE, DEMO_AUDIENCE, startIdentityProvider } from "./identity-provider.ts";
+import { DEMO_AUDIENCE, startIdentityProvider } from "./identity-provider.ts";
 import { freePort, isFree } from "./listen.ts";
 import { startWrangler, untilHealthy } from "./wrangler.ts";
 
 const USUAL_PORT = 8787;
 const PASSED_ON = ["AGENT_OPTIONS", "AGENT_AUTHORIZATION", "LIMITS", "PLAIN_TEXT"];
-const DEMO_AGENT_OPTIONS = {
-  name: "Demo bank",
-  approvals: [{ tool: "send_payment", scopes: [APPROVER_SCOPE] }],
-};
+const DEMO_AGENT_OPTIONS = { name: "Demo bank", approvals: APPROVAL_RULES };
 
 function fail(message: string): never {
   console.error(message);

@@ -48,8 +48,22 @@ export class RelayAgent extends AbstractAgent {
     return this.session.connection;
   }
 
+  /** The `url` and options that it was made with. */
+  get endpoint(): Endpoint {
+    return this.session.endpoint;
+  }
+
   get threads(): Threads {
-    return new Threads(this.session.endpoint);
+    return new Threads(this.endpoint);
+  }
+
+  /** Whether a run from here would bring what the relay lacks: results, messages, state, or a middleware's part. */
+  get hasOwnInput(): boolean {
+    const memory = this.session.memory(this.threadId);
+    return (
+      this.middlewares.length + Object.keys(memory.edits(this.state)).length > 0 ||
+      this.messages.some(({ id, role }) => (role === "tool" || role === "user") && !memory.holds(id))
+    );
   }
 
   /** What waits for its turn, next first, and what failed to get one. Nothing is both here and in `messages`. */

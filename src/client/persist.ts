@@ -47,3 +47,8 @@ export async function persist<T>(
   }
   throw aborted();
 }
+
+/** A request that is safe to repeat, and its JSON answer. */
+export function requestJson<T>(options: RelayOptions, method: string, url: string, body?: string): Promise<T> {
+  return persist(options, async (attempt) => (await attempt.request(method, url, body)).json());
+}

@@ -7,6 +7,9 @@ import { Connection } from "./status.ts";
 import { Threads } from "./threads.ts";
 import { onAbort } from "./waiting.ts";
 
+/** Of the message that tells a stock client that approvers are deciding. It is no part of the thread. */
+const NOTICE_ID_PREFIX = "relay-notice-";
+
 /** An agent's dealings with the relay. They live apart from it because `clone()` skips constructors. */
 export class Session {
   readonly endpoint: Endpoint;
@@ -81,6 +84,7 @@ export class Session {
       const last = events.at(-1);
       const staysQueued = last?.type === EventType.RUN_FINISHED && last.metadata?.relay?.status === "queued";
       for (const event of events) {
+        if (staysQueued && "messageId" in event && event.messageId?.startsWith(NOTICE_ID_PREFIX)) continue;
         // The relay guesses which queued messages this device shows as sent. The device knows.
         const mendsSnapshot = staysQueued && event.type === EventType.MESSAGES_SNAPSHOT;
         if (mendsSnapshot) event.messages = without(event.messages, [...queue.waiting, ...queue.cancelled]);

@@ -4,7 +4,7 @@ import type { ThreadChange } from "../wire/thread-change.ts";
 import type { Thread, ThreadPage, ThreadSummary, Ticket } from "../wire/threads.ts";
 import { hasCode } from "./error.ts";
 import { type Endpoint, query, threadsUrl, threadUrl } from "./options.ts";
-import { persist } from "./persist.ts";
+import { requestJson } from "./persist.ts";
 
 /** The thread routes. All are idempotent, so all are retried. */
 export class Threads {
@@ -55,7 +55,7 @@ export class Threads {
   }
 
   #call<T>(method: string, url: string, body?: string): Promise<T> {
-    return persist(this.#endpoint, async (attempt) => (await attempt.request(method, url, body)).json());
+    return requestJson(this.#endpoint, method, url, body);
   }
 }
 

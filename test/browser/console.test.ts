@@ -2,7 +2,7 @@ import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { layOut } from "../../examples/demo/console/approval/lay-out.ts";
 import { HOSTILE_HTML, HOSTILE_MARKDOWN } from "../../examples/demo/hostile-scene.ts";
 import { launchChromium, openPage } from "./chromium.ts";
-import { startStack } from "./stack.ts";
+import { EXPIRING_AMOUNT, startStack } from "./stack.ts";
 
 let stack: Awaited<ReturnType<typeof startStack>>;
 let browser: Awaited<ReturnType<typeof launchChromium>>;
@@ -20,6 +20,7 @@ const press = (page, name) =>
 const shows = (locator, text) => expect.poll(() => locator.textContent()).toContain(text);
 const log = (page) => page.getByRole("log");
 const region = (page, name) => page.getByRole("region", { name });
+const badges = (page) => log(page).locator(".badge").allTextContents();
 const runsOf = (page) => stack.inputs.filter(({ messages }) => messages[0]?.id === page.firstMessageId);
 
 async function play(scene, options = {}) {
@@ -28,6 +29,14 @@ async function play(scene, options = {}) {
   const posted = page.waitForRequest((request) => request.method() === "POST");
   await press(page, scene);
   return Object.assign(page, { firstMessageId: (await posted).postDataJSON().messages[0].id });
+}
+
+async function ask(text) {
+  const page = await openPage(browser);
+  await page.goto(stack.url);
+  await page.getByLabel("Message").fill(text);
+  await page.keyboard.press("Enter");
+  return page;
 }
 
 async function expectInert(page) {
@@ -164,10 +173,109 @@ describe("an approval", () => {
     expect(await log(page).count()).toBe(0);
 
     await page.getByLabel("Signed in as").selectOption("user-a-limited");
+    await page.getByLabel("Note for your records").fill("March");
     await press(page, "Approve");
     await shows(page.getByRole("dialog"), "(forbidden)");
+    expect(await page.getByLabel("Note for your records").inputValue()).toBe("March");
     await press(page, "Deny");
     await shows(log(page), "I have not sent anything.");
+  });
+});
+
+describe("two approvals", () => {
+  it("take one double click for one, whose answer outlasts a reload", async () => {
+    const page = await ask("Pay 11 and 22");
+    await shows(page.getByRole("dialog"), "1 more after this one");
+    await page.getByRole("button", { name: "Approve" }).dblclick({ delay: 150 });
+    await shows(page.getByRole("dialog"), '"amount": 22');
+    await page.reload();
+    await shows(page.getByRole("dialog"), '"amount": 22');
+    await press(page, "Deny");
+    await shows(log(page), "One payment was not sent.");
+    await expect.poll(() => badges(page)).toEqual(["approved", "denied"]);
+  });
+
+  it("leave a second device's dialog once answered, and tell a late device which way it went", async () => {
+    const page = await ask("Pay 11 and 22");
+    await shows(page.getByRole("dialog"), '"amount": 11');
+    const [second, late] = [await openPage(browser), await openPage(browser)];
+    await late.route(/\/interrupts$/, (route) => route.abort());
+    for (const device of [second, late]) {
+      await device.goto(page.url());
+      await shows(device.getByRole("dialog"), '"amount": 11');
+    }
+    await press(page, "Deny");
+    await shows(second.getByRole("dialog"), '"amount": 22');
+    await press(late, "Approve");
+    await shows(late.getByRole("alert"), "Too late: the request that you answered was already denied.");
+  });
+});
+
+describe("a large payment", () => {
+  async function request(amount) {
+    const page = await ask(`Pay ${amount}`);
+    await press(page, "Approve");
+    return page;
+  }
+
+  async function asManager(options) {
+    const page = await openPage(browser, options);
+    await page.goto(`${stack.url}/?as=manager`);
+    const card = (amount) => page.getByRole("article").filter({ hasText: `"amount": ${amount},` });
+    return Object.assign(page, { card });
+  }
+
+  it("waits for the manager, through a reload, and is then paid", async () => {
+    const page = await play("Large payment");
+    await press(page, "Approve");
+    await shows(region(page, "Waiting for approval"), "waits for 1 approver with payments:manage. Expires");
+    await page.reload();
+    await region(page, "Waiting for approval").waitFor();
+    expect([await page.locator("dialog").count(), await badges(page)]).toEqual([0, ["waiting"]]);
+
+    const card = (await asManager()).card(48500.75);
+    await shows(card, "user-a asks");
+    await press(card, "Approve");
+    await shows(card, "It is approved.");
+    await shows(log(page), "The payment has been sent.");
+    await shows(log(page), "Approved by manager");
+    expect(await region(page, "Waiting for approval").count()).toBe(0);
+  });
+
+  it("is denied from a phone, with a comment that stays, and a double click decides no other", async () => {
+    const [page, next] = [await request(20001), await request(20002)];
+    const manager = await asManager({ viewport: { width: 360, height: 740 } });
+    await manager.card(20002).waitFor();
+    await manager.card(20001).getByLabel("Comment for user-a").fill("No <b>invoice</b>");
+    await press(manager.card(20001), "Deny");
+    await shows(manager.card(20001), "It is denied.");
+    // The second click of a double click, with the next request having moved under it.
+    const deny = manager.card(20002).getByRole("button", { name: "Deny" });
+    await deny.click({ trial: true });
+    await deny.hover();
+    await manager.mouse.down({ clickCount: 2 });
+    await manager.mouse.up({ clickCount: 2 });
+    expect(await manager.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
+
+    await shows(log(page), "I have not sent anything.");
+    await page.reload();
+    await shows(log(page), "Denied by manager: No <b>invoice</b>");
+    expect(await badges(page)).toEqual(["denied"]);
+
+    await manager.route(/\/approvals$/, () => {});
+    await press(region(next, "Waiting for approval"), "Withdraw");
+    await shows(log(next), "I have not sent anything.");
+    await next.reload();
+    await expect.poll(() => badges(next)).toEqual(["withdrawn"]);
+    await press(manager.card(20002), "Approve");
+    await shows(manager.card(20002), "Too late: it was already withdrawn.");
+  });
+
+  it("expires if nobody decides", async () => {
+    const page = await request(EXPIRING_AMOUNT);
+    await shows(log(page), "I have not sent anything.");
+    await page.reload();
+    await expect.poll(() => badges(page)).toEqual(["expired"]);
   });
 });
 
@@ -244,7 +352,7 @@ describe("the transcript", () => {
     const page = await openPage(browser, { viewport: { width: 360, height: 740 }, colorScheme: "dark" });
     await page.goto(stack.url);
     await page.getByLabel("Message").pressSequentially("Pay it\n");
-    await page.getByRole("dialog").waitFor();
+    await page.getByRole("button", { name: "Approve", disabled: false }).waitFor();
     while ((await page.locator(":focus").textContent()) !== "Approve") await page.keyboard.press("Tab");
     await page.keyboard.press("Enter");
     await shows(log(page), "The payment has been sent.");

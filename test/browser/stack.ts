@@ -3,7 +3,11 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { startDemoAgent } from "../../examples/demo/agent.ts";
+import { APPROVAL_RULES, MANAGER_SCOPE } from "../../examples/demo/approval-rules.ts";
 import { freePort, listen } from "../../examples/demo/listen.ts";
+
+/** Nobody gets the time to approve a payment of this much. */
+export const EXPIRING_AMOUNT = 77_777;
 
 /** What `npm start` runs, with a gate before the demo agent so that a test can hold an answer half way. */
 export async function startStack() {
@@ -27,7 +31,12 @@ export async function startStack() {
     response.end();
   });
 
-  const approvals = [{ tool: "send_payment", scopes: ["payments:approve"] }];
+  const expiresSoon = {
+    tool: "send_payment",
+    unless: { required: ["amount"], properties: { amount: { not: { const: EXPIRING_AMOUNT } } } },
+    approvers: { scopes: [MANAGER_SCOPE], expiresAfterMs: 500 },
+  };
+  const approvals = [...APPROVAL_RULES, expiresSoon];
   const child = spawn(process.execPath, ["examples/demo/start.ts"], {
     cwd: join(import.meta.dirname, "../.."),
     env: {

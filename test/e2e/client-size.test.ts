@@ -19,6 +19,7 @@ it("the client adds at most 9 KB gzipped to the official one", async () => {
 
 it.each([
   ["src/client/index.ts", OFFICIAL],
+  ["src/client/approvals/index.ts", []],
   ["src/client/react/index.ts", [...OFFICIAL, "react"]],
 ])("%s holds no server code and no other package", async (entry, external) => {
   const { files } = await bundle(entry, external);

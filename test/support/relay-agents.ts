@@ -12,9 +12,9 @@ export const TRANSPORTS = ["sse", "websocket"];
 export async function deployWithAgent(script, variables = {}) {
   const { handle, inputs } = agentHandler(script);
   const { relay, issuer, privateKey, tenant } = await rentRelay(handle, variables);
-  const mint = ({ subject = "demo", seconds = 3600, loginAge = 0 } = {}) => {
+  const mint = ({ subject = "demo", seconds = 3600, loginAge = 0, scope } = {}) => {
     const now = Math.floor(Date.now() / 1000);
-    return new SignJWT({ org: tenant, auth_time: now - loginAge })
+    return new SignJWT({ org: tenant, auth_time: now - loginAge, scope })
       .setProtectedHeader({ alg: "ES256" })
       .setIssuer(issuer)
       .setAudience(DEMO_AUDIENCE)

@@ -1,14 +1,17 @@
 import { useEffect, useMemo, useSyncExternalStore } from "react";
 import type { RelayAgent } from "../agent.ts";
-import { type RelayActions, RelayStore, type RelayView, type RunSettings } from "./store.ts";
+import type { RunSettings } from "../approvals/decisions.ts";
+import { type RelayActions, RelayStore, type RelayView } from "./store.ts";
 
+export type { Approval, Decision, InterruptDecision, Vote } from "../../wire/approvals.ts";
+export type { RunSettings } from "../approvals/decisions.ts";
 export type { QueuedMessage } from "../queue.ts";
-export type { RelayActions, RelayView, RunSettings } from "./store.ts";
+export type { RelayActions, RelayView } from "./store.ts";
 export type { Subagent } from "./subagents.ts";
 export type { ToolCallView, Usage } from "./view.ts";
 
 export interface UseRelayOptions extends RunSettings {
-  /** False leaves restoring the thread to the app, and ignores other devices unless a message is queued. */
+  /** False leaves restoring the thread to the app, and ignores other devices unless a message or an answer waits for its run. */
   follow?: boolean;
 }
 
@@ -20,7 +23,7 @@ export function useRelay(agent: RelayAgent, options: UseRelayOptions = {}): Rela
     store.settings = settings;
   });
   const view = useSyncExternalStore(store.subscribe, store.view, store.view);
-  const follows = store.awaitsQueue() || follow;
+  const follows = store.awaitsRun() || follow;
   useEffect(() => (follows ? store.follow() : undefined), [store, follows]);
   return { ...view, ...store.actions };
 }

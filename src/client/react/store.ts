@@ -1,14 +1,13 @@
-import { type AgentSubscriber, isInterruptExpired, type RunAgentParameters, randomUUID } from "@ag-ui/client";
+import { type AgentSubscriber, isInterruptExpired, randomUUID } from "@ag-ui/client";
 import type { Event, Interrupt, Message, ResumeEntry, UserMessage } from "@ag-ui/core";
+import type { InterruptDecision } from "../../wire/approvals.ts";
 import type { RelayAgent, SendParameters } from "../agent.ts";
-import { RelayClientError } from "../error.ts";
+import { Decisions, type RunSettings } from "../approvals/decisions.ts";
+import { hasCode, RelayClientError } from "../error.ts";
 import type { QueuedMessage } from "../queue.ts";
 import type { ConnectionStatus } from "../status.ts";
 import type { Subagent } from "./subagents.ts";
 import { Progress, type ToolCallView, type Usage } from "./view.ts";
-
-/** Sent with every run that the hook starts. */
-export type RunSettings = Pick<RunAgentParameters, "tools" | "context" | "forwardedProps">;
 
 export interface RelayView {
   messages: Message[];
@@ -23,6 +22,8 @@ export interface RelayView {
   earlierSubagents: Subagent[];
   /** Those that still need an answer. */
   interrupts: Interrupt[];
+  /** What became of the others, oldest first. One that is `pending` waits for approvers, and has `approval`. */
+  decisions: InterruptDecision[];
   state: unknown;
   /** Summed over the runs seen since mounting. */
   usage: Usage;
@@ -41,9 +42,14 @@ export interface RelayActions {
   send(content: UserMessage["content"], options?: Pick<SendParameters, "whileRunning">): Promise<boolean>;
   /** Takes a message out of `queued` and gives its content back. Undefined if it could not: `error` says why. */
   takeBack(id: string): Promise<UserMessage["content"] | undefined>;
-  /** The run resumes once every interrupt has its answer. */
+  /**
+   * Each answer holds at once, for every device. The run resumes when every interrupt has one and any approvers
+   * have agreed. A refused answer's interrupt is open again.
+   */
   approve(interruptId: string, payload?: unknown): Promise<void>;
   deny(interruptId: string, payload?: unknown): Promise<void>;
+  /** Takes back a yes that waits for approvers, or cancels an open interrupt. */
+  withdraw(interruptId: string): Promise<void>;
   /** Runs with what the app has put on the agent, such as tool results. */
   run(): Promise<void>;
   stop(): void;
@@ -54,16 +60,19 @@ export class RelayStore {
   settings: RunSettings = {};
   readonly #agent: RelayAgent;
   readonly #progress = new Progress();
-  readonly #answers = new Map<string, ResumeEntry>();
+  readonly #decisions: Decisions;
+  /** The interrupts whose answers are on their way. */
+  readonly #answering = new Set<string>();
   #notify: (() => void) | undefined;
   #view: RelayView | undefined;
   #error: unknown;
   /** The failures of queued messages that `error` has shown. */
   readonly #reported = new Set<unknown>();
-  #awaitsQueue = false;
+  #awaitsRun = false;
 
   constructor(agent: RelayAgent) {
     this.#agent = agent;
+    this.#decisions = new Decisions(agent);
   }
 
   readonly actions: RelayActions = {
@@ -73,8 +82,9 @@ export class RelayStore {
       this.#answer({ interruptId, status: "resolved", payload }),
     deny: (interruptId, payload = { approved: false }) =>
       this.#answer({ interruptId, status: "resolved", payload }, true),
+    withdraw: (interruptId) => this.#answer({ interruptId, status: "cancelled" }),
     run: () => this.#run(),
-    stop: () => this.#agent.abortRun(),
+    stop: () => void this.#decisions.stop().catch(this.#fail),
   };
 
   readonly view = (): RelayView => {
@@ -90,21 +100,22 @@ export class RelayStore {
       toolCalls: this.#progress.toolCalls(messages),
       subagents: this.#progress.subagents.latest(messages),
       earlierSubagents: this.#progress.subagents.earlier(messages),
-      interrupts: pendingInterrupts.filter(({ id }) => !this.#answers.has(id)),
+      interrupts: pendingInterrupts.filter(({ id }) => !this.#answering.has(id)),
+      decisions: this.#decisions.list,
       state,
       usage: this.#progress.usage(),
       connection: connection.status,
-      isRunning,
+      isRunning: isRunning || this.#decisions.isResuming,
       error: isOver ? undefined : this.#error,
     };
     return this.#view;
   };
 
-  /** Whether a queued message has yet to run, or is running. Only following can show that run. */
-  readonly awaitsQueue = (): boolean => {
+  /** Whether the run of a queued message or a stored answer has yet to end. Only following can show it. */
+  readonly awaitsRun = (): boolean => {
     const { queued, isRunning } = this.view();
-    this.#awaitsQueue = queued.some(isWaiting) || (this.#awaitsQueue && isRunning);
-    return this.#awaitsQueue;
+    this.#awaitsRun = queued.some(isWaiting) || this.#decisions.awaitsRun || (this.#awaitsRun && isRunning);
+    return this.#awaitsRun;
   };
 
   readonly subscribe = (notify: () => void): (() => void) => {
@@ -114,8 +125,10 @@ export class RelayStore {
     const { unsubscribe } = this.#agent.subscribe(this.#subscriber());
     const unwatch = this.#agent.connection.subscribe(this.#changed);
     const unwatchQueue = this.#agent.onQueued(this.#queueChanged);
+    const unwatchDecisions = this.#decisions.subscribe(this.#changed);
     return () => {
       this.#notify = undefined;
+      unwatchDecisions();
       unwatchQueue();
       unsubscribe();
       unwatch();
@@ -125,7 +138,7 @@ export class RelayStore {
   /** Returns the function that stops following. */
   follow(): () => void {
     const controller = new AbortController();
-    this.#agent.follow(controller.signal).catch(this.#fail);
+    this.#decisions.follow(controller.signal).catch(this.#fail);
     return () => controller.abort();
   }
 
@@ -159,7 +172,9 @@ export class RelayStore {
       onRunStartedEvent: (started) => {
         // A catch-up carries no input. It follows a refusal, whose error should stay on show.
         // This device's own run cleared the error when it was sent, and a later send may have failed since.
-        if (started.event.input && started.event.runId !== started.input.runId) this.#error = undefined;
+        const isAnothers = started.event.input && started.event.runId !== started.input.runId;
+        // An answer that came too late may be refused just before the run that it missed arrives.
+        if (isAnothers && !hasCode(this.#error, "interrupt_spent")) this.#error = undefined;
         note(started);
       },
       onTextMessageStartEvent: note,
@@ -211,24 +226,26 @@ export class RelayStore {
   }
 
   async #answer(entry: ResumeEntry, isDenial = false): Promise<void> {
-    const pending = this.#agent.pendingInterrupts;
     const { interruptId } = entry;
-    const interrupt = pending.find(({ id }) => id === interruptId);
+    const interrupt = this.#agent.pendingInterrupts.find(({ id }) => id === interruptId);
+    const known = this.#decisions.list.find((answered) => answered.interruptId === interruptId);
+    const withdraws = entry.status === "cancelled" && known?.decision === "pending";
     // A double click, or another device was first.
-    if (!interrupt || this.#answers.has(interruptId)) return;
-    const tooLate = isDenial && isInterruptExpired(interrupt);
-    this.#answers.set(interruptId, tooLate ? { interruptId, status: "cancelled" } : entry);
-    const resume = pending.flatMap(({ id }) => this.#answers.get(id) ?? []);
-    if (resume.length < pending.length) return this.#changed();
-    await this.#run(resume);
-    // If the answers were refused, the interrupts are open again.
-    for (const answer of resume) this.#answers.delete(answer.interruptId);
+    if (!(interrupt || withdraws) || this.#answering.has(interruptId)) return;
+    const tooLate = isDenial && interrupt && isInterruptExpired(interrupt);
+    this.#answering.add(interruptId);
+    this.#error = undefined;
+    this.#changed();
+    await this.#decisions
+      .answer(tooLate ? { interruptId, status: "cancelled" } : entry, this.settings)
+      .catch(this.#fail);
+    this.#answering.delete(interruptId);
     this.#changed();
   }
 
-  async #run(resume?: ResumeEntry[]): Promise<void> {
+  async #run(): Promise<void> {
     this.#error = undefined;
-    await this.#agent.runAgent({ ...this.settings, resume }).then(this.#changed, this.#fail);
+    await this.#agent.runAgent(this.settings).then(this.#changed, this.#fail);
   }
 }
 

@@ -1,10 +1,12 @@
 import type { Interrupt } from "@ag-ui/core";
-import { type ReactNode, useEffect, useId, useRef, useState } from "react";
+import { type MouseEvent, type ReactNode, useEffect, useId, useRef, useState } from "react";
 import { z } from "zod";
 import type { RelayActions } from "../../../../src/client/react/index.ts";
+import { RecordedCall } from "./call.tsx";
 import { FieldInput } from "./field-input.tsx";
 import { questionOf } from "./fields.ts";
-import { layOut } from "./lay-out.ts";
+import { isFirstClick, useReadable } from "./use-readable.ts";
+import { when } from "./words.ts";
 
 const toolSchema = z.object({ name: z.string(), arguments: z.string() });
 const toolsSchema = z.union([
@@ -16,11 +18,12 @@ interface Props {
   interrupt: Interrupt;
   actions: RelayActions;
   problem: string | undefined;
-  onCancel(): Promise<void>;
+  /** How many interrupts come after this one. */
+  more: number;
 }
 
 /** Shows the relay's copy of the call. The agent's own wording is only quoted. */
-export function Approval({ interrupt, actions, problem, onCancel }: Props): ReactNode {
+export function Approval({ interrupt, actions, problem, more }: Props): ReactNode {
   const dialog = useRef<HTMLDialogElement>(null);
   const titleId = useId();
   const tools = toolsSchema.safeParse(interrupt.metadata?.relay).data ?? [];
@@ -29,6 +32,8 @@ export function Approval({ interrupt, actions, problem, onCancel }: Props): Reac
   /** An answer that is on its way may already have arrived, so no other can be offered. */
   const [sent, setSent] = useState<string>();
   const pending = sent && `Your ${sent} is on its way. It is retried until the relay answers.`;
+  const [openings, setOpenings] = useState(0);
+  const disabled = !useReadable(String(openings)) || sent !== undefined;
   useEffect(() => {
     // Someone in mid-sentence would type the rest into the form.
     const { activeElement } = document;
@@ -40,9 +45,20 @@ export function Approval({ interrupt, actions, problem, onCancel }: Props): Reac
     sending.then(() => setSent(undefined));
   }
 
-  function answer(form: HTMLFormElement | null, approved: boolean): void {
+  function review(): void {
+    setOpenings(openings + 1);
+    dialog.current?.showModal();
+  }
+
+  function withdraw(): void {
+    track("withdrawal", actions.withdraw(interrupt.id));
+  }
+
+  function answer(click: MouseEvent<HTMLButtonElement>, approved: boolean): void {
+    if (!isFirstClick(click)) return;
+    const { form } = click.currentTarget;
     // Saying no must not depend on filling in the form.
-    if (!approved && !form?.checkValidity()) track("withdrawal", onCancel());
+    if (!approved && !form?.checkValidity()) withdraw();
     else if (form?.reportValidity()) {
       const payload = question.payload(new FormData(form), approved);
       if (approved) track(tool ? "approval" : "answer", actions.approve(interrupt.id, payload));
@@ -54,7 +70,7 @@ export function Approval({ interrupt, actions, problem, onCancel }: Props): Reac
     <>
       <p className="waiting">
         {pending ?? "This thread is locked until you answer."}
-        <button type="button" onClick={() => dialog.current?.showModal()}>
+        <button type="button" onClick={review}>
           Review
         </button>
       </p>
@@ -68,18 +84,16 @@ export function Approval({ interrupt, actions, problem, onCancel }: Props): Reac
                 ? "Approve this call?"
                 : "The agent has a question"}
           </h2>
+          {more > 0 && <p className="muted">{more} more after this one. Each is answered on its own.</p>}
           {tools.map((call, position) => (
-            <div className="card surface" key={position}>
-              <span className="kind">As recorded by the relay</span>
-              <strong>{call.name}</strong>
-              <pre>{layOut(call.arguments)}</pre>
-            </div>
+            <RecordedCall key={position} call={call} />
           ))}
           {interrupt.message && (
             <p className="muted">
               The agent says: <q>{interrupt.message}</q>
             </p>
           )}
+          {interrupt.expiresAt && <p className="muted">Expires {when(interrupt.expiresAt)}.</p>}
           {question.fields.map((field) => (
             <FieldInput key={field.name} field={field} />
           ))}
@@ -93,23 +107,19 @@ export function Approval({ interrupt, actions, problem, onCancel }: Props): Reac
             <button type="button" onClick={() => dialog.current?.close()}>
               Later
             </button>
-            <button type="button" disabled={!!sent} onClick={() => track("withdrawal", onCancel())}>
+            <button type="button" disabled={disabled} onClick={(click) => isFirstClick(click) && withdraw()}>
               Withdraw
             </button>
             {question.canDeny && (
-              <button
-                type="button"
-                disabled={!!sent}
-                onClick={({ currentTarget }) => answer(currentTarget.form, false)}
-              >
+              <button type="button" disabled={disabled} onClick={(click) => answer(click, false)}>
                 Deny
               </button>
             )}
             <button
               type="button"
               className="primary"
-              disabled={!!sent}
-              onClick={({ currentTarget }) => answer(currentTarget.form, true)}
+              disabled={disabled}
+              onClick={(click) => answer(click, true)}
             >
               {tool ? "Approve" : "Answer"}
             </button>

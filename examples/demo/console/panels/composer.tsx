@@ -37,7 +37,11 @@ export function Composer({ relay, isBlocked, onSend }: Props): ReactNode {
         <input
           ref={input}
           aria-label="Message"
-          placeholder={relay.isRunning ? "Queue a message" : "Ask the agent"}
+          placeholder={
+            relay.isRunning || relay.decisions.some(({ approval }) => approval)
+              ? "Queue a message"
+              : "Ask the agent"
+          }
           autoComplete="off"
           value={draft}
           onChange={({ target }) => setDraft(target.value)}

@@ -20,6 +20,11 @@ const PROMPTS: Prompt[] = [
     shows: "Spent once. Try it as a user who cannot approve.",
   },
   {
+    title: "Large payment",
+    text: "Pay the builder 48,500.75",
+    shows: "Waits for a second person. Approve it, then sign in as the manager.",
+  },
+  {
     title: "Long answer",
     text: "Write me a guide to saving",
     shows: "Cut the network, reload or open a second device while it streams.",

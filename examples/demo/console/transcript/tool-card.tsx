@@ -1,10 +1,20 @@
 import type { ReactNode } from "react";
-import type { ToolCallView } from "../../../../src/client/react/index.ts";
+import type { InterruptDecision, ToolCallView } from "../../../../src/client/react/index.ts";
+import { Decided } from "../approval/decided.tsx";
+import { DECISION_WORDS } from "../approval/words.ts";
 import { Marked } from "../results/marked.tsx";
 import { Result } from "../results/result.tsx";
 
-export function ToolCard({ call }: { call: ToolCallView }): ReactNode {
-  const status = call.result?.error ? "failed" : call.status;
+interface Props {
+  call: ToolCallView;
+  decisions: InterruptDecision[];
+}
+
+export function ToolCard({ call, decisions }: Props): ReactNode {
+  const decided = decisions.at(-1)?.decision;
+  // A call that was turned down has a result too, and must not read as done.
+  const hasFailed = call.result?.error && (!decided || decided === "approved");
+  const status = hasFailed ? "failed" : decided ? DECISION_WORDS[decided] : call.status;
   const hasArguments = call.arguments !== "" && call.arguments !== "{}";
   return (
     <details className="card" open>
@@ -20,6 +30,9 @@ export function ToolCard({ call }: { call: ToolCallView }): ReactNode {
             <Marked text={call.arguments} />
           </code>
         )}
+        {decisions.map((decision) => (
+          <Decided key={decision.interruptId} decision={decision} />
+        ))}
         {call.result?.error && <p className="problem">{call.result.error}</p>}
         {call.result && <Result message={call.result} />}
       </div>

@@ -1,6 +1,7 @@
 import { contentToText, type Message } from "@ag-ui/core";
 import type { ReactNode } from "react";
 import type { RelayView } from "../../../../src/client/react/index.ts";
+import { Decided } from "../approval/decided.tsx";
 import { asText } from "../json.ts";
 import { Markdown } from "../results/markup.tsx";
 import { type SurfaceHost, Surfaces } from "../results/surface.tsx";
@@ -12,11 +13,25 @@ interface Props extends SurfaceHost {
 }
 
 export function Transcript(props: Props): ReactNode {
-  const { messages, subagents, earlierSubagents, isRunning } = props.relay;
+  const { messages, subagents, earlierSubagents, isRunning, decisions, toolCalls } = props.relay;
+  const withoutCall = decisions.filter(({ toolCallId }) => !toolCalls.some(({ id }) => id === toolCallId));
   const items = outline(messages, new Map(flatten([...earlierSubagents, ...subagents])));
   return (
     <div className="transcript" role="log" aria-label="Conversation" aria-busy={isRunning}>
       <Items {...props} items={items} />
+      {withoutCall.length > 0 && (
+        <details className="card" open>
+          <summary>
+            <span className="kind">Other decisions</span>
+          </summary>
+          {withoutCall.map((decision) => (
+            <div key={decision.interruptId} className="card-body">
+              <code>{decision.tool ?? "A question"}</code>
+              <Decided decision={decision} />
+            </div>
+          ))}
+        </details>
+      )}
     </div>
   );
 }
@@ -66,7 +81,11 @@ function Said({ message, relay, ...host }: Props & { message: Message }): ReactN
         <>
           {message.content && <Markdown text={message.content} />}
           {calls.map((call) => (
-            <ToolCard key={call.id} call={call} />
+            <ToolCard
+              key={call.id}
+              call={call}
+              decisions={relay.decisions.filter(({ toolCallId }) => toolCallId === call.id)}
+            />
           ))}
         </>
       );
