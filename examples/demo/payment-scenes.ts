@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { contentToText, EventType, type Interrupt, type RunAgentInput } from "@ag-ui/core";
 import { z } from "zod";
 import { takeApproval } from "../../src/agent/index.ts";
+import { LARGEST_OWN_PAYMENT } from "./approval-rules.ts";
 import { call, result, type Scene, say } from "./script.ts";
 
 export const BILL = { payee: "Example Utilities", amount: 120.5, currency: "EUR" };
@@ -57,8 +58,10 @@ export async function* settlePayments(input: RunAgentInput): Scene {
     const answer = input.resume?.find(({ interruptId }) => interruptId === `ask-${toolCallId}`);
     if (!answer) continue;
     const payment = paymentSchema.parse(JSON.parse(called.arguments));
+    // Asked for here too, so that a mistake in the relay's rules cannot let one person pay any amount.
+    const approvers = payment.amount > LARGEST_OWN_PAYMENT ? 1 : 0;
     // The relay's signature decides, not the resume payload: it covers this tool and exactly these arguments.
-    if (!(await takeApproval({ tool: "send_payment", arguments: payment, toolCallId }))) {
+    if (!(await takeApproval({ tool: "send_payment", arguments: payment, toolCallId, approvers }))) {
       yield result(toolCallId, { status: "declined" });
       yield* say(input.resume?.length === 1 ? "I have not sent anything." : "One payment was not sent.");
       continue;

@@ -34,12 +34,12 @@ async function npmStart(env = {}) {
 }
 
 /** A new user of the demo, who has been asked to approve a payment. */
-async function askedToPay({ output }, query = "") {
+async function askedToPay({ output }, query = "", text = "pay it") {
   const [, relayUrl] = output.match(/running at (\S+)/);
   const [, tokenUrl] = output.match(/tokens +(\S+)/);
   const token = await (await fetch(`${tokenUrl}-${crypto.randomUUID()}${query}`)).text();
   const client = new Client((path, init) => fetch(new URL(path, relayUrl), init), token);
-  const { last } = await client.run({ messages: [user("u1", "pay it")] });
+  const { last } = await client.run({ messages: [user("u1", text)] });
   return { client, id: last.outcome.interrupts[0].id };
 }
 
@@ -66,6 +66,17 @@ describe("the demo's payment", { tags: "long" }, () => {
     const yes = resolve({ approved: true }, id);
     expect(statusOf(await client.run(yes))).toBe("sent");
     expect((await refusal(client.post(yes))).code).toBe("interrupt_spent");
+  });
+
+  it("is not made without a manager if it is large, even if the rules forget to ask one", async () => {
+    const demo = await npmStart({ AGENT_OPTIONS: JSON.stringify({ approvals: [{ tool: "send_payment" }] }) });
+    for (const [text, status] of [
+      ["pay 10,000", "sent"],
+      ["pay 10,000.01", "declined"],
+    ]) {
+      const { client, id } = await askedToPay(demo, "", text);
+      expect(statusOf(await client.run(resolve({ approved: true }, id)))).toBe(status);
+    }
   });
 
   it("is not made under a misspelt rule", async () => {
