@@ -92,10 +92,11 @@ const interruptAnswer = {
   /** So that an entry of `resume` can be sent as it is. It must be the id in the path. */
   interruptId: text.optional(),
 };
-// Strict, since `{status: "resolved", approved: false}` would otherwise be an answer with no payload, which is a yes.
+/**
+ * The body of `POST T/interrupts/:id`. It is strict, since `{status: "resolved", approved: false}` would otherwise be
+ * an answer with no payload, which is a yes.
+ */
 export const interruptAnswerSchema = z.strictObject(interruptAnswer);
-/** The body of `POST T/interrupts/:id`. */
-export interface InterruptAnswer extends Body<typeof interruptAnswer> {}
 
 const answerAccepted = {
   decision: decisionSchema,
