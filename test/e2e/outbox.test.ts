@@ -76,7 +76,7 @@ it("OPERATOR_AUTH lets an auditor export receipts, which the command verifies, i
   for (const seq of [1, 2, 3]) await decide(`t${seq}`, seq);
   expect(await refusal(client.request("GET", "/v1/tenant/receipts"))).toMatchObject({ status: 403 });
 
-  const first = await read("limit=2");
+  const first = await read("limit=2&page=");
   const pages = [first, await read(`limit=2&page=${first.nextPage}`)];
   const [exported, head] = [join(folder, "receipts.json"), join(folder, "head.jws")];
   const verify = (args, input) =>
