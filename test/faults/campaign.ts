@@ -1,3 +1,4 @@
+import { APPROVALS_MODEL } from "./approvals/operations.ts";
 import { checkQuotas, keepClearOfMidnight } from "./checks/quotas.ts";
 import { checkLists, checkThread } from "./checks/thread.ts";
 import { Dice } from "./dice.ts";
@@ -28,18 +29,36 @@ const OPERATIONS = {
   ...CRASHING,
 };
 
+const THREADS_MODEL = {
+  createWorld: (dice) => new World(dice),
+  operations: OPERATIONS,
+  killing: KILLING,
+  beforeStep: keepClearOfMidnight,
+  async check(world, thread, touched) {
+    for (const each of touched) await checkThread(world, each);
+    for (const user of new Set(touched.map((each) => each.user))) await checkQuotas(world, user);
+    await checkLists(world, thread);
+  },
+};
+
+/** Each has a relay of its own: one as it comes, and one with approvers, receipts and a webhook. */
+export const MODELS = { threads: THREADS_MODEL, approvals: APPROVALS_MODEL };
+
 /** Enough for each kind of thing to happen, which includes a kill at each kind of moment. */
-export const SHORT = { seed: 1, operations: 400, kills: 10 };
+export const SHORT = {
+  threads: { model: "threads", seed: 1, operations: 400, kills: 10 },
+  approvals: { model: "approvals", seed: 1, operations: 120, kills: 7 },
+};
 
 /** Operations in shuffled rounds. One that suits no thread yet keeps its place at the front. */
-function* schedule(world, { operations, kills }) {
+function* schedule(world, model, { operations, kills }) {
   const { dice, threads } = world;
-  const round = Object.entries(OPERATIONS).flatMap((entry) => new Array(entry[1].weight).fill(entry));
+  const round = Object.entries(model.operations).flatMap((entry) => new Array(entry[1].weight).fill(entry));
   const suits = ([, { on }]) => threads.some((thread) => on(thread, world));
   let waiting = [];
   for (let step = 1; step <= operations; step++) {
     if (Math.floor((step * kills) / operations) > Math.floor(((step - 1) * kills) / operations)) {
-      yield Object.entries(KILLING)[0];
+      yield Object.entries(model.killing)[0];
       continue;
     }
     if (!waiting.some(suits)) waiting = [...new Map(waiting), ...dice.shuffle(round)];
@@ -47,22 +66,19 @@ function* schedule(world, { operations, kills }) {
   }
 }
 
-function failure(error, { seed, operations, kills, mutation }, trail, relayLog = "") {
+function failure(error, { model, seed, operations, kills, mutation }, trail, faults = []) {
   const { promise } = error;
   const headline =
     error instanceof Broken ? `${promise.title} is broken: ${promise.text}` : "The test could not go on";
   const replay = mutation
     ? `npm run test:mutations -- ${mutation.name}`
-    : `npm run test:faults -- --seed ${seed} --operations ${operations} --kills ${kills}`;
+    : `npm run test:faults -- --model ${model} --seed ${seed} --operations ${operations} --kills ${kills}`;
   const lines = [
     `${headline}. Seed ${seed}, step ${trail.length}.`,
     `Replay: ${replay}`,
     ...trail.slice(-5),
     error.message,
-    ...relayLog
-      .split("\n")
-      .filter((line) => line.includes('"type":"fault"'))
-      .slice(-3),
+    ...faults,
   ];
   return Object.assign(new Error(lines.join("\n"), { cause: error }), { promise, step: trail.length });
 }
@@ -70,28 +86,27 @@ function failure(error, { seed, operations, kills, mutation }, trail, relayLog =
 /** Runs one seed. Resolves to a tally of what happened, or rejects with the first broken promise. */
 export async function runCampaign(options, onStep = () => {}) {
   const dice = new Dice(options.seed);
-  const world = new World(dice);
+  const model = MODELS[options.model];
+  const world = model.createWorld(dice);
   const trail = [];
   try {
     await world.start(options.mutation);
     dice.require(
-      [...Object.keys(OPERATIONS), ...(options.kills > 0 ? Object.keys(KILLING) : [])].map(
+      [...Object.keys(model.operations), ...(options.kills > 0 ? Object.keys(model.killing) : [])].map(
         (name) => `step: ${name}`,
       ),
     );
-    for (const [name, { on, act }] of schedule(world, options)) {
-      await keepClearOfMidnight(world);
+    for (const [name, { on, act }] of schedule(world, model, options)) {
+      await model.beforeStep?.(world);
       const thread = dice.pick(world.threads.filter((thread) => on(thread, world)));
       trail.push(`  step ${trail.length + 1}: ${name}, on ${thread.label}`);
       dice.count(`step: ${name}`);
-      const touched = (await act(world, thread)) ?? [thread];
-      for (const each of touched) await checkThread(world, each);
-      for (const user of new Set(touched.map((each) => each.user))) await checkQuotas(world, user);
-      await checkLists(world, thread);
+      await model.check(world, thread, (await act(world, thread)) ?? [thread]);
       onStep(trail.length);
     }
+    await model.finish?.(world);
   } catch (error) {
-    throw failure(error, options, trail, world.relay?.log);
+    throw failure(error, options, trail, world.relay?.faults);
   } finally {
     await world.close();
   }

@@ -7,7 +7,7 @@ import { reportOn } from "./report.ts";
 
 describe("the relay, against a model", () => {
   it("keeps its promises through every kind of operation and crash", { tags: "long" }, async () => {
-    const { report, neverHappened } = reportOn([await runCampaign(SHORT)]);
+    const { report, neverHappened } = reportOn([await runCampaign(SHORT.threads)]);
     // Past Vitest, which hides the console of a test that passes.
     process.stdout.write(`${report}\n`);
     expect(neverHappened).toEqual([]);

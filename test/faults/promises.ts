@@ -33,6 +33,17 @@ export const RUN_HISTORY = rule(
   "statuses",
   "A thread's runs, and the list of threads, say how each run stands",
 );
+export const DECISIONS = rule(
+  "decisions",
+  "An answer or a vote that was acknowledged is kept, and the agent is told",
+);
+export const APPROVERS = rule(
+  "approvers",
+  "A call is approved once, by enough of the right people, for the arguments that they saw",
+);
+export const RECEIPTS = rule("receipts", "Each decision has one receipt, in a chain that verifies");
+export const EVENTS = rule("events", "Each event is delivered at least once, under one id, with no content");
+export const INBOX = rule("the inbox", "It comes to list just the requests that a person could decide");
 
 /** Only ever spent on a failure, so it can be far more than a loaded machine needs. */
 const PATIENCE_MS = 60_000;

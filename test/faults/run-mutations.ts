@@ -4,11 +4,13 @@ import { runCampaign, SHORT } from "./campaign.ts";
 import { MUTATIONS } from "./mutations.ts";
 
 const { values, positionals, fail } = startCommand(
-  "npm run test:mutations -- [--check] [name or promise number]...",
+  "npm run test:mutations -- [--check] [name, model or promise number]...",
   { allowPositionals: true, options: { check: { type: "boolean" } } },
 );
 const chosen = positionals.flatMap((wanted) => {
-  const found = MUTATIONS.filter(({ name, promise }) => wanted === name || wanted === `${promise.number}`);
+  const found = MUTATIONS.filter(({ name, model, promise }) =>
+    [name, model, `${promise.number}`].includes(wanted),
+  );
   const names = MUTATIONS.map(({ name }) => name).join(", ");
   return found.length > 0
     ? found
@@ -25,7 +27,7 @@ if (values.check) process.exit();
 
 for (const mutation of mutations) {
   const { name, promise, mistake } = mutation;
-  const outcome = await runCampaign({ ...SHORT, mutation }).catch((error) => error);
+  const outcome = await runCampaign({ ...SHORT[mutation.model], mutation }).catch((error) => error);
   const caught = outcome.promise === promise;
   console.log(
     `${name}: ${caught ? `caught at step ${outcome.step}` : "NOT CAUGHT"}. ${promise.title}. ${mistake}.`,

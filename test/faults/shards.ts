@@ -5,10 +5,10 @@ import { runCampaign } from "./campaign.ts";
 const PROGRESS_EVERY = 100;
 
 /** Each is a whole campaign, so a failure is replayed alone. A single shard keeps the seed. */
-function split({ seed, operations, kills }, shards) {
+function split({ model, seed, operations, kills }, shards) {
   return Array.from({ length: shards }, (_, index) => {
     const share = (total) => Math.floor((total + index) / shards);
-    return { seed: seed * shards + index, operations: share(operations), kills: share(kills) };
+    return { model, seed: seed * shards + index, operations: share(operations), kills: share(kills) };
   });
 }
 

@@ -12,7 +12,7 @@ import { compatibilityDate } from "../support/wrangler-build.ts";
 const WORKERD = createRequire(import.meta.resolve("miniflare"))("workerd").default;
 
 /** The Worker can reach loopback only. `unsafe_module` and `nodejs_als` are for the hooks in worker.ts. */
-const configFor = (script, port) => `
+const configFor = (script, port, hasTenants) => `
 using Workerd = import "/workerd/workerd.capnp";
 const config :Workerd.Config = (
   sockets = [(name = "http", address = "127.0.0.1:${port}", http = (), service = "relay")],
@@ -27,23 +27,25 @@ const config :Workerd.Config = (
       durableObjectNamespaces = [
         (className = "Thread", uniqueKey = "threads", enableSql = true),
         (className = "Owner", uniqueKey = "owners", enableSql = true),
+        (className = "Tenant", uniqueKey = "tenants", enableSql = true),
       ],
       bindings = [
         (name = "CONFIG", json = embed "relay.json"),
         (name = "THREADS", durableObjectNamespace = "Thread"),
         (name = "OWNERS", durableObjectNamespace = "Owner"),
+        ${hasTenants ? '(name = "TENANTS", durableObjectNamespace = "Tenant"),' : ""}
       ],
     )),
   ],
 );`;
 
 /** Serves a bundle, with storage in the bundle's folder that outlasts `kill`. */
-export async function workerdFor(bundle, config) {
+export async function workerdFor(bundle, config, { hasTenants = false, onOutput } = {}) {
   const cwd = dirname(bundle);
   const port = await freePort();
   mkdirSync(join(cwd, "state"));
   writeFileSync(join(cwd, "relay.json"), JSON.stringify(config));
-  writeFileSync(join(cwd, "config.capnp"), configFor(basename(bundle), port));
+  writeFileSync(join(cwd, "config.capnp"), configFor(basename(bundle), port, hasTenants));
   let child = null;
   let closed = null;
   const stop = () => child?.kill("SIGKILL");
@@ -51,6 +53,13 @@ export async function workerdFor(bundle, config) {
     url: `http://127.0.0.1:${port}`,
     /** What it has printed since it last started. */
     log: "",
+    /** The last few of its audit records that are faults. */
+    get faults() {
+      return relay.log
+        .split("\n")
+        .filter((line) => line.includes('"type":"fault"'))
+        .slice(-3);
+    },
     async start() {
       relay.log = "";
       const stdio = ["ignore", "pipe", "pipe", "pipe"];
@@ -60,6 +69,7 @@ export async function workerdFor(bundle, config) {
       for (const output of [child.stdout, child.stderr]) {
         output.on("data", (chunk) => {
           relay.log += chunk;
+          onOutput?.(String(chunk));
         });
       }
       const listens = await Promise.race([once(child.stdio[3], "data"), closed.then(() => false)]);
