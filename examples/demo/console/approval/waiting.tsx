@@ -24,7 +24,7 @@ export function Waiting({
     <section className="waiting" aria-label="Waiting for approval">
       <p>
         <strong>{approval.tool?.name ?? "Your request"}</strong> waits for {whoIsNeeded(approval)}.{" "}
-        <span className="muted">Expires {when(approval.expiresAt)}.</span>
+        <small className="muted">Expires {when(approval.expiresAt)}.</small>
       </p>
       <button
         type="button"
