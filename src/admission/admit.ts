@@ -7,7 +7,7 @@ import { resultCounts } from "../protocol/tool-results.ts";
 import { admitContext, admitProps, type ServerInput } from "./context.ts";
 import { Dropped } from "./dropped.ts";
 import { admitUiProps, sentUiProps, UI_PROPS } from "./generative-ui.ts";
-import { admitMessages, isStale, lacksLastReasoning, type NewMessages, type ThreadView } from "./messages.ts";
+import { admitMessages, isStale, lacksMessages, type NewMessages, type ThreadView } from "./messages.ts";
 import { type Answered, answerLocks, liveAnswers } from "./resume.ts";
 import { admitRegenerate, admitRewind, type Rewind, requestedRewind } from "./rewind.ts";
 import { fitMessages } from "./room.ts";
@@ -121,7 +121,7 @@ export function admit({ input, agent, caller, server, now }: RunApplication, thr
   const mustRestate =
     dropped.hasRefused ||
     results.some(({ id }) => !sentIds.has(id)) ||
-    lacksLastReasoning(input.messages, thread.conversation) ||
+    lacksMessages(input.messages, thread.conversation) ||
     isStale(input.messages, thread.conversation);
   const consumed = ["relay", ...UI_PROPS, ...(entries.length > 0 ? ["command"] : [])];
   return {

@@ -6,7 +6,7 @@ import { citeLimit } from "../config/limits.ts";
 import type { Conversation } from "../protocol/conversation.ts";
 import { distinctId } from "../protocol/history/ids.ts";
 import type { Ledger } from "../protocol/ledger.ts";
-import { resultCounts } from "../protocol/tool-results.ts";
+import { callsOf, resultCounts } from "../protocol/tool-results.ts";
 import { admitContent } from "./attachments.ts";
 import type { Dropped } from "./dropped.ts";
 import { checkId, isId } from "./input.ts";
@@ -137,11 +137,16 @@ export function isStale(sent: readonly Message[], conversation: Conversation): b
 }
 
 /**
- * Whether the thread ends in reasoning that the client lacks, as after a run that was cut off. That calls for a
- * snapshot, but does not make the request stale, since some clients never send reasoning back.
+ * Whether the client lacks something that a run added without changing the last message that `isStale` looks at: a
+ * result, which goes beside its call, or the reasoning of a run that was cut off. That calls for a snapshot. It does
+ * not make the request stale, since some clients never send these back.
  */
-export function lacksLastReasoning(sent: readonly Message[], conversation: Conversation): boolean {
-  const last = conversation.shown.messages.findLast(({ role }) => role !== "activity");
-  if (last?.role !== "reasoning" || !sent.some(({ id }) => conversation.knowsMessage(id))) return false;
-  return !sent.some((copy) => copy.id === last.id && copy.content === last.content);
+export function lacksMessages(sent: readonly Message[], { shown }: Conversation): boolean {
+  if (!sent.some(({ id }) => shown.message(id))) return false;
+  const last = shown.messages.findLast(({ role }) => role !== "activity");
+  if (last?.role === "reasoning" && !sent.some((copy) => copy.id === last.id && copy.content === last.content))
+    return true;
+  // By call, since some clients give results ids of their own.
+  const [stored, held] = [resultCounts(shown.messages), resultCounts(sent)];
+  return sent.flatMap(callsOf).some(({ id }) => stored.has(id) && !held.has(id));
 }

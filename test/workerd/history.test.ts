@@ -222,6 +222,18 @@ describe("once", () => {
     expect(second.messages.map(({ id }) => id)).toEqual(["u1", "r", "u2", "m"]);
   });
 
+  it("brings up to date a device that lacks only a result from before the last message", async () => {
+    const { agent, client } = await startRelay();
+    agent.reply(started(), call("c", "pay", "{}"), say("m1", "May I?"), interrupted({ id: "i", reason: "tool_call" }));
+    await client.run({ messages: [user("u1")] });
+    const second = client.httpAgent({ initialMessages: [...(await client.thread()).messages, user("u2")] });
+    agent.reply(run(result("c", "Done.")));
+    await client.run({ resume: [{ interruptId: "i", status: "resolved", payload: true }] });
+    agent.reply(run(say("m2", "Hello")));
+    await second.runAgent();
+    expect(second.messages).toEqual((await client.thread()).messages);
+  });
+
   it("does not take a stale device's old state for a change", async () => {
     const { agent, ask, stock, client } = await startChat({ agent: { state: { writable: ["n"] } } });
     agent.reply(run(state({ n: 1 }), say("a1", "A1")));
