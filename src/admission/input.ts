@@ -1,6 +1,6 @@
 import { omitOptionalNulls, type RunAgentInput } from "@ag-ui/core";
 import { MessageSchema, RunAgentInputSchema } from "@ag-ui/core/schemas";
-import { RelayError } from "../base/errors.ts";
+import { quote, RelayError } from "../base/errors.ts";
 import { describeIssues } from "../base/issues.ts";
 import { isObject, type JsonObject, member } from "../base/json.ts";
 import { MAX_ID_CHARS } from "../config/limits.ts";
@@ -19,6 +19,7 @@ export function parseRunInput(body: unknown): RunAgentInput {
   checkId("threadId", parsed.data.threadId);
   checkId("runId", parsed.data.runId);
   keepNullAnswers(body, parsed.data);
+  refuseMisplacedAnswers(body, parsed.data);
   return parsed.data;
 }
 
@@ -39,6 +40,19 @@ function keepNullAnswers(body: unknown, { resume = [] }: RunAgentInput): void {
   const sent = member(body, "resume");
   for (const [index, entry] of resume.entries())
     if (Array.isArray(sent) && member(sent[index], "payload") === null) entry.payload = null;
+}
+
+/** Unknown keys are dropped, which would turn `{status: "resolved", approved: false}` into an answer with no payload. */
+function refuseMisplacedAnswers(body: unknown, { resume = [] }: RunAgentInput): void {
+  const sent = member(body, "resume");
+  for (const [index, entry] of resume.entries()) {
+    const given: unknown = Array.isArray(sent) && sent[index];
+    if (entry.status !== "resolved" || entry.payload !== undefined || !isObject(given)) continue;
+    const stray = Object.keys(given).find((key) => !Object.hasOwn(entry, key) && given[key] !== null);
+    if (stray === undefined) continue;
+    const message = `resume.${index} has ${quote(stray)} and no payload, and no payload would be a yes. Put the answer in payload.`;
+    throw new RelayError("invalid_resume", message);
+  }
 }
 
 /** An id must survive a trip through a URL path and a SQL column. */

@@ -36,6 +36,13 @@ describe("a lock", () => {
     expect([await thread.dump(), agent.requests.length]).toEqual([before, 1]);
   });
 
+  it("takes no answer that was put beside its payload for a yes", async () => {
+    const { agent, approver } = await locked();
+    const resume = [{ interruptId: "i", status: "resolved", approved: false }];
+    expect(await refusal(approver.post({ resume }))).toMatchObject({ status: 400, code: "invalid_resume" });
+    expect(agent.requests).toHaveLength(1);
+  });
+
   it("is spent once, naming the interrupted run to the agent, and a result sent beside it is ignored", async () => {
     const { agent, approver, alerts } = await locked();
     agent.reply(run(result("c", "sent")));

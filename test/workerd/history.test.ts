@@ -224,7 +224,12 @@ describe("once", () => {
 
   it("brings up to date a device that lacks only a result from before the last message", async () => {
     const { agent, client } = await startRelay();
-    agent.reply(started(), call("c", "pay", "{}"), say("m1", "May I?"), interrupted({ id: "i", reason: "tool_call" }));
+    agent.reply(
+      started(),
+      call("c", "pay", "{}"),
+      say("m1", "May I?"),
+      interrupted({ id: "i", reason: "tool_call" }),
+    );
     await client.run({ messages: [user("u1")] });
     const second = client.httpAgent({ initialMessages: [...(await client.thread()).messages, user("u2")] });
     agent.reply(run(result("c", "Done.")));
