@@ -21,7 +21,7 @@ import {
   readAnswer,
   restatesArguments,
 } from "./answers.ts";
-import { ask, bindingRules, missingRights, namesInterrupt, rulesFor } from "./rules.ts";
+import { ask, bindingRules, missingRights, namesInterrupt, rulesFor, skipsUnless } from "./rules.ts";
 
 type Edits = (JsonObject | undefined)[];
 
@@ -81,6 +81,8 @@ export function judgeAnswer(lock: Lock, entry: ResumeEntry, judging: Judging): J
   const shared = binding.filter((rule) => rule.approvers);
   if (shared.length > 0) requireShowable(lock, verdict, calls, shared);
   if (hookFailed) verdict.alerts = [...(verdict.alerts ?? []), "unless_failed"];
+  if (shared.length > 0 && skipsUnless(lock, rules))
+    verdict.alerts = [...(verdict.alerts ?? []), "unless_skipped"];
   return { verdict, approvers: shared.flatMap(({ approvers }) => approvers ?? []) };
 }
 

@@ -23,6 +23,11 @@ export function rulesFor(lock: Lock, rules: ApprovalRule[]): ApprovalRule[] {
   return isKnown(lock, rules) ? rules.filter((rule) => namesInterrupt(rule, lock)) : rules;
 }
 
+/** Whether a rule's `unless` goes unasked, only because the relay had to guess the interrupt's call. */
+export function skipsUnless(lock: Lock, rules: ApprovalRule[]): boolean {
+  return !isKnown(lock, rules) && rules.some((rule) => rule.unless && namesInterrupt(rule, lock));
+}
+
 /**
  * Of the rules for an interrupt, those that no `unless` lifts. `calls` is undefined if the answer leaves their
  * arguments in doubt. A guess never lifts a rule, since it might be wrong.
