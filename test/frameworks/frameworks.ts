@@ -1,17 +1,20 @@
+import { readFileSync } from "node:fs";
+
 /**
  * By folder under examples/agents, the slowest first. `path` is the adapter's route, if not `/`.
+ * `reason` is that of its interrupts, if the relay has to work out their call.
  * `lacks` names each cell that the framework itself cannot pass, with how it fails.
  */
 export const FRAMEWORKS = {
-  "langgraph-js": { name: "LangGraph.js" },
+  "langgraph-js": { name: "LangGraph.js", reason: "on_interrupt" },
   claude: {
     name: "Claude",
     yes: { behavior: "allow" },
     no: { behavior: "deny" },
   },
-  crewai: { name: "CrewAI" },
-  mastra: { name: "Mastra" },
-  langgraph: { name: "LangGraph" },
+  crewai: { name: "CrewAI", reason: "on_interrupt" },
+  mastra: { name: "Mastra", reason: "mastra:tool_approval" },
+  langgraph: { name: "LangGraph", reason: "on_interrupt" },
   "pydantic-ai": { name: "Pydantic AI" },
   microsoft: {
     name: "Microsoft",
@@ -30,3 +33,5 @@ export const FRAMEWORKS = {
 };
 
 export const exampleFolder = (key) => `examples/agents/${key}`;
+
+export const exampleOptions = (key) => JSON.parse(readFileSync(`${exampleFolder(key)}/relay.json`, "utf8"));

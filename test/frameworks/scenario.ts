@@ -10,15 +10,15 @@ const ADA = { name: expect.stringMatching(/send_payment$/), to: "Ada", amount: 4
 const AGNO_NOTICE = "assistant: I have tools to execute, but I need confirmation.";
 
 /** Each framework has its own words for it. */
-const REFUSED = /not (been )?approved?|denied|declined|rejected|cancelled/i;
+export const REFUSED = /not (been )?approved?|denied|declined|rejected|cancelled/i;
 
 const turns = (...phrases) => phrases.flatMap((phrase) => [`user: ${phrase}`, `assistant: You said ${phrase}`]);
 const questions = (lines) => lines.filter((line) => line.startsWith("user: "));
 const count = (lines, start) => lines.filter((line) => line.startsWith(start)).length;
-const toolSaid = (text) => expect.stringMatching(new RegExp(`^assistant: The tool said .*${text}`, "s"));
+export const toolSaid = (text) => expect.stringMatching(new RegExp(`^assistant: The tool said .*${text}`, "s"));
 
 /** One more turn works, the screen keeps what it showed, and the model gets each question once. */
-async function expectGoodTurn(cell, chat) {
+export async function expectGoodTurn(cell, chat) {
   const before = chat.lines;
   await chat.say("Thanks");
   // A call that was cut off gains a result.

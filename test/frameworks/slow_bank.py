@@ -17,9 +17,9 @@ def visit_bank(step: str, to: str) -> None:
     urlopen(f"{os.environ['BANK_URL']}/?{urlencode({'step': step, 'to': to})}").close()
 
 
-def take_slowly(tool: str, payment: dict[str, Any]) -> Any:
+def take_slowly(tool: str, payment: dict[str, Any], approvers: int) -> Any:
     visit_bank("before", payment["to"])
-    approval = take_approval(tool, payment)
+    approval = take_approval(tool, payment, approvers=approvers)
     visit_bank("after", payment["to"])
     return approval
 

@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { readFileSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { setTimeout } from "node:timers/promises";
 import { inject } from "vitest";
 import { DEMO_AUDIENCE, startIdentityProvider } from "../../examples/demo/identity-provider.ts";
@@ -10,7 +10,7 @@ import { scratchFolder } from "../support/command.ts";
 import { relayProcess } from "../support/relay-process.ts";
 import { relayKeyPair } from "../support/tokens.ts";
 import { agentEnvironment } from "./environment.ts";
-import { exampleFolder, FRAMEWORKS } from "./frameworks.ts";
+import { exampleFolder, exampleOptions, FRAMEWORKS } from "./frameworks.ts";
 import { install } from "./install.ts";
 import { startModel } from "./model/server.ts";
 import { startWiretap } from "./wiretap.ts";
@@ -33,20 +33,17 @@ export async function startStack(key, onClose, { adapter, env, options } = {}) {
   const identity = own(await startIdentityProvider());
   const { key: relayKey, privateJwk } = await relayKeyPair();
   const wire = own(await startWiretap(agentUrl, relayKey));
-  const relay = own(
-    await relayProcess(inject("bundle"), async () => ({
-      EDITION: "2",
-      AUTH_ISSUER: identity.url,
-      AUTH_AUDIENCE: DEMO_AUDIENCE,
-      AUTH_JWKS_URL: identity.jwksUrl,
-      RELAY_SIGNING_KEY: JSON.stringify(privateJwk),
-      AGENT_URL: wire.url + (FRAMEWORKS[key].path ?? "/"),
-      AGENT_OPTIONS: JSON.stringify({
-        ...JSON.parse(readFileSync(`${exampleFolder(key)}/relay.json`, "utf8")),
-        ...options,
-      }),
-    })),
-  );
+  const agentOptions = (added) => JSON.stringify({ ...exampleOptions(key), ...added });
+  const variables = {
+    EDITION: "2",
+    AUTH_ISSUER: identity.url,
+    AUTH_AUDIENCE: DEMO_AUDIENCE,
+    AUTH_JWKS_URL: identity.jwksUrl,
+    RELAY_SIGNING_KEY: JSON.stringify(privateJwk),
+    AGENT_URL: wire.url + (FRAMEWORKS[key].path ?? "/"),
+    AGENT_OPTIONS: agentOptions(options),
+  };
+  const relay = own(await relayProcess(inject("bundle"), () => variables));
   const addresses = { port, modelUrl: model.url, relayUrl: relay.url };
   const agent = own(agentProcess(key, command, agentUrl + (FRAMEWORKS[key].path ?? "/"), addresses, env));
   const [strangerStatus] = await Promise.all([agent.start(), relay.start()]);
@@ -55,7 +52,14 @@ export async function startStack(key, onClose, { adapter, env, options } = {}) {
     const token = await (await fetch(`${identity.url}/token?${new URLSearchParams({ user, scope })}`)).text();
     return new Client((path, init) => fetch(new URL(path, relay.url), init), token);
   }
-  return { model, wire, agent, relay, login, strangerStatus, agentUrl, privateJwk };
+  /** Restarts the relay, if these `options` are not the ones that it has. */
+  async function configure(added) {
+    if (variables.AGENT_OPTIONS === agentOptions(added)) return;
+    variables.AGENT_OPTIONS = agentOptions(added);
+    await relay.kill();
+    await relay.start();
+  }
+  return { model, wire, agent, relay, login, configure, strangerStatus, agentUrl, privateJwk };
 }
 
 function agentProcess(key, [command, ...args], url, addresses, extraEnv) {

@@ -57,7 +57,7 @@ def send_payment(to: str, amount: int, runtime: ToolRuntime) -> str:
     """Pay someone."""
     # What this returns is truthy even for a refusal, so only the relay's signature decides.
     interrupt({"message": f"Pay {amount} to {to}?", "toolCallId": runtime.tool_call_id})
-    if not take_approval("send_payment", {"to": to, "amount": amount}):
+    if not take_approval("send_payment", {"to": to, "amount": amount}, approvers=1 if amount > 10_000 else 0):
         return "Not approved"
     print(f"Paid {amount} to {to}", flush=True)
     return "Sent"

@@ -40,7 +40,8 @@ const sendPayment = toolDefinition({
   inputSchema: z.object({ to: z.string(), amount: z.number() }),
   needsApproval: true,
 }).server(async (payment) => {
-  if (!(await takeApproval({ tool: "send_payment", arguments: payment }))) return "Not approved";
+  const approvers = payment.amount > 10_000 ? 1 : 0;
+  if (!(await takeApproval({ tool: "send_payment", arguments: payment, approvers }))) return "Not approved";
   console.log(`Paid ${payment.amount} to ${payment.to}`);
   return "Sent";
 });

@@ -32,6 +32,7 @@ const CALLS = {
     ["updateWorkingMemory", { memory: { budget: 50 } }],
   ],
   "Pay Ada": (tag) => [payment(`Ada ${tag}`, 40)],
+  "Pay Ada a fortune": (tag) => [payment(`Ada ${tag}`, 50_000)],
   "Pay Ada and Bo": (tag) => [payment(`Ada ${tag}`, 40), payment(`Bo ${tag}`, 7)],
 };
 
