@@ -108,7 +108,7 @@ const WRITING = {
   "cancel the run that waits": { weight: 1, on: isPending, act: acts.cancelWaitingRun },
   "write while approvers decide": {
     weight: 1,
-    on: (story) => isPending(story) && story.queuedMessages < 2,
+    on: (story) => isPending(story) && !isAsked(story) && story.queuedMessages < 2,
     act: acts.writeMeanwhile,
   },
   "let requests expire": { weight: 1, on: isPending, act: acts.expire },
