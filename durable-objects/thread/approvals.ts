@@ -8,6 +8,7 @@ import {
   takeAnswer,
   voidAnswers,
 } from "../../src/admission/owner-answers.ts";
+import { purposeOf } from "../../src/admission/queue.ts";
 import { liveAnswers } from "../../src/admission/resume.ts";
 import {
   castVote,
@@ -30,8 +31,9 @@ import type { AnswerAccepted, Approval, Ballot, Decision, VoteAccepted } from ".
 import type { Runtime } from "../runtime.ts";
 import type { Outbox } from "./outbox.ts";
 import { requireSameAnswers, type Submission } from "./prepare.ts";
-import { countQueued, queuedRun, resumingRun, takeOver } from "./queue.ts";
+import { countQueued, queuedRun } from "./queue.ts";
 import type { RunRecord } from "./records.ts";
+import { resumingRun, takeOver, withStoredResults } from "./resuming.ts";
 import type { ThreadStore } from "./store.ts";
 import type { Transactions } from "./transactions.ts";
 
@@ -82,8 +84,8 @@ export class Approvals {
       });
     }
 
-    const { conversation } = store;
-    const change = takeAnswer(lock, entry, store.ledger, { agent, caller, conversation, now: Date.now() });
+    const { conversation, ledger } = store;
+    const change = takeAnswer(lock, entry, { agent, caller, conversation, ledger, now: Date.now() });
     if (change) {
       this.#requireRoom(store, [change], agent.limits);
       storage.write(() => {
@@ -106,10 +108,14 @@ export class Approvals {
     const mayWait =
       stored.some(isPending) || (locks.length > 0 && agent.approvals.some((rule) => rule.approvers));
     if (!mayWait) return undefined;
-    const { run, entry, job, dropped, answers, changes } = queuedRun(store, submission, true);
+    const { run, entry, job, dropped, answers, changes } = queuedRun(
+      store,
+      withStoredResults(store, submission),
+      true,
+    );
     if (!answers.some((answer) => isPending(answer.stored))) return undefined;
     // A button or an empty run is about the thread as it is now, and must not go along with a later payment.
-    const bringsResults = job.input.messages.some(({ role }) => role === "tool");
+    const bringsResults = purposeOf(submission.input, store, agent, false) === "result";
     if (!bringsResults && liveAnswers(submission.input, store).length === 0) throw awaitsApprovers();
 
     this.#requireRoom(store, changes, agent.limits);
@@ -219,6 +225,8 @@ export class Approvals {
     if (changes.length === 0) return;
     const auditor = this.#parts.auditor(store, run);
     store.saveAnswers(answersChanged(store.ledger, changes));
+    // `queuedMs` counts from the latest change, so that the time which approvers took is not held against the run.
+    if (store.resuming) store.amendQueued(store.resuming.runId, { queuedAt: Date.now() });
     this.announce(store, changes, auditor);
     auditAnswers(auditor, changes);
   }

@@ -7,7 +7,7 @@ import type { AuditScope } from "../../src/config/audit-record.ts";
 import type { TenantId } from "../../src/config/caller.ts";
 import type { RelayEvent } from "../../src/config/events.ts";
 import { tryHook } from "../../src/config/hooks.ts";
-import { citeLimit } from "../../src/config/limits.ts";
+import { citeLimit, DAY } from "../../src/config/limits.ts";
 import type { Webhook } from "../../src/config/webhooks.ts";
 import type { UnchainedReceipt } from "../../src/protocol/receipts.ts";
 import { openApprovals } from "../../src/run/approval-views.ts";
@@ -20,7 +20,9 @@ const TENANT = "tenant";
 const HOOK = "onEvent";
 /** The waits that Standard Webhooks suggests, in seconds. They add up to a little over three days. */
 const EVENT_WAITS = [5, 300, 1800, 7200, 18_000, 36_000, 50_400, 72_000, 86_400];
-const LONGEST_PAUSE_MS = 86_400_000;
+const LONGEST_PAUSE_MS = DAY;
+/** Pauses hold a whole backlog up, so counting attempts alone would not end it in any stated time. */
+const OLDEST_EVENT_MS = 4 * DAY;
 /** A receipt is never given up. Its waits double from a second this many times, and then an alert is raised. */
 const TENANT_DOUBLINGS = 8;
 const RECEIPTS_AT_ONCE = 50;
@@ -198,6 +200,10 @@ export class Outbox {
       this.#table.postpone(entry, dueAt);
       if (pauseMs > 0) this.#table.pause(entry.destination, Date.now() + pauseMs);
     });
+    for (const waiting of this.#backlog(entry.destination)) {
+      if (Date.parse(this.#table.body<RelayEvent>(waiting).timestamp) + OLDEST_EVENT_MS > Date.now()) break;
+      this.#abandon(waiting, failure.why);
+    }
   }
 
   async #deliver(destination: string, event: RelayEvent): Promise<DeliveryFailure | undefined> {

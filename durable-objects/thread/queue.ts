@@ -7,17 +7,18 @@ import { admitToQueue, purposeOf } from "../../src/admission/queue.ts";
 import { stateToApply, stateToQueue } from "../../src/admission/queued-state.ts";
 import { runIdReused } from "../../src/admission/repost.ts";
 import type { Answered } from "../../src/admission/resume.ts";
-import { forbiddenTools } from "../../src/admission/tools.ts";
 import type { Auditor } from "../../src/audit/auditor.ts";
 import { digestJson } from "../../src/base/digest.ts";
 import { RelayError, RunFailure, unavailable } from "../../src/base/errors.ts";
 import type { Agent } from "../../src/config/agent.ts";
 import { citeLimit, type Limits } from "../../src/config/limits.ts";
+import { isPending } from "../../src/protocol/stored-answers.ts";
 import type { QueueEntry } from "../../src/run/step.ts";
 import type { QueuedRun } from "../../src/wire/runs.ts";
 import type { Runtime } from "../runtime.ts";
 import { type PreparedRun, prepareRun, quotaError, type Submission } from "./prepare.ts";
-import type { QueuedJob, UnstartedRun } from "./records.ts";
+import type { Queued, QueuedJob, UnstartedRun } from "./records.ts";
+import { inputToResume } from "./resuming.ts";
 import type { ThreadStore } from "./store.ts";
 
 /** How often a queued run is tried while a hook or the platform is unavailable. */
@@ -25,13 +26,7 @@ const TRIES = 5;
 /** The waits between tries double from a second up to this. */
 const LONGEST_WAIT_MS = 30_000;
 
-interface Queued {
-  run: UnstartedRun;
-  entry: QueueEntry;
-  job: QueuedJob;
-}
-
-/** What to store for a run that must wait. Throws if it is refused. One that `resumes` is never one too many. */
+/** What to store for a run that must wait. Throws if it is refused. One that only `resumes` is never one too many. */
 export function queuedRun(
   store: ThreadStore,
   submission: Submission,
@@ -51,7 +46,8 @@ export function queuedRun(
     resumes,
   );
   const chars = JSON.stringify(input).length;
-  if (!resumes) requireRoomInQueue(store, chars, agent.limits);
+  const holdsMessages = users.length > 0 && answers.some(({ stored }) => isPending(stored));
+  if (!resumes || holdsMessages) requireRoomInQueue(store, chars, agent.limits);
   const { runId } = input;
   const messageIds = users.map(({ id }) => id);
   const run: UnstartedRun = {
@@ -86,63 +82,6 @@ function requireRoomInQueue({ state, conversation }: ThreadStore, chars: number,
   const threadChars = JSON.stringify(conversation.shown.messages).length;
   if (queue.reduce((sum, entry) => sum + entry.chars, threadChars + chars) > limits.transcriptChars)
     throw queueFull(limits, "transcriptChars");
-}
-
-/**
- * The run that will take answers to the agent which came with no run of their own. There may be one already. It
- * goes in the name of the latest token that `approved`, whose rights the agent may check again.
- */
-export function resumingRun(
-  store: ThreadStore,
-  { caller, trace }: Pick<Submission, "caller" | "trace">,
-  approved: boolean,
-): Queued {
-  const { resuming, header, state, log } = store;
-  const queuedAt = Date.now();
-  if (resuming) {
-    const { run, job } = store.queuedJob(resuming.runId);
-    return { run, entry: { ...resuming, queuedAt }, job: approved ? { ...job, caller } : job };
-  }
-  const runId = crypto.randomUUID();
-  const input = {
-    threadId: header.threadId,
-    runId,
-    messages: [],
-    state: {},
-    tools: [],
-    context: [],
-    ...state.appInput,
-  };
-  return {
-    run: {
-      runId,
-      number: store.nextRunNumber,
-      traceId: trace.traceId,
-      status: "queued",
-      messageIds: [],
-      nonMessageDigest: null,
-      startedAt: null,
-      messagesDigest: digestJson([]),
-    },
-    entry: { runId, messageIds: [], chars: 0, queuedAt, position: log.head, seenIds: [], resumes: true },
-    job: { caller, trace, input, stateDigests: {}, dropped: [] },
-  };
-}
-
-/**
- * The job of a posted run that is to resume the thread in another's place. It keeps the frontend results that the
- * other had, and the other's caller unless it has `approved` something itself.
- */
-export function takeOver(store: ThreadStore, job: QueuedJob, approved: boolean): QueuedJob {
-  if (!store.resuming) return job;
-  const { job: earlier } = store.queuedJob(store.resuming.runId);
-  const results = earlier.input.messages.filter((message) => message.role === "tool");
-  const answered = new Set(results.map(({ toolCallId }) => toolCallId));
-  const others = job.input.messages.filter(
-    (message) => message.role !== "tool" || !answered.has(message.toolCallId),
-  );
-  const messages = [...results, ...others];
-  return { ...job, caller: approved ? job.caller : earlier.caller, input: { ...job.input, messages } };
 }
 
 /** Throws if the owner has queued too many runs lately. */
@@ -250,20 +189,6 @@ export async function prepareQueued(runtime: Runtime, store: ThreadStore, runId:
       if (store.run(runId)?.status !== "queued") throw new Error("The queued run was cancelled.");
     },
   });
-}
-
-/** Its client is no longer reading, so needs no snapshot, and its token may not be the one that offered the tools. */
-function inputToResume(
-  { input, caller }: QueuedJob,
-  { conversation }: ThreadStore,
-  agent: Agent,
-): RunAgentInput {
-  const forbidden = agent.plainText ? [] : forbiddenTools(input.tools, agent, caller);
-  return {
-    ...input,
-    messages: input.messages.filter(({ id }) => !conversation.knowsMessage(id)),
-    tools: input.tools.filter(({ name }) => !forbidden.includes(name)),
-  };
 }
 
 export function refusedAtStart({ code, message }: RelayError | RunFailure): RunErrorEvent {

@@ -100,3 +100,10 @@ export interface RunningJob extends BaseJob {
   /** Encrypted: the credentials that a `headers` hook sent with the POST, which the guard must go on hiding. */
   sealedSecrets?: string;
 }
+
+/** All that is stored of a run while it waits. */
+export interface Queued {
+  run: UnstartedRun;
+  entry: QueueEntry;
+  job: QueuedJob;
+}

@@ -45,6 +45,7 @@ import {
   waitedTooLong,
 } from "./queue.ts";
 import type { RunRecord, StartedRun } from "./records.ts";
+import { withStoredResults } from "./resuming.ts";
 import { writeStart } from "./start.ts";
 import type { ThreadStore } from "./store.ts";
 import { Streams } from "./streams.ts";
@@ -155,7 +156,7 @@ export class Runs {
       review: ({ changes }) => changes.length > 0 && this.outbox.requireRoomForReceipts(),
       ...(disposal === "interrupt" && { interrupt: () => this.#end(this.#live, { cause: "cancel" }) }),
     };
-    return this.#start(await prepareRun(this.#runtime, store, submission, steps));
+    return this.#start(await prepareRun(this.#runtime, store, withStoredResults(store, submission), steps));
   }
 
   async #enqueue(store: ThreadStore, submission: Submission): Promise<RunRecord> {

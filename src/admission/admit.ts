@@ -69,7 +69,8 @@ export function admit({ input, agent, caller, server, now }: RunApplication, thr
   const dropped = new Dropped(agent.untrusted);
   const entries = liveAnswers(input, thread);
   const fresh = admitMessages(input.messages, thread, agent, dropped);
-  const { answers, changes } = answerLocks(entries, thread.ledger, {
+  const { answers, changes } = answerLocks(entries, {
+    ledger: thread.ledger,
     agent,
     caller,
     conversation: thread.conversation,

@@ -1,13 +1,13 @@
 import type { ResumeEntry } from "@ag-ui/core";
 import { type AlertKind, quote, RelayError } from "../base/errors.ts";
 import { isObject, type JsonObject, jsonEqual, member } from "../base/json.ts";
+import { hasRepeatedKey } from "../base/json-bounds.ts";
 import { schemaViolation } from "../base/json-schema.ts";
 import { type Agent, declaredTools, isGated } from "../config/agent.ts";
 import { type ApprovalRule, EVERY_TOOL, namesTool } from "../config/approvals.ts";
 import type { Caller } from "../config/caller.ts";
 import { parseArguments } from "../protocol/assertion.ts";
-import type { Conversation } from "../protocol/conversation.ts";
-import { type DecidedCall, decidedCalls } from "../protocol/decided-calls.ts";
+import { type DecidedCall, decidedCalls, mayIgnoreEdits } from "../protocol/decided-calls.ts";
 import { type Lock, type LockedCall, lockedCalls, lockedTools } from "../protocol/ledger.ts";
 import { hasPlaceholder } from "../protocol/placeholder.ts";
 import type { StoredAnswer, Verdict } from "../protocol/stored-answers.ts";
@@ -21,7 +21,16 @@ import {
   readAnswer,
   restatesArguments,
 } from "./answers.ts";
-import { ask, bindingRules, missingRights, namesInterrupt, rulesFor, skipsUnless } from "./rules.ts";
+import type { ThreadView } from "./messages.ts";
+import {
+  ask,
+  bindingRules,
+  mayConcernApprovers,
+  missingRights,
+  namesInterrupt,
+  rulesFor,
+  skipsUnless,
+} from "./rules.ts";
 
 type Edits = (JsonObject | undefined)[];
 
@@ -35,10 +44,9 @@ export interface SettledAnswer extends Answer {
   stored: StoredAnswer;
 }
 
-export interface Judging {
+export interface Judging extends ThreadView {
   agent: Agent;
   caller: Caller;
-  conversation: Conversation;
   now: number;
 }
 
@@ -75,9 +83,11 @@ export function judgeAnswer(lock: Lock, entry: ResumeEntry, judging: Judging): J
   requireRights(rules.filter(({ unless }) => !unless));
   const verdict = judgeApproval(lock, payload, meaning, rules, agent);
   const calls = decidedCalls(lock, verdict, conversation);
+  const possible = mayIgnoreEdits(lock, verdict) ? [...calls, ...decidedCalls(lock, {}, conversation)] : calls;
   // An answer that is not understood may hold an edit that is not understood either.
-  const { binding, hookFailed } = bindingRules(lock, rules, verdict.isUnclear ? undefined : calls, caller);
+  const { binding, hookFailed } = bindingRules(lock, rules, verdict.isUnclear ? undefined : possible, caller);
   requireRights(binding);
+  if (mayConcernApprovers(lock, agent.approvals, judging)) throw nothingToShow(lock, "");
   const shared = binding.filter((rule) => rule.approvers);
   if (shared.length > 0) requireShowable(lock, verdict, calls, shared);
   if (hookFailed) verdict.alerts = [...(verdict.alerts ?? []), "unless_failed"];
@@ -93,7 +103,7 @@ function requireShowable(
   calls: (DecidedCall | undefined)[],
   rules: ApprovalRule[],
 ): void {
-  const { id, reason } = lock.interrupt;
+  const { reason } = lock.interrupt;
   const hasCalls = lockedTools(lock).length > 0;
   const isAboutQuestion = !hasCalls && rules.every((rule) => rule.reason === reason);
   if (isUnclear && (hasCalls || isAboutQuestion)) throw unclearAnswer(lock);
@@ -102,10 +112,19 @@ function requireShowable(
       lock,
       'says more than yes, and its approvers see only the question. Send true or {"approved": true}',
     );
-  if (isAboutQuestion || !calls.includes(undefined)) return;
-  throw new RelayError(
+  if (!isAboutQuestion && calls.includes(undefined))
+    throw nothingToShow(lock, `, or add an approval rule for the reason ${quote(reason)}`);
+  if (calls.some((call) => call && hasRepeatedKey(call.shown)))
+    throw invalidAnswer(
+      lock,
+      "approves arguments that give one key twice, which its approvers could misread. Deny it, or edit them",
+    );
+}
+
+function nothingToShow({ interrupt: { id } }: Lock, otherCure: string): RelayError {
+  return new RelayError(
     "forbidden",
-    `The interrupt ${quote(id)} names no call, so it could be about one that needs approvers, and they would have nothing to see. It can be denied or cancelled. Have the agent set toolCallId, or add an approval rule for the reason ${quote(reason)}.`,
+    `The interrupt ${quote(id)} names no call, so it could be about one that needs approvers, and they would have nothing to see. It can be denied or cancelled. Have the agent set toolCallId${otherCure}.`,
     { details: { interruptId: id }, alert: "untied_interrupt" },
   );
 }
@@ -123,6 +142,7 @@ function judgeOtherNo(lock: Lock, payload: unknown, rules: ApprovalRule[], judgi
   );
   const isEnough =
     !binding.some(({ approvers }) => approvers) &&
+    !mayConcernApprovers(lock, agent.approvals, judging) &&
     !missingRights(binding, { caller, limits: agent.limits, now }, {});
   // "no" is truthy, and AG-UI takes a null for no payload, which is a yes.
   if (!isEnough || payload === null) return { decision: "denied", asCancel: true };

@@ -6,6 +6,7 @@ import { isObject, type JsonObject, member } from "../base/json.ts";
 import { MAX_ID_CHARS } from "../config/limits.ts";
 import { upgradeBinaryParts } from "../protocol/legacy-parts.ts";
 import { pruneUnknown } from "../protocol/prune.ts";
+import { readAnswer } from "./answers.ts";
 import { unread } from "./unread.ts";
 
 /** Checks the shape of a client's run request, and keeps only the fields that AG-UI describes. */
@@ -48,9 +49,15 @@ function refuseMisplacedAnswers(body: unknown, { resume = [] }: RunAgentInput): 
   for (const [index, entry] of resume.entries()) {
     const given: unknown = Array.isArray(sent) && sent[index];
     if (entry.status !== "resolved" || entry.payload !== undefined || !isObject(given)) continue;
-    const stray = Object.keys(given).find((key) => !Object.hasOwn(entry, key) && given[key] !== null);
+    const isNo = (value: unknown): boolean => readAnswer(value).meaning === "no";
+    const stray = Object.keys(given).find(
+      (key) =>
+        !Object.hasOwn(entry, key) &&
+        (given[key] ?? "") !== "" &&
+        (isNo(given[key]) || isNo({ [key]: given[key] })),
+    );
     if (stray === undefined) continue;
-    const message = `resume.${index} has ${quote(stray)} and no payload, and no payload would be a yes. Put the answer in payload.`;
+    const message = `resume.${index} says no in ${quote(stray)}, but has no payload, which would be a yes. Put the answer in payload.`;
     throw new RelayError("invalid_resume", message);
   }
 }

@@ -7,10 +7,12 @@ import { jsonEqual } from "../base/json.ts";
 import type { ApprovalRule } from "../config/approvals.ts";
 import type { Caller } from "../config/caller.ts";
 import { citeLimit } from "../config/limits.ts";
-import { decidedCalls } from "../protocol/decided-calls.ts";
+import { parseArguments } from "../protocol/assertion.ts";
+import { decidedCalls, mayIgnoreEdits } from "../protocol/decided-calls.ts";
 import {
   type Ledger,
   type Lock,
+  lockedCalls,
   outcomeOfSpent,
   type SpentLock,
   unansweredInterrupts,
@@ -47,13 +49,8 @@ export function answerDigest({ status, payload }: ResumeEntry): string {
 }
 
 /** Undefined if it changes nothing. Throws if the answer is refused, or if another one stands. */
-export function takeAnswer(
-  lock: Lock,
-  entry: ResumeEntry,
-  ledger: Ledger,
-  judging: Judging,
-): AnswerChange | undefined {
-  const { caller, now } = judging;
+export function takeAnswer(lock: Lock, entry: ResumeEntry, judging: Judging): AnswerChange | undefined {
+  const { caller, ledger, now } = judging;
   const interruptId = lock.interrupt.id;
   const before = ledger.answers.find((answer) => answer.interruptId === interruptId);
   const digest = answerDigest(entry);
@@ -112,7 +109,8 @@ function openRequest(
 ): ApprovalRequest {
   const calls = decidedCalls(lock, verdict, conversation).filter((call) => call !== undefined);
   const tools = calls.map(({ name, shown }) => ({ name, arguments: shown }));
-  const [only] = calls;
+  // Of what is shown. A hash of the true arguments would let an approver guess at what the guard has hidden.
+  const values = calls.map(({ name, shown }) => [name, parseArguments(shown)]);
   const question =
     lock.interrupt.message ?? JSON.stringify(lock.interrupt.metadata?.value ?? lock.interrupt.reason);
   const agentsLimit = Date.parse(lock.interrupt.expiresAt ?? "") || Number.POSITIVE_INFINITY;
@@ -120,10 +118,11 @@ function openRequest(
   return {
     demands: rules.map(({ count, scopes, maxAuthAgeSeconds }) => ({ count, scopes, maxAuthAgeSeconds })),
     votes: [],
-    shown: calls.length > 1 ? { tool: null, tools } : tools[0] ? { tool: tools[0] } : { tool: null, question },
-    argumentsSha256: digestJson(
-      calls.length > 1 ? calls.map((call) => [call.name, call.arguments]) : only ? only.arguments : question,
-    ),
+    shown: {
+      ...(calls.length > 1 ? { tool: null, tools } : tools[0] ? { tool: tools[0] } : { tool: null, question }),
+      ...(mayIgnoreEdits(lock, verdict) && { original: lockedCalls(lock).flatMap(({ tool }) => tool ?? []) }),
+    },
+    argumentsSha256: digestJson(values.length > 1 ? values : values[0] ? values[0][1] : question),
     requestedAt: now,
     expiresAt: Math.min(agentsLimit, ...rules.map(({ expiresAfterMs }) => now + expiresAfterMs)),
     revision: earlier ? earlier.revision + 1 : 0,

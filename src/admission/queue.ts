@@ -1,4 +1,4 @@
-import type { Message, RunAgentInput, Tool, UserMessage } from "@ag-ui/core";
+import type { Message, ResumeEntry, RunAgentInput, Tool, UserMessage } from "@ag-ui/core";
 import { RelayError } from "../base/errors.ts";
 import { isObject, member } from "../base/json.ts";
 import { type Agent, type WhileRunning, whileRunningSchema } from "../config/agent.ts";
@@ -8,6 +8,7 @@ import { admitContext, admitProps, type ServerInput } from "./context.ts";
 import { Dropped } from "./dropped.ts";
 import { sentUiProps } from "./generative-ui.ts";
 import { admitMessages, type ThreadView } from "./messages.ts";
+import { answerDigest } from "./owner-answers.ts";
 import { type Answered, liveAnswers } from "./resume.ts";
 import { requestedRewind } from "./rewind.ts";
 
@@ -38,11 +39,17 @@ export function purposeOf(
   agent: Agent,
   isRunAhead: boolean,
 ): Purpose {
-  if (liveAnswers(input, thread).length + sentUiProps(input.forwardedProps).length > 0) return "answer";
+  const entries = liveAnswers(input, thread);
+  const isNews = (entry: ResumeEntry): boolean =>
+    !thread.ledger.answers.some(
+      ({ interruptId, digest }) => interruptId === entry.interruptId && digest === answerDigest(entry),
+    );
+  if (entries.some(isNews) || sentUiProps(input.forwardedProps).length > 0) return "answer";
   if (requestedRewind(input) !== undefined) return "rewind";
   const { users, results } = admitMessages(input.messages, thread, agent, new Dropped("drop"));
   if (results.length > 0 && !(isRunAhead && users.length > 0)) return "result";
-  return users.length > 0 ? "message" : "nothing";
+  if (users.length > 0) return "message";
+  return entries.length > 0 ? "answer" : "nothing";
 }
 
 export interface QueueAdmission extends Answered {

@@ -84,7 +84,8 @@ export interface Answered {
 }
 
 /** Every run comes through here. A lock's stored answer counts, and a lock with none refuses the run. */
-export function answerLocks(entries: ResumeEntry[], ledger: Ledger, answering: Answering): Answered {
+export function answerLocks(entries: ResumeEntry[], answering: Answering): Answered {
+  const { ledger } = answering;
   const { locks } = ledger;
   const details = { interrupts: unansweredInterrupts(ledger) };
   const byId = new Map<string, ResumeEntry>();
@@ -115,7 +116,7 @@ export function answerLocks(entries: ResumeEntry[], ledger: Ledger, answering: A
   });
   const changes: AnswerChange[] = [];
   const answers = given.flatMap(({ lock, stored: before, entry }) => {
-    const change = changeBy(entry, lock, before, ledger, answering);
+    const change = changeBy(entry, lock, before, answering);
     if (change) changes.push(change);
     const stored = change?.after ?? before;
     return stored ? inLangChainForm({ lock, ...stored.verdict, stored }) : [];
@@ -127,13 +128,12 @@ function changeBy(
   entry: ResumeEntry | undefined,
   lock: Lock,
   stored: StoredAnswer | undefined,
-  ledger: Ledger,
   judging: Judging,
 ): AnswerChange | undefined {
   if (!entry) {
     const moot = stored
       ? undefined
-      : takeAnswer(lock, { interruptId: lock.interrupt.id, status: "cancelled" }, ledger, judging);
+      : takeAnswer(lock, { interruptId: lock.interrupt.id, status: "cancelled" }, judging);
     return moot && { ...moot, by: undefined };
   }
   // A stock client must answer all that it holds, and a cancel is its one way past an answer that it cannot repeat.
@@ -141,5 +141,5 @@ function changeBy(
     return stored.verdict.decision === "approved"
       ? voidAnswer(lock, stored, "withdrawn", judging.caller)
       : undefined;
-  return takeAnswer(lock, entry, ledger, judging);
+  return takeAnswer(lock, entry, judging);
 }

@@ -1,13 +1,15 @@
 // Which approval rules apply to an interrupt, and what they demand of whoever answers it.
 import { RelayError } from "../base/errors.ts";
 import { isObject } from "../base/json.ts";
+import { hasRepeatedKey } from "../base/json-bounds.ts";
 import { schemaViolation } from "../base/json-schema.ts";
 import { type ApprovalRule, namesTool } from "../config/approvals.ts";
 import { type Caller, missingScopes } from "../config/caller.ts";
 import type { Limits } from "../config/limits.ts";
 import type { DecidedCall } from "../protocol/decided-calls.ts";
-import { type Lock, lockedTools } from "../protocol/ledger.ts";
+import { type Lock, lockedCallIds, lockedTools } from "../protocol/ledger.ts";
 import { hasPlaceholder } from "../protocol/placeholder.ts";
+import type { ThreadView } from "./messages.ts";
 
 export function namesInterrupt(rule: ApprovalRule, lock: Lock): boolean {
   return lockedTools(lock).some((tool) => namesTool(rule, tool)) || rule.reason === lock.interrupt.reason;
@@ -21,6 +23,23 @@ function isKnown(lock: Lock, rules: ApprovalRule[]): boolean {
 /** An interrupt that could be about anything must satisfy every rule, whatever the relay takes it to be about. */
 export function rulesFor(lock: Lock, rules: ApprovalRule[]): ApprovalRule[] {
   return isKnown(lock, rules) ? rules.filter((rule) => namesInterrupt(rule, lock)) : rules;
+}
+
+/**
+ * Whether an interrupt that names no call could be about a waiting one that needs approvers. A rule for its reason
+ * says which rights it takes, but must not be a way round other people.
+ */
+export function mayConcernApprovers(
+  lock: Lock,
+  rules: ApprovalRule[],
+  { conversation, ledger }: ThreadView,
+): boolean {
+  const shared = rules.filter((rule) => rule.approvers && rule.reason !== lock.interrupt.reason);
+  if (shared.length === 0 || lockedTools(lock).length > 0) return false;
+  const accountedFor = [...ledger.cutOff, ...ledger.pendingCalls, ...ledger.locks.flatMap(lockedCallIds)];
+  return conversation.unansweredCalls.some(
+    (call) => !accountedFor.includes(call.id) && shared.some((rule) => namesTool(rule, call.function.name)),
+  );
 }
 
 /** Whether a rule's `unless` goes unasked, only because the relay had to guess the interrupt's call. */
@@ -42,7 +61,8 @@ export function bindingRules(
   let hookFailed = false;
   const passes = ({ unless }: ApprovalRule, call: DecidedCall | undefined): boolean => {
     const args = call?.arguments;
-    if (!unless || !isObject(args) || hasPlaceholder(JSON.stringify(args))) return false;
+    if (!unless || !call || !isObject(args)) return false;
+    if (hasPlaceholder(JSON.stringify(args)) || hasRepeatedKey(call.shown)) return false;
     if (typeof unless !== "function") return schemaViolation(unless, args) === undefined;
     const result = ask(() => unless(structuredClone(args), caller));
     hookFailed ||= typeof result !== "boolean";

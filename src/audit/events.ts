@@ -1,13 +1,22 @@
 import type { AuditEntry } from "../config/audit-record.ts";
 import type { EventBody } from "../config/events.ts";
 
+/** An agent may put any text in an error's code. */
+const CODE = /^[\w.:-]{1,64}$/;
+
 /** The event that webhooks get for an audit record, if there is one. */
 export function eventOfRecord(entry: AuditEntry): EventBody | undefined {
   switch (entry.type) {
     case "run":
     case "dequeued":
       if (entry.type === "run" && entry.suggestion) return undefined;
-      return { type: "run.ended", data: { status: entry.status, code: entry.code } };
+      return {
+        type: "run.ended",
+        data: {
+          status: entry.status,
+          code: entry.code && (CODE.test(entry.code) ? entry.code : "agent_error"),
+        },
+      };
     case "erasure":
       return {
         type: "thread.erased",

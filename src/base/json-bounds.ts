@@ -24,6 +24,27 @@ export function brokenJsonBound(text: string, bounds: JsonBounds): keyof JsonBou
   return undefined;
 }
 
+/** Whether valid JSON text gives a key twice in one object. Parsers differ on which of the values counts. */
+export function hasRepeatedKey(text: string): boolean {
+  const objects: Set<unknown>[] = [];
+  let lastString = "";
+  for (let index = 0; index < text.length; index++) {
+    const char = text[index];
+    if (char === '"') {
+      const end = closingQuote(text, index);
+      lastString = text.slice(index, end + 1);
+      index = end;
+    } else if (char === "{") objects.push(new Set());
+    else if (char === "}") objects.pop();
+    else if (char === ":") {
+      const [keys, key] = [objects.at(-1), parseJson(lastString)];
+      if (keys?.has(key)) return true;
+      keys?.add(key);
+    }
+  }
+  return false;
+}
+
 /** Where the JSON string that opens at `opening` closes, or the text's length if it does not. */
 export function closingQuote(text: string, opening: number): number {
   for (let quote = text.indexOf('"', opening + 1); quote !== -1; quote = text.indexOf('"', quote + 1)) {

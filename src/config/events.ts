@@ -40,6 +40,8 @@ export type EventBody =
         /** These two are present if approvers were asked. */
         approvalId?: string | undefined;
         votes?: { subject: string; decision: "approve" | "deny" }[] | undefined;
+        /** The owner edited the call into one that needs no approvers, so it is not what they were asked about. */
+        exempt?: true | undefined;
       };
     }
   | { type: "run.ended"; data: { status: RunStatus; code?: string | undefined } }

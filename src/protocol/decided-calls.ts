@@ -32,3 +32,8 @@ export function decidedCalls(
       : { name: call.name, arguments: parseArguments(call.arguments), shown: tool.arguments };
   });
 }
+
+/** Whether the agent could make a call as it was, though it was edited. The relay itself releases a withheld one. */
+export function mayIgnoreEdits(lock: Lock, { edits = [] }: Pick<Verdict, "edits">): boolean {
+  return !lock.withheld && edits.some(Boolean);
+}

@@ -45,7 +45,7 @@ export interface Poll {
 /** A yes of the owner's that other people must second. */
 export interface ApprovalRequest extends Poll {
   /** All that approvers see of the thread. */
-  shown: Pick<Approval, "tool" | "tools" | "question">;
+  shown: Pick<Approval, "tool" | "tools" | "original" | "question">;
   argumentsSha256: string;
   requestedAt: number;
   expiresAt: number;

@@ -20,7 +20,10 @@ const RECORDED_CHARS = 1024;
 
 /** A run has ended by asking its owner. */
 export function ownerAsked(lock: Lock): EventBody {
-  const { id: interruptId, expiresAt } = lock.interrupt;
+  const { id: interruptId } = lock.interrupt;
+  // The agent's own text could be anything.
+  const expiry = Date.parse(lock.interrupt.expiresAt ?? "");
+  const expiresAt = Number.isNaN(expiry) ? undefined : new Date(expiry).toISOString();
   const data = { awaiting: "owner", interruptId, tools: bounded(lockedTools(lock)), expiresAt } as const;
   return { type: "approval.requested", data };
 }
@@ -43,7 +46,8 @@ export function eventOfChange(thread: ThreadLabel, { lock, by, after }: AnswerCh
     return { type: "approval.requested", data };
   }
   const votes = request?.votes.map((vote) => ({ subject: vote.subject, decision: vote.decision }));
-  return { type: "approval.decided", data: { ...about, decision, approvalId: request && id, votes } };
+  const exempt = (decision === "approved" && votes?.length === 0) || undefined;
+  return { type: "approval.decided", data: { ...about, decision, approvalId: request && id, votes, exempt } };
 }
 
 export interface ReceiptSources {

@@ -75,9 +75,8 @@ export function nextStep(situation: Situation, limits: Limits, now: number): Ste
     ...locks.flatMap((lock) => answers.filter(isFor(lock)).map((answer) => lapsesAt(answer, lock))),
   );
   if (firstLapse <= now) return { do: "lapse" };
-  // Approvers have the time that their rule gives them, however long a run may wait otherwise. A request that has
-  // ended still counts, or its run would be overdue at the very moment that it could start.
-  const deadlines = answers.map(({ request }) => request?.expiresAt ?? 0);
+  // Approvers have the time that their rule gives them, however long a run may wait otherwise.
+  const deadlines = answers.filter(isPending).map(({ request }) => request?.expiresAt ?? 0);
   const expiresAt = Math.max(next.queuedAt, ...deadlines) + limits.queuedMs;
   if (expiresAt <= now) return { do: "expire", runId: next.runId };
   if (run === "live") return { do: "wait", until: expiresAt };

@@ -43,6 +43,8 @@ const approval = {
   tool: call.nullable(),
   /** The calls, if one answer decides several. */
   tools: z.array(call).optional(),
+  /** The calls as the agent made them, if the owner has edited one. An agent that ignores edits would make these. */
+  original: z.array(call).optional(),
   /** The interrupt's message, if it is about no call. */
   question: text.optional(),
   /** Send it with a vote. It changes when the owner edits the call. */

@@ -41,6 +41,8 @@ describe("a lock", () => {
     const resume = [{ interruptId: "i", status: "resolved", approved: false }];
     expect(await refusal(approver.post({ resume }))).toMatchObject({ status: 400, code: "invalid_resume" });
     expect(agent.requests).toHaveLength(1);
+    const harmless = [{ interruptId: "i", status: "resolved", toolCallId: "c" }];
+    expect((await approver.post({ resume: harmless })).status).toBe(200);
   });
 
   it("is spent once, naming the interrupted run to the agent, and a result sent beside it is ignored", async () => {

@@ -14,9 +14,9 @@ import {
   vote,
   YES,
 } from "../support/approvers.ts";
-import { refusal } from "../support/client.ts";
+import { refusal, until } from "../support/client.ts";
 import { fakeKey } from "../support/credentials.ts";
-import { call, interrupted, say, state, user } from "../support/events.ts";
+import { call, finished, interrupted, say, state, user } from "../support/events.ts";
 import { ownerOf } from "../support/relay.ts";
 import { now } from "../support/tokens.ts";
 
@@ -172,14 +172,30 @@ describe("an edit by the owner", () => {
     });
   });
 
-  it("to an exempt amount starts the run, and names no approver", async () => {
-    const relay = await company({ approvers: { count: 2 } });
-    const request = await ask(relay.client);
-    await vote(relay.manager, request);
-    expect(await decisionOf(answer(relay.client, edit({ amount: 5 })))).toBe("approved");
-    const [approval] = (await told(relay)).approvals;
-    expect(approval.approvers).toBeUndefined();
-    expect(approval.arguments_sha256).not.toBe(request.argumentsSha256);
+  it("to an exempt amount still needs approvers, who see what an agent that ignores edits would pay", async () => {
+    const { client } = await company();
+    expect(await ask(client, edit({ amount: 5 }))).toMatchObject({
+      tool: { arguments: '{"amount":5}' },
+      original: [{ name: "pay", arguments: LARGE }],
+    });
+  });
+
+  it("to an exempt amount releases a frontend call, and the event says that nobody approved it", async () => {
+    const events = [];
+    const tools = [{ name: "pay", description: "Pays" }];
+    const { client, first } = await company({
+      agent: { tools },
+      input: { tools },
+      events: [call("c", "pay", LARGE), finished()],
+      onEvent: (event) => events.push(event),
+    });
+    const [{ id }] = first.last.outcome.interrupts;
+    await ask(client, edit({ amount: 20_000 }), id);
+    expect(await (await answer(client, edit({ amount: 5 }), id)).json()).toMatchObject({
+      decision: "approved",
+    });
+    const decided = await until(() => events.find(({ type }) => type === "approval.decided"));
+    expect(decided.data).toMatchObject({ decision: "approved", votes: [], exempt: true });
   });
 
   it("is refused once the approvers have agreed, though the agent has not been told", async () => {

@@ -26,7 +26,9 @@ describe("unless, as a schema", () => {
     ['{"amount":null}', "pending"],
     ['{"amount":[5]}', "pending"],
     ['{"amount":1e999}', "pending"],
-    ['{"amount":5,"amount":50000}', "pending"],
+    ['{"amount":5,"amount":50000}', "invalid_resume"],
+    ['{"amount":50000,"to":{"amount":1},"\\u0061mount":5}', "invalid_resume"],
+    ['{"amount":5,"to":[{"amount":1,"a":"\\":"},{"a":2}]}', "approved"],
     ['{"Amount":5}', "pending"],
     ['{"__proto__":{"amount":5}}', "pending"],
     ["[5]", "pending"],
@@ -40,7 +42,8 @@ describe("unless, as a schema", () => {
     [SMALL, { amount: 50_000 }, "pending"],
     [SMALL, { amount: "50000" }, "pending"],
     [SMALL, {}, "pending"],
-    [LARGE, { amount: 5 }, "approved"],
+    [LARGE, { amount: 5 }, "pending"],
+    [SMALL, { amount: 7 }, "approved"],
   ])("judges %s by its edit %j", async (text, edited, decision) => {
     expect((await decided(paying(text), undefined, edit(edited))).decision).toBe(decision);
   });

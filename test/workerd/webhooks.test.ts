@@ -190,6 +190,20 @@ describe("a receiver that fails", () => {
     expect(runIds(receiver.delivered)).toEqual(["r1", "r2"]);
   });
 
+  it("with Retry-After every time has its whole backlog given up after four days", async () => {
+    const receiver = new Receiver(() => status(429, { "Retry-After": "86400" })());
+    const { client, thread, start, passTo, alerts } = await afterRun({ webhooks: [receiver.for()] });
+    await failed(thread);
+    await client.run({ runId: "r2" });
+    for (const day of [1, 2, 3, 4]) {
+      await passTo(start + day * 86_400_000);
+      await until(() => receiver.attempts.length === day + 1);
+      await sleep(20);
+    }
+    await drained(thread);
+    expect(alerts()).toEqual(["delivery_abandoned", "delivery_abandoned"]);
+  });
+
   it("on one event still gets the next, and holds up no other receiver", async () => {
     const picky = new Receiver(({ event }) => status(event.data.runId === "r1" ? 400 : 200)());
     const dead = new Receiver(() => Promise.reject(new Error("Network connection lost.")));

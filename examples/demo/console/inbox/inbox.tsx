@@ -64,6 +64,11 @@ function RequestCard({ request: { approval, outcome }, isReadable, decide }: Pro
       {(approval.tool ? [approval.tool] : (approval.tools ?? [])).map((call, position) => (
         <RecordedCall key={position} call={call} />
       ))}
+      {approval.original && (
+        <p>
+          Edited by the requester from <code>{approval.original.map((call) => call.arguments).join(", ")}</code>
+        </p>
+      )}
       {approval.question && <q>{approval.question}</q>}
       <Votes votes={approval.votes} />
       <p aria-live="polite" className="outcome">

@@ -1,0 +1,97 @@
+import { decodeJwt } from "jose";
+import { describe, expect, it } from "vitest";
+import { digestJson } from "../../src/base/digest.ts";
+import { ASK, cancel, resolve } from "../support/approvals.ts";
+import { answer, ask, CANCEL, company, decisionsOf, LARGE, rules, told, vote } from "../support/approvers.ts";
+import { refusal, until } from "../support/client.ts";
+import { stopClock } from "../support/clock.ts";
+import { call, interrupted, user } from "../support/events.ts";
+import { threadObject } from "../support/relay.ts";
+
+describe("the run that waits for approvers", () => {
+  it("lends its token's scopes to no other token's message", async () => {
+    const relay = await company();
+    const request = await ask(relay.client);
+    const weak = await relay.relogin({ scope: "read" });
+    await weak.run({ ...resolve(true), messages: [user("u2")] });
+    await vote(relay.manager, request);
+    await told(relay);
+    const sent = relay.agent.requests.slice(1).map(({ headers, input }) => ({
+      scopes: decodeJwt(headers["relay-assertion"]).scopes,
+      hasMessage: input.messages.some(({ id }) => id === "u2"),
+    }));
+    expect(sent).toEqual([
+      { scopes: ["pay"], hasMessage: false },
+      { scopes: ["read"], hasMessage: true },
+    ]);
+  });
+
+  it("is no way round the queue's limit or its order", async () => {
+    const { client } = await company({ limits: { queuedRuns: 2 } });
+    for (const id of ["m1", "m2"]) await client.run({ ...resolve(true), messages: [user(id)] });
+    for (const payload of [true, { approved: true, editedArgs: { amount: 60_000 } }]) {
+      const posted = client.post({ ...resolve(payload), messages: [user("m3")] });
+      expect(await refusal(posted)).toMatchObject({ code: "rate_limited", limit: "queuedRuns" });
+    }
+    expect((await client.thread()).queued.map(({ messages }) => messages[0].id)).toEqual(["m1", "m2"]);
+  });
+
+  it("hands its frontend results to a run that withdraws the yes", async () => {
+    const tools = [{ name: "locate", description: "Finds the user" }];
+    const events = [call("f", "locate", "{}"), call("c", "pay", LARGE), interrupted(ASK)];
+    const { agent, client } = await company({ agent: { tools }, input: { tools }, events });
+    const located = { id: "r", role: "tool", toolCallId: "f", content: "Paris" };
+    await client.run({ tools, messages: [located], ...resolve(true) });
+    await client.run({ tools, ...cancel() });
+    expect(agent.input.messages).toContainEqual(located);
+  });
+
+  it("keeps an approved yes for queuedMs from the last vote, not for the approvers' whole time", async () => {
+    const clock = await stopClock();
+    const events = [call("c", "pay", LARGE), interrupted(ASK, { id: "j", reason: "input" })];
+    const relay = await company({ limits: { queuedMs: 60_000 }, events });
+    const request = await ask(relay.client);
+    clock.set(120_000);
+    await vote(relay.manager, request);
+    clock.set(179_999);
+    await clock.ring(await threadObject(relay.client));
+    expect(await decisionsOf(relay.client)).toMatchObject([{ decision: "approved" }]);
+    clock.set(180_000);
+    await clock.ring(await threadObject(relay.client));
+    await answer(relay.client, CANCEL, "j");
+    expect((await told(relay)).approvals).toEqual([]);
+  });
+});
+
+describe("a request", () => {
+  it("cannot be avoided by a rule for the reason of an interrupt that names no call", async () => {
+    const events = [call("c", "pay", LARGE), call("d", "pay", LARGE), interrupted({ id: "i", reason: "ask" })];
+    const relay = await company({ agent: { approvals: [...rules(), { reason: "ask" }] }, events });
+    expect(await refusal(answer(relay.client))).toMatchObject({ code: "forbidden" });
+    await answer(relay.client, { status: "resolved", payload: "no" });
+    expect((await told(relay)).resume).toEqual([{ interruptId: "i", ...CANCEL }]);
+  });
+
+  it("has no hash from which an approver could guess what the guard hid", async () => {
+    const events = [call("c", "pay", '{"amount":50000,"password":"4821"}'), interrupted(ASK)];
+    const relay = await company({ events });
+    const request = await ask(relay.client);
+    expect(request.tool.arguments).not.toContain("4821");
+    expect(request.argumentsSha256).toBe(digestJson(JSON.parse(request.tool.arguments)));
+    await vote(relay.manager, request);
+    const hash = digestJson({ amount: 50_000, password: "4821" });
+    expect((await told(relay)).approvals).toMatchObject([{ arguments_sha256: hash }]);
+  });
+
+  it("is announced with none of the agent's prose", async () => {
+    const events = [];
+    const relay = await company({
+      onEvent: (event) => events.push(event),
+      events: [call("c", "pay", '{"amount":5}'), interrupted({ ...ASK, expiresAt: "when Ada is paid" })],
+    });
+    relay.agent.reply({ type: "RUN_ERROR", message: "Failed", code: "Ada has no money" });
+    await answer(relay.client);
+    await until(() => events.some(({ data }) => data.code === "agent_error"));
+    expect(JSON.stringify(events)).not.toContain("Ada ");
+  });
+});
