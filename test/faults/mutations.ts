@@ -191,7 +191,7 @@ const OF_THREADS = [
     promise: QUEUE,
     mistake: "A request is queued though it answers an interrupt",
     file: "src/admission/queue.ts",
-    find: "liveAnswers(input, thread).length + ",
+    find: "entries.some(isNews) || ",
     replace: "",
   },
   {

@@ -35,7 +35,8 @@ async function mustSettle(company, story, promise, subject, read, expected, hori
     await skipToAlarm(company, story, horizonMs);
   };
   await mustBecome(promise, subject, isRight).catch((error) => {
-    if (error.message.startsWith(subject)) mustEqual(promise, actual, expected, `${subject} never came right`);
+    if (error.message === `${subject}: it never happened`)
+      mustEqual(promise, actual, expected, `${subject} never came right`);
     throw error;
   });
 }

@@ -47,7 +47,7 @@ export class Payment {
     return this.votes.some((vote) => vote.subject === subject);
   }
 
-  /** With an amount, it is an edit. */
+  /** With an amount, it is an edit. A small one still needs approvers, since the agent may ignore it. */
   approve(owner, amount) {
     const payload = { approved: true };
     if (amount) {
@@ -58,7 +58,7 @@ export class Payment {
     this.votes = [];
     this.answer = this.reaches = { status: "resolved", payload };
     this.wentToApprovers ||= this.amount > SMALL;
-    this.#decide("owner", owner, "approved", this.amount > SMALL ? "pending" : "approved");
+    this.#decide("owner", owner, "approved", this.wentToApprovers ? "pending" : "approved");
     return this.answer;
   }
 
