@@ -89,7 +89,7 @@ export function judgeAnswer(lock: Lock, entry: ResumeEntry, judging: Judging): J
   requireRights(binding);
   if (mayConcernApprovers(lock, agent.approvals, judging)) throw nothingToShow(lock, "");
   const shared = binding.filter((rule) => rule.approvers);
-  if (shared.length > 0) requireShowable(lock, verdict, calls, shared);
+  if (shared.length > 0) requireShowable(lock, verdict, possible, shared);
   if (hookFailed) verdict.alerts = [...(verdict.alerts ?? []), "unless_failed"];
   if (shared.length > 0 && skipsUnless(lock, rules))
     verdict.alerts = [...(verdict.alerts ?? []), "unless_skipped"];
@@ -114,10 +114,10 @@ function requireShowable(
     );
   if (!isAboutQuestion && calls.includes(undefined))
     throw nothingToShow(lock, `, or add an approval rule for the reason ${quote(reason)}`);
-  if (calls.some((call) => call && hasRepeatedKey(call.shown)))
+  if (calls.some((call) => call && hasRepeatedKey(call.text)))
     throw invalidAnswer(
       lock,
-      "approves arguments that give one key twice, which its approvers could misread. Deny it, or edit them",
+      "approves arguments that give one key twice, which its approvers could misread. Deny it",
     );
 }
 

@@ -9,6 +9,9 @@ import { pruneUnknown } from "../protocol/prune.ts";
 import { readAnswer } from "./answers.ts";
 import { unread } from "./unread.ts";
 
+const ANSWER_KEY =
+  /^(?:is_?)?(?:approv|accept|confirm|den[iy]|reject|declin|cancel|edit|updated)|^(?:decisions?|answer|response|result|value|action|behavior|args|arguments|data)$/i;
+
 /** Checks the shape of a client's run request, and keeps only the fields that AG-UI describes. */
 export function parseRunInput(body: unknown): RunAgentInput {
   const modern = omitOptionalNulls(isObject(body) ? upgradeBinaryParts(body) : body, "RunAgentInput");
@@ -49,15 +52,11 @@ function refuseMisplacedAnswers(body: unknown, { resume = [] }: RunAgentInput): 
   for (const [index, entry] of resume.entries()) {
     const given: unknown = Array.isArray(sent) && sent[index];
     if (entry.status !== "resolved" || entry.payload !== undefined || !isObject(given)) continue;
-    const isNo = (value: unknown): boolean => readAnswer(value).meaning === "no";
     const stray = Object.keys(given).find(
-      (key) =>
-        !Object.hasOwn(entry, key) &&
-        (given[key] ?? "") !== "" &&
-        (isNo(given[key]) || isNo({ [key]: given[key] })),
+      (key) => ANSWER_KEY.test(key) && readAnswer({ [key]: given[key] }).meaning !== "yes",
     );
     if (stray === undefined) continue;
-    const message = `resume.${index} says no in ${quote(stray)}, but has no payload, which would be a yes. Put the answer in payload.`;
+    const message = `resume.${index} has ${quote(stray)} but no payload, which would be a yes to the call as it stands. Put the answer in payload.`;
     throw new RelayError("invalid_resume", message);
   }
 }

@@ -138,7 +138,7 @@ export function isStale(sent: readonly Message[], conversation: Conversation): b
 
 /**
  * Whether the client lacks something that a run added without changing the last message that `isStale` looks at: a
- * result, which goes beside its call, or the reasoning of a run that was cut off. That calls for a snapshot. It does
+ * call or its result, or the reasoning of a run that was cut off. That calls for a snapshot. It does
  * not make the request stale, since some clients never send these back.
  */
 export function lacksMessages(sent: readonly Message[], { shown }: Conversation): boolean {
@@ -146,7 +146,9 @@ export function lacksMessages(sent: readonly Message[], { shown }: Conversation)
   const last = shown.messages.findLast(({ role }) => role !== "activity");
   if (last?.role === "reasoning" && !sent.some((copy) => copy.id === last.id && copy.content === last.content))
     return true;
-  // By call, since some clients give results ids of their own.
+  // By call, since some clients give results ids of their own. One that lacks an earlier turn is stale anyway.
+  const turn = shown.messages.slice(shown.messages.findLastIndex(({ role }) => role === "user") + 1);
   const [stored, held] = [resultCounts(shown.messages), resultCounts(sent)];
-  return sent.flatMap(callsOf).some(({ id }) => stored.has(id) && !held.has(id));
+  const heldCalls = new Set(sent.flatMap(callsOf).map(({ id }) => id));
+  return turn.flatMap(callsOf).some(({ id }) => !heldCalls.has(id) || (stored.has(id) && !held.has(id)));
 }

@@ -3,6 +3,7 @@ import { RelayError } from "../base/errors.ts";
 import { isObject, member } from "../base/json.ts";
 import { type Agent, type WhileRunning, whileRunningSchema } from "../config/agent.ts";
 import type { Conversation } from "../protocol/conversation.ts";
+import { isPending } from "../protocol/stored-answers.ts";
 import { type Admission, admit, type RunApplication } from "./admit.ts";
 import { admitContext, admitProps, type ServerInput } from "./context.ts";
 import { Dropped } from "./dropped.ts";
@@ -31,7 +32,7 @@ export type Purpose = "message" | "answer" | "result" | "rewind" | "nothing";
 /**
  * What a request is for. Only a `message` may be queued. An `answer` to an interrupt or a button, a call's `result`
  * and a `rewind` are about the thread as the user sees it now, and could mean something else after another run.
- * While a run is ahead no result is due, so one that comes with a message does not count.
+ * While a run is ahead, or approvers decide, no result is due, so one that comes with a message does not count.
  */
 export function purposeOf(
   input: RunAgentInput,
@@ -47,7 +48,8 @@ export function purposeOf(
   if (entries.some(isNews) || sentUiProps(input.forwardedProps).length > 0) return "answer";
   if (requestedRewind(input) !== undefined) return "rewind";
   const { users, results } = admitMessages(input.messages, thread, agent, new Dropped("drop"));
-  if (results.length > 0 && !(isRunAhead && users.length > 0)) return "result";
+  const isHeldUp = isRunAhead || thread.ledger.answers.some(isPending);
+  if (results.length > 0 && !(isHeldUp && users.length > 0)) return "result";
   if (users.length > 0) return "message";
   return entries.length > 0 ? "answer" : "nothing";
 }

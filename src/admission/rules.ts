@@ -7,9 +7,14 @@ import { type ApprovalRule, namesTool } from "../config/approvals.ts";
 import { type Caller, missingScopes } from "../config/caller.ts";
 import type { Limits } from "../config/limits.ts";
 import type { DecidedCall } from "../protocol/decided-calls.ts";
-import { type Lock, lockedCallIds, lockedTools } from "../protocol/ledger.ts";
+import { type Lock, lockedCallIds, lockedTools, refusedCallIds } from "../protocol/ledger.ts";
 import { hasPlaceholder } from "../protocol/placeholder.ts";
 import type { ThreadView } from "./messages.ts";
+
+/** Some decoders, such as Go's, take `Amount` for `amount`. */
+function foldCase(key: string): string {
+  return key.toUpperCase().toLowerCase();
+}
 
 export function namesInterrupt(rule: ApprovalRule, lock: Lock): boolean {
   return lockedTools(lock).some((tool) => namesTool(rule, tool)) || rule.reason === lock.interrupt.reason;
@@ -36,7 +41,12 @@ export function mayConcernApprovers(
 ): boolean {
   const shared = rules.filter((rule) => rule.approvers && rule.reason !== lock.interrupt.reason);
   if (shared.length === 0 || lockedTools(lock).length > 0) return false;
-  const accountedFor = [...ledger.cutOff, ...ledger.pendingCalls, ...ledger.locks.flatMap(lockedCallIds)];
+  const accountedFor = [
+    ...ledger.cutOff,
+    ...ledger.pendingCalls,
+    ...ledger.locks.flatMap(lockedCallIds),
+    ...refusedCallIds(ledger),
+  ];
   return conversation.unansweredCalls.some(
     (call) => !accountedFor.includes(call.id) && shared.some((rule) => namesTool(rule, call.function.name)),
   );
@@ -62,7 +72,7 @@ export function bindingRules(
   const passes = ({ unless }: ApprovalRule, call: DecidedCall | undefined): boolean => {
     const args = call?.arguments;
     if (!unless || !call || !isObject(args)) return false;
-    if (hasPlaceholder(JSON.stringify(args)) || hasRepeatedKey(call.shown)) return false;
+    if (hasPlaceholder(JSON.stringify(args)) || hasRepeatedKey(call.text, foldCase)) return false;
     if (typeof unless !== "function") return schemaViolation(unless, args) === undefined;
     const result = ask(() => unless(structuredClone(args), caller));
     hookFailed ||= typeof result !== "boolean";

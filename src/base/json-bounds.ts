@@ -25,8 +25,8 @@ export function brokenJsonBound(text: string, bounds: JsonBounds): keyof JsonBou
 }
 
 /** Whether valid JSON text gives a key twice in one object. Parsers differ on which of the values counts. */
-export function hasRepeatedKey(text: string): boolean {
-  const objects: Set<unknown>[] = [];
+export function hasRepeatedKey(text: string, normalise = (key: string): string => key): boolean {
+  const objects: Set<string>[] = [];
   let lastString = "";
   for (let index = 0; index < text.length; index++) {
     const char = text[index];
@@ -37,7 +37,7 @@ export function hasRepeatedKey(text: string): boolean {
     } else if (char === "{") objects.push(new Set());
     else if (char === "}") objects.pop();
     else if (char === ":") {
-      const [keys, key] = [objects.at(-1), parseJson(lastString)];
+      const [keys, key] = [objects.at(-1), normalise(String(parseJson(lastString)))];
       if (keys?.has(key)) return true;
       keys?.add(key);
     }

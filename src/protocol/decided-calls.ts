@@ -7,7 +7,8 @@ import type { Verdict } from "./stored-answers.ts";
 export interface DecidedCall {
   name: string;
   arguments: unknown;
-  /** The arguments as JSON text that people may see. */
+  /** The arguments as JSON text, and that text as people may see it. */
+  text: string;
   shown: string;
 }
 
@@ -25,11 +26,10 @@ export function decidedCalls(
       described === undefined
         ? (conversation.currentCall(toolCallId)?.function ?? (lock.withheld ? tool : undefined))
         : { name: tool.name, arguments: described };
-    const edit = edits?.[index];
     if (!call) return undefined;
-    return edit
-      ? { name: call.name, arguments: edit, shown: JSON.stringify(edit) }
-      : { name: call.name, arguments: parseArguments(call.arguments), shown: tool.arguments };
+    const edited = edits?.[index] && JSON.stringify(edits[index]);
+    const text = edited ?? call.arguments;
+    return { name: call.name, arguments: parseArguments(text), text, shown: edited ?? tool.arguments };
   });
 }
 

@@ -78,6 +78,11 @@ export interface SpentLock {
   poll?: Poll | undefined;
 }
 
+/** Ids of the calls that were denied or withdrawn. */
+export function refusedCallIds({ spent }: Ledger): string[] {
+  return spent.flatMap(({ refused, batch, toolCallId }) => (refused && (batch ?? toolCallId)) || []);
+}
+
 export function outcomeOfSpent({ outcome, refused }: SpentLock): Decision {
   return outcome ?? (refused ? "denied" : "approved");
 }

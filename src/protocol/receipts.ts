@@ -33,6 +33,8 @@ export const receiptSchema = z.object({
   approval: z.string().optional(),
   tool: z.string().optional(),
   arguments_sha256: z.string().optional(),
+  /** Of the call as the agent made it, if the owner edited it and the agent could ignore that. */
+  original_sha256: z.string().optional(),
   record: z.record(z.string(), z.unknown()).optional(),
 });
 

@@ -6,7 +6,7 @@ import { decodeEmbedded } from "../base/json-bounds.ts";
 import type { Agent } from "../config/agent.ts";
 import { withRecap } from "../protocol/history/recap.ts";
 import { soundHistory } from "../protocol/history/sound.ts";
-import type { Ledger, Withdrawal } from "../protocol/ledger.ts";
+import { type Ledger, refusedCallIds, type Withdrawal } from "../protocol/ledger.ts";
 import { callsOf } from "../protocol/tool-results.ts";
 import { Transcript } from "../protocol/transcript.ts";
 import { restoreUnknownFields } from "../protocol/unknown-fields.ts";
@@ -115,9 +115,7 @@ function historyFor({ agent, original, ledger }: AgentInputSources): Message[] {
   const all = soundHistory(kept.toSpliced(Math.max(place, 0), 0, ...(ledger.summary?.messages ?? [])), {
     names: new Map(ledger.callNames),
     cutOff: new Set(ledger.cutOff),
-    refused: new Set(
-      ledger.spent.flatMap(({ refused, batch, toolCallId }) => (refused && (batch ?? toolCallId)) || []),
-    ),
+    refused: new Set(refusedCallIds(ledger)),
   });
   const chosen =
     agent.history === "new" || dialectOf(agent).isPromptOnly ? onlyNew(all, ledger.undelivered) : all;

@@ -8,7 +8,7 @@ import { namesTool } from "../config/approvals.ts";
 import type { EventBody } from "../config/events.ts";
 import { parseArguments } from "../protocol/assertion.ts";
 import type { Conversation } from "../protocol/conversation.ts";
-import { type DecidedCall, decidedCalls } from "../protocol/decided-calls.ts";
+import { type DecidedCall, decidedCalls, mayIgnoreEdits } from "../protocol/decided-calls.ts";
 import { type Lock, lockedTools } from "../protocol/ledger.ts";
 import type { UnchainedReceipt } from "../protocol/receipts.ts";
 import { isPending } from "../protocol/stored-answers.ts";
@@ -67,7 +67,8 @@ export function receiptsOf(
     rules.flatMap((rule) =>
       namesTool(rule, name) || rule.reason === lock.interrupt.reason ? rule.record : [],
     );
-  return decidedCalls(lock, after.verdict, conversation).map((call) => ({
+  const originals = mayIgnoreEdits(lock, after.verdict) ? decidedCalls(lock, {}, conversation) : [];
+  return decidedCalls(lock, after.verdict, conversation).map((call, index) => ({
     iat: Math.floor(now / 1000),
     role: by?.role ?? "relay",
     sub: by?.caller.subject,
@@ -82,6 +83,7 @@ export function receiptsOf(
     approval: after.request && approvalId(thread, after.interruptId),
     tool: call && bounded([call.name])[0],
     arguments_sha256: call ? digestJson(call.arguments) : after.request?.argumentsSha256,
+    original_sha256: originals[index] && digestJson(originals[index].arguments),
     record: call && recorded(call, fieldsOf(call)),
   }));
 }

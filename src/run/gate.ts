@@ -3,9 +3,10 @@ import type { Answer } from "../admission/approvals.ts";
 import { quote, RunFailure } from "../base/errors.ts";
 import { jsonEqual, member, parseJson } from "../base/json.ts";
 import { type Agent, isGated } from "../config/agent.ts";
+import { namesTool } from "../config/approvals.ts";
 import { parseArguments } from "../protocol/assertion.ts";
 import type { Conversation } from "../protocol/conversation.ts";
-import { lockedCalls } from "../protocol/ledger.ts";
+import { lockedCalls, lockedTools } from "../protocol/ledger.ts";
 import { contradicts } from "../protocol/shown-arguments.ts";
 import { callsOf, isPlaceholderResult, resultCounts } from "../protocol/tool-results.ts";
 
@@ -108,7 +109,7 @@ export class Gate {
       if (!call || !isGated(this.#agent, tool)) continue;
       this.#checkArguments(call);
       const index = this.allowedResults.indexOf(this.allowedResults.includes(id) ? id : null);
-      if (index !== -1) {
+      if (index !== -1 && (this.allowedResults[index] === id || this.#takesAnyAllowance(tool))) {
         this.allowedResults.splice(index, 1);
         continue;
       }
@@ -120,6 +121,12 @@ export class Gate {
         "ungated_tool",
       );
     }
+  }
+
+  /** A yes to an interrupt that was not about this tool never went to the tool's approvers. */
+  #takesAnyAllowance(tool: string): boolean {
+    const hasApprovers = this.#agent.approvals.some((rule) => rule.approvers && namesTool(rule, tool));
+    return !hasApprovers || this.#answers.some(({ lock }) => lockedTools(lock).includes(tool));
   }
 
   /** Call it after a snapshot's fold, which may rewrite an approved call that already has its result. */

@@ -38,10 +38,14 @@ describe("a lock", () => {
 
   it("takes no answer that was put beside its payload for a yes", async () => {
     const { agent, approver } = await locked();
-    const resume = [{ interruptId: "i", status: "resolved", approved: false }];
-    expect(await refusal(approver.post({ resume }))).toMatchObject({ status: 400, code: "invalid_resume" });
+    for (const stray of [{ approved: false }, { approved: null }, { editedArgs: {} }, { response: "later" }]) {
+      const resume = [{ interruptId: "i", status: "resolved", ...stray }];
+      expect(await refusal(approver.post({ resume }))).toMatchObject({ status: 400, code: "invalid_resume" });
+    }
     expect(agent.requests).toHaveLength(1);
-    const harmless = [{ interruptId: "i", status: "resolved", toolCallId: "c" }];
+    const harmless = [
+      { interruptId: "i", status: "resolved", toolCallId: "c", isError: false, approved: true },
+    ];
     expect((await approver.post({ resume: harmless })).status).toBe(200);
   });
 

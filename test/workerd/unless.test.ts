@@ -30,6 +30,7 @@ describe("unless, as a schema", () => {
     ['{"amount":50000,"to":{"amount":1},"\\u0061mount":5}', "invalid_resume"],
     ['{"amount":5,"to":[{"amount":1,"a":"\\":"},{"a":2}]}', "approved"],
     ['{"Amount":5}', "pending"],
+    ['{"amount":5,"Amount":50000}', "pending"],
     ['{"__proto__":{"amount":5}}', "pending"],
     ["[5]", "pending"],
     ['{"amount":5', "pending"],

@@ -2,10 +2,21 @@ import { decodeJwt } from "jose";
 import { describe, expect, it } from "vitest";
 import { digestJson } from "../../src/base/digest.ts";
 import { ASK, cancel, resolve } from "../support/approvals.ts";
-import { answer, ask, CANCEL, company, decisionsOf, LARGE, rules, told, vote } from "../support/approvers.ts";
+import {
+  answer,
+  ask,
+  CANCEL,
+  company,
+  decisionsOf,
+  edit,
+  LARGE,
+  rules,
+  told,
+  vote,
+} from "../support/approvers.ts";
 import { refusal, until } from "../support/client.ts";
 import { stopClock } from "../support/clock.ts";
-import { call, interrupted, user } from "../support/events.ts";
+import { call, interrupted, result, run, started, user } from "../support/events.ts";
 import { threadObject } from "../support/relay.ts";
 
 describe("the run that waits for approvers", () => {
@@ -42,6 +53,10 @@ describe("the run that waits for approvers", () => {
     const { agent, client } = await company({ agent: { tools }, input: { tools }, events });
     const located = { id: "r", role: "tool", toolCallId: "f", content: "Paris" };
     await client.run({ tools, messages: [located], ...resolve(true) });
+    // Resent beside a message, the result does not make that message the waiting run.
+    await client.run({ tools, runId: "typed", messages: [located, user("u2")] });
+    await client.cancel("typed");
+    expect(await decisionsOf(client)).toMatchObject([{ decision: "pending" }]);
     await client.run({ tools, ...cancel() });
     expect(agent.input.messages).toContainEqual(located);
   });
@@ -70,6 +85,34 @@ describe("a request", () => {
     expect(await refusal(answer(relay.client))).toMatchObject({ code: "forbidden" });
     await answer(relay.client, { status: "resolved", payload: "no" });
     expect((await told(relay)).resume).toEqual([{ interruptId: "i", ...CANCEL }]);
+  });
+
+  it("is missed, with a violation, if the call comes only after a yes to an untied interrupt", async () => {
+    const events = [interrupted({ id: "i", reason: "ask" })];
+    const relay = await company({ agent: { approvals: [...rules(), { reason: "ask" }] }, events });
+    relay.agent.reply(run(call("c", "pay", LARGE), result("c", "sent")));
+    expect((await relay.client.run(resolve(true))).last).toMatchObject({ code: "policy_violation" });
+  });
+
+  it("that was refused blocks no later question", async () => {
+    const other = { ...ASK, id: "j", toolCallId: "d" };
+    const events = [call("c", "pay", LARGE), call("d", "pay", LARGE), interrupted(ASK, other)];
+    const { agent, client } = await company({
+      agent: { approvals: [...rules(), { reason: "input" }] },
+      events,
+    });
+    agent.reply(started(), interrupted({ id: "k", reason: "input", message: "What instead?" }));
+    await client.run({ resume: [...cancel().resume, ...cancel("j").resume] });
+    expect((await answer(client, { status: "resolved", payload: "Wait" }, "k")).status).toBe(202);
+  });
+
+  it("for an edited call has receipts that name the original too", async () => {
+    const { client, receipts } = await company();
+    await ask(client, edit({ amount: 5 }));
+    expect(await until(async () => (await receipts())[0])).toMatchObject({
+      arguments_sha256: digestJson({ amount: 5 }),
+      original_sha256: digestJson(JSON.parse(LARGE)),
+    });
   });
 
   it("has no hash from which an approver could guess what the guard hid", async () => {
