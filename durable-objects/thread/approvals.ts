@@ -211,13 +211,13 @@ export class Approvals {
     for (const change of changes) {
       auditor.announce(eventOfChange(thread, change));
       if (!runtime.keepsReceipts) continue;
-      for (const receipt of receiptsOf(change, {
-        thread,
-        agent,
-        conversation: store.conversation,
-        now: Date.now(),
-      }))
-        outbox.addReceipt({ issuer, tenant }, receipt);
+      const receipts = receiptsOf(change, { thread, agent, conversation: store.conversation, now: Date.now() });
+      for (const receipt of receipts) outbox.addReceipt({ issuer, tenant }, receipt);
+      if (
+        change.by?.role === "owner" &&
+        receipts.some(({ record }) => record && Object.keys(record).length === 0)
+      )
+        auditor.record({ type: "alert", alert: "nothing_recorded", interruptId: change.after.interruptId });
     }
   }
 

@@ -76,7 +76,7 @@ export function takeAnswer(lock: Lock, entry: ResumeEntry, judging: Judging): An
     } as const;
     return { lock, by, decision: "withdrawn", after };
   }
-  if (before) requireEdit(before, verdict, judging);
+  if (before) requireEdit(lock, before, verdict, judging);
   const decision = verdict.isUnclear ? "unclear" : verdict.decision;
   if (approvers.length === 0) {
     // An edit has made the call exempt. Its approvers are still told how it ended.
@@ -87,10 +87,13 @@ export function takeAnswer(lock: Lock, entry: ResumeEntry, judging: Judging): An
   return { lock, by, decision, after: { ...given, outcome: "pending", request } };
 }
 
-/** A second yes replaces one that waits for approvers only if it is for other arguments. */
-function requireEdit(before: StoredAnswer, verdict: Verdict, { agent: { limits } }: Judging): void {
-  const editsOf = ({ edits = [] }: Verdict): unknown[] => edits.map((edit) => edit ?? null);
-  if (jsonEqual(editsOf(verdict), editsOf(before.verdict))) throw alreadyAnswered(before);
+/** A second yes replaces one that waits only if it names other arguments. A late retry of a plain yes undoes no edit. */
+function requireEdit(lock: Lock, before: StoredAnswer, verdict: Verdict, judging: Judging): void {
+  const { limits } = judging.agent;
+  const argumentsOf = (given: Verdict): unknown[] =>
+    decidedCalls(lock, given, judging.conversation).map((call) => call?.arguments);
+  if (!verdict.edits?.some(Boolean) || jsonEqual(argumentsOf(verdict), argumentsOf(before.verdict)))
+    throw alreadyAnswered(before);
   if ((before.request?.revision ?? 0) < limits.approvalEdits) return;
   throw new RelayError(
     "invalid_resume",

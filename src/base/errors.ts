@@ -47,6 +47,7 @@ export type AlertKind =
   | "stop_unconfirmed"
   | "stop_misrouted"
   | "unless_failed"
+  | "nothing_recorded"
   | "unless_skipped"
   | "delivery_abandoned"
   | "tenant_unreachable"

@@ -1,7 +1,7 @@
 import type { Context } from "@ag-ui/core";
 import { z } from "zod";
 import { isObject, type JsonObject } from "../base/json.ts";
-import { approvalRuleSchema, namesTool } from "./approvals.ts";
+import { approvalRulesSchema, namesTool } from "./approvals.ts";
 import type { Caller } from "./caller.ts";
 import { hook, httpUrl, jsonObject, name, names } from "./fields.ts";
 import { guardSchema } from "./guard.ts";
@@ -95,7 +95,7 @@ export const agentSchema = z
     forgetsUnfinishedRuns: z.boolean().default(false),
     /** What becomes of a message that is sent during a run. Default `"reject"`, and `"queue"` in edition 2. */
     whileRunning: whileRunningSchema.optional(),
-    approvals: z.array(approvalRuleSchema).default([]),
+    approvals: approvalRulesSchema.default([]),
     strictApprovals: z.boolean().optional(),
     guard: guardSchema.prefault({}),
     plainText: z.boolean().default(false),

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { quote } from "../base/errors.ts";
 import { isObject, type JsonObject } from "../base/json.ts";
 import { schemaViolation } from "../base/json-schema.ts";
 import type { Caller } from "./caller.ts";
@@ -44,7 +45,7 @@ const approversSchema = z.strictObject({
   notice: name.max(1000).default("Waiting for approval."),
 });
 
-export const approvalRuleSchema = z
+const approvalRuleSchema = z
   .strictObject({
     tool: name.optional(),
     reason: name.optional(),
@@ -63,6 +64,21 @@ export const approvalRuleSchema = z
     denied: hook<(payload: unknown) => boolean>().optional(),
   })
   .refine((rule) => rule.tool ?? rule.reason, { path: ["tool"], error: "give tool or reason" });
+
+/** Beside a rule that is spelt right, a misspelt one with approvers would let the owner's yes pay alone. */
+export const approvalRulesSchema = z.array(approvalRuleSchema).superRefine((rules, context) => {
+  const loosely = (tool = ""): string => tool.toLowerCase().replace(/[\s_.-]/g, "");
+  for (const [index, { tool, approvers }] of rules.entries()) {
+    const twin =
+      approvers && tool && rules.find((other) => other.tool !== tool && loosely(other.tool) === loosely(tool));
+    if (twin)
+      context.addIssue({
+        code: "custom",
+        path: [index, "tool"],
+        message: `another rule spells it ${quote(twin.tool ?? "")}`,
+      });
+  }
+});
 
 export type ApprovalRule = z.output<typeof approvalRuleSchema>;
 

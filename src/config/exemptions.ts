@@ -24,12 +24,16 @@ export function exemptionFault(schema: JsonObject): string | undefined {
   if (schemaViolation(schema, {}) === undefined)
     return 'passes {}, so a call that leaves its arguments out would be exempt; give it "required"';
   const required = [schema.required].flat();
+  // With no other arguments allowed, a misspelt name at least fails closed.
+  const mayBeAbsent = (part: unknown): boolean =>
+    !isObject(part) || (schema.additionalProperties === false && boundsOf(part).length === 0);
   const [optional] =
     Object.entries(isObject(schema.properties) ? schema.properties : {}).find(
-      ([key, part]) => isObject(part) && boundsOf(part).length > 0 && !required.includes(key),
+      ([key, part]) => !required.includes(key) && !mayBeAbsent(part),
     ) ?? [];
   return (
-    optional && `bounds ${quote(optional)}, but a call that leaves it out would be exempt; add it to "required"`
+    optional &&
+    `bounds ${quote(optional)}, but a call that leaves it out would be exempt; check its spelling, and add it to "required"`
   );
 }
 

@@ -72,6 +72,7 @@ export interface SpentLock {
   /** Earlier versions kept none of these. */
   withheld?: true | undefined;
   outcome?: Decision;
+  edited?: true | undefined;
   tool?: string | undefined;
   /** Of the owner's answer. */
   digest?: string;

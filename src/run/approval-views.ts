@@ -63,13 +63,14 @@ export function openApprovals(thread: ThreadLabel, { answers }: Ledger): Approva
 /** The answers that the agent has not been told of yet. */
 export function storedDecisions(thread: ThreadLabel, { answers, locks }: Ledger): InterruptDecision[] {
   return answers.map((answer) => {
-    const { interruptId, outcome, request } = answer;
+    const { interruptId, outcome, request, verdict } = answer;
     const lock = locks.find(({ interrupt }) => interrupt.id === interruptId);
     return {
       interruptId,
       decision: outcome,
       toolCallId: lock?.withheld ? undefined : lock?.toolCallId,
       tool: lock?.tool?.name,
+      edited: verdict.edits?.some(Boolean) || undefined,
       votes: request && votesOf(request),
       approval: request && isPending(answer) ? approvalOf(thread, interruptId, request) : undefined,
     };
@@ -84,6 +85,7 @@ export function allDecisions(thread: ThreadLabel, ledger: Ledger): InterruptDeci
     // A gated frontend call stays hidden unless it was approved.
     toolCallId: lock.refused && (lock.withheld || lock.origin === "relay") ? undefined : lock.toolCallId,
     tool: lock.tool,
+    edited: lock.edited,
     runId: lock.runId,
     votes: lock.poll && votesOf(lock.poll),
   }));

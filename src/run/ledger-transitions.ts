@@ -78,6 +78,7 @@ function spentLock({ lock, decision, stored }: SettledAnswer, runId: string): Sp
     ...((decision === "denied" || decision === "cancelled") && { refused: true }),
     withheld: lock.withheld || undefined,
     outcome,
+    edited: stored.verdict.edits?.some(Boolean) || undefined,
     tool: lock.tool?.name.slice(0, TOOL_NAME_CHARS),
     digest,
     poll: request && { demands: request.demands, votes: request.votes, actors: request.actors },

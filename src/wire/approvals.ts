@@ -115,6 +115,8 @@ const interruptDecision = {
   toolCallId: text.optional(),
   /** The name of the tool that was asked about. */
   tool: text.optional(),
+  /** Whether the owner edited the call, so that the transcript may not have what was decided on. */
+  edited: z.literal(true).optional(),
   /** The run that told the agent. Absent until it has started. */
   runId: text.optional(),
   /** Present if approvers were asked. */

@@ -17,7 +17,7 @@ import {
 import { refusal, until } from "../support/client.ts";
 import { stopClock } from "../support/clock.ts";
 import { call, interrupted, result, run, started, user } from "../support/events.ts";
-import { threadObject } from "../support/relay.ts";
+import { fetchRelay, startRelay, threadObject } from "../support/relay.ts";
 
 describe("the run that waits for approvers", () => {
   it("lends its token's scopes to no other token's message", async () => {
@@ -113,6 +113,30 @@ describe("a request", () => {
       arguments_sha256: digestJson({ amount: 5 }),
       original_sha256: digestJson(JSON.parse(LARGE)),
     });
+  });
+
+  it("keeps its votes and its edit when an earlier yes, or the same arguments, come again", async () => {
+    const { client, manager } = await company({ approvers: { count: 2 } });
+    await vote(manager, await ask(client));
+    expect(await refusal(answer(client, edit(JSON.parse(LARGE))))).toMatchObject({ code: "interrupt_spent" });
+    expect((await decisionsOf(client))[0].votes).toHaveLength(1);
+    const approval = await ask(client, edit({ amount: 20_000 }));
+    expect(await refusal(answer(client))).toMatchObject({ code: "interrupt_spent", decision: "pending" });
+    expect(await decisionsOf(client)).toMatchObject([{ edited: true, approval }]);
+  });
+
+  it("raises an alert if its receipt would record nothing", async () => {
+    const { client, alerts } = await company({ agent: { approvals: [{ tool: "pay", record: ["ammount"] }] } });
+    await client.run(resolve(true));
+    expect(alerts()).toContain("nothing_recorded");
+  });
+
+  it.each([
+    [{ tool: "Pay", approvers: { scopes: [] } }, /approvals\.1\.tool: another rule spells it "pay"/],
+    [{ tool: "pay", unless: { required: ["to"], properties: { too: { const: "self" } } } }, /"too".*spelling/],
+  ])("cannot be lost to the misspelling in %j", async (rule, message) => {
+    await startRelay({ agent: { approvals: [{ tool: "pay" }, rule] } });
+    expect((await refusal(fetchRelay("/health"))).message).toMatch(message);
   });
 
   it("has no hash from which an approver could guess what the guard hid", async () => {
