@@ -34,6 +34,8 @@ export type ThreadAction =
   | { action: "runs"; limit: number; before: number | null }
   /** Its body is a `ResumeEntry`. */
   | { action: "answer"; traceparent: string | null }
+  /** Its body is an `Imported`. */
+  | { action: "import" }
   | { action: "interrupts" | "erase" };
 
 /** A page of a thread's runs, newest first. */
@@ -102,8 +104,8 @@ export interface ThreadRpc extends Rpc.DurableObjectBranded {
   report(): Promise<RunReport | null>;
   /** Carries out an erasure that the Owner has noted. */
   finishErasure(): Promise<Erasure | null>;
-  /** The body of `GET T`, or null. */
-  export(): Promise<string | null>;
+  /** The body of `GET T`, or null. With `originals`, it has the agent's transcript under that key too. */
+  export(originals?: boolean): Promise<string | null>;
   /** Answers an approver, who is not the thread's owner. With no ballot it only reads the request. */
   approval(id: string, caller: Caller, ballot: Ballot | null): Promise<Response>;
   /** Delivers an event that no thread's transaction holds. */

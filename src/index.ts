@@ -4,7 +4,7 @@ import { TenantObject } from "../durable-objects/tenant/tenant.ts";
 import { ThreadObject } from "../durable-objects/thread/thread.ts";
 import type { OwnerId, TenantId } from "./config/caller.ts";
 import type { RelayConfig } from "./config/config.ts";
-import { OwnerData, TenantData } from "./edge/operator.ts";
+import { OwnerData, type OwnerOptions, TenantData } from "./edge/operator.ts";
 import { serve } from "./edge/serve.ts";
 
 export type { Erasure } from "../durable-objects/contracts.ts";
@@ -17,9 +17,10 @@ export type { RelayEvent } from "./config/events.ts";
 export type { HeadersRun, OutgoingRequest, RequestSigner } from "./config/headers.ts";
 export { DEFAULT_LIMITS, type Limits } from "./config/limits.ts";
 export { configFromVariables } from "./config/variables.ts";
-export type { OwnerData, TenantData, ThreadExport } from "./edge/operator.ts";
+export type { OwnerData, OwnerOptions, TenantData, ThreadExport } from "./edge/operator.ts";
 export type { Receipt } from "./protocol/receipts.ts";
 export type { Approval, ReceiptPage } from "./wire/approvals.ts";
+export type { ThreadImport } from "./wire/thread-change.ts";
 export type { ThreadSummary } from "./wire/threads.ts";
 
 export interface Relay<Env extends object> {
@@ -41,8 +42,8 @@ export interface Relay<Env extends object> {
   ) => TenantObject;
   /** Exports one tenant's receipts. It checks no token: that is up to the code calling it. */
   tenant(env: Env, tenant: TenantId): TenantData;
-  /** Lists, exports or erases one owner's threads. It checks no token: that is up to the code calling it. */
-  owner(env: Env, owner: OwnerId): OwnerData;
+  /** Reads, runs, imports, exports or erases one owner's threads. It checks no token: that is up to the code calling it. */
+  owner(env: Env, owner: OwnerId, options?: OwnerOptions): OwnerData;
 }
 
 /**
@@ -79,6 +80,6 @@ export function createRelay<Env extends object>(configure: (env: Env) => RelayCo
       return Tenant;
     },
     tenant: (env, tenant) => new TenantData(runtimeOf(env), tenant),
-    owner: (env, owner) => new OwnerData(runtimeOf(env), owner),
+    owner: (env, owner, options) => new OwnerData(runtimeOf(env), owner, options),
   };
 }

@@ -114,6 +114,8 @@ export class Approvals {
       true,
     );
     if (!answers.some((answer) => isPending(answer.stored))) return undefined;
+    // The run that carries a user's yes is the user's.
+    if (submission.caller.actor) throw awaitsApprovers();
     // A button or an empty run is about the thread as it is now, and must not go along with a later payment.
     const bringsResults = purposeOf(submission.input, store, agent, false) === "result";
     if (!bringsResults && liveAnswers(submission.input, store).length === 0) throw awaitsApprovers();

@@ -1,4 +1,5 @@
 import type { Message, ResumeEntry, RunAgentInput } from "@ag-ui/core";
+import type { Imported } from "../../src/admission/imports.ts";
 import { withMessageIds } from "../../src/admission/message-ids.ts";
 import { purposeOf } from "../../src/admission/queue.ts";
 import { nonMessageInput, requireSameRun } from "../../src/admission/repost.ts";
@@ -9,6 +10,7 @@ import { type Cursor, cursorExpired, formatCursor, parseCursor } from "../../src
 import { continueTrace } from "../../src/upstream/trace.ts";
 import type { RunAccepted } from "../../src/wire/runs.ts";
 import type { ThreadCommand } from "../contracts.ts";
+import { IMPORT_RUN_ID } from "./importing.ts";
 import { queuedMessages, requireSameQueuedRun, withoutQueued } from "./queue.ts";
 import type { RunRecord } from "./records.ts";
 import type { Runs } from "./runs.ts";
@@ -17,10 +19,11 @@ import { interruptsView, runsView } from "./views.ts";
 
 type Command<Action> = Extract<ThreadCommand, { action: Action }>;
 
-/** What came in the body of a `run` or of an `answer`. */
+/** What came in the body of a `run`, an `answer` or an `import`. */
 export interface CommandBody {
   input?: RunAgentInput;
   entry?: ResumeEntry;
+  imported?: Imported;
 }
 
 const UPDATING = "The relay is being updated. Try again.";
@@ -29,7 +32,7 @@ const UPDATING = "The relay is being updated. Try again.";
 export async function execute(
   runs: Runs,
   command: ThreadCommand,
-  { input, entry }: CommandBody,
+  { input, entry, imported }: CommandBody,
 ): Promise<Response> {
   while (runs.eraser.inProgress) await runs.eraser.inProgress;
   const store = storeOf(runs, command);
@@ -52,12 +55,14 @@ export async function execute(
       return Response.json(interruptsView(existing(store)));
     case "answer":
       return runs.mutex.hold(() => answer(runs, command, entry));
+    case "import":
+      return runs.mutex.hold(() => importThread(runs, command, imported));
     case "cancel":
       return cancel(runs, command);
     case "erase":
       return runs.mutex.hold(async () => {
         existing(storeOf(runs, command));
-        await runs.eraser.erase("owner");
+        await runs.eraser.erase(command.caller.actor ? "operator" : "owner");
         return Response.json({ threadId: command.address.threadId, erased: true });
       });
     default:
@@ -152,6 +157,30 @@ function answer(runs: Runs, command: Command<"answer">, entry: ResumeEntry | und
   if (!agent || !entry) throw unavailable(UPDATING);
   const answering = { agent, caller: command.caller, trace: continueTrace(command.traceparent) };
   return Response.json(runs.approvals.answer(existing(storeOf(runs, command)), entry, answering));
+}
+
+async function importThread(
+  runs: Runs,
+  command: Command<"import">,
+  imported: Imported | undefined,
+): Promise<Response> {
+  const { address, caller } = command;
+  const agent = runs.config.agents.get(address.agent);
+  if (!agent || !imported) throw unavailable(UPDATING);
+  const store = storeOf(runs, command);
+  const nonMessageDigest = digestJson(imported);
+  if (!store) {
+    const input = { threadId: address.threadId, runId: IMPORT_RUN_ID, messages: [], tools: [], context: [] };
+    await runs.import(
+      { address, agent, caller, input, nonMessageDigest, trace: continueTrace(null) },
+      imported,
+    );
+  } else if (store.run(IMPORT_RUN_ID)?.nonMessageDigest !== nonMessageDigest)
+    throw new RelayError(
+      "thread_exists",
+      "The user has a thread with this id. Use another, or erase it first.",
+    );
+  return new Response(null, { status: 204 });
 }
 
 async function cancel(runs: Runs, command: Command<"cancel">): Promise<Response> {

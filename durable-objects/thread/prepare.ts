@@ -42,7 +42,7 @@ export interface PreparedRun extends Submission {
 
 export interface PrepareSteps {
   /** Refuses the run, or changes what was admitted. */
-  review?(admission: Admission): void;
+  review?(admission: Admission, headers: AgentHeaders): void;
   /** Throws if the run was cancelled during a wait. */
   requireWanted?(): void;
   /** Ends the live run. It is called only once the request has passed admission, the hooks and the quotas. */
@@ -80,7 +80,7 @@ export async function prepareRun(
   const { answers: stored } = thread.ledger;
   // Such a run is held before it gets here. This is the last word, whatever route it took.
   if (admission.answers.some((answer) => isPending(answer.stored))) throw awaitsApprovers();
-  review?.(admission);
+  review?.(admission, headers);
   await askBeforeRun(runtime.config, caller, run);
   await signingKeys(runtime.config);
   requireWanted?.();

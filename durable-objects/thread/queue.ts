@@ -54,6 +54,7 @@ export function queuedRun(
     runId,
     number: store.nextRunNumber,
     traceId: trace.traceId,
+    actor: caller.actor?.subject,
     status: "queued",
     messageIds,
     nonMessageDigest,

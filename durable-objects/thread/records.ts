@@ -40,6 +40,8 @@ interface BaseRecord {
   /** Orders a thread's runs by when they were posted. */
   number: number;
   traceId: string;
+  /** The subject of the operator who posted it, if one did. */
+  actor?: string | undefined;
   status: RunStatus;
   messageIds: string[];
   nonMessageDigest: string | null;

@@ -1,10 +1,11 @@
 import { EventType } from "@ag-ui/core";
 import { refuseWhileLive } from "../../src/admission/admit.ts";
+import type { Imported } from "../../src/admission/imports.ts";
 import { purposeOf, whileRunningOf } from "../../src/admission/queue.ts";
 import { Auditor } from "../../src/audit/auditor.ts";
 import { RelayError, RunFailure } from "../../src/base/errors.ts";
 import type { Agent } from "../../src/config/agent.ts";
-import type { AuditScope } from "../../src/config/audit-record.ts";
+import { type AuditScope, scopeOf } from "../../src/config/audit-record.ts";
 import type { Caller } from "../../src/config/caller.ts";
 import type { Config } from "../../src/config/config.ts";
 import { citeLimit, type Limits } from "../../src/config/limits.ts";
@@ -29,6 +30,7 @@ import { Alarm } from "./alarm.ts";
 import { Approvals } from "./approvals.ts";
 import { Eraser } from "./eraser.ts";
 import { FollowUps } from "./follow-ups.ts";
+import { importSteps } from "./importing.ts";
 import { agentRunOf } from "./jobs.ts";
 import { type Closed, closeAsLogged, LiveRun, type LiveRunParts } from "./live-run.ts";
 import { Outbox } from "./outbox.ts";
@@ -159,6 +161,14 @@ export class Runs {
     return this.#start(await prepareRun(this.#runtime, store, withStoredResults(store, submission), steps));
   }
 
+  /** Call it holding the mutex, on a thread that stores nothing. */
+  async import(submission: Submission, imported: Imported): Promise<void> {
+    const { caller, address } = submission;
+    const auditor = this.#auditorIn({ ...scopeOf(caller), agent: address.agent, threadId: address.threadId });
+    const steps = importSteps(submission, imported, this.config, auditor);
+    this.#start(await prepareRun(this.#runtime, undefined, submission, steps));
+  }
+
   async #enqueue(store: ThreadStore, submission: Submission): Promise<RunRecord> {
     const { run, entry, job, dropped } = queuedRun(store, submission);
     await countQueued(this.#runtime, store);
@@ -250,12 +260,16 @@ export class Runs {
   // From there until it ends, live-run.ts carries its events to the log.
 
   #start(prepared: PreparedRun): StartedRun {
-    const { agent, admission, header, headers, input, trace } = prepared;
+    const { agent, admission, caller, header, headers, input, trace } = prepared;
     this.#hasStartedRun = true;
     this.streams.update();
     const { store, auditor, filters, run, job, post, decisions } = this.#storage.write(() => {
       const store = this.#storage.create(header);
-      const auditor = this.#auditor(store, { runId: input.runId, traceId: trace.traceId });
+      const auditor = this.#auditor(store, {
+        runId: input.runId,
+        traceId: trace.traceId,
+        actor: caller.actor?.subject,
+      });
       if (store.resuming?.runId !== input.runId) this.#replaceResuming(store);
       this.approvals.announce(store, admission.changes, auditor);
       const filters = filtersFor({ agent, headers }, store.conversation, this.config, auditor);
@@ -444,9 +458,9 @@ export class Runs {
     return (this.#agent(store) ?? this.config).limits;
   }
 
-  #auditor({ header }: ThreadStore, run?: { runId: string; traceId: string }): Auditor {
+  #auditor({ header }: ThreadStore, run?: Pick<RunRecord, "runId" | "traceId" | "actor">): Auditor {
     const { owner, agent, threadId } = header;
-    const scope = { ...owner, agent, threadId, runId: run?.runId, traceId: run?.traceId };
+    const scope = { ...owner, actor: run?.actor, agent, threadId, runId: run?.runId, traceId: run?.traceId };
     return this.#auditorIn(scope);
   }
 

@@ -25,7 +25,12 @@ export interface Start {
 export function writeStart(store: ThreadStore, prepared: PreparedRun, filters: Filters): Start {
   const { agent, admission, input, caller, trace, branch, headers, upstreamRunId } = prepared;
   const { ledger: before, latestRun: previous, conversation, log } = store;
-  const label = { threadId: input.threadId, runId: input.runId, traceId: trace.traceId };
+  const label = {
+    threadId: input.threadId,
+    runId: input.runId,
+    traceId: trace.traceId,
+    actor: caller.actor?.subject,
+  };
   const upstream = { threadId: branch ?? store.upstreamThreadId, runId: upstreamRunId };
   const seed = randomHex(12);
   const startsAfter = log.head;
@@ -60,6 +65,7 @@ export function writeStart(store: ThreadStore, prepared: PreparedRun, filters: F
     runId: label.runId,
     number: store.run(label.runId)?.number ?? store.nextRunNumber,
     traceId: label.traceId,
+    actor: label.actor,
     status: "running",
     messageIds: [...admission.results, ...admission.users].map(({ id }) => id),
     nonMessageDigest: prepared.nonMessageDigest,

@@ -125,10 +125,10 @@ export class Streams {
   }
 
   /** The body of `GET T`, for an export, or null. */
-  export(): string | null {
+  export(originals: boolean): string | null {
     const store = this.#thread.store();
     this.#thread.flush();
-    return store ? threadView(store) : null;
+    return store ? threadView(store, undefined, originals) : null;
   }
 
   /** The log has grown. */

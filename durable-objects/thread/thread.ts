@@ -1,9 +1,10 @@
 import { DurableObject } from "cloudflare:workers";
 import type { ResumeEntry, RunAgentInput } from "@ag-ui/core";
+import type { Imported } from "../../src/admission/imports.ts";
 import { Auditor } from "../../src/audit/auditor.ts";
 import { approvalNotFound } from "../../src/base/errors.ts";
-import type { AuditScope } from "../../src/config/audit-record.ts";
-import { type Caller, ownerOf } from "../../src/config/caller.ts";
+import { type AuditScope, scopeOf } from "../../src/config/audit-record.ts";
+import type { Caller } from "../../src/config/caller.ts";
 import type { RelayEvent } from "../../src/config/events.ts";
 import { DEFAULT_LIMITS } from "../../src/config/limits.ts";
 import type { Ballot } from "../../src/wire/approvals.ts";
@@ -32,10 +33,11 @@ export class ThreadObject extends DurableObject<object> implements ThreadRpc {
       const command = receiveCommand(request);
       const input = command.action === "run" ? await request.json<RunAgentInput>() : undefined;
       const entry = command.action === "answer" ? await request.json<ResumeEntry>() : undefined;
-      const { owner, agent, threadId } = command.address;
+      const imported = command.action === "import" ? await request.json<Imported>() : undefined;
+      const { agent, threadId } = command.address;
       const runId = command.action === "cancel" ? (command.runId ?? undefined) : input?.runId;
-      scope = { ...owner, agent, threadId, runId };
-      return await execute(this.#wake(), command, { input, entry });
+      scope = { ...scopeOf(command.caller), agent, threadId, runId };
+      return await execute(this.#wake(), command, { input, entry, imported });
     } catch (error) {
       return this.#refuse(error, scope);
     }
@@ -67,8 +69,8 @@ export class ThreadObject extends DurableObject<object> implements ThreadRpc {
     return this.#exclusively((runs) => runs.eraser.erase());
   }
 
-  async export(): Promise<string | null> {
-    return this.#wake().streams.export();
+  async export(originals = false): Promise<string | null> {
+    return this.#wake().streams.export(originals);
   }
 
   async approval(id: string, caller: Caller, ballot: Ballot | null): Promise<Response> {
@@ -80,7 +82,7 @@ export class ThreadObject extends DurableObject<object> implements ThreadRpc {
         );
       });
     } catch (error) {
-      return this.#refuse(error, ownerOf(caller));
+      return this.#refuse(error, scopeOf(caller));
     }
   }
 

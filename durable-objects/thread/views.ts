@@ -36,7 +36,7 @@ const threadViews: Shared = new WeakMap();
 const encoder = new TextEncoder();
 
 /** The body of `GET T`. */
-export function threadView(store: ThreadStore, agent?: Agent): string {
+export function threadView(store: ThreadStore, agent?: Agent, withOriginals = false): string {
   const { header, conversation, latestRun } = store;
   return JSON.stringify({
     threadId: header.threadId,
@@ -46,6 +46,9 @@ export function threadView(store: ThreadStore, agent?: Agent): string {
     ...interruptsView(store),
     queued: queuedMessages(store),
     cursor: formatCursor(headOf(store)),
+    ...(withOriginals && {
+      originals: { messages: conversation.original.messages, state: conversation.original.state },
+    }),
   });
 }
 
@@ -191,12 +194,12 @@ function share(
 
 function catchUpEvents(
   store: ThreadStore,
-  { runId, traceId }: RunRecord,
+  { runId, traceId, actor }: RunRecord,
   terminal: TerminalEvent | undefined,
   agent: Agent | undefined,
 ): Event[] {
   const queued = queuedMessages(store);
-  return catchUp(store.conversation, { threadId: store.header.threadId, runId, traceId }, terminal).map(
+  return catchUp(store.conversation, { threadId: store.header.threadId, runId, traceId, actor }, terminal).map(
     (event) => {
       if (event.type === EventType.RUN_STARTED && queued.length > 0)
         return { ...event, metadata: { ...event.metadata, relay: { ...event.metadata?.relay, queued } } };
@@ -226,7 +229,7 @@ function terminalOf(run: StartedRun, { header, log, ledger }: ThreadStore): Term
 }
 
 function summaryOf(run: RunRecord, store: ThreadStore): RunSummary {
-  const { runId, status, startedAt, endedAt, traceId, messageIds } = run;
+  const { runId, status, startedAt, endedAt, traceId, messageIds, actor } = run;
   const started = run.startedAt === null ? undefined : run;
   // Format 1 kept a run's error and usage only in the log.
   const terminal = started && endedAt === undefined ? terminalOf(started, store) : undefined;
@@ -238,6 +241,7 @@ function summaryOf(run: RunRecord, store: ThreadStore): RunSummary {
     error: terminal ? errorOf(terminal) : (run.error ?? null),
     usage: started?.usage ?? terminal?.usage ?? [],
     traceId,
+    actor,
     messageIds: started?.addedIds ?? messageIds,
     decisions: started?.decisions ?? [],
     subagents: started?.subagents ?? [],

@@ -30,7 +30,8 @@ async def test_request(case):
     assert response.status_code == 200
     assert "used before" in (await client.post("/", **request)).text
     claims = {**VECTORS["claims"], **case.get("claims", {})}
-    user = Caller(claims["idp"], claims["tenant"], claims["sub"], tuple(claims["scopes"]), claims["auth_time"])
+    scopes, actor = tuple(claims["scopes"]), claims.get("act", {}).get("sub")
+    user = Caller(claims["idp"], claims["tenant"], claims["sub"], scopes, claims["auth_time"], actor)
     assert calls == [(user, request["content"])]
 
 

@@ -1,4 +1,4 @@
-import type { Context, Message, RunAgentInput, Tool } from "@ag-ui/core";
+import type { Context, Event, Message, RunAgentInput, Tool } from "@ag-ui/core";
 import { quote, RelayError } from "../base/errors.ts";
 import type { JsonObject } from "../base/json.ts";
 import type { Agent, WhileRunning } from "../config/agent.ts";
@@ -36,6 +36,8 @@ export interface Admission extends NewMessages, Answered {
   /** False when the run only shows approved frontend calls to the app, or has nothing to tell the agent. */
   needsAgent: boolean;
   dropped: Dropped;
+  /** The guarded events of a conversation from elsewhere, with which the thread is to begin. */
+  imported?: { original: Event[]; shown: Event[] };
 }
 
 /** An answer that was already used is reported as such, even while the run that used it is still live. */

@@ -34,9 +34,13 @@ const DIGEST_CHARS = 16;
 export interface AnswerChange {
   lock: Lock;
   /** Absent if the relay decided, at an expiry for instance. */
-  by?: { role: "owner" | "approver"; caller: Caller } | undefined;
+  by?: { role: "owner" | "operator" | "approver"; caller: Caller } | undefined;
   decision: Exclude<Decision, "pending">;
   after: StoredAnswer;
+}
+
+function onOwnersSide(caller: Caller): AnswerChange["by"] {
+  return { role: caller.actor ? "operator" : "owner", caller };
 }
 
 export function isYes({ after }: AnswerChange): boolean {
@@ -52,6 +56,10 @@ export function answerDigest({ status, payload }: ResumeEntry): string {
 export function takeAnswer(lock: Lock, entry: ResumeEntry, judging: Judging): AnswerChange | undefined {
   const { caller, ledger, now } = judging;
   const interruptId = lock.interrupt.id;
+  if (caller.actor && entry.status !== "cancelled")
+    throw new RelayError("forbidden", "An operator can only cancel an interrupt.", {
+      details: { interruptId },
+    });
   const before = ledger.answers.find((answer) => answer.interruptId === interruptId);
   const digest = answerDigest(entry);
   if (before?.digest === digest) return undefined;
@@ -65,7 +73,7 @@ export function takeAnswer(lock: Lock, entry: ResumeEntry, judging: Judging): An
   }
 
   const { verdict, approvers } = judgeAnswer(lock, entry, judging);
-  const by = { role: "owner", caller } as const;
+  const by = onOwnersSide(caller);
   const given = { interruptId, verdict, digest, scopes: caller.scopes, authTime: caller.authTime };
   if (before && verdict.decision !== "approved") {
     const after = {
@@ -143,7 +151,7 @@ export function voidAnswer(
 ): AnswerChange {
   // The edits stay, so that its receipt and audit record are about the call that was asked for.
   const verdict: Verdict = { decision: "cancelled", edits: before.verdict.edits };
-  const by = owner && ({ role: "owner", caller: owner } as const);
+  const by = owner && onOwnersSide(owner);
   return { lock, by, decision: outcome, after: { ...before, verdict, outcome } };
 }
 

@@ -13,6 +13,8 @@ export interface Caller {
   readonly scopes: readonly string[];
   /** When the user signed in, in seconds since 1970, if their token says. */
   readonly authTime: number | undefined;
+  /** The operator who started this run for the user, if one did. `scopes` are then the operator's. */
+  readonly actor?: string;
 }
 
 export interface RunSelector {
@@ -66,8 +68,8 @@ export class Run {
   readonly approvals: Approvals;
 
   constructor(claims: AssertionClaims, log: (message: string) => void) {
-    const { idp: issuer, tenant, sub: subject, scopes, auth_time: authTime } = claims;
-    this.caller = { issuer, tenant, subject, scopes, authTime };
+    const { idp: issuer, tenant, sub: subject, scopes, auth_time: authTime, act } = claims;
+    this.caller = { issuer, tenant, subject, scopes, authTime, ...(act && { actor: act.sub }) };
     this.user = userOf(claims);
     this.threadId = claims.thread;
     this.runId = claims.run;

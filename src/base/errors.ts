@@ -12,6 +12,7 @@ export const STATUS_BY_CODE = {
   not_found: 404,
   run_in_progress: 409,
   run_id_reused: 409,
+  thread_exists: 409,
   interrupt_pending: 409,
   interrupt_spent: 409,
   interrupt_expired: 409,

@@ -2,14 +2,20 @@ import type { TokenUsage } from "@ag-ui/core";
 import type { AlertKind, ErrorCode, FaultKind } from "../base/errors.ts";
 import type { Decision } from "../wire/approvals.ts";
 import type { RunStatus } from "../wire/run-status.ts";
-import type { OwnerId } from "./caller.ts";
+import type { Caller, OwnerId } from "./caller.ts";
 
 /** Who and where, as far as they are known when the record is written. */
 export interface AuditScope extends Partial<OwnerId> {
+  /** The subject of the operator who acts for the user, if one does. */
+  actor?: string | undefined;
   agent?: string | undefined;
   threadId?: string | undefined;
   runId?: string | undefined;
   traceId?: string | undefined;
+}
+
+export function scopeOf({ issuer, tenant, subject, actor }: Caller): AuditScope {
+  return { issuer, tenant, subject, actor: actor?.subject };
 }
 
 type Counts = Record<string, number>;
@@ -63,7 +69,7 @@ export type AuditEntry =
   | {
       type: "answer";
       interruptId: string;
-      role: "owner" | "approver" | "relay";
+      role: "owner" | "operator" | "approver" | "relay";
       /** The subject of the approver who voted. */
       approver?: string | undefined;
       decision: Decision;
@@ -72,7 +78,7 @@ export type AuditEntry =
     }
   /** A queued run ended without having started. */
   | { type: "dequeued"; status: RunStatus; code?: string | undefined }
-  /** An operator, whom the scope names, used a route. */
+  /** An operator used a route, or Worker code a method of `relay.owner()` or `relay.tenant()`. */
   | { type: "operator"; actsFor: string; route: string }
   | { type: "refusal"; code: ErrorCode; message?: string | undefined }
   | {

@@ -19,6 +19,8 @@ export interface Caller extends OwnerId {
   claims: Record<string, unknown>;
   /** Set for an operator: the `id` of the `auth` entry whose users it looks after. */
   actsFor?: string | undefined;
+  /** The operator who acts for this user, if one does. `scopes` are then the operator's, and `claims` is empty. */
+  actor?: Omit<OwnerId, "tenant"> | undefined;
 }
 
 export function ownerOf({ issuer, tenant, subject }: OwnerId): OwnerId {

@@ -2,7 +2,7 @@ import type { Runtime } from "../../durable-objects/runtime.ts";
 import { checkId } from "../admission/input.ts";
 import { RelayError } from "../base/errors.ts";
 import type { Agent } from "../config/agent.ts";
-import type { AuditScope } from "../config/audit-record.ts";
+import { type AuditScope, scopeOf } from "../config/audit-record.ts";
 import type { Caller } from "../config/caller.ts";
 import type { Paging } from "./services/paging.ts";
 import { requireAgent, type Session, type ThreadRef } from "./services/session.ts";
@@ -28,11 +28,7 @@ export class Exchange implements Session {
     this.caller = caller;
     this.query = new URL(request.url).searchParams;
     this.#params = params;
-    this.audit = Object.assign(audit, {
-      issuer: caller.issuer,
-      tenant: caller.tenant,
-      subject: caller.subject,
-    });
+    this.audit = Object.assign(audit, scopeOf(caller));
   }
 
   id(param: string): string {

@@ -8,8 +8,10 @@ import type { Caller } from "../config/caller.ts";
 import { tryHook } from "../config/hooks.ts";
 import type { Limits } from "../config/limits.ts";
 
+export const MAX_SUBJECT_CHARS = 1024;
+
 const identifier = z.union(
-  [z.string().min(1).max(1024), z.int().transform(String)],
+  [z.string().min(1).max(MAX_SUBJECT_CHARS), z.int().transform(String)],
   "expected a non-empty string",
 );
 

@@ -1,35 +1,110 @@
+import { waitUntil } from "cloudflare:workers";
+import type { RunAgentInput } from "@ag-ui/core";
 import type { Erasure, ListPlace } from "../../durable-objects/contracts.ts";
 import { type Runtime, threadAddress } from "../../durable-objects/runtime.ts";
-import { quote } from "../base/errors.ts";
-import type { OwnerId, TenantId } from "../config/caller.ts";
+import { checkId } from "../admission/input.ts";
+import { Auditor } from "../audit/auditor.ts";
+import { type ErrorCode, quote, RelayError } from "../base/errors.ts";
+import type { AuditScope } from "../config/audit-record.ts";
+import { type OwnerId, ownerOf, type TenantId } from "../config/caller.ts";
 import type { Config } from "../config/config.ts";
 import { misconfigured } from "../config/misconfigured.ts";
 import type { ReceiptPage } from "../wire/approvals.ts";
+import type { RunAccepted, RunPage, RunState } from "../wire/runs.ts";
+import type { ThreadImport } from "../wire/thread-change.ts";
 import type { Thread, ThreadSummary } from "../wire/threads.ts";
-import { LARGEST_PAGE } from "./services/paging.ts";
+import { readJson } from "./body.ts";
+import { readRunInput } from "./run-body.ts";
+import { LARGEST_PAGE, type Paging } from "./services/paging.ts";
+import { cancelRun, listRuns, submitRun } from "./services/runs.ts";
+import { type Session, type ThreadRef, ThreadRefusal } from "./services/session.ts";
 import { listReceipts } from "./services/tenant.ts";
-import { summaryOf } from "./services/threads.ts";
+import { eraseThread, importThread, readThread, summaryOf } from "./services/threads.ts";
 
 const PAGE_SIZE = 1000;
+const WORKER = "worker";
 
 /** A thread's entry in the list, and its content. */
-export interface ThreadExport extends ThreadSummary, Omit<Thread, "cursor"> {}
+export interface ThreadExport extends ThreadSummary, Omit<Thread, "cursor"> {
+  /** If asked for: what the agent really said and is sent, unredacted. With `keepOriginals: false` it is what was shown. */
+  originals?: Pick<Thread, "messages" | "state">;
+}
 
-/** One owner's data, for the operator's own Worker code. No route leads here. */
+export interface OwnerOptions {
+  /** Who acts, as users, agents and the audit log are told. Default: `"worker"`. */
+  actor?: string;
+  /** The scopes that hooks and the agent see. Default: those that the agent's own `scopes` asks for. */
+  scopes?: string[];
+}
+
+/**
+ * Acts for one user, from the operator's own Worker code, as an operator's token would. A method that is refused
+ * throws an error with the `code` that its route would answer.
+ */
 export class OwnerData {
   readonly #runtime: Runtime;
   readonly #owner: OwnerId;
+  readonly #options: OwnerOptions;
 
-  constructor(runtime: Runtime, owner: OwnerId) {
+  constructor(runtime: Runtime, owner: OwnerId, options: OwnerOptions = {}) {
     if (!isName(owner.issuer) || !isName(owner.subject))
       throw misconfigured("relay.owner() needs an issuer and a subject, as strings.");
+    if (!isName(options.actor ?? WORKER))
+      throw misconfigured("relay.owner() needs the actor as a string, or left out.");
     requirePossible("relay.owner()", owner, runtime.config);
     this.#runtime = runtime;
-    this.#owner = owner;
+    this.#owner = { ...ownerOf(owner), tenant: owner.tenant ?? undefined };
+    this.#options = options;
+  }
+
+  /** The thread as its user sees it, or null. */
+  read(thread: ThreadRef): Promise<Thread | null> {
+    return this.#act("read", thread, async (session) =>
+      (await readThread(session, thread, { optional: true })).json(),
+    );
+  }
+
+  runs(thread: ThreadRef, paging: Paging = {}): Promise<RunPage> {
+    return this.#act("runs", thread, (session) => listRuns(session, thread, paging));
+  }
+
+  /** Starts or queues a run, and resolves once it is stored. The same `runId` again starts nothing. */
+  run(thread: ThreadRef, input: Partial<Omit<RunAgentInput, "threadId">>): Promise<RunAccepted> {
+    return this.#act("run", thread, async (session) => {
+      const body = {
+        messages: [],
+        ...input,
+        runId: input.runId ?? crypto.randomUUID(),
+        threadId: thread.threadId,
+      };
+      const parsed = await readRunInput(asRequest(body), this.#runtime.config.limits);
+      const options = { cursor: null, traceparent: null, respondAsync: true };
+      return (await submitRun(session, thread.agent, parsed, options)).json();
+    });
+  }
+
+  cancel(thread: ThreadRef, runId: string): Promise<RunState> {
+    return this.#act("cancel", thread, (session) => cancelRun(session, thread, checkId("runId", runId)));
+  }
+
+  /** Makes a thread of a conversation from elsewhere. The same import again is harmless. */
+  import(thread: ThreadRef, conversation: ThreadImport): Promise<ThreadSummary> {
+    return this.#act("import", thread, async (session) =>
+      importThread(session, thread, await readJson(asRequest(conversation), this.#runtime.config.limits)),
+    );
+  }
+
+  async eraseThread(thread: ThreadRef): Promise<void> {
+    await this.#act("eraseThread", thread, (session) => eraseThread(session, thread));
   }
 
   /** Every thread, with every agent, newest first. */
-  async list(): Promise<ThreadSummary[]> {
+  list(): Promise<ThreadSummary[]> {
+    this.#audit("list");
+    return this.#list();
+  }
+
+  async #list(): Promise<ThreadSummary[]> {
     const owner = this.#runtime.owner(this.#owner);
     const threads: ThreadSummary[] = [];
     let after: ListPlace | undefined;
@@ -42,16 +117,18 @@ export class OwnerData {
   }
 
   /** Each thread as its owner sees it, one at a time. */
-  async *export(): AsyncGenerator<ThreadExport> {
-    for (const summary of await this.list()) {
+  async *export({ originals = false } = {}): AsyncGenerator<ThreadExport> {
+    this.#audit(originals ? "export with originals" : "export");
+    for (const summary of await this.#list()) {
       const { name } = threadAddress(this.#owner, summary.agent, summary.threadId);
-      const view = await this.#runtime.thread(name).export();
+      const view = await this.#runtime.thread(name).export(originals);
       if (view) yield { ...summary, ...JSON.parse(view) };
     }
   }
 
   /** `pending` counts threads that are still being erased; their records reach the audit log when they are. */
   async erase(): Promise<{ erased: Erasure[]; pending: number }> {
+    this.#audit("erase");
     const owner = this.#runtime.owner(this.#owner);
     const erased: Erasure[] = [];
     for (;;) {
@@ -59,6 +136,32 @@ export class OwnerData {
       erased.push(...batch.erased);
       if (batch.pending === 0 || batch.erased.length === 0) return { erased, pending: batch.pending };
     }
+  }
+
+  async #act<Result>(
+    method: string,
+    thread: ThreadRef,
+    service: (session: Session) => Promise<Result>,
+  ): Promise<Result> {
+    const runtime = this.#runtime;
+    const { agents, issuer } = runtime.config;
+    const { actor = WORKER, scopes = agents.get(thread.agent)?.scopes ?? [] } = this.#options;
+    const caller = { ...this.#owner, scopes, expiresAt: 0, claims: {}, actor: { issuer, subject: actor } };
+    this.#audit(method, { agent: thread.agent, threadId: checkId("threadId", thread.threadId) });
+    try {
+      return await service({ runtime, caller, audit: {} });
+    } catch (error) {
+      if (!(error instanceof ThreadRefusal)) throw error;
+      const { code, message, ...details } = (
+        await error.response.json<{ error: { code: ErrorCode; message: string } }>()
+      ).error;
+      throw new RelayError(code, message, { details });
+    }
+  }
+
+  #audit(method: string, thread?: ThreadRef): void {
+    const { actor = WORKER } = this.#options;
+    audit(this.#runtime, { ...this.#owner, actor, ...thread }, `owner.${method}`);
   }
 }
 
@@ -79,6 +182,8 @@ export class TenantData {
    * `npx agui-relay verify` can check the file.
    */
   async *receipts({ after }: { after?: number } = {}): AsyncGenerator<ReceiptPage> {
+    const { issuer, tenant } = this.#tenant;
+    audit(this.#runtime, { issuer, tenant, actor: WORKER }, "tenant.receipts");
     let page: string | undefined;
     do {
       const found = await listReceipts(this.#runtime, this.#tenant, { limit: LARGEST_PAGE, page }, after);
@@ -86,6 +191,15 @@ export class TenantData {
       page = found.nextPage ?? undefined;
     } while (page);
   }
+}
+
+function audit({ config }: Runtime, scope: AuditScope & TenantId, route: string): void {
+  new Auditor(config, { waitUntil }, scope).record({ type: "operator", actsFor: scope.issuer, route });
+}
+
+/** So that the limits on a request's size and depth hold here too. */
+function asRequest(body: object): Request {
+  return new Request("https://relay/", { method: "POST", body: JSON.stringify(body) });
 }
 
 function isName(part: unknown): boolean {

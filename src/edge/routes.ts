@@ -11,6 +11,7 @@ import {
 import { COPILOTKIT_ROUTES } from "./copilotkit/routes.ts";
 import type { Exchange } from "./exchange.ts";
 import { deleteMe, getAgents, getMe, getThreads } from "./owner-routes.ts";
+import type { RouteRoles } from "./roles.ts";
 import {
   deleteThread,
   getEvents,
@@ -20,15 +21,14 @@ import {
   postCancel,
   postRun,
   postTicket,
+  putThread,
 } from "./thread-routes.ts";
 
-export interface Route<Input> {
-  method: "get" | "post" | "patch" | "delete";
+export interface Route<Input> extends RouteRoles {
+  method: "get" | "post" | "put" | "patch" | "delete";
   path: string;
   /** Whether a ticket for the thread in the path may stand in for a token. */
   takesTicket?: true;
-  /** Set on a route for operators, to the scope that they need. Every other route is for users. */
-  operatorScope?: string;
   handle(input: Input): Response | Promise<Response>;
 }
 
@@ -38,24 +38,37 @@ const KEY_SET_SECONDS = 300;
 
 /** A handler here cannot run without a verified caller: its `Exchange` is made from one. */
 export const ROUTES: readonly Route<Exchange>[] = [
-  { method: "post", path: AGENT, handle: postRun },
-  { method: "get", path: `${THREAD}/events`, handle: getEvents, takesTicket: true },
+  { method: "post", path: AGENT, handle: postRun, operatorScope: "relay:run" },
+  {
+    method: "get",
+    path: `${THREAD}/events`,
+    handle: getEvents,
+    takesTicket: true,
+    operatorScope: "relay:read",
+  },
   { method: "post", path: `${THREAD}/tickets`, handle: postTicket },
-  { method: "get", path: `${THREAD}/runs`, handle: getRuns },
-  { method: "post", path: `${THREAD}/runs/:run/cancel`, handle: postCancel },
-  { method: "get", path: `${THREAD}/interrupts`, handle: getInterrupts },
-  { method: "post", path: `${THREAD}/interrupts/:interrupt`, handle: postAnswer },
-  { method: "get", path: THREAD, handle: getThread },
-  { method: "patch", path: THREAD, handle: patchThread },
-  { method: "delete", path: THREAD, handle: deleteThread },
-  { method: "get", path: `${AGENT}/threads`, handle: getThreads },
-  { method: "get", path: "/v1/agents", handle: getAgents },
-  { method: "get", path: "/v1/me", handle: getMe },
-  { method: "delete", path: "/v1/me", handle: deleteMe },
+  { method: "get", path: `${THREAD}/runs`, handle: getRuns, operatorScope: "relay:read" },
+  { method: "post", path: `${THREAD}/runs/:run/cancel`, handle: postCancel, operatorScope: "relay:run" },
+  { method: "get", path: `${THREAD}/interrupts`, handle: getInterrupts, operatorScope: "relay:read" },
+  { method: "post", path: `${THREAD}/interrupts/:interrupt`, handle: postAnswer, operatorScope: "relay:run" },
+  { method: "get", path: THREAD, handle: getThread, operatorScope: "relay:read" },
+  { method: "put", path: THREAD, handle: putThread, operatorScope: "relay:import", onlyOperators: "user" },
+  { method: "patch", path: THREAD, handle: patchThread, operatorScope: "relay:import" },
+  { method: "delete", path: THREAD, handle: deleteThread, operatorScope: "relay:erase" },
+  { method: "get", path: `${AGENT}/threads`, handle: getThreads, operatorScope: "relay:read" },
+  { method: "get", path: "/v1/agents", handle: getAgents, operatorScope: "relay:read" },
+  { method: "get", path: "/v1/me", handle: getMe, operatorScope: "relay:read" },
+  { method: "delete", path: "/v1/me", handle: deleteMe, operatorScope: "relay:erase" },
   { method: "get", path: "/v1/approvals", handle: getApprovals },
   { method: "get", path: "/v1/approvals/:approval", handle: getApproval },
   { method: "post", path: "/v1/approvals/:approval", handle: postVote },
-  { method: "get", path: "/v1/tenant/receipts", handle: getReceipts, operatorScope: "relay:audit" },
+  {
+    method: "get",
+    path: "/v1/tenant/receipts",
+    handle: getReceipts,
+    operatorScope: "relay:audit",
+    onlyOperators: "tenant",
+  },
   ...COPILOTKIT_ROUTES,
 ];
 

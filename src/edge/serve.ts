@@ -2,12 +2,12 @@ import { type IRequest, IttyRouter } from "itty-router";
 import type { Runtime } from "../../durable-objects/runtime.ts";
 import { Auditor } from "../audit/auditor.ts";
 import { RelayError } from "../base/errors.ts";
-import type { AuditScope } from "../config/audit-record.ts";
-import type { Caller } from "../config/caller.ts";
+import { type AuditScope, scopeOf } from "../config/audit-record.ts";
 import { Misconfiguration } from "../config/misconfigured.ts";
 import { authenticate } from "./authenticate.ts";
 import { finishResponse } from "./cors.ts";
 import { Exchange } from "./exchange.ts";
+import { callerFor } from "./roles.ts";
 import { PUBLIC_ROUTES, ROUTES } from "./routes.ts";
 import { ThreadRefusal } from "./services/session.ts";
 import { redeemTicket } from "./tickets.ts";
@@ -21,19 +21,24 @@ for (const { method, path, handle } of PUBLIC_ROUTES) {
   // Uptime monitors ask with HEAD.
   router.head(path, async (_match, _request, runtime) => new Response(null, await handle(runtime)));
 }
-for (const { method, path, handle, takesTicket, operatorScope } of ROUTES) {
+for (const route of ROUTES) {
+  const { method, path, handle, takesTicket } = route;
   router[method](path, async ({ params }, request, runtime, scope, auditor) => {
     const given = takesTicket && new URL(request.url).searchParams.get("ticket");
     const ticket = given ? await redeemTicket(given, runtime.config) : undefined;
-    const caller = ticket?.caller ?? (await authenticate(request, runtime.config, auditor));
-    const exchange = new Exchange(request, params, runtime, caller, scope);
+    const holder = ticket?.caller ?? (await authenticate(request, runtime.config, auditor));
+    Object.assign(scope, scopeOf(holder));
+    const exchange = new Exchange(request, params, runtime, callerFor(holder, request, route), scope);
     if (ticket && (ticket.agent !== exchange.id("agent") || ticket.threadId !== exchange.id("thread"))) {
       throw new RelayError("forbidden", "The ticket is for another thread.");
     }
-    requireRole(caller, operatorScope);
-    if (caller.actsFor)
-      auditor.record({ type: "operator", actsFor: caller.actsFor, route: `${method.toUpperCase()} ${path}` });
-    return handle(exchange);
+    try {
+      return await handle(exchange);
+    } finally {
+      // Afterwards, when the scope names the agent and the thread too.
+      const { actsFor } = holder;
+      if (actsFor) auditor.record({ type: "operator", actsFor, route: `${method.toUpperCase()} ${path}` });
+    }
   });
 }
 // CopilotKit falls back to this when /copilotkit/info fails, and reports only this answer.
@@ -47,18 +52,6 @@ router.post("/copilotkit", async (_match, request, runtime, _scope, auditor) => 
 router.all("*", ({ method }) => {
   throw new RelayError("not_found", `There is no ${method} route here. Runs are posted to /v1/agents/<agent>.`);
 });
-
-/** Only an `auth` entry makes an operator, so a user's token gains nothing by an operator's scope. */
-function requireRole({ actsFor, scopes }: Caller, operatorScope: string | undefined): void {
-  if (operatorScope === undefined) {
-    if (actsFor) throw new RelayError("forbidden", "This route is for users, and the token is an operator's.");
-  } else if (!actsFor) {
-    throw new RelayError("forbidden", "This route is for operators, whose auth entry has actsFor.");
-  } else if (!scopes.includes(operatorScope)) {
-    const details = { scopes: [operatorScope] };
-    throw new RelayError("forbidden", `This route needs the scope ${operatorScope}.`, { details });
-  }
-}
 
 export async function serve(
   request: Request,

@@ -4,7 +4,7 @@ import type { Exchange } from "./exchange.ts";
 import { readRunInput } from "./run-body.ts";
 import { cancelRun, listRuns, streamEvents, submitRun } from "./services/runs.ts";
 import { ThreadRefusal } from "./services/session.ts";
-import { changeThread, eraseThread, readThread } from "./services/threads.ts";
+import { changeThread, eraseThread, importThread, readThread } from "./services/threads.ts";
 import { issueTicket } from "./tickets.ts";
 
 const REFUSED_CLOSE_CODE = 4000;
@@ -49,6 +49,12 @@ export async function postCancel(exchange: Exchange): Promise<Response> {
 
 export function getThread(exchange: Exchange): Promise<Response> {
   return readThread(exchange, exchange.thread(), { optional: exchange.flag("optional") });
+}
+
+export async function putThread(exchange: Exchange): Promise<Response> {
+  const thread = exchange.thread();
+  const body = await readJson(exchange.request, exchange.runtime.config.limits);
+  return Response.json(await importThread(exchange, thread, body), { status: 201 });
 }
 
 export async function patchThread(exchange: Exchange): Promise<Response> {

@@ -14,7 +14,7 @@ import {
 import { text } from "../wire/fields.ts";
 import { agentListSchema, allErasedSchema, meSchema } from "../wire/owner.ts";
 import { runAcceptedSchema, runPageSchema, runStateSchema, runSummarySchema } from "../wire/runs.ts";
-import { threadChangeSchema } from "../wire/thread-change.ts";
+import { threadChangeSchema, threadImportSchema } from "../wire/thread-change.ts";
 import {
   threadErasedSchema,
   threadPageSchema,
@@ -33,6 +33,7 @@ export const BODIES = {
   Message: MessageSchema,
   Interrupt: InterruptSchema,
   ThreadChange: threadChangeSchema,
+  ThreadImport: threadImportSchema.extend({ messages: z.array(MessageSchema).min(1) }),
   Error: z.strictObject({ error: z.looseObject({ code: z.enum(Object.keys(STATUS_BY_CODE)), message: text }) }),
   Run: runStateSchema,
   RunAccepted: runAcceptedSchema,

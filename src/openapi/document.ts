@@ -3,6 +3,8 @@ import { RUN_STATUS_HEADER } from "../wire/run-status.ts";
 import { BODIES, type BodyName } from "./bodies.ts";
 import { OPERATIONS, type Operation, PARAMETERS } from "./operations.ts";
 
+/** The routes that an operator can use for a user. */
+const ON_BEHALF = /^\w+ \/v1\/(?:me|agents)(?!.*tickets)/;
 const SCHEMAS = "#/components/schemas/";
 
 /** The OpenAPI description of every route. docs/openapi.json is its output. */
@@ -13,7 +15,7 @@ export function openApiDocument(version: string): object {
     const path = pattern.replace(/:(\w+)/g, "{$1}");
     paths[path] = {
       ...paths[path],
-      [method]: { operationId: operationId(route), ...describe(operation, pattern) },
+      [method]: { operationId: operationId(route), ...describe(withOperators(operation, route), pattern) },
     };
   }
   return {
@@ -30,6 +32,12 @@ export function openApiDocument(version: string): object {
       schemas: jsonSchemas(),
     },
   };
+}
+
+function withOperators(operation: Operation, route: string): Operation {
+  return ON_BEHALF.test(route)
+    ? { ...operation, parameters: [...(operation.parameters ?? []), "Relay-On-Behalf-Of"] }
+    : operation;
 }
 
 /** `get /v1/agents/:agent` gives `getAgentsAgent`. */

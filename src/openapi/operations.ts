@@ -3,6 +3,11 @@ import type { BodyName } from "./bodies.ts";
 
 export const PARAMETERS = {
   "Last-Event-ID": { in: "header", type: "string", about: "The cursor to continue from." },
+  "Relay-On-Behalf-Of": {
+    in: "header",
+    type: "string",
+    about: "For operators: the user's subject, percent-encoded.",
+  },
   Prefer: { in: "header", type: "string", about: "respond-async answers 202 in place of a stream." },
   traceparent: { in: "header", type: "string", about: "Joins the run to a W3C trace." },
   cursor: { in: "query", type: "string", about: "Where to continue from." },
@@ -70,6 +75,11 @@ export const OPERATIONS: Record<string, Operation> = {
     answers: { 202: "AnswerAccepted" },
   },
   [`get ${THREAD}`]: { summary: "Read a thread", parameters: ["optional"], answers: { 200: "Thread" } },
+  [`put ${THREAD}`]: {
+    summary: "Import a thread, as an operator",
+    takes: "ThreadImport",
+    answers: { 201: "ThreadSummary" },
+  },
   [`patch ${THREAD}`]: {
     summary: "Rename or archive a thread",
     takes: "ThreadChange",

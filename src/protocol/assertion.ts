@@ -33,6 +33,8 @@ export const assertionClaimsSchema = z.object({
   tenant: z.string().optional(),
   scopes: z.array(z.string()),
   auth_time: z.number().optional(),
+  /** RFC 8693: the operator who acts for `sub`. */
+  act: z.object({ sub: z.string(), idp: z.string().optional() }).optional(),
   thread: z.string(),
   run: z.string(),
   body_sha256: z.string(),

@@ -16,15 +16,17 @@ export interface RunLabel {
   threadId: string;
   runId: string;
   traceId: string;
+  /** The subject of the operator who started the run, if one did. */
+  actor?: string | undefined;
 }
 
-export function runStarted({ threadId, runId, traceId }: RunLabel): RunStartedEvent {
+export function runStarted({ threadId, runId, traceId, actor }: RunLabel): RunStartedEvent {
   return {
     type: EventType.RUN_STARTED,
     threadId,
     runId,
     protocolVersion: PROTOCOL_VERSION,
-    metadata: { trace_id: traceId },
+    metadata: { trace_id: traceId, ...(actor && { relay: { actor } }) },
   };
 }
 
@@ -70,7 +72,10 @@ export function catchUp(
 /** A live run may yet use an earlier subagent's id, and the official client refuses an id twice in one run. */
 function withEarlierSubagents(started: RunStartedEvent, earlierSubagents: Event[]): RunStartedEvent {
   if (earlierSubagents.length === 0) return started;
-  return { ...started, metadata: { ...started.metadata, relay: { earlierSubagents } } };
+  return {
+    ...started,
+    metadata: { ...started.metadata, relay: { ...started.metadata?.relay, earlierSubagents } },
+  };
 }
 
 /** A client that has been away may still hold removed reasoning, or a restored message in its old place. */

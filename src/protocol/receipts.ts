@@ -16,7 +16,7 @@ export const receiptSchema = z.object({
   jti: z.string(),
   /** When it was decided, and not when it was signed. */
   iat: z.number(),
-  role: z.enum(["owner", "approver", "relay"]),
+  role: z.enum(["owner", "operator", "approver", "relay"]),
   /** Who decided. Absent if the relay did, at an expiry or an erasure. */
   sub: z.string().optional(),
   scopes: z.array(z.string()).optional(),

@@ -71,7 +71,7 @@ export function receiptsOf(
   return decidedCalls(lock, after.verdict, conversation).map((call, index) => ({
     iat: Math.floor(now / 1000),
     role: by?.role ?? "relay",
-    sub: by?.caller.subject,
+    sub: by && (by.caller.actor ?? by.caller).subject,
     scopes: by?.caller.scopes,
     auth_time: by?.caller.authTime,
     requester: thread.owner.subject,

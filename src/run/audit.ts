@@ -64,7 +64,9 @@ export function auditAnswers(auditor: Auditor, changes: readonly AnswerChange[])
     after: { interruptId, outcome },
   } of changes) {
     const approver = by?.role === "approver" ? by.caller.subject : undefined;
-    auditor.record({ type: "answer", interruptId, role: by?.role ?? "relay", approver, decision, outcome });
+    auditor
+      .within({ actor: by?.caller.actor?.subject })
+      .record({ type: "answer", interruptId, role: by?.role ?? "relay", approver, decision, outcome });
   }
 }
 

@@ -109,10 +109,12 @@ function awaitAcknowledgement(
 /** Which messages the agent may not change, which it may not bring back, and which it has yet to receive. */
 function noteMessages(
   ledger: Ledger,
-  { agent, admission: { rewind }, branch, original, added, rewound }: RunOpened,
+  { agent, admission: { rewind, imported }, branch, original, added, rewound }: RunOpened,
 ): Pick<Ledger, "accepted" | "rewound" | "rewoundFingerprints" | "undelivered" | "resendsUntilFinished"> {
-  const resent = branch ? original.messages.map(({ id }) => id) : rewind?.kept ? [rewind.messageId] : [];
-  const quotesPast = quotesHistory(agent) && (branch !== undefined || ledger.resendsUntilFinished);
+  const resent =
+    branch || imported ? original.messages.map(({ id }) => id) : rewind?.kept ? [rewind.messageId] : [];
+  const quotesPast =
+    quotesHistory(agent) && (branch !== undefined || imported !== undefined || ledger.resendsUntilFinished);
   return {
     accepted: [...ledger.accepted, ...added].filter((id) => original.message(id)),
     rewound: union(

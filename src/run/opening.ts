@@ -41,6 +41,8 @@ export function openRun(writer: ConversationWriter, ledger: Ledger, opening: Ope
   const allowedResults = answers.flatMap((answer) => allowedResultsFor(answer, writer.conversation, ledger));
 
   recordStart(writer, opening);
+  for (const event of admission.imported?.original ?? []) writer.remember(event);
+  for (const event of admission.imported?.shown ?? []) writer.show(event);
   removeStandIns(writer, results);
   const rewound = rewind ? recordRewind(writer, rewind, users) : [];
   // A call that the rewind removed is owed no result, and must not be restored in order to get one.
@@ -72,13 +74,17 @@ export function openRun(writer: ConversationWriter, ledger: Ledger, opening: Ope
   recordState(writer, opening);
   const approvedFrontendCalls = answers.flatMap((answer) => showApprovedCall(writer, answer));
 
+  const importedUsers = admission.imported
+    ? writer.conversation.original.messages.filter(({ role }) => role === "user")
+    : [];
+
   return runOpened(ledger, {
     runId: label.runId,
     agent,
     admission,
     branch,
     original: writer.conversation.original,
-    added: [...written, ...[...results, ...users].map(({ id }) => id)],
+    added: [...written, ...[...results, ...users, ...importedUsers].map(({ id }) => id)],
     rewound,
     allowedResults,
     pendingCalls: [...(admission.needsAgent ? [] : unanswered), ...approvedFrontendCalls],
@@ -95,7 +101,10 @@ function recordStart(writer: ConversationWriter, { label, admission }: Opening):
     tools: [],
     context: [],
   };
-  started.metadata = { ...started.metadata, relay: { dropped: admission.dropped.named } };
+  started.metadata = {
+    ...started.metadata,
+    relay: { ...started.metadata?.relay, dropped: admission.dropped.named },
+  };
   writer.remember(started);
   writer.show(started);
 }

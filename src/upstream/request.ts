@@ -76,6 +76,7 @@ export function postRequests(
           ...identityOf(run),
           scopes: caller.scopes,
           auth_time: caller.authTime,
+          act: caller.actor && { sub: caller.actor.subject, idp: caller.actor.issuer },
           body_sha256: digest(body),
           approvals: approvals.map(approvalClaim),
         };

@@ -43,6 +43,8 @@ const runSummary = {
   usage: z.array(tokenUsage),
   /** Its W3C trace id. */
   traceId: text,
+  /** The subject of the operator who started it. Absent if the user did. */
+  actor: text.optional(),
   /** The messages that it added to the thread. If it has not started, those that it was posted with. */
   messageIds: z.array(text),
   /** The user's decisions on the interrupts that this run answered. `tool` is the name of the tool that was asked about. */

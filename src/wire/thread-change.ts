@@ -1,3 +1,4 @@
+import type { Message } from "@ag-ui/core";
 import { z } from "zod";
 import type { Body } from "./fields.ts";
 
@@ -23,3 +24,17 @@ export const threadChangeSchema = z
 
 /** What to change about a thread's entry in the list. Give at least one key. */
 export interface ThreadChange extends Body<typeof threadChange> {}
+
+const threadImport = {
+  /** An object. Default: `{}`. */
+  state: z.record(z.string(), z.unknown()).nullish(),
+  name: threadChange.name,
+};
+
+/** The body of `PUT T`. Its messages are checked one by one, so that an error can name the one that is wrong. */
+export const threadImportSchema = z.strictObject({ messages: z.array(z.unknown()).min(1), ...threadImport });
+
+/** A conversation from elsewhere, as the official client holds it. */
+export interface ThreadImport extends Body<typeof threadImport> {
+  messages: Message[];
+}

@@ -130,8 +130,18 @@ export function passesVectors(serve) {
       }
       expect(await response.text()).toBe("ran");
       expect(await (await send(init)).text()).toContain("used before");
-      const { idp, tenant, sub, scopes, auth_time } = withoutNulls({ ...vectors.claims, ...request.claims });
-      const user = { issuer: idp, tenant, subject: sub, scopes, authTime: auth_time };
+      const { idp, tenant, sub, scopes, auth_time, act } = withoutNulls({
+        ...vectors.claims,
+        ...request.claims,
+      });
+      const user = {
+        issuer: idp,
+        tenant,
+        subject: sub,
+        scopes,
+        authTime: auth_time,
+        ...(act && { actor: act.sub }),
+      };
       expect(calls).toEqual([[user, new TextEncoder().encode(init.body)]]);
     });
 

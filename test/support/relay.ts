@@ -41,7 +41,7 @@ export async function startRelay({ agent: agentOptions = {}, claims = {}, bindin
     /** The same user with other claims. */
     relogin: (extra) => login({ ...claims, sub: ownerOf(client).subject, ...extra }),
     alerts: () => audit.filter((record) => record.type === "alert").map((record) => record.alert),
-    operator: (owner = ownerOf(client)) => relay.owner(current.env, owner),
+    operator: (owner = ownerOf(client), options = undefined) => relay.owner(current.env, owner, options),
   };
 }
 

@@ -13,6 +13,7 @@ import {
 } from "../support/approvers.ts";
 import { Client, refusal } from "../support/client.ts";
 import { delta, open, run, say, started, user } from "../support/events.ts";
+import { actingFor } from "../support/operators.ts";
 import { fetchRelay, ownerOf, startRelay } from "../support/relay.ts";
 import { now } from "../support/tokens.ts";
 
@@ -33,6 +34,7 @@ const ROWS = [
   { route: `post ${T}/interrupts/:interrupt`, body: YES, stranger: 404 },
   { route: `post ${T}/tickets`, stranger: 200 },
   { route: `get ${T}`, stranger: 404 },
+  { route: `put ${T}`, body: { messages: [user("u")] }, stranger: 403 },
   { route: `patch ${T}`, body: { name: "Taken" }, stranger: 404 },
   { route: `delete ${T}`, stranger: 404 },
   { route: "get /v1/agents/:agent/threads", stranger: 200 },
@@ -171,6 +173,50 @@ it.each(APPROVAL_ROWS)(
   },
 );
 
+/** The scope with which an operator may use a route for a user. Any route that is not here refuses every operator. */
+const OPERATOR_SCOPES = {
+  "relay:read": [
+    ...[`get ${T}/events`, `get ${T}/runs`, `get ${T}/interrupts`, `get ${T}`],
+    ...["get /v1/agents/:agent/threads", "get /v1/agents", "get /v1/me"],
+  ],
+  "relay:run": ["post /v1/agents/:agent", `post ${T}/runs/:run/cancel`, `post ${T}/interrupts/:interrupt`],
+  "relay:import": [`put ${T}`, `patch ${T}`],
+  "relay:erase": [`delete ${T}`, "delete /v1/me"],
+  "relay:audit": [],
+};
+
+it.each([...ROWS, ...APPROVAL_ROWS].filter(({ route }) => !route.includes("/tenant/")))(
+  "$route takes Relay-On-Behalf-Of only from the tenant's operator who has its scope, and audits that",
+  async (given) => {
+    const row = { ...given, ...(given.body === YES && { body: { status: "cancelled" } }) };
+    const { client, colleague, audit, first } = await company({
+      input: { runId: "r", messages: [user("u", "PRIVATE")] },
+    });
+    const all = Object.keys(OPERATOR_SCOPES);
+    const needed = all.find((scope) => OPERATOR_SCOPES[scope].includes(row.route));
+    const as = async (claims) => attempt(actingFor(await colleague(claims), client), row, first.cursor);
+    const before = await client.thread();
+
+    expect(await as({ scope: all.join(" ") })).toMatchObject({ status: 403 });
+    expect(await as({ ...OPERATOR, scope: all.filter((scope) => scope !== needed).join(" ") })).toMatchObject({
+      status: 403,
+    });
+    expect(audit.filter(({ type }) => type === "operator")).toEqual([]);
+    expect(
+      JSON.stringify(await as({ ...OPERATOR, scope: all.join(" "), org: crypto.randomUUID() })),
+    ).not.toContain("PRIVATE");
+    expect(await client.thread()).toEqual(before);
+    if (!needed) return;
+
+    const { status } = await as({ ...OPERATOR, sub: "support", scope: needed });
+    expect(status).toBeOneOf(row.route.startsWith("put") ? [409] : [200, 202]);
+    expect(audit.findLast(({ type }) => type === "operator")).toMatchObject({
+      ...ownerOf(client),
+      actor: "support",
+    });
+  },
+);
+
 it("gives receipts only to an operator who has relay:audit, and only those of their tenant", async () => {
   const { client, manager, colleague } = await company();
   await ask(client);
@@ -182,7 +228,7 @@ it("gives receipts only to an operator who has relay:audit, and only those of th
   expect(await refusal(read({ scope: "approve" }))).toMatchObject({ status: 403, scopes: ["relay:audit"] });
 });
 
-it.each(ROWS.filter(({ route }) => /:agent|\/threads/.test(route)))(
+it.each(ROWS.filter(({ route, stranger }) => /:agent|\/threads/.test(route) && stranger !== 403))(
   "$route needs the agent's scopes",
   async (row) => {
     const { client } = await startRelay({ agent: { scopes: ["support"] } });

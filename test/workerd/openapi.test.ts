@@ -7,6 +7,7 @@ import { openApiDocument } from "../../src/openapi/document.ts";
 import { ask, company, firstRequest, LARGE, OPERATOR, YES } from "../support/approvers.ts";
 import { Client } from "../support/client.ts";
 import { call, interrupted, say, user } from "../support/events.ts";
+import { actingFor } from "../support/operators.ts";
 import { fetchRelay } from "../support/relay.ts";
 
 const operations = Object.entries(published.paths).flatMap(([path, methods]) =>
@@ -16,6 +17,7 @@ const operations = Object.entries(published.paths).flatMap(([path, methods]) =>
 const SAMPLES = {
   RunAgentInput: { threadId: "new", runId: "r", messages: [user("u")] },
   ThreadChange: { name: "Name" },
+  ThreadImport: { messages: [user("u")], state: {}, name: "Name" },
   InterruptAnswer: YES,
   CopilotConnect: { threadId: "t" },
   CopilotStop: {},
@@ -42,6 +44,18 @@ it("describes every route and no other", () => {
   expect(operations.map(({ method, path }) => `${method} ${path}`).sort()).toEqual(routes.sort());
 });
 
+it("names Relay-On-Behalf-Of on just the routes that take it", () => {
+  const takers = ROUTES.filter(
+    ({ operatorScope, onlyOperators }) => operatorScope && onlyOperators !== "tenant",
+  );
+  const naming = operations.filter(({ parameters }) =>
+    parameters.some(({ name }) => name === "Relay-On-Behalf-Of"),
+  );
+  expect(naming.map(({ method, path }) => `${method} ${path.replace(/\{(\w+)\}/g, ":$1")}`).sort()).toEqual(
+    takers.map(({ method, path }) => `${method} ${path}`).sort(),
+  );
+});
+
 it.each(operations)(
   "$method $path answers as described",
   async ({ path, method, requestBody, responses, security }) => {
@@ -58,13 +72,17 @@ it.each(operations)(
     const { id, argumentsSha256 } = await ask(client);
     await firstRequest(manager);
     const forOthers = { approvals: manager, tenant: await colleague(OPERATOR) };
-    const caller = forOthers[path.split("/")[2]] ?? client;
+    const asker = forOthers[path.split("/")[2]] ?? client;
+    const isImport = method === "put";
+    const caller = isImport
+      ? actingFor(await colleague({ ...OPERATOR, scope: "relay:import" }), client)
+      : asker;
 
     const takes = requestBody?.content["application/json"];
     const samples = { ...SAMPLES, Ballot: { decision: "approve", argumentsSha256, comment: "Fine." } };
     const body = takes && samples[takes.schema.$ref.split("/").at(-1)];
     if (takes) expectToMatch(body, takes);
-    const ids = { agent: "default", thread: "t", run: "r", interrupt: "i", approval: id };
+    const ids = { agent: "default", thread: isImport ? "new" : "t", run: "r", interrupt: "i", approval: id };
     const url = `${path.replace(/\{(\w+)\}/g, (_, name) => ids[name])}?agentId=default`;
     const send = (sender, headers) => sender.request(method.toUpperCase(), url, { body, headers });
 

@@ -33,6 +33,8 @@ class Caller:
     """The scopes of the user's token."""
     auth_time: float | None
     """When the user signed in, in seconds since 1970, if their token says."""
+    actor: str | None = None
+    """The operator who started this run for the user, if one did. `scopes` are then the operator's."""
 
 
 @dataclass(frozen=True)
@@ -173,6 +175,7 @@ def _run_assertion(claims: dict[str, Any]) -> RunAssertion:
             subject=claims["sub"],
             scopes=tuple(claims["scopes"]),
             auth_time=claims.get("auth_time"),
+            actor=claims["act"]["sub"] if "act" in claims else None,
         ),
         run=_run_name(claims),
         body_sha256=claims["body_sha256"],

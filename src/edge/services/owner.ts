@@ -11,6 +11,6 @@ export async function describeCaller({ runtime, caller }: Session): Promise<Me> 
 
 /** Erases a batch of the caller's threads at once. The Owner's alarm erases those that are `pending`. */
 export async function eraseAllThreads({ runtime, caller }: Session): Promise<AllErased> {
-  const { erased, pending } = await runtime.owner(caller).eraseAll("owner");
+  const { erased, pending } = await runtime.owner(caller).eraseAll(caller.actor ? "operator" : "owner");
   return { erased: erased.length, pending };
 }

@@ -1,5 +1,8 @@
 import type { RunAgentInput } from "@ag-ui/core";
 import type { StoredRuns, ThreadAction } from "../../../durable-objects/contracts.ts";
+import { sentUiProps } from "../../admission/generative-ui.ts";
+import { legacyAnswer } from "../../admission/resume.ts";
+import { RelayError } from "../../base/errors.ts";
 import type { RunPage, RunState } from "../../wire/runs.ts";
 import { type Paging, pageSize, pageToken, parsePageToken } from "./paging.ts";
 import { askThread, type Session, type ThreadRef } from "./session.ts";
@@ -13,8 +16,20 @@ export function submitRun(
   input: RunAgentInput,
   options: Options<"run">,
 ): Promise<Response> {
+  if (session.caller.actor) refuseAnswers(input);
   const thread = { agent, threadId: input.threadId };
   return askThread(session, thread, { action: "run", ...options }, JSON.stringify(input));
+}
+
+/** The thread refuses an operator's yes too, but one that a deploy has left on older code knows of no operators. */
+function refuseAnswers(input: RunAgentInput): void {
+  const resolves =
+    input.resume?.some(({ status }) => status !== "cancelled") || legacyAnswer(input) !== undefined;
+  if (resolves || sentUiProps(input.forwardedProps).length > 0)
+    throw new RelayError(
+      "forbidden",
+      "An operator can only cancel an interrupt, and cannot press a user's buttons.",
+    );
 }
 
 /** The thread's events after a cursor, or a catch-up without one, as SSE or over a WebSocket. */

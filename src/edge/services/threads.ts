@@ -1,8 +1,10 @@
 import type { ListedThread, ListPlace } from "../../../durable-objects/contracts.ts";
+import { type Imported, parseImportedMessages } from "../../admission/imports.ts";
 import { threadNotFound } from "../../base/errors.ts";
 import type { ThreadStatus } from "../../wire/run-status.ts";
-import type { ThreadChange } from "../../wire/thread-change.ts";
+import { type ThreadChange, threadImportSchema } from "../../wire/thread-change.ts";
 import type { Thread, ThreadErased, ThreadPage, ThreadSummary } from "../../wire/threads.ts";
+import { parseBody } from "../body.ts";
 import { invalidPage, type Paging, pageSize } from "./paging.ts";
 import {
   addressOf,
@@ -48,6 +50,15 @@ export async function changeThread(
   const listed = await session.runtime.owner(session.caller).update(name, change);
   if (!listed) throw threadNotFound();
   return summaryOf(listed);
+}
+
+/** Makes a thread of a `ThreadImport`. The same one again is harmless, so a job that broke off can start over. */
+export async function importThread(session: Session, thread: ThreadRef, body: unknown): Promise<ThreadSummary> {
+  const { limits } = requireAgent(session, thread.agent);
+  const { messages, state, name } = parseBody("import", threadImportSchema, body);
+  const imported: Imported = { messages: parseImportedMessages(messages, limits), state: state ?? {} };
+  await askThread(session, thread, { action: "import" }, JSON.stringify(imported));
+  return changeThread(session, thread, { name });
 }
 
 export async function eraseThread(session: Session, thread: ThreadRef): Promise<ThreadErased> {
