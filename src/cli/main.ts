@@ -32,15 +32,21 @@ const COMMANDS: Record<string, Command> = {
     },
   },
   token: {
-    usage: 'token [--user NAME] [--scope "a b"]',
-    about: "Prints a one-hour token for wrangler dev, signed with AUTH_SECRET from .dev.vars.",
+    usage: 'token [--user NAME] [--scope "a b"] [--audience NAME] [--tenant NAME]',
+    about: [
+      "Prints a one-hour token for wrangler dev, signed with AUTH_SECRET from .dev.vars.",
+      "--audience NAME In place of AUTH_AUDIENCE, such as the one in OPERATOR_AUTH.",
+      "--tenant NAME   For the claim that AUTH_TENANT_CLAIM names. By default local-tenant.",
+    ].join("\n      "),
     run(args) {
       const options = {
         user: { type: "string", default: "local-user" },
         scope: { type: "string", default: "" },
+        audience: { type: "string" },
+        tenant: { type: "string" },
       } as const;
       const { values } = parseArgs({ args, options });
-      return localToken(values.user, values.scope);
+      return localToken(values);
     },
   },
   doctor: {
@@ -69,7 +75,7 @@ const COMMANDS: Record<string, Command> = {
       "EXPORT           A file with one page or many, or - for standard input.",
       "--keys JWKS      The relay's public keys, as a file or a URL. May be repeated.",
       "--head FILE      A head that was kept from an earlier export. The chain must agree with it.",
-      "--save-head FILE Where to write the new head, if the export verifies.",
+      "--save-head FILE Where to write the new head. A head that is there is checked first, like --head.",
     ].join("\n      "),
     run: async (args) => (await import("./verify/index.ts")).verify(args),
   },

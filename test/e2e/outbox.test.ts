@@ -1,7 +1,10 @@
 // The ready-made Worker, set up by variables, with a receiver on real HTTP and the real commands.
-import { writeFileSync } from "node:fs";
+import { execFile } from "node:child_process";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
+import { promisify } from "node:util";
+import { decodeJwt } from "jose";
 import { Webhook } from "standardwebhooks";
 import { expect, it, onTestFinished } from "vitest";
 import { listen } from "../../examples/demo/listen.ts";
@@ -10,7 +13,7 @@ import { Client, refusal, until } from "../support/client.ts";
 import { scratchFolder } from "../support/command.ts";
 import { deploy, httpAgent } from "../support/deployment.ts";
 import { call, interrupted, run, started, user } from "../support/events.ts";
-import { hmac, sign } from "../support/tokens.ts";
+import { hmac } from "../support/tokens.ts";
 
 const askingAgent = () =>
   httpAgent(({ resume }, send, response) => {
@@ -63,10 +66,17 @@ it("OPERATOR_AUTH lets an auditor export receipts, which the command verifies, i
     OPERATOR_AUTH: JSON.stringify({ issuer: "back-office", audience: "audit", secret: key.secret }),
   }));
   const client = await relay.login("scope=relay:audit");
-  const auditor = new Client(
-    client.fetcher,
-    await sign(key, { iss: "back-office", aud: "audit", scope: "relay:audit" }),
-  );
+  const variables = `AUTH_SECRET=${key.secret}\nAUTH_ISSUER=back-office\nAUTH_AUDIENCE=users\n`;
+  const token = (...flags) => cli(["token", ...flags], { cwd: folder });
+  writeFileSync(join(folder, ".dev.vars"), `${variables}AUTH_TENANT_CLAIM=org`);
+  expect(decodeJwt((await token("--tenant", "acme")).stdout.trim())).toMatchObject({
+    org: "acme",
+    aud: "users",
+  });
+  writeFileSync(join(folder, ".dev.vars"), variables);
+  expect((await token("--tenant", "acme")).stderr).toContain("needs AUTH_TENANT_CLAIM");
+  const TOKEN = (await token("--audience", "audit", "--scope", "relay:audit")).stdout.trim();
+  const auditor = new Client(client.fetcher, TOKEN);
   const read = (query) => auditor.json("GET", `/v1/tenant/receipts?${query}`);
   async function decide(threadId, seq) {
     await client.run({ threadId, messages: [user("u")] });
@@ -81,14 +91,24 @@ it("OPERATOR_AUTH lets an auditor export receipts, which the command verifies, i
   const [exported, head] = [join(folder, "receipts.json"), join(folder, "head.jws")];
   const verify = (args, input) =>
     cli(["verify", "--keys", `${relay.url}/.well-known/jwks.json`, ...args], { input });
-  writeFileSync(exported, JSON.stringify(pages));
+  const [, loop] = /```sh\n(\(.*?)```/s.exec(readFileSync("docs/receipts.md", "utf8"));
+  const exportWith = (env) =>
+    promisify(execFile)("sh", ["-c", loop.replace("limit=200", "limit=2")], {
+      cwd: folder,
+      env: { PATH: process.env.PATH, RELAY: relay.url, ...env },
+    });
+  await exportWith({ TOKEN });
+  await expect(exportWith({ TOKEN: "wrong" })).rejects.toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('"message"'),
+  });
   expect(await verify([exported, "--save-head", head])).toMatchObject({
     code: 0,
     stdout: expect.stringContaining("Verified: receipts 1 to 3 of issuer"),
   });
 
   await decide("t4", 4);
-  const next = JSON.stringify(await read("after=3"));
+  const next = await exportWith({ TOKEN, AFTER: "3" }).then(() => readFileSync(exported, "utf8"));
   expect((await verify(["-", "--head", head], next)).stdout).toMatch(/receipt 4 .*follows on.*--save-head/s);
   first.receipts.reverse();
   expect(await verify(["-"], JSON.stringify(pages))).toMatchObject({

@@ -70,6 +70,14 @@ describe("an export verifies, under today's key alone,", () => {
     expect(await verify([...files, "--keys", JWKS])).toContain(WHOLE);
   });
 
+  it("as files that overlap, unless they differ", async () => {
+    const early = page(CHAIN.slice(1, 3), await headOf(CHAIN.slice(0, 3)));
+    const files = [PAGES, early, PAGES].map((one) => file(one));
+    expect(await verify([...files, "--keys", JWKS])).toContain(WHOLE);
+    const forked = file(page((await extend(CHAIN.slice(0, 2), 1)).slice(1)));
+    await expect(verify([...files, forked, "--keys", JWKS])).rejects.toThrow("repeated");
+  });
+
   it("when the chain grew during it, or the relay was renamed", async () => {
     const longer = await extend(CHAIN, 1, KEY, { iss: "renamed" });
     expect(await check([PAGES[0], page(longer.slice(3), await headOf(longer))])).toContain("receipts 1 to 6");
@@ -125,6 +133,9 @@ describe("it fails", () => {
     ["without its first page", async () => PAGES[1], "begins after receipt 3, but the oldest is 1"],
     ["without its last page", async () => PAGES[0], "lacks all from 4"],
     ["with no receipt left", async () => page([]), "begins after receipt 5"],
+    ["without its first receipt", async () => page(CHAIN.slice(1)), "Either receipts were removed"],
+    ["in reverse", async () => page(CHAIN.toReversed()), "They are out of order"],
+    ["from before a rotation", async () => page([], await headOf([], {}, RETIRED)), "If the key was rotated"],
     ["past its head", async () => page(CHAIN, await headOf(CHAIN.slice(0, 4))), "entry 5: receipt 5 is past"],
     ["with a head for a receipt", async () => page([HEAD]), 'entry 1: its typ is "relay-receipt-head+jwt"'],
     ["with a receipt for a head", async () => page(CHAIN, CHAIN[4]), 'head: its typ is "relay-receipt+jwt"'],
@@ -191,12 +202,30 @@ describe("a head that was kept elsewhere", async () => {
     expect(readFileSync(path, "utf8")).toBe(`${HEAD}\n`);
     await expect(check(PAGES, "--save-head", join(folder, "export"))).rejects.toThrow("did not overwrite");
   });
+
+  it("replaces nothing but a head that the export agrees with", async () => {
+    const older = page(CHAIN.slice(0, 4), await headOf(CHAIN.slice(0, 4)));
+    for (const [content, message] of [
+      [JSON.stringify(KEY.publicJwk), "did not overwrite"],
+      [CHAIN[0], "did not overwrite"],
+      ["a.b.c", "did not overwrite"],
+      [HEAD, "cut short"],
+      [await headOf(await extend([], 3)), "rewritten"],
+    ])
+      for (const flags of [[], keeping(kept)]) {
+        const path = file(content);
+        await expect(check(older, ...flags, "--save-head", path)).rejects.toThrow(message);
+        expect(readFileSync(path, "utf8")).toBe(content);
+      }
+    expect(await check(page(CHAIN.slice(2)), "--save-head", file(kept))).toContain("follows on");
+  });
 });
 
 it("a mistake in the arguments or the keys is named", async () => {
   const exported = file(PAGES);
   const server = await listen(({ url }, response) => {
     if (url === "/moved") response.writeHead(302, { Location: "/keys" }).end();
+    else if (url === "/") response.writeHead(404).end();
     else response.end(url === "/keys" ? readFileSync(JWKS) : "<html>");
   });
   onTestFinished(server.close);
@@ -206,6 +235,8 @@ it("a mistake in the arguments or the keys is named", async () => {
     [[exported], "needs --keys"],
     [["-", "--keys", "-"], "Only one file"],
     [[join(folder, "absent"), "--keys", JWKS], "absent cannot be read"],
+    [[exported, "--keys", JWKS, "--head", join(folder, "absent")], "Leave out --head the first time"],
+    [[exported, "--keys", server.url], `keys are at ${server.url}/.well-known/jwks.json`],
     [[exported, "--keys", exported], "holds no ES256 key"],
     [[exported, "--keys", `${server.url}/page`], "holds no ES256 key"],
     [[exported, "--keys", `${server.url}/moved`], "HTTP 302"],

@@ -25,28 +25,34 @@ export interface CheckedChain {
   kept: Signed | undefined;
 }
 
-/** `files` may come in any order, since a shell lists page-10.json before page-2.json. */
-export async function checkChain(files: Page[][], given: JWK[], keptHead?: Found): Promise<CheckedChain> {
-  const allHeads = [...files.flat().map(({ head }) => head), ...(keptHead ? [keptHead] : [])];
+/**
+ * `files` may come in any order, since a shell lists page-10.json before page-2.json, and may overlap. The chain must
+ * agree with all of `keptHeads`, and may follow on from the first.
+ */
+export async function checkChain(files: Page[][], given: JWK[], keptHeads: Found[]): Promise<CheckedChain> {
+  const allHeads = [...files.flat().map(({ head }) => head), ...keptHeads];
   const { keys, vouching } = await trustedKeys(given, allHeads);
-  const kept = keptHead && (await verified(keptHead, HEAD_TYPE, headSchema, keys));
+  const allKept = await Promise.all(keptHeads.map((found) => verified(found, HEAD_TYPE, headSchema, keys)));
+  const [kept] = allKept;
   const parts: Part[] = [];
   for (const pages of files) parts.push(await verifiedPart(pages, keys));
   parts.sort((left, right) => startOf(left) - startOf(right) || left.links.length - right.links.length);
   const heads = parts.flatMap((part) => part.heads);
-  const links = parts.flatMap((part) => part.links);
-  const [firstHead, head] = [heads[0], heads.at(-1)];
+  const links = joined(parts);
+  const ends = parts.flatMap((part) => part.heads.slice(-1)).sort((left, right) => left.seq - right.seq);
+  const [firstHead, head] = [heads[0], ends.at(-1)];
   if (!firstHead || !head) throw new Error("There is no page to check.");
-  const statements = kept ? [...heads, kept] : heads;
+  const statements = [...heads, ...allKept];
   for (const statement of statements) requireSameTenant(statement, firstHead);
-  if (kept && kept.seq > head.seq)
+  const later = allKept.find(({ seq }) => seq > head.seq);
+  if (later)
     throw new Error(
-      `${head.place}: it ends at receipt ${head.seq}, and the kept head at ${kept.seq}. The chain was cut short, or this export is the older.`,
+      `${head.place}: it ends at receipt ${head.seq}, and the kept head at ${later.seq}. The chain was cut short, or this export is the older.`,
     );
 
   const start = startOf({ heads, links });
   const isIncremental = start !== firstHead.first;
-  if (isIncremental && kept?.seq !== start - 1) throw wrongStart(links[0] ?? head, start, firstHead, kept);
+  if (isIncremental && kept?.seq !== start - 1) throw wrongStart(links, start, firstHead, kept);
   requireLinked(links);
   const last = links.at(-1);
   if (last && last.seq > head.seq)
@@ -82,6 +88,17 @@ async function verifiedPart(pages: Page[], keys: JWK[]): Promise<Part> {
   return part;
 }
 
+/** What a file begins with is left out as far as the files before it have the very same receipts. */
+function joined(parts: readonly Part[]): Link[] {
+  const all: Link[] = [];
+  for (const { links } of parts) {
+    const offset = (links[0]?.seq ?? 0) - (all[0]?.seq ?? 0);
+    const firstNew = links.findIndex(({ hash }, index) => hash !== all[offset + index]?.hash);
+    if (firstNew >= 0) for (const link of links.slice(firstNew)) all.push(link);
+  }
+  return all;
+}
+
 function startOf({ heads, links }: Part): number {
   return links[0]?.seq ?? (heads.at(-1)?.seq ?? 0) + 1;
 }
@@ -96,12 +113,17 @@ function requireSameTenant(one: Named, other: Named): void {
   throw new Error(`${one.place}: it is of ${describeTenant(one)}, and the rest of ${describeTenant(other)}.`);
 }
 
-function wrongStart({ place }: { place: string }, start: number, { first }: Head, kept?: Head): Error {
-  const other = kept
+function wrongStart(links: readonly Link[], start: number, head: Signed, kept?: Head): Error {
+  const { place } = links[0] ?? head;
+  const earlier = links.find(({ seq }) => seq < start);
+  if (earlier)
+    return new Error(`${place}: receipt ${start} comes before receipt ${earlier.seq}. They are out of order.`);
+  const begins = links.length > 0 ? "begins" : "has no receipt, so it begins";
+  const cause = kept
     ? `, and the kept head is followed by ${kept.seq + 1}.`
-    : ". To check an export that was made with `after`, give the head that it follows as --head.";
+    : ". Either receipts were removed, or it was made with `after` and needs the head that it follows as --head.";
   return new Error(
-    `${place}: the export begins after receipt ${start - 1}, but the oldest is ${first}${other}`,
+    `${place}: the export ${begins} after receipt ${start - 1}, but the oldest is ${head.first}${cause}`,
   );
 }
 
@@ -113,7 +135,7 @@ function requireLinked(links: readonly Link[]): void {
     if (!earlier) continue;
     if (seq !== earlier.seq + 1)
       throw new Error(
-        `${place}: receipt ${earlier.seq + 1} belongs here, and this is ${seq}. One is missing, repeated or out of order.`,
+        `${place}: receipt ${earlier.seq + 1} belongs here, and this is ${seq}. One is missing, repeated or out of order.${seq <= earlier.seq ? " Exports that overlap must each be in a file of their own." : ""}`,
       );
     if (prev !== earlier.hash)
       throw new Error(

@@ -1,8 +1,9 @@
 // Reads exports, heads and key sets in the forms that people save them in.
-import { createReadStream } from "node:fs";
-import type { JWK } from "jose";
+import { createReadStream, statSync } from "node:fs";
+import { decodeProtectedHeader, type JWK } from "jose";
 import { z } from "zod";
 import { member, parseJson } from "../../base/json.ts";
+import { HEAD_TYPE } from "../../protocol/receipts.ts";
 import { describeAnswer, isLoopback, networkTrouble, readAnswer, withoutQuery } from "../doctor/http.ts";
 
 /** A little under the longest string that Node can hold. */
@@ -41,9 +42,29 @@ export async function readHead(path: string): Promise<Found> {
   const text = (await readText(path)).trim();
   const place = `The kept head (${nameOf(path)})`;
   const lastPage = /^[[{]/.test(text) ? pagesIn(text, nameOf(path)).at(-1) : undefined;
-  const jws = lastPage?.head.jws ?? text.replace(/^"(.*)"$/, "$1");
+  const jws = lastPage?.head.jws ?? unquoted(text);
   if (!COMPACT_JWS.test(jws)) throw new Error(`${nameOf(path)} holds no head. --save-head writes one.`);
   return { jws, place };
+}
+
+/** What `--save-head` is about to overwrite. A slip of the shell could name a key or an export, and its only copy. */
+export async function readReplacedHead(path: string): Promise<Found> {
+  const jws = statSync(path).isFile() ? unquoted((await readText(path)).trim()) : "";
+  if (!isHead(jws))
+    throw new Error(`${path} is not a saved head, so --save-head did not overwrite it. Name a new file.`);
+  return { jws, place: `The kept head (${path})` };
+}
+
+function isHead(jws: string): boolean {
+  try {
+    return COMPACT_JWS.test(jws) && decodeProtectedHeader(jws).typ === HEAD_TYPE;
+  } catch {
+    return false;
+  }
+}
+
+function unquoted(text: string): string {
+  return text.replace(/^"(.*)"$/, "$1");
 }
 
 export async function readKeys(source: string): Promise<JWK[]> {
@@ -64,6 +85,8 @@ async function fetchKeySet(source: string): Promise<unknown> {
   const answer = await fetch(url, { redirect: "manual", signal: AbortSignal.timeout(KEY_SET_MS) })
     .then((response) => readAnswer(response, KEY_SET_BYTES))
     .catch((error) => Promise.reject(failed(networkTrouble(error).found)));
+  if (answer.status === 404)
+    throw failed(`HTTP 404. A relay's keys are at ${url.origin}/.well-known/jwks.json.`);
   if (answer.status !== 200) throw failed(describeAnswer(answer));
   return answer.json;
 }

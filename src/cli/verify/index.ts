@@ -1,7 +1,8 @@
+import { existsSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { parseArgs } from "node:util";
 import { type CheckedChain, checkChain, describeTenant } from "./chain.ts";
-import { type Page, readHead, readKeys, readPages } from "./files.ts";
+import { type Page, readHead, readKeys, readPages, readReplacedHead } from "./files.ts";
 
 const FLAGS = {
   keys: { type: "string", multiple: true },
@@ -22,22 +23,21 @@ export async function verify(args: string[]): Promise<string> {
   if ([...positionals, ...sources, ...headPaths].filter((path) => path === "-").length > 1)
     throw new Error("Only one file can be standard input.");
 
+  const [headPath] = headPaths;
+  if (headPath !== undefined && headPath !== "-" && !existsSync(headPath))
+    throw new Error(`There is no ${headPath}. Leave out --head the first time, when you have kept none.`);
+
   const keys = (await Promise.all(sources.map(readKeys))).flat();
-  const kept = headPaths[0] === undefined ? undefined : await readHead(headPaths[0]);
+  const kept = headPath === undefined ? [] : [await readHead(headPath)];
+  // Replacing a head unchecked would lose the only evidence of a chain that was rewritten or cut short.
+  if (savePath !== undefined && existsSync(savePath)) kept.push(await readReplacedHead(savePath));
   const files: Page[][] = [];
   for (const path of positionals) files.push(await readPages(path));
   const chain = await checkChain(files, keys, kept);
   if (savePath === undefined)
-    return `${describe(chain)}\nTo keep the new head, add --save-head FILE. Give that file as --head next time.`;
-  await saveHead(savePath, chain.head.jws);
+    return `${describe(chain)}\nTo keep the new head, add --save-head FILE. The next export is then checked against it.`;
+  await writeFile(savePath, `${chain.head.jws}\n`);
   return `${describe(chain)}\nThe new head is in ${savePath}. Keep it where the relay's operator cannot change it.`;
-}
-
-/** A slip of the shell could name an export here, and it may be the only copy. */
-async function saveHead(path: string, jws: string): Promise<void> {
-  if (await readPages(path).catch(() => undefined))
-    throw new Error(`The export verifies, but ${path} holds receipts, so --save-head did not overwrite it.`);
-  await writeFile(path, `${jws}\n`);
 }
 
 function describe({ start, isIncremental, head, kept }: CheckedChain): string {

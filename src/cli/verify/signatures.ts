@@ -27,10 +27,14 @@ export async function verified<Claims>(
     return { ...claims.data, ...found };
   }
   const kid = JSON.stringify(header.kid);
+  const hint =
+    typ === HEAD_TYPE
+      ? " If the key was rotated since, add the pages since then, or the key set of that day."
+      : "";
   throw new Error(
     candidates.length > 0
-      ? `${place}: its signature does not verify under the key ${kid}. It was changed, or another key signed it.`
-      : `${place}: its key ${kid} is not among those given, nor listed by a head that one of those signed.`,
+      ? `${place}: its signature does not verify under the key ${kid}. It was changed, or another key signed it.${hint}`
+      : `${place}: its key ${kid} is not among those given, nor listed by a head that one of those signed.${hint}`,
   );
 }
 
