@@ -11,8 +11,8 @@ interface Circumstances {
 }
 
 /**
- * `code` is the relay's own, or `gave_up`, or `bad_response` for an answer that is not the relay's. `takeBack()`
- * adds `already_started`, `not_queued` and `cancelled`.
+ * `code` is the relay's own, or `gave_up`, or `bad_response` for an answer that is not the relay's. `bad_options`
+ * is a mistake in the options. `takeBack()` adds `already_started`, `not_queued` and `cancelled`.
  */
 export class RelayClientError extends Error {
   override readonly name = "RelayClientError";

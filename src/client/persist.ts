@@ -18,6 +18,8 @@ export async function persist<T>(
     minDelayMs = DEFAULTS.minDelayMs,
     maxDelayMs = DEFAULTS.maxDelayMs,
   } = options;
+  if (options.token && typeof options.token !== "function")
+    throw new RelayClientError({ code: "bad_options", message: "token must be a function: () => token." });
   let failures = 0;
   let expired = false;
   let steppedUp = false;

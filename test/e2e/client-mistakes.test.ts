@@ -1,4 +1,5 @@
 import { describe, expect, it } from "vitest";
+import { Inbox } from "../../src/client/approvals/index.ts";
 import { RelayClientError } from "../../src/client/index.ts";
 import { until } from "../support/client.ts";
 import { httpAgent } from "../support/deployment.ts";
@@ -71,6 +72,14 @@ describe.each(TRANSPORTS)("over %s", (transport) => {
     await following;
     expect(ids(device)).toEqual(["u1", "a1", "u2", "a2"]);
   });
+});
+
+it("a token that is no function, or an inbox at an agent's URL, is named at once", async () => {
+  const relay = await deployWithAgent(echo());
+  const named = { code: "bad_options", message: expect.stringContaining("token must be a function") };
+  await expect(turn(relay.device({ token: "text" }), "u")).rejects.toMatchObject(named);
+  await expect(new Inbox({ url: relay.origin, token: "text" }).list()).rejects.toMatchObject(named);
+  for (const url of [relay.url, `${relay.origin}/v1/`]) expect(() => new Inbox({ url })).toThrow("without /v1");
 });
 
 it("a token function ends the retries by throwing a RelayClientError", async () => {

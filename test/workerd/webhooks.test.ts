@@ -367,4 +367,17 @@ it("the manual's recipe turns approval.requested into a phone notification", asy
   ]);
   const forged = await deliver({ ...receiver.attempts[0], body: receiver.attempts[1].body });
   expect([forged.status, pushes.length]).toEqual([401, 2]);
+
+  const event = JSON.parse(receiver.attempts[1].body);
+  const [untenanted, now] = [
+    JSON.stringify({ ...event, data: { ...event.data, tenant: undefined } }),
+    new Date(),
+  ];
+  const headers = {
+    "webhook-id": event.id,
+    "webhook-timestamp": String(Math.floor(now.getTime() / 1000)),
+    "webhook-signature": new Webhook(receiver.secret).sign(event.id, now, untenanted),
+  };
+  await deliver({ body: untenanted, headers });
+  expect(pushes[2].url).toBe("topic of approvers");
 });

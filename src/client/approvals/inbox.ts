@@ -1,4 +1,5 @@
 import type { Approval, ApprovalPage, Ballot, VoteAccepted } from "../../wire/approvals.ts";
+import { RelayClientError } from "../error.ts";
 import { query, type RelayOptions } from "../options.ts";
 import { requestJson } from "../persist.ts";
 
@@ -20,6 +21,10 @@ export class Inbox {
   readonly #url: string;
 
   constructor({ url, ...options }: InboxConfig) {
+    if (/\/v1(\/agents\/[^/]+|\/approvals)?\/?$/.test(url)) {
+      const message = "Inbox takes the relay's url, without /v1 and what follows it.";
+      throw new RelayClientError({ code: "bad_options", message });
+    }
     this.#options = options;
     this.#url = `${url.replace(/\/$/, "")}/v1/approvals`;
   }
