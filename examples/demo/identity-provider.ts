@@ -3,12 +3,13 @@ import { APPROVER_SCOPE } from "./approval-rules.ts";
 import { type Listening, listen } from "./listen.ts";
 
 export const DEMO_AUDIENCE = "agui-relay-demo";
+export const OPERATOR_AUDIENCE = "agui-relay-demo-operators";
 
 export interface IdentityProvider extends Listening {
   jwksUrl: string;
 }
 
-/** Gives anyone a token for anyone: `GET /token?user=demo&tenant=demo&scope=…`. For the demo only. */
+/** Gives anyone a token for anyone: `GET /token?user=demo&tenant=demo&scope=…&audience=…`. For the demo only. */
 export async function startIdentityProvider(): Promise<IdentityProvider> {
   const { privateKey, publicKey } = await generateKeyPair("ES256");
   const keySet = JSON.stringify({ keys: [await exportJWK(publicKey)] });
@@ -26,7 +27,7 @@ export async function startIdentityProvider(): Promise<IdentityProvider> {
       const token = await new SignJWT(claims)
         .setProtectedHeader({ alg: "ES256" })
         .setIssuer(server.url)
-        .setAudience(DEMO_AUDIENCE)
+        .setAudience(query.get("audience") ?? DEMO_AUDIENCE)
         .setSubject(query.get("user") ?? "demo")
         .setExpirationTime("1h")
         .sign(privateKey);

@@ -51,17 +51,23 @@ export async function* requestPayments(input: RunAgentInput): Scene {
   return { type: "interrupt", interrupts };
 }
 
+/** The relay's signature decides, not the resume payload: it covers this tool and exactly these arguments. */
+async function isApproved(payment: Payment, toolCallId: string): Promise<boolean> {
+  const { amount, currency } = payment;
+  // Asked for here too, so that a mistake in the relay's rules cannot let one person pay any amount.
+  const approvers = currency === "EUR" && amount >= 0 && amount <= LARGEST_OWN_PAYMENT ? 0 : 1;
+  return Boolean(await takeApproval({ tool: "send_payment", arguments: payment, toolCallId, approvers }));
+}
+
 export async function* settlePayments(input: RunAgentInput): Scene {
   const calls = input.messages.flatMap((message) => (message.role === "assistant" && message.toolCalls) || []);
   let balance = balanceOf(input);
   for (const { id: toolCallId, function: called } of calls) {
     const answer = input.resume?.find(({ interruptId }) => interruptId === `ask-${toolCallId}`);
     if (!answer) continue;
-    const payment = paymentSchema.parse(JSON.parse(called.arguments));
-    // Asked for here too, so that a mistake in the relay's rules cannot let one person pay any amount.
-    const approvers = payment.amount > LARGEST_OWN_PAYMENT ? 1 : 0;
-    // The relay's signature decides, not the resume payload: it covers this tool and exactly these arguments.
-    if (!(await takeApproval({ tool: "send_payment", arguments: payment, toolCallId, approvers }))) {
+    // The transcript keeps the call as it was made. After an edit, the relay's signature covers only the edit.
+    const payment = paymentSchema.safeParse(answer.payload?.editedArgs ?? JSON.parse(called.arguments)).data;
+    if (!payment || !(await isApproved(payment, toolCallId))) {
       yield result(toolCallId, { status: "declined" });
       yield* say(input.resume?.length === 1 ? "I have not sent anything." : "One payment was not sent.");
       continue;

@@ -1,8 +1,8 @@
 import { exportJWK, generateKeyPair } from "jose";
 import { startDemoAgent } from "./agent.ts";
-import { APPROVAL_RULES } from "./approval-rules.ts";
+import { APPROVAL_RULES, MANAGER_SCOPE } from "./approval-rules.ts";
 import { startConsole } from "./console-server.ts";
-import { DEMO_AUDIENCE, startIdentityProvider } from "./identity-provider.ts";
+import { DEMO_AUDIENCE, OPERATOR_AUDIENCE, startIdentityProvider } from "./identity-provider.ts";
 import { freePort, isFree } from "./listen.ts";
 import { startWrangler, untilHealthy } from "./wrangler.ts";
 
@@ -33,6 +33,7 @@ const { wrangler, envFile } = startWrangler(port, {
   AUTH_AUDIENCE: DEMO_AUDIENCE,
   AUTH_JWKS_URL: identity.jwksUrl,
   AUTH_TENANT_CLAIM: "org",
+  OPERATOR_AUTH: JSON.stringify({ audience: OPERATOR_AUDIENCE, jwksUrl: identity.jwksUrl, tenantClaim: "org" }),
   RELAY_SIGNING_KEY: JSON.stringify(await exportJWK(privateKey)),
   ...Object.fromEntries(PASSED_ON.flatMap((name) => (process.env[name] ? [[name, process.env[name]]] : []))),
 });
@@ -47,6 +48,8 @@ wrangler.once("exit", (code) => process.exit(exitCode ?? code ?? 1));
 
 function instructions(): string {
   const authorization = `-H "Authorization: Bearer $(curl -s ${identity.url}/token)"`;
+  const signedIn = (query: string): string =>
+    `-H "Authorization: Bearer $(curl -s '${identity.url}/token?${query}')"`;
   // The rest of the URL may hold a secret.
   const { origin, pathname } = new URL(agentUrl);
   const input = {
@@ -69,12 +72,17 @@ Reconnect, during the run or after it. Add -H 'Last-Event-ID: <an id you saw>' t
 
   curl -sSN ${relayUrl}/v1/agents/default/threads/demo/events ${authorization}
 
+List what waits for a manager, and export the receipts as an operator:
+
+  curl -sS ${relayUrl}/v1/approvals ${signedIn(`user=manager&scope=${MANAGER_SCOPE}`)}
+  curl -sS ${relayUrl}/v1/tenant/receipts ${signedIn(`user=auditor&scope=relay:audit&audience=${OPERATOR_AUDIENCE}`)}
+
 Check the agent, or the relay and the agent together:
 
   npx agui-relay doctor '${origin}${pathname}' --key '${envFile}'
   curl -s ${identity.url}/token | npx agui-relay doctor ${relayUrl} --token -
 
-For another turn, change runId and the message's id${AGENT_URL ? "" : '. Say "pay it" to be asked for an approval'}.
+For another turn, change runId and the message's id${AGENT_URL ? "" : '. Say "pay it" to be asked for an approval, or "pay 20,000" to need a manager too'}.
 Ctrl-C stops everything.
 `;
 }

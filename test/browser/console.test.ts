@@ -242,6 +242,36 @@ describe("a large payment", () => {
     expect(await region(page, "Waiting for approval").count()).toBe(0);
   });
 
+  it("shows each edit to both people, holds back its companion, and is paid as edited", async () => {
+    const page = await ask("Pay 11 and 30,001");
+    await press(page, "Approve");
+    await shows(page.getByRole("dialog"), '"amount": 30001');
+    const posted = page.waitForRequest((sent) => sent.method() === "POST");
+    await press(page, "Approve");
+    const answer = await posted;
+    await shows(log(page), "It goes ahead once everything");
+    async function edit(amount) {
+      const editedArgs = { payee: "Other Ltd", amount, currency: "EUR" };
+      const data = { status: "resolved", payload: { approved: true, editedArgs } };
+      const headers = { Authorization: answer.headers().authorization };
+      expect((await page.request.post(answer.url(), { data, headers })).status()).toBe(202);
+    }
+    await region(page, "Waiting for approval").waitFor();
+    await edit(30002);
+    const manager = await asManager();
+    await manager.card(30002).waitFor();
+    await edit(30003);
+    await edit(30002);
+    await shows(manager.card(30002).last(), "has edited it since");
+    await shows(log(page), '"amount": 30002');
+    // The open request comes first.
+    await press(manager.card(30002).first(), "Approve");
+    await shows(region(page, "Shared state"), String(1840.25 - 11 - 30002));
+    await page.reload();
+    await shows(log(page), "You edited the call, so");
+    expect(await log(page).textContent()).not.toContain("It goes ahead");
+  });
+
   it("is denied from a phone, with a comment that stays, and a double click decides no other", async () => {
     const [page, next] = [await request(20001), await request(20002)];
     const manager = await asManager({ viewport: { width: 360, height: 740 } });
@@ -262,6 +292,8 @@ describe("a large payment", () => {
     await shows(log(page), "Denied by manager: No <b>invoice</b>");
     expect(await badges(page)).toEqual(["denied"]);
 
+    const watching = await asManager();
+    await watching.card(20002).waitFor();
     await manager.route(/\/approvals$/, () => {});
     await press(region(next, "Waiting for approval"), "Withdraw");
     await shows(log(next), "I have not sent anything.");
@@ -269,6 +301,7 @@ describe("a large payment", () => {
     await expect.poll(() => badges(next)).toEqual(["withdrawn"]);
     await press(manager.card(20002), "Approve");
     await shows(manager.card(20002), "Too late: it was already withdrawn.");
+    await shows(watching.card(20002), "It no longer waits for you");
   });
 
   it("expires if nobody decides", async () => {

@@ -91,6 +91,9 @@ describe("npm start", () => {
     const demo = await npmStart();
     expect(await demo.curl(0)).toMatch(/SUBAGENT_STARTED.*redacted-stripe-key.*STATE_SNAPSHOT.*RUN_FINISHED/s);
     expect(await demo.curl(1)).toMatch(/MESSAGES_SNAPSHOT.*Your balance is.*RUN_FINISHED/s);
+    const [inbox, receipts] = demo.output.match(/curl -sS .*/g);
+    expect(JSON.parse((await execute("sh", ["-c", inbox])).stdout)).toMatchObject({ approvals: [] });
+    expect(JSON.parse((await execute("sh", ["-c", receipts])).stdout)).toMatchObject({ receipts: [] });
     expect((await demo.processes()).join()).toContain("workerd");
 
     process.kill(-demo.child.pid, "SIGINT");

@@ -5,6 +5,10 @@ import { describeError } from "../relay/connect.ts";
 
 const POLL_MS = 2000;
 const MAX_PAGES = 5;
+/** How many requests stay on the page after they have left the list. */
+const MAX_GONE = 50;
+const GONE = "It no longer waits for you: it was withdrawn, edited or decided, or it expired.";
+const EDITED = "The requester has edited it since, so these votes are void.";
 
 export interface Request {
   approval: Approval;
@@ -20,9 +24,9 @@ export interface InboxView {
   decide(approval: Approval, decision: Vote["decision"], comment: string): Promise<void>;
 }
 
-/** The open requests, and those that were decided from this page. */
+/** The open requests, oldest first, and then those that this page has seen end, latest first. */
 export function useInbox(inbox: Inbox, isWatched: boolean): InboxView {
-  const [open, setOpen] = useState<Approval[]>();
+  const [listed, setListed] = useState<{ open: Approval[]; gone: Approval[] }>();
   const [decided, setDecided] = useState<Request[]>([]);
   const [problem, setProblem] = useState<string>();
 
@@ -31,7 +35,11 @@ export function useInbox(inbox: Inbox, isWatched: boolean): InboxView {
     async function poll(): Promise<void> {
       while (isCurrent) {
         try {
-          setOpen(await readAll(inbox));
+          const open = await readAll(inbox);
+          setListed((before) => {
+            const seen = before ? [...before.gone, ...before.open] : [];
+            return { open, gone: without(seen, open).slice(-MAX_GONE) };
+          });
           setProblem(undefined);
         } catch (error) {
           setProblem(describeError(error));
@@ -61,17 +69,28 @@ export function useInbox(inbox: Inbox, isWatched: boolean): InboxView {
     setDecided((earlier) => [...earlier, request]);
   }
 
-  const undecided = open?.filter(
-    (approval) => !decided.some((done) => keyOf(done.approval) === keyOf(approval)),
-  );
-  const requests = undecided && [...decided, ...undecided.map((approval) => ({ approval }))];
-  requests?.sort((left, right) => left.approval.requestedAt.localeCompare(right.approval.requestedAt));
+  if (!listed) return { requests: undefined, problem, decide };
+  const voted = decided.map(({ approval }) => approval);
+  const known = [...listed.open, ...listed.gone];
+  const ended = [...decided, ...without(listed.gone, voted).map((approval) => ({ approval, outcome: GONE }))]
+    .map((request) => (wasEdited(request.approval, known) ? { ...request, outcome: EDITED } : request))
+    .sort((left, right) => right.approval.requestedAt.localeCompare(left.approval.requestedAt));
+  const requests = [...without(listed.open, voted).map((approval) => ({ approval })), ...ended];
   return { requests, problem, decide };
 }
 
-/** An edited call is a new request to read. */
-export function keyOf({ id, argumentsSha256 }: Approval): string {
-  return `${id} ${argumentsSha256}`;
+/** Each edit makes a new request to read, even one that puts the first arguments back. */
+export function keyOf({ id, argumentsSha256, requestedAt }: Approval): string {
+  return `${id} ${argumentsSha256} ${requestedAt}`;
+}
+
+function without(approvals: Approval[], others: Approval[]): Approval[] {
+  const keys = new Set(others.map(keyOf));
+  return approvals.filter((approval) => !keys.has(keyOf(approval)));
+}
+
+function wasEdited({ id, requestedAt }: Approval, known: Approval[]): boolean {
+  return known.some((other) => other.id === id && other.requestedAt > requestedAt);
 }
 
 async function readAll(inbox: Inbox): Promise<Approval[]> {
