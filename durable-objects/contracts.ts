@@ -1,6 +1,7 @@
 import type { Caller, OwnerId, TenantId } from "../src/config/caller.ts";
 import type { RelayEvent } from "../src/config/events.ts";
 import type { UnchainedReceipt } from "../src/protocol/receipts.ts";
+import type { TraceHeaders } from "../src/upstream/trace.ts";
 import type { Approval, Ballot } from "../src/wire/approvals.ts";
 import type { Usage } from "../src/wire/owner.ts";
 import type { RunStatus } from "../src/wire/run-status.ts";
@@ -17,7 +18,7 @@ export interface ThreadAddress {
 }
 
 export type ThreadAction =
-  | { action: "run"; cursor: string | null; traceparent: string | null; respondAsync?: boolean }
+  | ({ action: "run"; cursor: string | null; respondAsync?: boolean } & TraceHeaders)
   | {
       action: "events";
       cursor: string | null;
@@ -33,7 +34,7 @@ export type ThreadAction =
   /** Answered with `StoredRuns`. `before` is the `next` of an earlier answer. */
   | { action: "runs"; limit: number; before: number | null }
   /** Its body is a `ResumeEntry`. */
-  | { action: "answer"; traceparent: string | null }
+  | ({ action: "answer" } & TraceHeaders)
   /** Its body is an `Imported`. */
   | { action: "import" }
   | { action: "interrupts" | "erase" };

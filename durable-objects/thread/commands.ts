@@ -86,7 +86,7 @@ async function postRun(runs: Runs, command: Command<"run">, posted: RunAgentInpu
     caller,
     input,
     nonMessageDigest,
-    trace: continueTrace(command.traceparent),
+    trace: continueTrace(command, runs.config.telemetry),
   };
 
   const known = store?.run(input.runId);
@@ -155,7 +155,7 @@ function events(runs: Runs, command: Command<"events">): Response {
 function answer(runs: Runs, command: Command<"answer">, entry: ResumeEntry | undefined): Response {
   const agent = runs.config.agents.get(command.address.agent);
   if (!agent || !entry) throw unavailable(UPDATING);
-  const answering = { agent, caller: command.caller, trace: continueTrace(command.traceparent) };
+  const answering = { agent, caller: command.caller, trace: continueTrace(command, runs.config.telemetry) };
   return Response.json(runs.approvals.answer(existing(storeOf(runs, command)), entry, answering));
 }
 
@@ -172,7 +172,7 @@ async function importThread(
   if (!store) {
     const input = { threadId: address.threadId, runId: IMPORT_RUN_ID, messages: [], tools: [], context: [] };
     await runs.import(
-      { address, agent, caller, input, nonMessageDigest, trace: continueTrace(null) },
+      { address, agent, caller, input, nonMessageDigest, trace: continueTrace({ traceparent: null }) },
       imported,
     );
   } else if (store.run(IMPORT_RUN_ID)?.nonMessageDigest !== nonMessageDigest)

@@ -14,6 +14,7 @@ import type { ConversationWriter } from "../../src/run/conversation-writer.ts";
 import { InventedIds } from "../../src/run/invented-ids.ts";
 import { RunPipeline } from "../../src/run/pipeline.ts";
 import { REPLAY_DIFFERS, Replay } from "../../src/run/replay.ts";
+import type { RunSpans } from "../../src/run/spans.ts";
 import { AgentCall, type CallEnd } from "../../src/upstream/call.ts";
 import { notRejoined } from "../../src/upstream/diagnosis.ts";
 import { type AgentPost, type AgentRun, postRequests } from "../../src/upstream/request.ts";
@@ -39,6 +40,7 @@ export interface LiveRunParts {
   agentRun: AgentRun;
   filters: Filters;
   auditor: Auditor;
+  spans: RunSpans | undefined;
   /** As the run's opening left it, if the run is rejoined after a reset. */
   replayFrom?: Conversation;
   isWatched(): boolean;
@@ -53,6 +55,7 @@ export class LiveRun {
   readonly runId: string;
   readonly agentRun: AgentRun;
   readonly appInput: RunningJob["appInput"];
+  readonly spans: RunSpans | undefined;
   readonly call: AgentCall;
   readonly #pipeline: RunPipeline;
   readonly #parts: LiveRunParts;
@@ -69,6 +72,7 @@ export class LiveRun {
     const { agent, upstream } = agentRun;
     this.runId = run.runId;
     this.agentRun = agentRun;
+    this.spans = parts.spans;
     this.appInput = job.appInput;
     this.#parts = parts;
     this.#pacer = new Pacer(agent.limits.flushMs, () => parts.write(() => store.flush()));
@@ -170,6 +174,7 @@ export class LiveRun {
       },
       show: (event) => {
         this.#pacer.observe(event);
+        this.spans?.observe(event, Date.now());
         store.show(event);
       },
     };

@@ -60,6 +60,8 @@ export interface UnstartedRun extends BaseRecord {
 export interface StartedRun extends BaseRecord, FirstPost {
   startedAt: number;
   upstreamRunId: string;
+  /** Kept only if the run has a span, which must be exported even if a reset ends the run. */
+  trace?: Trace | undefined;
   /** The log positions after the relay's opening, and of the terminal event. */
   openedAt: number;
   endsAt: number | null;

@@ -51,6 +51,7 @@ import { withStoredResults } from "./resuming.ts";
 import { writeStart } from "./start.ts";
 import type { ThreadStore } from "./store.ts";
 import { Streams } from "./streams.ts";
+import { Tracer } from "./tracer.ts";
 import { Transactions } from "./transactions.ts";
 
 /** A run's alarm is set this long after its start, so that the call to the agent does not wait for it. */
@@ -78,6 +79,7 @@ export class Runs {
   readonly #storage: Transactions;
   readonly #alarm: Alarm;
   readonly #followUps: FollowUps;
+  readonly #tracer: Tracer;
   #live: LiveRun | undefined;
   /** The queued run that is being prepared. */
   #starting: string | undefined;
@@ -105,6 +107,7 @@ export class Runs {
       advance: () => this.advance(),
     };
     this.#followUps = new FollowUps(shared);
+    this.#tracer = new Tracer(this.config, shared.waitUntil);
     this.outbox = new Outbox({
       ...shared,
       sql: ctx.storage.sql,
@@ -388,6 +391,7 @@ export class Runs {
     const audited = { ...run, durationMs: Math.max(0, Date.now() - run.startedAt), upstreamThreadId };
     const auditor = this.#auditor(store, run);
     auditClosing(auditor, audited, closing, counts);
+    this.#tracer.end(live?.spans ?? this.#tracer.begin(store, run), closing.terminal, auditor);
     for (const lock of closing.ledger.locks) auditor.announce(ownerAsked(lock));
     this.#followUps.stopAgents(store, live);
     this.#followUps.report(store);
@@ -406,11 +410,15 @@ export class Runs {
 
   // Plumbing.
 
-  #goLive(agent: Agent, parts: Omit<LiveRunParts, "agentRun" | "isWatched" | "write" | "confirmed">): LiveRun {
+  #goLive(
+    agent: Agent,
+    parts: Omit<LiveRunParts, "agentRun" | "spans" | "isWatched" | "write" | "confirmed">,
+  ): LiveRun {
     const { store, run, job } = parts;
     this.#live = new LiveRun({
       ...parts,
       agentRun: agentRunOf(this.config, agent, store.header, run, job),
+      spans: this.#tracer.begin(store, run),
       isWatched: () => this.streams.isWatched,
       confirmed: () => this.#storage.confirmed(),
       write: (change) => {

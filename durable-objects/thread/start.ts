@@ -72,6 +72,7 @@ export function writeStart(store: ThreadStore, prepared: PreparedRun, filters: F
     // The Owner tells a run that it has counted by this, so no two are the same.
     startedAt: Math.max(Date.now(), (previous?.startedAt ?? 0) + 1),
     upstreamRunId,
+    trace: trace.spanId ? trace : undefined,
     startsAfter,
     openedAt: log.head,
     endsAt: null,

@@ -1,8 +1,12 @@
 import type { AuditEntry } from "../config/audit-record.ts";
 import type { EventBody } from "../config/events.ts";
 
-/** An agent may put any text in an error's code. */
 const CODE = /^[\w.:-]{1,64}$/;
+
+/** An agent may put any text in an error's code, and what leaves the relay must hold no content. */
+export function errorCodeOf(code = ""): string {
+  return CODE.test(code) ? code : "agent_error";
+}
 
 /** The event that webhooks get for an audit record, if there is one. */
 export function eventOfRecord(entry: AuditEntry): EventBody | undefined {
@@ -14,7 +18,7 @@ export function eventOfRecord(entry: AuditEntry): EventBody | undefined {
         type: "run.ended",
         data: {
           status: entry.status,
-          code: entry.code && (CODE.test(entry.code) ? entry.code : "agent_error"),
+          code: entry.code && errorCodeOf(entry.code),
         },
       };
     case "erasure":

@@ -54,8 +54,8 @@ export type AlertKind =
   | "tenant_unreachable"
   | "tool_in_flight";
 
-/** Whose trouble a `fault` record is: the operator's code, the relay's, Cloudflare's or the identity provider's. */
-export type FaultKind = "hook" | "bug" | "restart" | "platform" | "key_server";
+/** Whose trouble a `fault` record is: the operator's code, the relay's, Cloudflare's, or another server's. */
+export type FaultKind = "hook" | "bug" | "restart" | "platform" | "key_server" | "collector";
 
 /** What went wrong behind a refusal or a failed run. Only the operator is told. */
 export interface Fault {

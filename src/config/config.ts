@@ -10,6 +10,7 @@ import type { RelayEvent } from "./events.ts";
 import { hook, jurisdiction, name, origin } from "./fields.ts";
 import { DEFAULT_LIMITS, type Limits, limitsSchema, overrideLimits } from "./limits.ts";
 import { misconfigured } from "./misconfigured.ts";
+import { telemetrySchema } from "./telemetry.ts";
 import { webhooksSchema } from "./webhooks.ts";
 
 export interface RunRequest {
@@ -60,6 +61,8 @@ const configSchema = z.strictObject({
   /** Lets audit records hold error messages, which may quote users. Default `false`. */
   auditErrorMessages: z.boolean().default(false),
   onAudit: hook<(record: AuditRecord) => unknown>().optional(),
+  /** Exports a trace of each run. */
+  telemetry: telemetrySchema.optional(),
   /** Receivers of events, as Standard Webhooks. */
   webhooks: webhooksSchema.default([]),
   /** Gets every event at least once. If it throws or hangs, it is called again later. */

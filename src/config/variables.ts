@@ -43,6 +43,7 @@ const variablesSchema = z
     LIMITS: options,
     OPERATOR_AUTH: list,
     WEBHOOKS: list,
+    TELEMETRY: options,
   })
   .refine((env) => env.AGENT_URL ?? env.AGENT, {
     path: ["AGENT_URL"],
@@ -102,6 +103,7 @@ export function configFromVariables(given: object): RelayConfig {
     },
     jurisdiction: env.JURISDICTION,
     limits: env.LIMITS,
+    ...(Object.keys(env.TELEMETRY).length > 0 && { telemetry: { url: "", ...env.TELEMETRY } }),
     webhooks: env.WEBHOOKS.map((webhook) => ({ url: "", secret: "", ...webhook })),
   };
 }

@@ -1,4 +1,5 @@
 import { RelayError } from "../base/errors.ts";
+import { traceHeadersOf } from "../upstream/trace.ts";
 import { ballotSchema, interruptAnswerSchema } from "../wire/approvals.ts";
 import { parseBody, readJson } from "./body.ts";
 import type { Exchange } from "./exchange.ts";
@@ -24,7 +25,7 @@ export async function postAnswer(exchange: Exchange): Promise<Response> {
   if ((answer.interruptId ?? interruptId) !== interruptId)
     throw new RelayError("invalid_input", "The body's interruptId is not the one in the path.");
   const entry = { ...answer, interruptId };
-  return Response.json(await answerInterrupt(exchange, thread, entry, request.headers.get("traceparent")), {
+  return Response.json(await answerInterrupt(exchange, thread, entry, traceHeadersOf(request)), {
     status: 202,
   });
 }

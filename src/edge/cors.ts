@@ -17,7 +17,7 @@ export function finishResponse(response: Response, request: Request, origins: re
   headers.set("Access-Control-Expose-Headers", `Retry-After, WWW-Authenticate, ${RUN_STATUS_HEADER}`);
   if (request.method === "OPTIONS") {
     headers.set("Access-Control-Allow-Methods", "GET, POST, PUT, PATCH, DELETE");
-    // Any header may be sent, since none of them reaches the agent.
+    // Any header may be sent, since only the trace's reach the agent.
     headers.set("Access-Control-Allow-Headers", request.headers.get("Access-Control-Request-Headers") ?? "");
     headers.set("Access-Control-Max-Age", String(PREFLIGHT_SECONDS));
   }

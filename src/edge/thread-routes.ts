@@ -1,4 +1,5 @@
 import { checkId } from "../admission/input.ts";
+import { traceHeadersOf } from "../upstream/trace.ts";
 import { parseThreadChange, readJson } from "./body.ts";
 import type { Exchange } from "./exchange.ts";
 import { readRunInput } from "./run-body.ts";
@@ -14,7 +15,7 @@ export async function postRun(exchange: Exchange): Promise<Response> {
   const { key } = exchange.agent();
   return submitRun(exchange, key, await readRunInput(request, runtime.config.limits), {
     cursor: cursorOf(exchange),
-    traceparent: request.headers.get("traceparent"),
+    ...traceHeadersOf(request),
     respondAsync: /\brespond-async\b/i.test(request.headers.get("Prefer") ?? ""),
   });
 }

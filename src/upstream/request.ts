@@ -19,7 +19,7 @@ import {
 } from "../protocol/assertion.ts";
 import { dialectOf } from "./dialects/index.ts";
 import { signingKeys } from "./signing-keys.ts";
-import { childTraceparent, type Trace } from "./trace.ts";
+import { type Trace, traceparentOf } from "./trace.ts";
 
 export interface Approval {
   /** The interrupt's id as the agent knows it. */
@@ -113,7 +113,8 @@ async function headersFor(run: AgentRun, given: AgentHeaders, request: OutgoingR
   // Cloudflare would ask for gzip, and compressing middleware holds a stream back until it ends.
   if (!headers.has("Accept-Encoding")) headers.set("Accept-Encoding", "identity");
   headers.set("Accept", "text/event-stream");
-  headers.set("traceparent", childTraceparent(run.trace));
+  headers.set("traceparent", traceparentOf(run.trace));
+  if (run.trace.state) headers.set("tracestate", run.trace.state);
   headers.set(THREAD_HEADER, run.upstream.threadId);
   return headers;
 }

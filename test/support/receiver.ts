@@ -8,7 +8,9 @@ const receivers = new Map();
 // It is never put back, since an outbox may send after its test has ended, and that must not leave the machine.
 const realFetch = globalThis.fetch;
 globalThis.fetch = (url, init) =>
-  String(url).startsWith(HOST) ? receivers.get(String(url)).take(init) : realFetch(url, init);
+  String(url).startsWith(HOST)
+    ? receivers.get(String(url).replace("/v1/traces", "")).take(init)
+    : realFetch(url, init);
 
 export const webhookSecret = (bytes = 32) => `whsec_${randomBytes(bytes).toString("base64")}`;
 export const status = (code, headers) => () => new Response(null, { status: code, headers });

@@ -136,12 +136,11 @@ describe("the verifier", () => {
 describe("traceparent", () => {
   const traceId = "4bf92f3577b34da6a3ce929d0e0e4736";
 
-  it("is continued to the agent, and its id is on RUN_STARTED and in the audit", async () => {
+  it("reaches the agent unchanged, with tracestate, and its id is on RUN_STARTED and in the audit", async () => {
     const { agent, client, audit } = await startRelay();
-    const { events } = await client.run({}, { traceparent: `00-${traceId}-00f067aa0ba902b7-01` });
-    expect(agent.requests[0].headers.traceparent).toMatch(
-      new RegExp(`^00-${traceId}-(?!00f067aa)[0-9a-f]{16}-01$`),
-    );
+    const headers = { traceparent: `00-${traceId}-00f067aa0ba902b7-03`, tracestate: "a=1,b=2" };
+    const { events } = await client.run({}, headers);
+    expect(agent.requests[0].headers).toMatchObject(headers);
     expect([
       events[0].metadata.trace_id,
       (await client.replay()).events[0].metadata.trace_id,

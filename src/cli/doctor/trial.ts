@@ -94,7 +94,7 @@ export async function tryAgent(options: AgentOptions, attempt: Attempt): Promise
   const agent = { ...configured, service: { fetch: observedFetch } };
   const { headers } = options;
   const ids = { threadId: crypto.randomUUID(), runId: crypto.randomUUID() };
-  const trace = continueTrace(null);
+  const trace = continueTrace({ traceparent: null });
   const messages = [{ id: crypto.randomUUID(), role: "user", content: options.prompt } as const];
   const input: RunAgentInput = { ...ids, messages, state: {}, tools: [], context: [], forwardedProps: {} };
   const conversation = new Conversation();

@@ -13,7 +13,7 @@ import { SSE_HEADERS, wholeFrames } from "../../protocol/framing.ts";
 import { dialectOf } from "../../upstream/dialects/index.ts";
 import { signingKeys } from "../../upstream/signing-keys.ts";
 import { stopOrAlert } from "../../upstream/stop.ts";
-import { continueTrace } from "../../upstream/trace.ts";
+import { continueTrace, traceHeadersOf } from "../../upstream/trace.ts";
 import type { Exchange } from "../exchange.ts";
 import { readRunInput } from "../run-body.ts";
 import { SUGGEST_TOOL, suggestionPrompt } from "./suggestion-prompt.ts";
@@ -50,7 +50,7 @@ export async function suggest(exchange: Exchange): Promise<Response> {
   const refusal = await runtime.owner(caller).countSuggestion();
   if (refusal) throw quotaError(refusal, config.limits);
 
-  const trace = continueTrace(request.headers.get("traceparent"));
+  const trace = continueTrace(traceHeadersOf(request));
   const input = upstreamInput(sent, agent, server, text, source.state);
   const upstream = { threadId: input.threadId, runId: input.runId };
   const job = {

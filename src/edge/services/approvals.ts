@@ -2,6 +2,7 @@ import type { ResumeEntry } from "@ag-ui/core";
 import { isDelegated } from "../../admission/delegation.ts";
 import { approvalNotFound } from "../../base/errors.ts";
 import { threadOfApproval } from "../../run/approval-views.ts";
+import type { TraceHeaders } from "../../upstream/trace.ts";
 import type {
   AnswerAccepted,
   Approval,
@@ -18,9 +19,9 @@ export async function answerInterrupt(
   session: Session,
   thread: ThreadRef,
   entry: ResumeEntry,
-  traceparent: string | null,
+  trace: TraceHeaders,
 ): Promise<AnswerAccepted> {
-  return (await askThread(session, thread, { action: "answer", traceparent }, JSON.stringify(entry))).json();
+  return (await askThread(session, thread, { action: "answer", ...trace }, JSON.stringify(entry))).json();
 }
 
 export function readInterrupts(session: Session, thread: ThreadRef): Promise<JsonResponse<ThreadInterrupts>> {
