@@ -80,6 +80,7 @@ export async function prepareRun(
   const { answers: stored } = thread.ledger;
   // Such a run is held before it gets here. This is the last word, whatever route it took.
   if (admission.answers.some((answer) => isPending(answer.stored))) throw awaitsApprovers();
+  if (caller.actor) refuseAsUser(admission, store?.latestRun);
   review?.(admission, headers);
   await askBeforeRun(runtime.config, caller, run);
   await signingKeys(runtime.config);
@@ -110,6 +111,16 @@ export async function prepareRun(
     ? upstreamId(header.name, `${header.incarnation}.${thread.ledger.upstreamBranches.length + 1}`)
     : undefined;
   return { ...submission, header, upstreamRunId, branch, admission, headers };
+}
+
+/** What only the user can do. An operator may answer the calls of a run that an operator started. */
+function refuseAsUser({ answers, results, rewind }: Admission, previous: StartedRun | undefined): void {
+  const what = answers.some(({ decision }) => decision === "approved")
+    ? "start the run that carries a user's yes. Cancel that interrupt too"
+    : results.length > 0 && !previous?.actor
+      ? "answer a call that waits for the user's app"
+      : rewind && "rewind or regenerate a user's thread";
+  if (what) throw new RelayError("forbidden", `An operator cannot ${what}.`);
 }
 
 /** An expiry or a cancel needs no mutex, and may have voided an answer while a request waited. */

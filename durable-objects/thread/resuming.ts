@@ -16,9 +16,13 @@ export function resumingRun(
   approved: boolean,
 ): Queued {
   const { resuming, header, state, log } = store;
+  const actor = caller.actor?.subject;
   if (resuming) {
     const { run, job } = store.queuedJob(resuming.runId);
-    return { run, entry: resuming, job: approved && run.messageIds.length === 0 ? { ...job, caller } : job };
+    const takesOver = run.messageIds.length === 0 && (approved || job.caller.actor !== undefined);
+    return takesOver
+      ? { run: { ...run, actor }, entry: resuming, job: { ...job, caller } }
+      : { run, entry: resuming, job };
   }
   const runId = crypto.randomUUID();
   const empty = { messages: [], state: {}, tools: [], context: [] };
@@ -28,6 +32,7 @@ export function resumingRun(
       runId,
       number: store.nextRunNumber,
       traceId: trace.traceId,
+      actor,
       status: "queued",
       messageIds: [],
       nonMessageDigest: null,

@@ -10,7 +10,7 @@ import { readAnswer } from "./answers.ts";
 import { unread } from "./unread.ts";
 
 const ANSWER_KEY =
-  /^(?:is_?)?(?:approv|accept|confirm|den[iy]|reject|declin|cancel|edit|updated)|^(?:decisions?|answer|response|result|value|action|behavior|args|arguments|data)$/i;
+  /^(?:is_?)?(?:approv|accept|confirm|den[iy]|reject|declin|cancel|edit|updated_?input)|^(?:decisions?|answer|response|resume|result|value|action|behavior|args|arguments|data)$/i;
 
 /** Checks the shape of a client's run request, and keeps only the fields that AG-UI describes. */
 export function parseRunInput(body: unknown): RunAgentInput {
@@ -53,12 +53,18 @@ function refuseMisplacedAnswers(body: unknown, { resume = [] }: RunAgentInput): 
     const given: unknown = Array.isArray(sent) && sent[index];
     if (entry.status !== "resolved" || entry.payload !== undefined || !isObject(given)) continue;
     const stray = Object.keys(given).find(
-      (key) => ANSWER_KEY.test(key) && readAnswer({ [key]: given[key] }).meaning !== "yes",
+      (key) => !Object.hasOwn(entry, key) && mayBeOtherAnswer(key, given[key]),
     );
     if (stray === undefined) continue;
     const message = `resume.${index} has ${quote(stray)} but no payload, which would be a yes to the call as it stands. Put the answer in payload.`;
     throw new RelayError("invalid_resume", message);
   }
+}
+
+function mayBeOtherAnswer(key: string, value: unknown): boolean {
+  const { meaning } = readAnswer({ [key]: value });
+  if (ANSWER_KEY.test(key)) return meaning !== "yes";
+  return meaning === "no" || (typeof value === "string" && value !== "" && readAnswer(value).meaning === "no");
 }
 
 /** An id must survive a trip through a URL path and a SQL column. */

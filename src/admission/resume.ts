@@ -11,7 +11,7 @@ import { isStale, type ThreadView, trailingUserMessages } from "./messages.ts";
 import { type AnswerChange, alreadySpent, takeAnswer, voidAnswer } from "./owner-answers.ts";
 
 /** LangGraph's older way to answer: a payload with no interrupt id. */
-export function legacyAnswer(input: RunAgentInput): unknown {
+export function legacyAnswer(input: Pick<RunAgentInput, "forwardedProps">): unknown {
   return member(member(input.forwardedProps, "command"), "resume") ?? undefined;
 }
 

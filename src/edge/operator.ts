@@ -4,16 +4,16 @@ import type { Erasure, ListPlace } from "../../durable-objects/contracts.ts";
 import { type Runtime, threadAddress } from "../../durable-objects/runtime.ts";
 import { checkId } from "../admission/input.ts";
 import { Auditor } from "../audit/auditor.ts";
-import { type ErrorCode, quote, RelayError } from "../base/errors.ts";
+import { type ErrorCode, RelayError } from "../base/errors.ts";
 import type { AuditScope } from "../config/audit-record.ts";
 import { type OwnerId, ownerOf, type TenantId } from "../config/caller.ts";
-import type { Config } from "../config/config.ts";
 import { misconfigured } from "../config/misconfigured.ts";
 import type { ReceiptPage } from "../wire/approvals.ts";
 import type { RunAccepted, RunPage, RunState } from "../wire/runs.ts";
 import type { ThreadImport } from "../wire/thread-change.ts";
 import type { Thread, ThreadSummary } from "../wire/threads.ts";
 import { readJson } from "./body.ts";
+import { isName, requirePossible } from "./roles.ts";
 import { readRunInput } from "./run-body.ts";
 import { LARGEST_PAGE, type Paging } from "./services/paging.ts";
 import { cancelRun, listRuns, submitRun } from "./services/runs.ts";
@@ -200,26 +200,4 @@ function audit({ config }: Runtime, scope: AuditScope & TenantId, route: string)
 /** So that the limits on a request's size and depth hold here too. */
 function asRequest(body: object): Request {
   return new Request("https://relay/", { method: "POST", body: JSON.stringify(body) });
-}
-
-function isName(part: unknown): boolean {
-  return typeof part === "string" && part !== "";
-}
-
-/** What no token could name has no data, so erasing or exporting it would succeed and do nothing. */
-function requirePossible(method: string, { issuer, tenant }: TenantId, { auth }: Config): void {
-  const refuse = (problem: string): never => {
-    throw misconfigured(`${method} ${problem}.`);
-  };
-  const hasTenant = tenant !== undefined && tenant !== null;
-  if (hasTenant && !isName(tenant)) refuse("needs the tenant as a string that is not empty, or left out");
-  const entries = auth.filter(({ id }) => id === issuer);
-  if (entries.length === 0) {
-    const ids = [...new Set(auth.map(({ id }) => quote(id)))].join(", ");
-    refuse(`was given the issuer ${quote(issuer)}, but the ids of the auth entries are ${ids}`);
-  }
-  if (!hasTenant && entries.every(({ tenantClaim }) => tenantClaim))
-    refuse("needs a tenant, since this issuer's auth entry has a tenantClaim");
-  if (hasTenant && !entries.some(({ tenantClaim, identify }) => tenantClaim ?? identify))
-    refuse("was given a tenant, but this issuer's auth entry has no tenantClaim or identify to name one");
 }

@@ -1,6 +1,9 @@
 // Who may use a route: users, operators, or both. Only an `auth` entry with `actsFor` makes an operator.
-import { RelayError } from "../base/errors.ts";
-import type { Caller } from "../config/caller.ts";
+
+import { quote, RelayError } from "../base/errors.ts";
+import type { Caller, TenantId } from "../config/caller.ts";
+import type { Config } from "../config/config.ts";
+import { misconfigured } from "../config/misconfigured.ts";
 import { MAX_SUBJECT_CHARS } from "./identity.ts";
 
 const ON_BEHALF_HEADER = "Relay-On-Behalf-Of";
@@ -13,7 +16,7 @@ export interface RouteRoles {
 }
 
 /** The caller that the route's handler gets: for an operator, usually the user whom the request names. */
-export function callerFor(holder: Caller, { headers }: Request, route: RouteRoles): Caller {
+export function callerFor(holder: Caller, { headers }: Request, route: RouteRoles, config: Config): Caller {
   const { actsFor, issuer, tenant, subject, scopes, expiresAt } = holder;
   const named = headers.get(ON_BEHALF_HEADER);
   if (!actsFor) {
@@ -25,6 +28,7 @@ export function callerFor(holder: Caller, { headers }: Request, route: RouteRole
   if (!scope) throw forbidden("This route is for users, and the token is an operator's.");
   if (!scopes.includes(scope))
     throw new RelayError("forbidden", `This route needs the scope ${scope}.`, { details: { scopes: [scope] } });
+  requirePossible("An operator's token", { issuer: actsFor, tenant }, config);
   if (route.onlyOperators === "tenant") {
     // Otherwise whoever asked for one user's data would get everyone's.
     if (named === null) return holder;
@@ -57,4 +61,26 @@ function subjectIn(header: string): string {
 
 function forbidden(message: string): RelayError {
   return new RelayError("forbidden", message);
+}
+
+export function isName(part: unknown): boolean {
+  return typeof part === "string" && part !== "";
+}
+
+/** What no token could name has no data, so erasing or exporting it would succeed and do nothing. */
+export function requirePossible(method: string, { issuer, tenant }: TenantId, { auth }: Config): void {
+  const refuse = (problem: string): never => {
+    throw misconfigured(`${method} ${problem}.`);
+  };
+  const hasTenant = tenant !== undefined && tenant !== null;
+  if (hasTenant && !isName(tenant)) refuse("needs the tenant as a string that is not empty, or left out");
+  const entries = auth.filter(({ id }) => id === issuer);
+  if (entries.length === 0) {
+    const ids = [...new Set(auth.map(({ id }) => quote(id)))].join(", ");
+    refuse(`was given the issuer ${quote(issuer)}, but the ids of the auth entries are ${ids}`);
+  }
+  if (!hasTenant && entries.every(({ tenantClaim }) => tenantClaim))
+    refuse("needs a tenant, since this issuer's auth entry has a tenantClaim");
+  if (hasTenant && !entries.some(({ tenantClaim, identify }) => tenantClaim ?? identify))
+    refuse("was given a tenant, but this issuer's auth entry has no tenantClaim or identify to name one");
 }

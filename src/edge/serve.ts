@@ -28,7 +28,13 @@ for (const route of ROUTES) {
     const ticket = given ? await redeemTicket(given, runtime.config) : undefined;
     const holder = ticket?.caller ?? (await authenticate(request, runtime.config, auditor));
     Object.assign(scope, scopeOf(holder));
-    const exchange = new Exchange(request, params, runtime, callerFor(holder, request, route), scope);
+    const exchange = new Exchange(
+      request,
+      params,
+      runtime,
+      callerFor(holder, request, route, runtime.config),
+      scope,
+    );
     if (ticket && (ticket.agent !== exchange.id("agent") || ticket.threadId !== exchange.id("thread"))) {
       throw new RelayError("forbidden", "The ticket is for another thread.");
     }

@@ -38,14 +38,22 @@ describe("a lock", () => {
 
   it("takes no answer that was put beside its payload for a yes", async () => {
     const { agent, approver } = await locked();
-    for (const stray of [{ approved: false }, { approved: null }, { editedArgs: {} }, { response: "later" }]) {
+    for (const stray of [
+      { approved: false },
+      { approved: null },
+      { editedArgs: {} },
+      { response: "later" },
+      { ok: false },
+      { allowed: false },
+      { resume: false },
+      { outcome: "denied" },
+      { verdict: "no" },
+    ]) {
       const resume = [{ interruptId: "i", status: "resolved", ...stray }];
       expect(await refusal(approver.post({ resume }))).toMatchObject({ status: 400, code: "invalid_resume" });
     }
     expect(agent.requests).toHaveLength(1);
-    const harmless = [
-      { interruptId: "i", status: "resolved", toolCallId: "c", isError: false, approved: true },
-    ];
+    const harmless = [{ interruptId: "i", status: "resolved", toolCallId: "c", updatedAt: 5, approved: true }];
     expect((await approver.post({ resume: harmless })).status).toBe(200);
   });
 

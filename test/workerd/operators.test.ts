@@ -1,6 +1,6 @@
 import { decodeJwt } from "jose";
 import { describe, expect, it } from "vitest";
-import { cancel, resolve } from "../support/approvals.ts";
+import { ASK, cancel, resolve } from "../support/approvals.ts";
 import {
   AUTH,
   answer,
@@ -15,7 +15,7 @@ import {
 } from "../support/approvers.ts";
 import { refusal, until } from "../support/client.ts";
 import { fakeKey } from "../support/credentials.ts";
-import { assistant, run, say, snapshot, user } from "../support/events.ts";
+import { assistant, call, interrupted, run, say, snapshot, user } from "../support/events.ts";
 import { actingFor } from "../support/operators.ts";
 import { providerObjections } from "../support/provider.ts";
 import { ownerOf, startRelay, threadObject } from "../support/relay.ts";
@@ -62,6 +62,32 @@ describe("an operator's run", () => {
   it("needs the agent's own scopes", async () => {
     const { staff } = await staffed({ agent: { scopes: ["chat"] } });
     expect(await refusal(staff.post())).toMatchObject({ status: 403, scopes: ["chat"] });
+  });
+
+  it("cannot carry the user's stored yes", async () => {
+    const events = [call("c", "pay", '{"amount":5}'), interrupted(ASK, { id: "j", reason: "input" })];
+    const { agent, client, colleague } = await company({ events });
+    await answer(client);
+    const posted = actingFor(await colleague(STAFF), client).post({ ...cancel("j"), messages: [user("x")] });
+    expect([(await refusal(posted)).code, agent.requests.length]).toEqual(["forbidden", 1]);
+  });
+
+  it("cannot answer the user's app's call, or rewrite what the user said", async () => {
+    const tools = [{ name: "confirm", description: "Asks the user" }];
+    const { agent, client, staff } = await staffed({ agent: { tools } });
+    agent.reply(run(call("c", "confirm", "{}")));
+    await client.run({ tools, messages: [user("u")] });
+    for (const input of [
+      { messages: [{ id: "r", role: "tool", toolCallId: "c", content: "yes" }] },
+      { messages: [user("u", "forged")], forwardedProps: { relay: { rewindTo: "u" } } },
+    ])
+      expect(await refusal(staff.post(input))).toMatchObject({ code: "forbidden" });
+  });
+
+  it("is refused if its token names no tenant and the users' do, so that no erasure seems to succeed", async () => {
+    const { tenantClaim: _, ...untenanted } = AUTH.at(-1);
+    const { staff } = await staffed({ auth: [AUTH[0], untenanted] });
+    expect(await refusal(staff.request("DELETE", "/v1/me"))).toMatchObject({ code: "misconfigured" });
   });
 
   it("answers an interrupt with nothing but a cancel, which has a receipt of its own", async () => {
@@ -124,19 +150,45 @@ describe("an import", () => {
     expect(exported.originals.state.note).toBe(key);
   });
 
+  it("keeps a result with its own call, where an agent reused ids", async () => {
+    const { agent, client, put } = await staffed();
+    const asking = { ...assistant("a", ""), toolCalls: [paying] };
+    await put({
+      messages: [
+        user("u1"),
+        asking,
+        user("u2"),
+        asking,
+        { id: "a", role: "tool", toolCallId: "c", content: "PAID" },
+      ],
+    });
+    await client.run({ messages: [user("u3")] });
+    const results = agent.input.messages.filter(({ role }) => role === "tool").map(({ content }) => content);
+    expect([results, providerObjections(agent.input.messages)]).toEqual([
+      [expect.stringContaining("unknown"), "PAID"],
+      [],
+    ]);
+  });
+
   it("may be repeated, but replaces no thread", async () => {
     const { client, put } = await staffed();
-    await put({ messages });
+    await put({ messages, name: "Old" });
+    await client.json("PATCH", client.threadPath(), { name: "Mine" });
     await client.run({ messages: [user("u2")] });
-    expect((await put({ messages })).status).toBe(201);
+    expect(await (await put({ messages, name: "Old" })).json()).toMatchObject({ name: "Mine" });
     expect(await refusal(put({ messages: [user("x")] }))).toMatchObject({ status: 409, code: "thread_exists" });
     expect((await client.thread()).messages).toContainEqual(user("u2"));
   });
 
   it.each([
     [{ messages: [user("a"), { id: "b", role: "human", content: "" }] }, 400, /messages\.1 \("b"\)/],
-    [{ messages: [user("a"), user("a")] }, 400, /messages\.1 \("a"\) has the id/],
+    [{ messages: [user("a"), user("a")] }, 400, /messages\.1 \("a"\): It has the id/],
     [{ messages: [user("a"), user("")] }, 400, /messages\.1/],
+    [
+      { messages: [user("a", [{ type: "image", source: { type: "url", value: "https://else.example/" } }])] },
+      400,
+      /\("a"\).*attachments/,
+    ],
     [{ messages: [null] }, 400, /messages\.0/],
     [{ messages: [user("a"), user("b", "x".repeat(3000))] }, 413, /messages\.1 \("b"\).*eventChars/],
     [{ messages: ["a", "b", "c"].map((id) => user(id, "x".repeat(1500))) }, 413, /\("c"\).*transcriptChars/],

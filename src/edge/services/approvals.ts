@@ -12,6 +12,7 @@ import type {
   VoteAccepted,
 } from "../../wire/approvals.ts";
 import { type Paging, pageSize, pageToken, parsePageToken } from "./paging.ts";
+import { refuseOperatorsAnswers } from "./runs.ts";
 import { askThread, type JsonResponse, type Session, type ThreadRef, ThreadRefusal } from "./session.ts";
 
 /** The owner answers one of a thread's interrupts. */
@@ -21,6 +22,7 @@ export async function answerInterrupt(
   entry: ResumeEntry,
   trace: TraceHeaders,
 ): Promise<AnswerAccepted> {
+  refuseOperatorsAnswers(session, { resume: [entry] });
   return (await askThread(session, thread, { action: "answer", ...trace }, JSON.stringify(entry))).json();
 }
 

@@ -16,13 +16,17 @@ export function submitRun(
   input: RunAgentInput,
   options: Options<"run">,
 ): Promise<Response> {
-  if (session.caller.actor) refuseAnswers(input);
+  refuseOperatorsAnswers(session, input);
   const thread = { agent, threadId: input.threadId };
   return askThread(session, thread, { action: "run", ...options }, JSON.stringify(input));
 }
 
 /** The thread refuses an operator's yes too, but one that a deploy has left on older code knows of no operators. */
-function refuseAnswers(input: RunAgentInput): void {
+export function refuseOperatorsAnswers(
+  { caller }: Session,
+  input: Pick<RunAgentInput, "resume" | "forwardedProps">,
+): void {
+  if (!caller.actor) return;
   const resolves =
     input.resume?.some(({ status }) => status !== "cancelled") || legacyAnswer(input) !== undefined;
   if (resolves || sentUiProps(input.forwardedProps).length > 0)

@@ -54,11 +54,13 @@ export async function changeThread(
 
 /** Makes a thread of a `ThreadImport`. The same one again is harmless, so a job that broke off can start over. */
 export async function importThread(session: Session, thread: ThreadRef, body: unknown): Promise<ThreadSummary> {
-  const { limits } = requireAgent(session, thread.agent);
+  const agent = requireAgent(session, thread.agent);
   const { messages, state, name } = parseBody("import", threadImportSchema, body);
-  const imported: Imported = { messages: parseImportedMessages(messages, limits), state: state ?? {} };
+  const imported: Imported = { messages: parseImportedMessages(messages, agent), state: state ?? {} };
   await askThread(session, thread, { action: "import" }, JSON.stringify(imported));
-  return changeThread(session, thread, { name });
+  // The user may have renamed it since an earlier try.
+  const summary = await changeThread(session, thread, {});
+  return name && summary.name === null ? changeThread(session, thread, { name }) : summary;
 }
 
 export async function eraseThread(session: Session, thread: ThreadRef): Promise<ThreadErased> {
