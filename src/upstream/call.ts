@@ -241,8 +241,13 @@ export class AgentCall {
     this.#aliveAt = Date.now();
     while (body) {
       this.#watch();
-      const chunk = await body.read().catch(() => undefined);
-      if (!chunk || signal.aborted) return false;
+      let chunk: { done: true } | { done: false; value: Uint8Array };
+      try {
+        chunk = await body.read();
+      } catch {
+        return false;
+      }
+      if (signal.aborted) return false;
       if (chunk.done) break;
       const before = isGreeting && this.#reader.lastFrameId;
       this.#reader.feed(chunk.value, Date.now());
@@ -303,10 +308,14 @@ export class AgentCall {
     const stalledAt = this.#canRejoin ? this.#aliveAt + limits.rejoinAfterMs : NEVER;
     const at = Math.min(finishAt, lostUntil, quietUntil, runsUntil, stalledAt);
 
+    // Most calls end here. Bundlers name each function below as it is made, which would cost more than all of the above.
+    if (at > now) {
+      this.#wakeAt(at);
+      return;
+    }
     const fail = (failure: RunFailure): void => this.#end({ cause: "failure", failure });
     const timeOut = (message: string): void => fail(new RunFailure("upstream_timeout", message));
-    if (at > now) this.#wakeAt(at);
-    else if (at === finishAt) this.#end({ cause: "deadline", isEventStream: true });
+    if (at === finishAt) this.#end({ cause: "deadline", isEventStream: true });
     else if (loss && at === lostUntil) fail(notRejoined(loss.by, whyGivenUp(loss, limits)));
     else if (at === quietUntil) timeOut(`The agent was silent for ${citeLimit(limits, quiet)}.`);
     else if (at === runsUntil && timeLimit && timeLimit.ms < limits.runMs) timeOut(timeLimit.message);
