@@ -227,8 +227,6 @@ export class Approvals {
     if (changes.length === 0) return;
     const auditor = this.#parts.auditor(store, run);
     store.saveAnswers(answersChanged(store.ledger, changes));
-    // `queuedMs` counts from the latest change, so that the time which approvers took is not held against the run.
-    if (store.resuming) store.amendQueued(store.resuming.runId, { queuedAt: Date.now() });
     this.announce(store, changes, auditor);
     auditAnswers(auditor, changes);
   }

@@ -179,8 +179,12 @@ export class ThreadStore implements ConversationWriter, RunHistory {
     this.#save(run, { queue: entry.resumes ? [entry, ...others] : [...others, entry] });
   }
 
+  /** The resuming run's wait starts again, so that the time which approvers took is not held against it. */
   saveAnswers(ledger: Ledger): void {
-    this.#saveState({ ledger });
+    const queue = this.#state.queue.map((entry) =>
+      entry.resumes ? { ...entry, queuedAt: Date.now() } : entry,
+    );
+    this.#saveState({ ledger, queue });
   }
 
   amendQueued(runId: string, change: Partial<QueueEntry>): void {

@@ -267,8 +267,8 @@ const OF_APPROVALS = [
     promise: DECISIONS,
     mistake: "An answer or a vote is kept in memory until the thread's next write",
     file: "durable-objects/thread/store.ts",
-    find: "this.#saveState({ ledger });",
-    replace: "this.#state = { ...this.#state, ledger };",
+    find: "this.#saveState({ ledger, queue });",
+    replace: "this.#state = { ...this.#state, ledger, queue };",
   },
   {
     name: "one-vote-short",
@@ -320,7 +320,7 @@ const OF_APPROVALS = [
   },
   {
     name: "votes-outlast-edit",
-    promise: DECISIONS,
+    promise: INBOX,
     mistake: "An edit keeps the votes for the earlier arguments",
     file: "src/admission/owner-answers.ts",
     find: "    votes: [],\n    shown",

@@ -35,16 +35,18 @@ const firstAnswer =
   };
 
 /** The owner has second thoughts about a request, and says so by either route. */
-const secondAnswer = (decide) => (company, story) => {
-  const payment = company.dice.pick(story.pending);
-  const byResume = company.dice.deal("second answer", ["by itself", "in resume"]) === "in resume";
-  const change = () => decide(company, story, payment, byResume);
-  if (!byResume) return acts.answer(company, story, payment, change);
-  const others = firstAnswer(company, story);
-  return acts.resume(company, story, [payment, ...story.unanswered], (each) =>
-    each === payment ? change() : others(each),
-  );
-};
+const secondAnswer =
+  (decide, suits = () => true) =>
+  (company, story) => {
+    const payment = company.dice.pick(story.pending.filter(suits));
+    const byResume = company.dice.deal("second answer", ["by itself", "in resume"]) === "in resume";
+    const change = () => decide(company, story, payment, byResume);
+    if (!byResume) return acts.answer(company, story, payment, change);
+    const others = firstAnswer(company, story);
+    return acts.resume(company, story, [payment, ...story.unanswered], (each) =>
+      each === payment ? change() : others(each),
+    );
+  };
 
 function edit(company, story, payment) {
   const size = company.dice.deal("edit to", ["large", "large", "small"]);
@@ -79,6 +81,7 @@ function voteAfterExpiry(company, story) {
   return acts.voteAfterExpiry(company, story, yetToVote(company, story, payment), payment);
 }
 
+const hasVotes = ({ votes }) => votes.length > 0;
 const isAsked = ({ unanswered }) => unanswered.length > 0;
 const isPending = ({ pending }) => pending.length > 0;
 
@@ -104,6 +107,11 @@ const WRITING = {
     act: (company, story) => acts.raceVotes(company, story, company.dice.pick(story.pending)),
   },
   "edit a request": { weight: 3, on: isPending, act: secondAnswer(edit) },
+  "edit a request that has a vote": {
+    weight: 1,
+    on: ({ pending }) => pending.some(hasVotes),
+    act: secondAnswer(edit, hasVotes),
+  },
   "withdraw a request": { weight: 1, on: isPending, act: secondAnswer(withdraw) },
   "cancel the run that waits": { weight: 1, on: isPending, act: acts.cancelWaitingRun },
   "write while approvers decide": {
