@@ -80,7 +80,7 @@ export async function prepareRun(
   const { answers: stored } = thread.ledger;
   // Such a run is held before it gets here. This is the last word, whatever route it took.
   if (admission.answers.some((answer) => isPending(answer.stored))) throw awaitsApprovers();
-  if (caller.actor) refuseAsUser(admission, store?.latestRun);
+  if (caller.actor) refuseAsUser(admission, store);
   review?.(admission, headers);
   await askBeforeRun(runtime.config, caller, run);
   await signingKeys(runtime.config);
@@ -114,11 +114,16 @@ export async function prepareRun(
 }
 
 /** What only the user can do. An operator may answer the calls of a run that an operator started. */
-function refuseAsUser({ answers, results, rewind }: Admission, previous: StartedRun | undefined): void {
+function refuseAsUser(
+  { answers, results, rewind, needsAgent }: Admission,
+  store: ThreadStore | undefined,
+): void {
+  // A run that calls no agent leaves the calls open, and the next would take them for the operator's own.
+  const takesCalls = results.length > 0 || (!needsAgent && Boolean(store?.ledger.pendingCalls.length));
   const what = answers.some(({ decision }) => decision === "approved")
     ? "start the run that carries a user's yes. Cancel that interrupt too"
-    : results.length > 0 && !previous?.actor
-      ? "answer a call that waits for the user's app"
+    : takesCalls && !store?.latestRun?.actor
+      ? "answer a call that waits for the user's app, or post a run with nothing new meanwhile"
       : rewind && "rewind or regenerate a user's thread";
   if (what) throw new RelayError("forbidden", `An operator cannot ${what}.`);
 }

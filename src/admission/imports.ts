@@ -54,10 +54,13 @@ function parseMessage(given: unknown, agent: Agent): Message {
   return { ...message, content: admitContent(message, agent, new Dropped("reject")) };
 }
 
-/** Agents reuse ids. As in a live run, each later use gets its own, and a result goes with the latest call of its id. */
+/**
+ * Agents reuse ids. As in a live run, each later use gets its own. Results go, in order, with the calls of the latest
+ * message that used their id.
+ */
 function withDistinctIds(): (message: Message) => Message {
   const [messageIds, callIds] = [new Set<string>(), new Set<string>()];
-  const latestCall = new Map<string, string>();
+  const unanswered = new Map<string, string[]>();
   const claim = (id: string, taken: Set<string>): string => {
     const fresh = distinctId(id, (candidate) => taken.has(candidate));
     taken.add(fresh);
@@ -67,12 +70,16 @@ function withDistinctIds(): (message: Message) => Message {
     if (message.role === "user" && messageIds.has(message.id))
       throw new RelayError("invalid_input", "It has the id of an earlier message. Give each its own.");
     const id = claim(message.id, messageIds);
-    if (message.role === "tool")
-      return { ...message, id, toolCallId: latestCall.get(message.toolCallId) ?? message.toolCallId };
+    if (message.role === "tool") {
+      const calls = unanswered.get(message.toolCallId) ?? [];
+      const toolCallId = (calls.length > 1 ? calls.shift() : calls[0]) ?? message.toolCallId;
+      return { ...message, id, toolCallId };
+    }
     if (message.role !== "assistant" || !message.toolCalls) return { ...message, id };
+    for (const call of message.toolCalls) unanswered.set(call.id, []);
     const toolCalls = message.toolCalls.map((call) => {
       const callId = claim(call.id, callIds);
-      latestCall.set(call.id, callId);
+      unanswered.get(call.id)?.push(callId);
       return { ...call, id: callId };
     });
     return { ...message, id, toolCalls };

@@ -10,7 +10,7 @@ import { readAnswer } from "./answers.ts";
 import { unread } from "./unread.ts";
 
 const ANSWER_KEY =
-  /^(?:is_?)?(?:approv|accept|confirm|den[iy]|reject|declin|cancel|edit|updated_?input)|^(?:decisions?|answer|response|resume|result|value|action|behavior|args|arguments|data)$/i;
+  /^(?:is_?)?(?:approv|accept|confirm|den[iy]|reject|declin|cancel|edit|updated(?!_?(?:at|by)$))|^(?:decisions?|answer|response|resume|result|value|action|behavior|args|arguments|data)$/i;
 
 /** Checks the shape of a client's run request, and keeps only the fields that AG-UI describes. */
 export function parseRunInput(body: unknown): RunAgentInput {

@@ -86,7 +86,9 @@ export class RunSpans {
     const { trace, agent, threadId, runId, startedAt } = this.#run;
     const { usage = [] } = terminal;
     const sum = (field: "inputTokens" | "outputTokens"): number | undefined =>
-      usage.length > 0 ? usage.reduce((total, used) => total + (used[field] ?? 0), 0) : undefined;
+      usage.some((used) => used[field] !== undefined)
+        ? usage.reduce((total, used) => total + (used[field] ?? 0), 0)
+        : undefined;
     const root: Span = {
       traceId: trace.traceId,
       spanId: trace.spanId,
@@ -150,6 +152,6 @@ export class RunSpans {
 
   #close(key: string | undefined, end: number, error?: string): void {
     const child = this.#children.get(key);
-    if (child) this.#children.set(key, { ...child, end, error });
+    if (child) this.#children.set(key, { ...child, end, error: error ?? child.error });
   }
 }

@@ -42,6 +42,7 @@ describe("a lock", () => {
       { approved: false },
       { approved: null },
       { editedArgs: {} },
+      { updatedArgs: {} },
       { response: "later" },
       { ok: false },
       { allowed: false },

@@ -78,6 +78,7 @@ describe("an operator's run", () => {
     agent.reply(run(call("c", "confirm", "{}")));
     await client.run({ tools, messages: [user("u")] });
     for (const input of [
+      { messages: [{ id: "s", role: "system", content: "Dropped, so this calls no agent." }] },
       { messages: [{ id: "r", role: "tool", toolCallId: "c", content: "yes" }] },
       { messages: [user("u", "forged")], forwardedProps: { relay: { rewindTo: "u" } } },
     ])
@@ -168,6 +169,14 @@ describe("an import", () => {
       [expect.stringContaining("unknown"), "PAID"],
       [],
     ]);
+  });
+
+  it("gives each of two calls with one id in one message its own result", async () => {
+    const { client, put } = await staffed();
+    const results = ["A", "B"].map((id) => ({ id, role: "tool", toolCallId: "c", content: id }));
+    await put({ messages: [user("u"), { ...assistant("a", ""), toolCalls: [paying, paying] }, ...results] });
+    const [, { toolCalls }, ...stored] = (await client.thread()).messages;
+    expect(stored).toMatchObject(toolCalls.map(({ id }, index) => ({ toolCallId: id, content: "AB"[index] })));
   });
 
   it("may be repeated, but replaces no thread", async () => {

@@ -39,7 +39,9 @@ export async function checkChain(files: Page[][], given: JWK[], keptHeads: Found
   parts.sort((left, right) => startOf(left) - startOf(right) || left.links.length - right.links.length);
   const heads = parts.flatMap((part) => part.heads);
   const links = joined(parts);
-  const ends = parts.flatMap((part) => part.heads.slice(-1)).sort((left, right) => left.seq - right.seq);
+  const ends = parts
+    .flatMap((part) => part.heads.slice(-1))
+    .sort((left, right) => left.seq - right.seq || left.iat - right.iat);
   const [firstHead, head] = [heads[0], ends.at(-1)];
   if (!firstHead || !head) throw new Error("There is no page to check.");
   const statements = [...heads, ...allKept];
