@@ -9,7 +9,10 @@ const thread = {
   state: z.unknown(),
   /** The latest run to have started. */
   run: runStateSchema,
-  ...threadInterrupts,
+  /** What waits for the user's answer. */
+  interrupts: threadInterrupts.interrupts,
+  /** What became of the latest 200 interrupts that were answered. Absent only during a deploy. */
+  decisions: threadInterrupts.decisions,
   /** Runs that wait for their turn, next first. Absent only during a deploy, from a thread that still runs older code. */
   queued: z.array<z.ZodType<QueuedRun>>(queuedRunSchema).optional(),
   /** Where to read later events from. */
