@@ -21,7 +21,7 @@ import type { Auditor } from "../../src/audit/auditor.ts";
 import { approvalNotFound, quote, RelayError } from "../../src/base/errors.ts";
 import { type Caller, tenantKey } from "../../src/config/caller.ts";
 import { citeLimit, type Limits } from "../../src/config/limits.ts";
-import { outcomeOfSpent, unansweredInterrupts } from "../../src/protocol/ledger.ts";
+import { openLock, outcomeOfSpent, storedAnswer, unansweredInterrupts } from "../../src/protocol/ledger.ts";
 import { isPending, type Poll } from "../../src/protocol/stored-answers.ts";
 import { eventOfChange, receiptsOf } from "../../src/run/announcements.ts";
 import { approvalId, approvalOf, votesOf } from "../../src/run/approval-views.ts";
@@ -77,7 +77,7 @@ export class Approvals {
     const spent = store.ledger.spent.find(({ id }) => id === interruptId);
     if (spent && spent.digest !== answerDigest(entry)) throw alreadySpent(spent);
     if (spent) return { decision: outcomeOfSpent(spent), runId: spent.runId };
-    const lock = store.ledger.locks.find(({ interrupt }) => interrupt.id === interruptId);
+    const lock = openLock(store.ledger, interruptId);
     if (!lock) {
       throw new RelayError("not_found", `This thread has no interrupt ${quote(interruptId)}.`, {
         details: { missing: "interrupt", interrupts: unansweredInterrupts(store.ledger) },
@@ -94,7 +94,7 @@ export class Approvals {
         store.enqueue(run, entry, job);
       });
     }
-    const decision = store.ledger.answers.find((answer) => answer.interruptId === interruptId)?.outcome;
+    const decision = storedAnswer(store.ledger, interruptId)?.outcome;
     const runId = waitsOnUser() ? undefined : store.resuming?.runId;
     advance();
     return { decision: decision ?? "cancelled", runId };
@@ -138,7 +138,7 @@ export class Approvals {
 
   read(store: ThreadStore, id: string, caller: Caller): Approval {
     const { interruptId, outcome } = this.#pollFor(store, id, caller);
-    const request = store.ledger.answers.find((answer) => answer.interruptId === interruptId)?.request;
+    const request = storedAnswer(store.ledger, interruptId)?.request;
     if (!request || outcome !== "pending") throw requestEnded(outcome);
     return approvalOf(store.header, interruptId, request);
   }
@@ -146,8 +146,8 @@ export class Approvals {
   vote(store: ThreadStore, id: string, ballot: Ballot, caller: Caller): VoteAccepted {
     const { runtime, storage, outbox, advance } = this.#parts;
     const { interruptId, outcome, poll } = this.#pollFor(store, id, caller);
-    const answer = store.ledger.answers.find((stored) => stored.interruptId === interruptId);
-    const lock = store.ledger.locks.find(({ interrupt }) => interrupt.id === interruptId);
+    const answer = storedAnswer(store.ledger, interruptId);
+    const lock = openLock(store.ledger, interruptId);
     const request = outcome === "pending" ? answer?.request : undefined;
     if (request) requireSameArguments(request, ballot);
     if (hasCast(poll, ballot, caller)) return { id, decision: outcome, votes: votesOf(poll) };

@@ -15,6 +15,7 @@ import {
   lockedCalls,
   outcomeOfSpent,
   type SpentLock,
+  storedAnswer,
   unansweredInterrupts,
 } from "../protocol/ledger.ts";
 import {
@@ -60,7 +61,7 @@ export function takeAnswer(lock: Lock, entry: ResumeEntry, judging: Judging): An
     throw new RelayError("forbidden", "An operator can only cancel an interrupt.", {
       details: { interruptId },
     });
-  const before = ledger.answers.find((answer) => answer.interruptId === interruptId);
+  const before = storedAnswer(ledger, interruptId);
   const digest = answerDigest(entry);
   if (before?.digest === digest) return undefined;
   if (before && !isPending(before)) throw alreadyAnswered(before);
@@ -162,7 +163,7 @@ export function voidAnswers(
   { owner, dueBy = Number.POSITIVE_INFINITY }: { owner?: Caller | undefined; dueBy?: number },
 ): AnswerChange[] {
   return locks.flatMap((lock) => {
-    const answer = answers.find(({ interruptId }) => interruptId === lock.interrupt.id);
+    const answer = storedAnswer({ answers }, lock.interrupt.id);
     if (answer?.verdict.decision !== "approved") return [];
     return lapsesAt(answer, lock) <= dueBy ? voidAnswer(lock, answer, outcome, owner) : [];
   });

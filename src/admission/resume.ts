@@ -3,7 +3,7 @@ import type { ResumeEntry, RunAgentInput } from "@ag-ui/core";
 import { quote, RelayError } from "../base/errors.ts";
 import { jsonEqual, member, parseJson } from "../base/json.ts";
 import { decodeEmbedded } from "../base/json-bounds.ts";
-import { type Ledger, type Lock, unansweredInterrupts } from "../protocol/ledger.ts";
+import { type Ledger, type Lock, storedAnswer, unansweredInterrupts } from "../protocol/ledger.ts";
 import type { StoredAnswer } from "../protocol/stored-answers.ts";
 import type { Judging, SettledAnswer } from "./approvals.ts";
 import { inLangChainForm } from "./langchain-decisions.ts";
@@ -103,7 +103,7 @@ export function answerLocks(entries: ResumeEntry[], answering: Answering): Answe
   const movesOn = answering.hasNewUserMessage || ledger.answers.length > 0;
   const given = locks.map((lock) => {
     const interruptId = lock.interrupt.id;
-    const stored = ledger.answers.find((answer) => answer.interruptId === interruptId);
+    const stored = storedAnswer(ledger, interruptId);
     const isMoot = lock.suppressed || isInterruptExpired(lock.interrupt, new Date(answering.now));
     if (!stored && !byId.has(interruptId) && !(isMoot && movesOn)) {
       throw new RelayError(

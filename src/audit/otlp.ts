@@ -1,6 +1,8 @@
 // Spans in OTLP's JSON encoding, over HTTP. OpenTelemetry's own SDK expects Node or a browser.
-import { citeLimit, type Limits } from "../config/limits.ts";
+
+import type { Limits } from "../config/limits.ts";
 import type { Telemetry } from "../config/telemetry.ts";
+import { postOnce } from "./post.ts";
 
 type Value = string | number | { seconds: number } | undefined;
 
@@ -34,21 +36,7 @@ export async function exportSpans(
   const body = JSON.stringify({ resourceSpans: [{ resource, scopeSpans }] });
   const headers = new Headers({ "User-Agent": "agui-relay", ...telemetry.headers });
   headers.set("Content-Type", "application/json");
-  const signal = AbortSignal.timeout(limits.deliveryMs);
-  // A redirect would take the collector's key elsewhere.
-  const response = await fetch(telemetry.url, {
-    method: "POST",
-    headers,
-    body,
-    redirect: "manual",
-    signal,
-  }).catch(() => {});
-  if (!response)
-    return signal.aborted
-      ? `No answer came within ${citeLimit(limits, "deliveryMs")}.`
-      : "It could not be reached.";
-  response.body?.cancel().catch(() => {});
-  return response.ok ? undefined : `It answered with HTTP ${response.status}.`;
+  return (await postOnce(telemetry.url, { headers, body }, limits))?.why;
 }
 
 function encode({ traceId, spanId, parentId, state, name, kind, start, end, error, attributes }: Span): object {

@@ -1,8 +1,9 @@
 // One attempt to deliver an event, by https://www.standardwebhooks.com.
 import { hmac } from "../base/digest.ts";
 import type { RelayEvent } from "../config/events.ts";
-import { citeLimit, type Limits } from "../config/limits.ts";
+import type { Limits } from "../config/limits.ts";
 import type { Webhook } from "../config/webhooks.ts";
+import { postOnce } from "./post.ts";
 
 const GONE = 410;
 
@@ -29,21 +30,11 @@ export async function sendWebhook(
     "webhook-timestamp": timestamp,
     "webhook-signature": secret.map((key) => `v1,${hmac(key, `${event.id}.${timestamp}.${body}`)}`).join(" "),
   };
-  const signal = AbortSignal.timeout(limits.deliveryMs);
-  // A redirect would let the receiver choose where the relay posts.
-  const response = await fetch(url, { method: "POST", headers, body, redirect: "manual", signal }).catch(
-    () => {},
-  );
-  if (!response)
-    return {
-      why: signal.aborted
-        ? `No answer came within ${citeLimit(limits, "deliveryMs")}.`
-        : "It could not be reached.",
-    };
-  response.body?.cancel().catch(() => {});
-  if (response.ok) return undefined;
+  const failure = await postOnce(url, { headers, body }, limits);
+  if (!failure?.response) return failure;
+  const { why, response } = failure;
   return {
-    why: `It answered with HTTP ${response.status}.`,
+    why,
     retryAfterMs: retryAfterMs(response.headers.get("Retry-After") ?? ""),
     isFinal: response.status === GONE,
   };

@@ -138,11 +138,20 @@ export interface Ledger {
   upstreamBranches: string[];
 }
 
+export function openLock({ locks }: Pick<Ledger, "locks">, interruptId: string): Lock | undefined {
+  return locks.find(({ interrupt }) => interrupt.id === interruptId);
+}
+
+export function storedAnswer(
+  { answers }: { answers: readonly StoredAnswer[] },
+  interruptId: string,
+): StoredAnswer | undefined {
+  return answers.find((answer) => answer.interruptId === interruptId);
+}
+
 /** What waits for the owner. */
 export function unansweredInterrupts({ locks, answers }: Pick<Ledger, "locks" | "answers">): Interrupt[] {
-  return locks
-    .map(({ interrupt }) => interrupt)
-    .filter(({ id }) => !answers.some(({ interruptId }) => interruptId === id));
+  return locks.map(({ interrupt }) => interrupt).filter(({ id }) => !storedAnswer({ answers }, id));
 }
 
 export function emptyLedger(): Ledger {

@@ -1,7 +1,7 @@
 // What owners and approvers are shown of a thread's answers.
 import { hexDigest } from "../base/digest.ts";
 import type { OwnerId } from "../config/caller.ts";
-import { type Ledger, outcomeOfSpent } from "../protocol/ledger.ts";
+import { type Ledger, openLock, outcomeOfSpent } from "../protocol/ledger.ts";
 import { type ApprovalRequest, isPending, type Poll, shortfalls } from "../protocol/stored-answers.ts";
 import type { Approval, InterruptDecision, Vote } from "../wire/approvals.ts";
 
@@ -64,7 +64,7 @@ export function openApprovals(thread: ThreadLabel, { answers }: Ledger): Approva
 export function storedDecisions(thread: ThreadLabel, { answers, locks }: Ledger): InterruptDecision[] {
   return answers.map((answer) => {
     const { interruptId, outcome, request, verdict } = answer;
-    const lock = locks.find(({ interrupt }) => interrupt.id === interruptId);
+    const lock = openLock({ locks }, interruptId);
     return {
       interruptId,
       decision: outcome,

@@ -3,7 +3,7 @@ import { lapsesAt } from "../admission/owner-answers.ts";
 import type { Purpose } from "../admission/queue.ts";
 import type { WhileRunning } from "../config/agent.ts";
 import type { Limits } from "../config/limits.ts";
-import type { Lock } from "../protocol/ledger.ts";
+import { type Lock, storedAnswer } from "../protocol/ledger.ts";
 import { isPending, type StoredAnswer } from "../protocol/stored-answers.ts";
 
 /** A run that waits for its turn. */
@@ -72,7 +72,10 @@ export function nextStep(situation: Situation, limits: Limits, now: number): Ste
   if (run === "orphaned") return { do: "recover" };
   if (!next) return { do: "wait", until: Number.POSITIVE_INFINITY };
   const firstLapse = Math.min(
-    ...locks.flatMap((lock) => answers.filter(isFor(lock)).map((answer) => lapsesAt(answer, lock))),
+    ...locks.flatMap((lock) => {
+      const answer = storedAnswer(situation, lock.interrupt.id);
+      return answer ? lapsesAt(answer, lock) : [];
+    }),
   );
   if (firstLapse <= now) return { do: "lapse" };
   // Approvers have the time that their rule gives them, however long a run may wait otherwise.
@@ -98,7 +101,7 @@ function waitsOnUserUntil(
 ): number {
   return Math.max(
     awaitsResults ? activeAt + limits.resultWaitMs : 0,
-    ...locks.map((lock) => blocksUntil(lock, answers.find(isFor(lock)), now)),
+    ...locks.map((lock) => blocksUntil(lock, storedAnswer({ answers }, lock.interrupt.id), now)),
   );
 }
 
@@ -108,8 +111,4 @@ function blocksUntil({ interrupt, suppressed }: Lock, answer: StoredAnswer | und
   if (suppressed || isInterruptExpired(interrupt, new Date(now))) return 0;
   const expiresAt = Date.parse(interrupt.expiresAt ?? "");
   return Number.isNaN(expiresAt) ? Number.POSITIVE_INFINITY : expiresAt + 1;
-}
-
-function isFor({ interrupt }: Lock): (answer: StoredAnswer) => boolean {
-  return ({ interruptId }) => interruptId === interrupt.id;
 }

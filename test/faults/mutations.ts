@@ -183,7 +183,7 @@ const OF_THREADS = [
     promise: QUEUE,
     mistake: "The queue does not wait for an open interrupt",
     file: "src/run/step.ts",
-    find: "...locks.map((lock) => blocksUntil(lock, answers.find(isFor(lock)), now)),",
+    find: "...locks.map((lock) => blocksUntil(lock, storedAnswer({ answers }, lock.interrupt.id), now)),",
     replace: "",
   },
   {
