@@ -14,7 +14,7 @@ const emit = [
   "dist",
 ];
 // Each part has its own globals: the Workers runtime, the DOM, and Node.
-for (const project of [".", "src/agent/node", "src/client", "src/cli"]) {
+for (const project of [".", "src/agent/node", "src/client", "src/cli", "src/testing"]) {
   const { status } = spawnSync(
     process.execPath,
     ["node_modules/typescript/bin/tsc", "--project", project, ...emit],

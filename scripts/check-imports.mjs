@@ -5,11 +5,12 @@ import { posix } from "node:path";
 /** A folder may import from itself and from later rows, but not from its neighbours in a row. */
 const LAYERS = [
   ["src/worker.ts"],
-  ["src/index.ts", "src/openapi/"],
+  ["src/index.ts", "src/openapi/", "src/probe/"],
   ["src/edge/"],
   ["durable-objects/thread/", "durable-objects/owner/"],
   ["durable-objects/"],
   ["src/cli/"],
+  ["src/testing/"],
   ["src/run/"],
   ["src/admission/", "src/upstream/", "src/guard/"],
   ["src/audit/", "src/agent/"],
@@ -20,8 +21,8 @@ const LAYERS = [
 /** This runs elsewhere, and shares no code with the Worker: only the types of what goes over the wire. */
 const APART = ["src/client/"];
 const WIRE_TYPES = /\b(?:import|export) type \{[^}]*\} from "(?:\.\.\/)+wire\/[^"]*"/g;
-/** This runs on Node, so nothing may import it. */
-const CLI = "src/cli/";
+/** These run on Node, so nothing else may import them. */
+const NODE = ["src/cli/", "src/testing/"];
 const PURE = ["src/run/", "src/admission/", "src/guard/", "src/protocol/"];
 const IMPURE = /"(?:cloudflare|node):|\b(?:await |async |Date\.now|new Date\(\)|setTimeout|fetch\(|console\.)/;
 /** A rejoined run is replayed through these, and must come out the same. */
@@ -35,7 +36,8 @@ const folderOf = (path) => [...LAYERS.flat(), ...APART].find((folder) => path.st
 const rowOf = (folder) => LAYERS.findIndex((row) => row.includes(folder));
 
 function mayImport(from, to) {
-  return from === to || (!APART.includes(from) && to !== CLI && rowOf(to) > rowOf(from));
+  if (NODE.includes(to) && !NODE.includes(from)) return false;
+  return from === to || (!APART.includes(from) && rowOf(to) > rowOf(from));
 }
 
 function problemsIn(path) {

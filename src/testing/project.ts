@@ -1,0 +1,190 @@
+// Loads a project on local workerd, cut off from the network. `startRelay` and `agui-relay check` both begin here.
+
+import { copyFileSync, existsSync, globSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, extname, join, parse, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import type {
+  Miniflare,
+  V4WorkerOptionsShape,
+  Request as WorkerRequest,
+  Response as WorkerResponse,
+} from "miniflare";
+import type { Unstable_Config } from "wrangler";
+import { type Config, parseConfig } from "../config/config.ts";
+import { REPORT_URL, type Report, readReport } from "../config/report.ts";
+import type { ProjectOptions } from "./options.ts";
+import { build, findTools, findWranglerFile, ownModule, quietly, type Tools } from "./wrangler.ts";
+
+const REPORT_MS = 10_000;
+/** Wrangler's default rules. It copies a file that a project's own rule names too, and that is taken as text. */
+const MODULE_TYPES: Record<string, "ESModule" | "CompiledWasm" | "Data"> = {
+  ".js": "ESModule",
+  ".mjs": "ESModule",
+  ".wasm": "CompiledWasm",
+  ".bin": "Data",
+};
+
+export interface LoadOptions extends ProjectOptions {
+  /** Values for variables that are otherwise unset, such as the secrets that only Cloudflare holds. */
+  fallbacks?: Record<string, string>;
+  /** Answers all that the Worker sends, by `fetch` or through the service `binding`. By default, with 502. */
+  outbound?(request: Request, binding?: string): Response | Promise<Response>;
+}
+
+export interface Project extends Report {
+  /** Where the relay's routes are, with no slash at the end. */
+  url: string;
+  /** The Wrangler file, as it applies to the chosen environment. */
+  settings: Unstable_Config;
+  /** The variables and secrets that the Worker got. */
+  vars: Record<string, unknown>;
+  /** Absent if there is a `problem`. Its functions are stand-ins that throw. */
+  config: Config | undefined;
+  /** What the Worker has printed, a line for each call. */
+  logs: string[];
+  close(): Promise<void>;
+}
+
+/** Rejects if the project does not build or start. A configuration that the relay refuses is its `problem`. */
+export async function loadProject(options: LoadOptions = {}): Promise<Project> {
+  const scratch = realpathSync(mkdtempSync(join(tmpdir(), "agui-relay-")));
+  let miniflare: Miniflare | undefined;
+  const close = async (): Promise<void> => {
+    // It rejects again with whatever kept it from starting.
+    await miniflare?.dispose().catch(() => undefined);
+    rmSync(scratch, { recursive: true, force: true, maxRetries: 5 });
+  };
+  try {
+    const { tools, settings, worker } = await prepare(options, scratch);
+    const { Miniflare, convertV4MiniflareOptions } = tools.miniflare();
+    const reported = Promise.withResolvers<Report>();
+    const logs: string[] = [];
+    const { outbound = () => new Response("Nothing leaves this machine.", { status: 502 }) } = options;
+    const answer = (binding?: string) =>
+      bridge(tools, async (request) => {
+        if (request.url !== REPORT_URL) return outbound(request, binding);
+        reported.resolve(readReport(await request.text()));
+        return new Response(null, { status: 204 });
+      });
+    const services = Object.keys(worker.serviceBindings ?? {}).map((name) => [name, answer(name)]);
+    miniflare = new Miniflare(
+      convertV4MiniflareOptions({
+        host: "127.0.0.1",
+        port: 0,
+        cf: false,
+        handleStructuredLogs: ({ message }) => void logs.push(message),
+        workers: [{ ...worker, outboundService: answer(), serviceBindings: Object.fromEntries(services) }],
+      }),
+    );
+    const url = new URL(options.basePath ?? "/", await miniflare.ready).href.replace(/\/+$/, "");
+    const report = await firstReport(url, reported.promise, logs);
+    const config = report.problem ? undefined : parseConfig(report.given, worker.bindings.PLAIN_TEXT);
+    return { ...report, url, settings, vars: worker.bindings, config, logs, close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+async function prepare(options: LoadOptions, scratch: string) {
+  const { env, devVars = true } = options;
+  const root = resolve(pathOf(options.root ?? "."));
+  const tools = findTools(root);
+  const { file, main } = locate(options, root, scratch);
+  const wrangler = tools.wrangler();
+  if (typeof tools.miniflare().convertV4MiniflareOptions !== "function")
+    throw new Error("This needs a newer wrangler. Run: npm install --save-dev wrangler@latest");
+  const settings = quietly(() => wrangler.unstable_readConfig({ config: file, env }, { hideWarnings: true }));
+  const known = settings.definedEnvironments ?? [];
+  // Wrangler only warns if the file has no environments at all, and goes on with the top level.
+  if (env && !known.includes(env))
+    throw new Error(`${file} has no environment "${env}". It has ${known.join(", ") || "none"}.`);
+  if (settings.no_bundle)
+    throw new Error(`${file} has no_bundle, and this needs wrangler to bundle the Worker.`);
+  const folder = join(scratch, "bundle");
+  await build(tools, { file, env, main, folder });
+
+  const { workerOptions }: { workerOptions: V4WorkerOptionsShape } = quietly(() =>
+    wrangler.unstable_getMiniflareWorkerOptions(settings, env, { overrides: { enableContainers: false } }),
+  );
+  const deployed = devVars ? workerOptions.bindings : settings.vars;
+  const objects = Object.entries(workerOptions.durableObjects ?? {});
+  const worker = {
+    ...workerOptions,
+    name: "relay",
+    modulesRoot: folder,
+    modules: modulesIn(folder, `${parse(main ?? settings.main ?? "").name}.js`),
+    modulesRules: undefined,
+    bindings: { ...options.fallbacks, ...deployed, ...options.vars },
+    // workerd would not start with a binding to a Worker that it does not have.
+    durableObjects: Object.fromEntries(objects.filter(([, to]) => typeof to === "string" || !to.scriptName)),
+    tails: [],
+    streamingTails: [],
+  };
+  return { tools, settings, worker };
+}
+
+function locate(options: ProjectOptions, root: string, scratch: string): { file: string; main?: string } {
+  const main = options.main && existing(resolve(root, pathOf(options.main)));
+  if (options.readyMade) {
+    // A copy, since wrangler writes beside the file, and reads the .dev.vars there.
+    const file = join(scratch, "wrangler.toml");
+    copyFileSync(new URL("wrangler.toml", import.meta.resolve("agui-relay/package.json")), file);
+    return { file, main: main ?? ownModule("src/worker") };
+  }
+  const file = options.config ? existing(resolve(root, pathOf(options.config))) : findWranglerFile(root);
+  if (!file) throw new Error(`There is no wrangler.toml or wrangler.jsonc in ${root}, or above it.`);
+  return { file, main };
+}
+
+function pathOf(location: string | URL): string {
+  return typeof location === "string" && !location.startsWith("file:") ? location : fileURLToPath(location);
+}
+
+function existing(path: string): string {
+  if (!existsSync(path)) throw new Error(`There is no file ${path}.`);
+  return path;
+}
+
+function modulesIn(folder: string, entry: string) {
+  const others = globSync("**/*.*", { cwd: folder }).filter(
+    (name) => name !== entry && name !== "README.md" && !name.endsWith(".map"),
+  );
+  return [entry, ...others].map((name) => ({
+    type: MODULE_TYPES[extname(name)] ?? ("Text" as const),
+    path: join(folder, name),
+  }));
+}
+
+/** Miniflare has classes of its own for requests and responses. */
+function bridge(tools: Tools, handle: (request: Request) => Promise<Response>) {
+  const { Response: ToWorker } = tools.miniflare();
+  return async (sent: WorkerRequest): Promise<WorkerResponse> => {
+    const { url, method } = sent;
+    const body = method === "GET" || method === "HEAD" ? null : await sent.arrayBuffer();
+    const response = await handle(new Request(url, { method, headers: [...sent.headers], body }));
+    return new ToWorker(response.body, { status: response.status, headers: [...response.headers] });
+  };
+}
+
+/** A relay makes its configuration on first use. */
+async function firstReport(url: string, reported: Promise<Report>, logs: string[]): Promise<Report> {
+  const signal = AbortSignal.timeout(REPORT_MS);
+  const answer = await fetch(`${url}/health`, { signal }).then(
+    async (response) => `${response.status} ${(await response.text()).slice(0, 300)}`,
+    () => "nothing",
+  );
+  const timeUp = new Promise<undefined>((done) =>
+    signal.aborted ? done(undefined) : signal.addEventListener("abort", () => done(undefined)),
+  );
+  const report = await Promise.race([reported, timeUp]);
+  if (report) return report;
+  throw new Error(
+    [
+      `GET ${new URL(`${url}/health`).pathname} did not reach a relay. The Worker answered: ${answer}`,
+      `If it serves the relay under a path, give that path. It must import the agui-relay in ${dirname(ownModule("package"))}.`,
+      ...logs,
+    ].join("\n"),
+  );
+}
