@@ -6,9 +6,11 @@ import { schemaViolation } from "../base/json-schema.ts";
 import { type ApprovalRule, namesTool } from "../config/approvals.ts";
 import { type Caller, missingScopes } from "../config/caller.ts";
 import type { Limits } from "../config/limits.ts";
-import type { DecidedCall } from "../protocol/decided-calls.ts";
+import type { Conversation } from "../protocol/conversation.ts";
+import { type DecidedCall, decidedCalls } from "../protocol/decided-calls.ts";
 import { type Lock, lockedCallIds, lockedTools, refusedCallIds } from "../protocol/ledger.ts";
 import { hasPlaceholder } from "../protocol/placeholder.ts";
+import type { ExpectedApprovers } from "../wire/approvals.ts";
 import type { ThreadView } from "./messages.ts";
 
 /** Some decoders, such as Go's, take `Amount` for `amount`. */
@@ -59,13 +61,13 @@ export function skipsUnless(lock: Lock, rules: ApprovalRule[]): boolean {
 
 /**
  * Of the rules for an interrupt, those that no `unless` lifts. `calls` is undefined if the answer leaves their
- * arguments in doubt. A guess never lifts a rule, since it might be wrong.
+ * arguments in doubt. A guess never lifts a rule, since it might be wrong. Nor does a function, with no `caller`.
  */
 export function bindingRules(
   lock: Lock,
   rules: ApprovalRule[],
   calls: (DecidedCall | undefined)[] | undefined,
-  caller: Caller,
+  caller: Caller | undefined,
 ): { binding: ApprovalRule[]; hookFailed: boolean } {
   if (!calls || !isKnown(lock, rules)) return { binding: rules, hookFailed: false };
   let hookFailed = false;
@@ -74,6 +76,7 @@ export function bindingRules(
     if (!unless || !call || !isObject(args)) return false;
     if (hasPlaceholder(JSON.stringify(args)) || hasRepeatedKey(call.text, foldCase)) return false;
     if (typeof unless !== "function") return schemaViolation(unless, args) === undefined;
+    if (!caller) return false;
     const result = ask(() => unless(structuredClone(args), caller));
     hookFailed ||= typeof result !== "boolean";
     return result === true;
@@ -86,6 +89,26 @@ export function bindingRules(
   };
   const binding = rules.filter((rule) => !rule.unless || !isLifted(rule));
   return { binding, hookFailed };
+}
+
+/** Who must agree after the owner, if the call is approved as it stands. It is shown, and decides nothing. */
+export function expectedApprovers(
+  lock: Lock,
+  rules: ApprovalRule[],
+  conversation: Conversation,
+): ExpectedApprovers[] {
+  const applying = rulesFor(lock, rules);
+  if (lock.suppressed || !applying.some(({ approvers }) => approvers)) return [];
+  const { binding } = bindingRules(lock, applying, decidedCalls(lock, {}, conversation), undefined);
+  return binding.flatMap(({ approvers, unless }) =>
+    approvers
+      ? {
+          count: approvers.count,
+          scopes: approvers.scopes,
+          ...(typeof unless === "function" && { mayBeExempt: true }),
+        }
+      : [],
+  );
 }
 
 /** What one of a rule's functions returns, or undefined if it throws. */

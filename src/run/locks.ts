@@ -1,4 +1,5 @@
 import type { Interrupt, RunFinishedEvent, ToolCall } from "@ag-ui/core";
+import { expectedApprovers } from "../admission/rules.ts";
 import { declaredTools, isGated } from "../config/agent.ts";
 import { type Limits, overLimit } from "../config/limits.ts";
 import { holdsCredentialForm, WITHHELD_QUESTION } from "../guard/credential-forms.ts";
@@ -79,7 +80,16 @@ export function raiseLocks(sources: LockSources): Lock[] {
   ];
   if (new Set(locks.map((lock) => lock.interrupt.id)).size < locks.length)
     throw invalidUpstream("two interrupts with one id");
-  return locks;
+  return locks.map((lock) => withApprovers(lock, sources));
+}
+
+/** Lets a dialog say beforehand that the owner's yes will not be enough. */
+function withApprovers(lock: Lock, { filters, conversation }: LockSources): Lock {
+  const approvers = expectedApprovers(lock, filters.agent.approvals, conversation);
+  if (approvers.length === 0) return lock;
+  const { metadata } = lock.interrupt;
+  const relay = { ...metadata?.relay, approvers };
+  return { ...lock, interrupt: { ...lock.interrupt, metadata: { ...metadata, relay } } };
 }
 
 function tiesFor(questions: Question[], sources: LockSources): Tie[][] {

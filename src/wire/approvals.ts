@@ -62,6 +62,15 @@ export const approvalSchema = z.strictObject(approval);
 /** A request that waits for approvers. */
 export interface Approval extends Body<typeof approval> {}
 
+/** An entry of an interrupt's `metadata.relay.approvers`: who must agree after the owner. */
+export interface ExpectedApprovers {
+  count: number;
+  /** What each of them must have. */
+  scopes: string[];
+  /** The rule's `unless` is a function, which is asked only once the owner answers. */
+  mayBeExempt?: boolean;
+}
+
 const approvalPage = {
   /** Oldest first. A page may be short or empty and yet not be the last. */
   approvals: z.array<z.ZodType<Approval>>(approvalSchema),
