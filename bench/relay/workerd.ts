@@ -88,6 +88,9 @@ export async function startWorkerd(entry, options) {
   return {
     url: `http://127.0.0.1:${port}`,
     inspector,
+    hasDied: () => child.exitCode !== null || child.signalCode !== null,
+    /** The end of what it wrote to stderr. */
+    log: () => log,
     /** User and system time of all its threads, which Linux counts in hundredths of a second. */
     cpuMs() {
       const fields = status("stat").split(") ")[1].split(" ");

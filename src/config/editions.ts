@@ -27,6 +27,7 @@ export const EDITION_DEFAULTS: Record<Edition, EditionDefaults> = {
       requestBytes: 10 * MI,
       followedThreads: 32,
       unreadBytes: 16 * MI,
+      memoryBytes: 64 * MI,
     },
   },
 };

@@ -12,6 +12,8 @@ import { EvictingText } from "./evicting-text.ts";
 interface Overflow {
   text: EvictingText;
   maxBytes: number;
+  /** Told how many bytes have arrived. Reading waits for it. */
+  makeRoom?(bytes: number): Promise<void> | undefined;
 }
 
 /** Reads a JSON body, refusing it as soon as it is known to be too large. */
@@ -39,17 +41,19 @@ export async function readJson(
   return value;
 }
 
-async function readText(request: Request, limits: Limits, { text, maxBytes }: Overflow): Promise<string> {
+async function readText(request: Request, limits: Limits, overflow: Overflow): Promise<string> {
+  const { text, maxBytes, makeRoom } = overflow;
   const decoder = new TextDecoder("utf-8", { fatal: true, ignoreBOM: false });
   let bytes = 0;
   try {
     for await (const chunk of request.body ?? []) {
       bytes += chunk.length;
+      await makeRoom?.(bytes);
       text.push(decoder.decode(chunk, { stream: true }));
       const excess = bytes - limits.requestBytes;
       if (bytes > maxBytes || (excess > 0 && !text.evict(excess))) throw tooLarge(limits, "requestBytes");
     }
-    return text.toString() + decoder.decode();
+    return text.take() + decoder.decode();
   } catch (error) {
     throw error instanceof RelayError
       ? error

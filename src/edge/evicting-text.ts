@@ -40,9 +40,12 @@ export class EvictingText {
     return this.evictedChars >= chars;
   }
 
-  toString(): string {
+  /** The whole text. Its pieces are let go, so call it once. */
+  take(): string {
     if (this.evictedChars > 0) this.evict(0);
-    return [...this.#parts, this.#tail, this.#open ?? "", ...this.#unscanned].join("");
+    const rest = [this.#tail, this.#open ?? ""];
+    [this.#tail, this.#open] = ["", undefined];
+    return [...this.#parts.splice(0), ...rest, ...this.#unscanned.splice(0)].join("");
   }
 
   get #isEvictable(): boolean {

@@ -1,4 +1,6 @@
+import { MemoryClaim } from "../../durable-objects/memory-budget.ts";
 import { checkId } from "../admission/input.ts";
+import { ownerKey } from "../config/caller.ts";
 import { traceHeadersOf } from "../upstream/trace.ts";
 import { parseThreadChange, readJson } from "./body.ts";
 import type { Exchange } from "./exchange.ts";
@@ -11,9 +13,19 @@ import { issueTicket } from "./tickets.ts";
 const REFUSED_CLOSE_CODE = 4000;
 
 export async function postRun(exchange: Exchange): Promise<Response> {
-  const { request, runtime } = exchange;
   const { key } = exchange.agent();
-  return submitRun(exchange, key, await readRunInput(request, runtime.config.limits), {
+  const claim = new MemoryClaim("bodies", ownerKey(exchange.caller), exchange.runtime.config.limits);
+  try {
+    return await readAndSubmit(exchange, key, claim);
+  } finally {
+    claim.release();
+  }
+}
+
+/** It does not await the thread's answer, so that the parsed body is let go while the thread makes room for it. */
+async function readAndSubmit(exchange: Exchange, agent: string, claim: MemoryClaim): Promise<Response> {
+  const { request, runtime } = exchange;
+  return submitRun(exchange, agent, await readRunInput(request, runtime.config.limits, claim), {
     cursor: cursorOf(exchange),
     ...traceHeadersOf(request),
     respondAsync: /\brespond-async\b/i.test(request.headers.get("Prefer") ?? ""),

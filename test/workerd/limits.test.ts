@@ -4,6 +4,7 @@ import { DEFAULT_LIMITS } from "../../src/config/limits.ts";
 import { ANSWER_CASES } from "../limits/answers.ts";
 import { APPROVAL_CASES } from "../limits/approvals.ts";
 import { GUARD_CASES } from "../limits/guard.ts";
+import { MEMORY_CASES } from "../limits/memory.ts";
 import { OUTBOX_CASES } from "../limits/outbox.ts";
 import { QUEUE_CASES } from "../limits/queue.ts";
 import { QUOTA_CASES } from "../limits/quotas.ts";
@@ -20,6 +21,7 @@ const CASES = [
   ...ANSWER_CASES,
   ...APPROVAL_CASES,
   ...GUARD_CASES,
+  ...MEMORY_CASES,
   ...OUTBOX_CASES,
   ...QUEUE_CASES,
   ...QUOTA_CASES,
