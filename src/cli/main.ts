@@ -32,16 +32,19 @@ const COMMANDS: Record<string, Command> = {
     },
   },
   token: {
-    usage: 'token [--user NAME] [--scope "a b"] [--audience NAME] [--tenant NAME]',
+    usage: 'token [--user NAME] [--scope "a b"] [--audience NAME] [--tenant NAME] [--claim NAME=VALUE]',
     about: [
       "Prints a one-hour token for wrangler dev, signed with AUTH_SECRET from .dev.vars.",
       "--audience NAME In place of AUTH_AUDIENCE, such as the one in OPERATOR_AUTH.",
       "--tenant NAME   For the claim that AUTH_TENANT_CLAIM names. By default local-tenant.",
+      "--claim N=V     Any other, such as plan=pro, limit=500 or roles=[a,b]. May be repeated.",
     ].join("\n      "),
     run(args) {
       const options = {
         user: { type: "string", default: "local-user" },
-        scope: { type: "string", default: "" },
+        scope: { type: "string", multiple: true },
+        claim: { type: "string", multiple: true },
+        claims: { type: "string", multiple: true },
         audience: { type: "string" },
         tenant: { type: "string" },
       } as const;
