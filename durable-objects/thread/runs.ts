@@ -354,10 +354,12 @@ export class Runs {
     outcome: "withdrawn" | "expired" = "withdrawn",
     owner?: Caller,
   ): void {
+    const spans = this.#tracer.beginQueued(store, runId);
     this.#storage.write(() => {
       if (store.resuming?.runId === runId) this.approvals.abandon(store, outcome, owner);
       this.#dequeue(store, runId, terminal);
     });
+    this.#tracer.end(spans, terminal, this.#auditor(store, store.run(runId)));
     this.advance();
   }
 

@@ -9,6 +9,8 @@ import type { ThreadStore } from "./store.ts";
 /** How many spans may wait for a slow collector. */
 const WAITING_SPANS = 2000;
 
+type Beginning = Pick<StartedRun, "trace" | "runId" | "startedAt" | "resets">;
+
 /** Exports each traced run of one thread when it ends. Spans are not stored, and not sent twice. */
 export class Tracer {
   readonly #config: Config;
@@ -22,7 +24,7 @@ export class Tracer {
   }
 
   /** Undefined if the run is not traced. */
-  begin(store: ThreadStore, { trace, runId, startedAt, resets = 0 }: StartedRun): RunSpans | undefined {
+  begin(store: ThreadStore, { trace, runId, startedAt, resets = 0 }: Beginning): RunSpans | undefined {
     if (!this.#config.telemetry || !trace?.spanId) return undefined;
     const { agent: key, threadId } = store.header;
     const agent = { key, url: this.#config.agents.get(key)?.url };
@@ -35,6 +37,14 @@ export class Tracer {
       wasReset: resets > 0,
     };
     return new RunSpans(run, (id) => store.conversation.shown.call(id)?.call.function.name);
+  }
+
+  /** For a run that is about to leave the queue without starting. Its span is its wait. */
+  beginQueued(store: ThreadStore, runId: string): RunSpans | undefined {
+    const entry = this.#config.telemetry && store.state.queue.find((queued) => queued.runId === runId);
+    return (
+      entry && this.begin(store, { trace: store.queuedJob(runId).job.trace, runId, startedAt: entry.queuedAt })
+    );
   }
 
   end(spans: RunSpans | undefined, terminal: TerminalEvent, auditor: Auditor): void {

@@ -10,6 +10,8 @@ import type { Trace } from "../upstream/trace.ts";
 const MAX_CHILDREN = 500;
 const NAME_CHARS = 128;
 
+type TokenCount = "inputTokens" | "outputTokens" | "cachedInputTokens" | "cacheWriteInputTokens";
+
 interface Child {
   operation: "execute_tool" | "invoke_agent";
   id: string;
@@ -19,6 +21,8 @@ interface Child {
   start: number;
   /** The latest that is known: for a call, when its arguments were whole, and then when its result came. */
   end?: number;
+  /** Whether it has had its result, or its outcome. */
+  isDone?: boolean;
   error?: string | undefined;
 }
 
@@ -59,7 +63,7 @@ export class RunSpans {
         parent: subagentKey(subagentRunId),
         start: now,
       });
-    } else if (event.type === EventType.TOOL_CALL_END) this.#close(callKey(event.toolCallId), now);
+    } else if (event.type === EventType.TOOL_CALL_END) this.#argumentsEnded(event.toolCallId, now);
     else if (event.type === EventType.TOOL_CALL_RESULT) {
       const id = event.toolCallId;
       const name = this.#toolOf(id);
@@ -85,10 +89,16 @@ export class RunSpans {
   finish(terminal: TerminalEvent, now: number): Span[] {
     const { trace, agent, threadId, runId, startedAt } = this.#run;
     const { usage = [] } = terminal;
-    const sum = (field: "inputTokens" | "outputTokens"): number | undefined =>
+    const status = statusAfter(terminal);
+    // A sum beyond 64 bits would make a collector refuse the whole batch.
+    const sum = (field: TokenCount): number | undefined =>
       usage.some((used) => used[field] !== undefined)
-        ? usage.reduce((total, used) => total + (used[field] ?? 0), 0)
+        ? Math.min(
+            usage.reduce((total, used) => total + (used[field] ?? 0), 0),
+            Number.MAX_SAFE_INTEGER,
+          )
         : undefined;
+    const server = URL.parse(agent.url ?? "");
     const root: Span = {
       traceId: trace.traceId,
       spanId: trace.spanId,
@@ -101,21 +111,31 @@ export class RunSpans {
       error: terminal.type === EventType.RUN_ERROR ? errorCodeOf(terminal.code) : undefined,
       attributes: {
         "gen_ai.operation.name": "invoke_agent",
-        "gen_ai.provider.name": usage.find(({ provider }) => provider)?.provider ?? "ag-ui",
+        "gen_ai.provider.name":
+          usage.find(({ provider }) => provider)?.provider?.slice(0, NAME_CHARS) ?? "ag-ui",
         "gen_ai.agent.name": agent.key,
         "gen_ai.conversation.id": threadId,
-        "gen_ai.response.model": usage.length === 1 ? usage[0]?.model : undefined,
+        "gen_ai.response.model": usage.length === 1 ? usage[0]?.model?.slice(0, NAME_CHARS) : undefined,
         "gen_ai.usage.input_tokens": sum("inputTokens"),
         "gen_ai.usage.output_tokens": sum("outputTokens"),
+        "gen_ai.usage.cache_read.input_tokens": sum("cachedInputTokens"),
+        "gen_ai.usage.cache_creation.input_tokens": sum("cacheWriteInputTokens"),
         "gen_ai.response.time_to_first_chunk": this.#firstDeltaAt && {
           seconds: (this.#firstDeltaAt - startedAt) / 1000,
         },
-        "server.address": URL.parse(agent.url ?? "")?.hostname,
+        "server.address": server?.hostname,
+        "server.port": server ? Number(server.port || (server.protocol === "https:" ? 443 : 80)) : undefined,
         "agui.run.id": runId,
-        "agui.run.status": statusAfter(terminal),
+        "agui.run.status": status,
       },
     };
-    return [root, ...[...this.#children].map(([key, child]) => this.#spanOf(key, child, now))];
+    // What was under way when a run broke off is the first thing to look for in its trace.
+    const brokeOff = status === "failed" || status === "cancelled";
+    const cut = { end: now, error: status === "failed" ? "run_ended" : undefined };
+    const children = [...this.#children].map(([key, child]) =>
+      this.#spanOf(key, brokeOff && !child.isDone ? { ...child, ...cut } : child, now),
+    );
+    return [root, ...children];
   }
 
   #spanOf(
@@ -123,13 +143,14 @@ export class RunSpans {
     { operation, id, name, parent, start, end, error }: Child,
     now: number,
   ): Span {
-    const { traceId, spanId: rootId } = this.#run.trace;
+    const { traceId, spanId: rootId, state } = this.#run.trace;
     const idOf = (child: string | undefined): string => hexDigest(`${rootId} ${child}`).slice(0, 16);
     const [shortId, shortName] = [id.slice(0, NAME_CHARS), name.slice(0, NAME_CHARS)];
     return {
       traceId,
       spanId: idOf(key),
       parentId: this.#children.has(parent) ? idOf(parent) : rootId,
+      state,
       name: `${operation} ${shortName}`,
       kind: "internal",
       start,
@@ -150,8 +171,13 @@ export class RunSpans {
     this.#children.set(key, this.#children.has(child.parent) ? child : { ...child, parent: undefined });
   }
 
+  #argumentsEnded(toolCallId: string, now: number): void {
+    const child = this.#children.get(callKey(toolCallId));
+    if (child && !child.isDone) child.end = now;
+  }
+
   #close(key: string | undefined, end: number, error?: string): void {
     const child = this.#children.get(key);
-    if (child) this.#children.set(key, { ...child, end, error: error ?? child.error });
+    if (child) this.#children.set(key, { ...child, end, isDone: true, error: error ?? child.error });
   }
 }

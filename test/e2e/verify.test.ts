@@ -78,6 +78,16 @@ describe("an export verifies, under today's key alone,", () => {
     await expect(verify([...files, forked, "--keys", JWKS])).rejects.toThrow("repeated");
   });
 
+  it("as of the latest of several heads that end alike, in any order", async () => {
+    const later = await headOf(CHAIN, { iat: 1_800_086_400 });
+    const files = [file(page(CHAIN)), file(page(CHAIN, later))];
+    for (const given of [files, files.toReversed()]) {
+      const saved = join(folder, crypto.randomUUID());
+      expect(await verify([...given, "--keys", JWKS, "--save-head", saved])).toContain("as of 2027-01-16");
+      expect(readFileSync(saved, "utf8").trim()).toBe(later);
+    }
+  });
+
   it("when the chain grew during it, or the relay was renamed", async () => {
     const longer = await extend(CHAIN, 1, KEY, { iss: "renamed" });
     expect(await check([PAGES[0], page(longer.slice(3), await headOf(longer))])).toContain("receipts 1 to 6");

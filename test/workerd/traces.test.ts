@@ -1,7 +1,21 @@
 import { describe, expect, it } from "vitest";
+import { RunSpans } from "../../src/run/spans.ts";
 import { ASK, resolve } from "../support/approvals.ts";
-import { until } from "../support/client.ts";
-import { call, delta, interrupted, open, result, run, say, started, state, user } from "../support/events.ts";
+import { sleep, until } from "../support/client.ts";
+import {
+  call,
+  delta,
+  finished,
+  interrupted,
+  open,
+  result,
+  run,
+  say,
+  started,
+  state,
+  user,
+} from "../support/events.ts";
+import { choose, message, scriptedHook } from "../support/queue.ts";
 import { Receiver, status } from "../support/receiver.ts";
 import { startRelay, threadObject } from "../support/relay.ts";
 
@@ -84,6 +98,77 @@ describe("a traced run", () => {
     ]);
   });
 
+  it("has only the counts that the agent gave, and none that a collector would refuse", async () => {
+    const { url, exported } = collector();
+    const { agent, client } = await startRelay({ telemetry: { url } });
+    const most = Number.MAX_SAFE_INTEGER;
+    const usages = [
+      [{ model: "m".repeat(500), totalTokens: 5 }],
+      [{ outputTokens: 0 }],
+      [{ model: "a", inputTokens: most }, { model: "b", inputTokens: most }, { model: "c" }],
+    ];
+    for (const usage of usages) {
+      agent.reply(started(), finished({ usage }));
+      await client.run();
+    }
+    const spans = await exported(3);
+    expect(
+      spans.map((span) => [span["gen_ai.usage.input_tokens"], span["gen_ai.usage.output_tokens"]]),
+    ).toEqual([
+      [undefined, undefined],
+      [undefined, "0"],
+      [String(most), undefined],
+    ]);
+    expect(spans[0]["gen_ai.response.model"]).toHaveLength(128);
+  });
+
+  it("marks the calls and subagents that its failure cut off", async () => {
+    const { url, exported } = collector();
+    const { agent, client } = await startRelay({ telemetry: { url } });
+    const researcher = { type: "SUBAGENT_STARTED", subagentRunId: "s", name: "researcher" };
+    const answer = agent
+      .hold()
+      .send(started(), call("a", "done", "{}"), result("a", "1"), call("b", "hung", "{}"), researcher);
+    const stream = await client.start({});
+    await stream.until(({ events }) => events.some(({ type }) => type === "SUBAGENT_STARTED"));
+    await sleep(20);
+    answer.cut();
+    const [root, ...children] = await exported();
+    expect(children.map((span) => [span["error.type"], span.endTimeUnixNano === root.endTimeUnixNano])).toEqual(
+      [
+        [undefined, false],
+        ["run_ended", true],
+        ["run_ended", true],
+      ],
+    );
+  });
+
+  it("has its span even if it is refused or cancelled in the queue", async () => {
+    const { url, exported } = collector();
+    const { beforeRun, verdicts } = scriptedHook();
+    const { agent, client } = await startRelay({ telemetry: { url }, beforeRun });
+    const answer = agent.hold().send(started());
+    await client.start(message("live"));
+    verdicts.refused = false;
+    for (const runId of ["refused", "cancelled"])
+      await client.start(message(runId, choose("queue")), within("01"));
+    await client.cancel("cancelled");
+    answer.end(finished());
+    const spans = await exported(3);
+    expect(
+      spans.map((span) => [
+        span["agui.run.id"],
+        span["agui.run.status"],
+        span["error.type"],
+        span.parentSpanId,
+      ]),
+    ).toEqual([
+      ["cancelled", "cancelled", undefined, PARENT],
+      ["live", "completed", undefined, undefined],
+      ["refused", "failed", "forbidden", PARENT],
+    ]);
+  });
+
   it("is exported as an error if a reset ends it", async () => {
     const { url, exported } = collector();
     const { agent, client } = await startRelay({ telemetry: { url } });
@@ -94,6 +179,19 @@ describe("a traced run", () => {
     const spanId = agent.requests[0].headers.traceparent.split("-")[2];
     expect(await exported()).toMatchObject([{ spanId, "error.type": "relay_restarted", status: { code: 2 } }]);
   });
+});
+
+it("a child's error outlasts whatever closes it again", () => {
+  const traced = { trace: { traceId: TRACE, spanId: PARENT }, agent: { key: "a" }, startedAt: 1 };
+  const spans = new RunSpans(traced, () => undefined);
+  const [start, end] = call("c", "pay");
+  const sub = { subagentRunId: "s", name: "researcher" };
+  const events = [
+    ...[start, { ...result("c", ""), metadata: { relay: { error: "Cancelled." } } }, end, result("c", "")],
+    ...["SUBAGENT_STARTED", "SUBAGENT_ERROR", "SUBAGENT_FINISHED"].map((type) => ({ type, ...sub })),
+  ];
+  for (const event of events) spans.observe(event, 2);
+  expect(spans.finish(finished(), 3).map(({ error }) => error)).toEqual([undefined, "not_run", "agent_error"]);
 });
 
 it("sampling follows the client, and else sampleRatio", async () => {
