@@ -20,3 +20,10 @@ export interface ProjectOptions {
 
 /** Text, or JSON as `[vars]` can hold it. */
 export type Variable = string | number | boolean | null | Variable[] | { [key: string]: Variable };
+
+/** Tests are often plain JavaScript, where a misspelt `scopes` would make a refusal prove nothing. */
+export function requireKnownKeys(options: object, known: string[]): void {
+  const stray = Object.keys(options).find((key) => !known.includes(key));
+  if (stray !== undefined)
+    throw new TypeError(`There is no option "${stray}". These exist: ${known.join(", ")}.`);
+}

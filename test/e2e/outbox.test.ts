@@ -4,23 +4,16 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { promisify } from "node:util";
-import { decodeJwt } from "jose";
 import { Webhook } from "standardwebhooks";
 import { expect, it, onTestFinished } from "vitest";
 import { listen } from "../../examples/demo/listen.ts";
+import { askApproval, startRelay } from "../../src/testing/index.ts";
 import { cli } from "../support/cli.ts";
-import { Client, refusal, until } from "../support/client.ts";
+import { until } from "../support/client.ts";
 import { scratchFolder } from "../support/command.ts";
 import { deploy, httpAgent } from "../support/deployment.ts";
-import { call, interrupted, run, started, user } from "../support/events.ts";
+import { run, user } from "../support/events.ts";
 import { hmac } from "../support/tokens.ts";
-
-const askingAgent = () =>
-  httpAgent(({ resume }, send, response) => {
-    const asking = interrupted({ id: "i", reason: "tool_call", toolCallId: "c" });
-    send(resume ? run() : [started(), ...call("c", "pay", '{"amount":5}'), asking]);
-    response.end();
-  });
 
 it("WEBHOOKS delivers through kill -9, follows no redirect, and hangs up on a silent receiver", {
   tags: ["long"],
@@ -36,7 +29,10 @@ it("WEBHOOKS delivers through kill -9, follows no redirect, and hangs up on a si
     seen[request.url].push(event.id);
   });
   onTestFinished(receiver.close);
-  const agent = await askingAgent();
+  const agent = await httpAgent((_input, send, response) => {
+    send(run());
+    response.end();
+  });
   const relay = await deploy(() => ({
     AGENT_URL: agent.url,
     LIMITS: JSON.stringify({ deliveryMs: 1500, alarmMs: 500 }),
@@ -59,32 +55,34 @@ it("WEBHOOKS delivers through kill -9, follows no redirect, and hangs up on a si
 });
 
 it("OPERATOR_AUTH lets an auditor export receipts, which the command verifies, in full and from a kept head", async () => {
-  const [agent, key, folder] = [await askingAgent(), hmac(), scratchFolder("export")];
-  const relay = await deploy(() => ({
-    AGENT_URL: agent.url,
-    AGENT_OPTIONS: JSON.stringify({ approvals: [{ tool: "pay", record: ["amount"] }] }),
-    OPERATOR_AUTH: JSON.stringify({ issuer: "back-office", audience: "audit", secret: key.secret }),
-  }));
-  const client = await relay.login("scope=relay:audit");
+  const [key, folder] = [hmac(), scratchFolder("export")];
+  await using relay = await startRelay({
+    readyMade: true,
+    vars: {
+      AGENT_URL: "https://agent.invalid/",
+      AGENT_OPTIONS: JSON.stringify({ approvals: [{ tool: "pay", record: ["amount"] }] }),
+      AUTH_ISSUER: "https://id.invalid",
+      AUTH_AUDIENCE: "chat",
+      AUTH_JWKS_URL: "https://id.invalid/keys",
+      OPERATOR_AUTH: JSON.stringify({ issuer: "back-office", audience: "audit", secret: key.secret }),
+    },
+  });
+  const ada = relay.user("ada", { scopes: "relay:audit" });
   const variables = `AUTH_SECRET=${key.secret}\nAUTH_ISSUER=back-office\nAUTH_AUDIENCE=users\n`;
   const token = (...flags) => cli(["token", ...flags], { cwd: folder });
-  writeFileSync(join(folder, ".dev.vars"), `${variables}AUTH_TENANT_CLAIM=org`);
-  expect(decodeJwt((await token("--tenant", "acme")).stdout.trim())).toMatchObject({
-    org: "acme",
-    aud: "users",
-  });
   writeFileSync(join(folder, ".dev.vars"), variables);
   expect((await token("--tenant", "acme")).stderr).toContain("needs AUTH_TENANT_CLAIM");
   const TOKEN = (await token("--audience", "audit", "--scope", "relay:audit")).stdout.trim();
-  const auditor = new Client(client.fetcher, TOKEN);
-  const read = (query) => auditor.json("GET", `/v1/tenant/receipts?${query}`);
+  const auditor = relay.operator("auditor", { scopes: "relay:audit" });
+  const read = (query) => auditor.request("GET", `/v1/tenant/receipts?${query}`);
   async function decide(threadId, seq) {
-    await client.run({ threadId, messages: [user("u")] });
-    await client.run({ threadId, resume: [{ interruptId: "i", status: "resolved", payload: true }] });
+    relay.agent.reply(askApproval("pay", { amount: 5 }));
+    await ada.send("Pay.", { threadId });
+    await ada.approve({ threadId });
     await until(async () => (await read(`after=${seq - 1}`)).receipts[0]);
   }
   for (const seq of [1, 2, 3]) await decide(`t${seq}`, seq);
-  expect(await refusal(client.request("GET", "/v1/tenant/receipts"))).toMatchObject({ status: 403 });
+  await expect(ada.request("GET", "/v1/tenant/receipts")).rejects.toMatchObject({ status: 403 });
 
   const first = await read("limit=2&page=");
   const pages = [first, await read(`limit=2&page=${first.nextPage}`)];

@@ -24,7 +24,9 @@ const WRANGLER = resolve("node_modules/wrangler/bin/wrangler.js");
 const TSC = resolve("node_modules/typescript/bin/tsc");
 const execute = async (command, args, cwd) => (await promisify(execFile)(command, args, { cwd })).stdout;
 
-const pack = async () => {
+let packed = null;
+const pack = () => (packed ??= packOnce());
+const packOnce = async () => {
   await execute("npm", ["pack", "--pack-destination", scratch], root);
   return join(
     scratch,
@@ -38,6 +40,31 @@ it("passes publint", async () => {
   await expect(
     execute(process.execPath, ["node_modules/publint/src/cli.js", "--strict"], root),
   ).resolves.toContain("All good");
+});
+
+it("the docs' ten-line policy test passes in an empty folder, and fails when its rule is removed", async () => {
+  const folder = mkdtempSync(join(scratch, "policy-"));
+  const wrangler = `wrangler@${JSON.parse(readFileSync("node_modules/wrangler/package.json", "utf8")).version}`;
+  await execute("npm", ["init", "-y"], folder);
+  await execute(
+    "npm",
+    ["install", "--no-audit", "--no-fund", "--prefer-offline", await pack(), wrangler],
+    folder,
+  );
+  await execute("npx", ["--no-install", "agui-relay", "init"], folder);
+  const page = readFileSync(join(folder, "node_modules/agui-relay/docs/policy-tests.md"), "utf8");
+  const [worker, policyTest] = [...page.matchAll(/```[jt]s\n(.*?)```/gs)].map(([, code]) => code);
+  expect(policyTest.trim().split("\n")).toHaveLength(10);
+  writeFileSync(join(folder, "policy.test.mjs"), policyTest);
+  const testWith = (source) => {
+    writeFileSync(join(folder, "src/worker.ts"), source);
+    return execute(process.execPath, ["--test", "--test-reporter=tap"], folder);
+  };
+  expect(await testWith(worker)).toContain("# pass 1");
+  await expect(testWith(worker.replace(/ *approvals: .*\n/, ""))).rejects.toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining("Missing expected rejection"),
+  });
 });
 
 // The git install takes the last commit, not the working tree.
@@ -67,6 +94,13 @@ describe.each([
       'for (const entry of ["agent", "agent/node", "client", "approvals", "react"]) console.log(Object.keys(await import("agui-relay/" + entry)))';
     expect(await execute(process.execPath, ["--input-type=module", "-e", names], folder)).toMatch(
       /createVerifier.*relayAgentListener.*RelayAgent.*Inbox.*useRelay/s,
+    );
+  });
+
+  it("brings no wrangler, and says so where one is needed", async () => {
+    const script = 'await (await import("agui-relay/testing")).startRelay({ readyMade: true })';
+    await expect(execute(process.execPath, ["--input-type=module", "-e", script], folder)).rejects.toThrow(
+      "npm install --save-dev wrangler",
     );
   });
 
@@ -146,6 +180,10 @@ describe.each([
     const wrong = (code) => `// @ts-expect-error\n${code}\n`;
     const sources = {
       "server.ts": `import { createRelay } from "agui-relay";\n${wrong("createRelay(() => ({ auth: 1 }));")}`,
+      "policy.ts": `import { startRelay } from "agui-relay/testing";
+const ada = (await startRelay()).user("ada");
+(await ada.vote((await ada.approve()).approval)).run?.text.length;
+${wrong("startRelay({ enviroment: 1 });")}${wrong("(await ada.send()).txt;")}`,
       "client.ts": 'export type * from "agui-relay/client";',
       "app.ts": `import { createVerifier } from "agui-relay/agent";
 import { RelayAgent } from "agui-relay/client";
@@ -164,6 +202,7 @@ ${wrong("createVerifier({});")}${wrong("new RelayAgent({ url: 1 });")}${wrong("u
       await check("--lib", "es2024", "--types", "@cloudflare/workers-types", "server.ts", "src/worker.ts"),
     ).toBe("");
     expect(await check("--lib", "es2023,dom", "app.ts")).toBe("");
+    expect(await check("--lib", "es2023,esnext.disposable,dom", "policy.ts")).toBe("");
 
     const loaded = (await check("--lib", "es2023,dom", "--listFilesOnly", "client.ts")).split("\n");
     const ours = loaded.filter((path) => path.includes("agui-relay/dist/"));
