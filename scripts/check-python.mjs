@@ -1,5 +1,5 @@
 // Lints all the Python, then checks the kit as users get it: installed by pip, with no path into the checkout.
-// Set PYTHON to try another interpreter.
+// The same environment then decodes the relay's spans. Set PYTHON to try another interpreter.
 import { spawnSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -26,10 +26,13 @@ install("pip>=25.1"); // For --group.
 // This takes the last commit, not the working tree.
 install(`agui-relay @ git+${pathToFileURL(resolve("."))}#subdirectory=python`);
 run(python, ["-c", "from agui_relay import RelayMiddleware, caller, take_approval"]);
-install("--group", "python/pyproject.toml:dev");
+install("--group", "python/pyproject.toml:dev", "--group", "python/pyproject.toml:otlp");
 install("--force-reinstall", "--no-deps", "./python");
 
 run(python, ["-m", "ruff", "check"]);
 run(python, ["-m", "ruff", "format", "--check"]);
 run(python, ["-m", "mypy"], "python");
 run(python, ["-m", "pytest", "--quiet"], "python");
+
+process.env.PYTHON = python;
+run(process.execPath, ["--test", "test/otlp/decoder.test.ts"]);
