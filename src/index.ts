@@ -3,7 +3,8 @@ import { Runtime } from "../durable-objects/runtime.ts";
 import { TenantObject } from "../durable-objects/tenant/tenant.ts";
 import { ThreadObject } from "../durable-objects/thread/thread.ts";
 import type { OwnerId, TenantId } from "./config/caller.ts";
-import type { RelayConfig } from "./config/config.ts";
+import type { Inferring, KeyErrors } from "./config/known-keys.ts";
+import type { RelayConfig } from "./config/options/relay.ts";
 import { OwnerData, type OwnerOptions, TenantData } from "./edge/operator.ts";
 import { serve } from "./edge/serve.ts";
 
@@ -12,10 +13,15 @@ export type { ErrorCode, RunErrorCode } from "./base/errors.ts";
 export type { AuditRecord } from "./config/audit-record.ts";
 export type { Identity } from "./config/auth.ts";
 export type { Caller, OwnerId, TenantId } from "./config/caller.ts";
-export type { RelayConfig, RunRequest } from "./config/config.ts";
+export type { RunRequest } from "./config/config.ts";
 export type { RelayEvent } from "./config/events.ts";
 export type { HeadersRun, OutgoingRequest, RequestSigner } from "./config/headers.ts";
 export { DEFAULT_LIMITS, type Limits } from "./config/limits.ts";
+export type { AgentConfig, ToolConfig } from "./config/options/agent.ts";
+export type { ApprovalRuleConfig } from "./config/options/approvals.ts";
+export type { AuthConfig } from "./config/options/auth.ts";
+export type { GuardOptions } from "./config/options/guard.ts";
+export type { RelayConfig, TelemetryConfig, WebhookConfig } from "./config/options/relay.ts";
 export { configFromVariables } from "./config/variables.ts";
 export type { OwnerData, OwnerOptions, TenantData, ThreadExport } from "./edge/operator.ts";
 export type { Receipt } from "./protocol/receipts.ts";
@@ -49,8 +55,17 @@ export interface Relay<Env extends object> {
 /**
  * Builds a relay. `configure` runs once per isolate, on first use; if its result is not valid, every
  * request is answered `misconfigured`, naming the key.
+ *
+ * A key that does not exist is a compile error. Give `env` its type as below: after `createRelay<Env>(`, TypeScript
+ * looks for such keys only if the function is declared to return `RelayConfig`.
+ * @example
+ * const relay = createRelay((env: Env) => ({ ...configFromVariables(env), origins: ["https://app.example"] }));
+ * export default relay.worker;
+ * export const { Thread, Owner, Tenant } = relay;
  */
-export function createRelay<Env extends object>(configure: (env: Env) => RelayConfig): Relay<Env> {
+export function createRelay<Env extends object, const Given extends RelayConfig = RelayConfig>(
+  configure: (env: Env) => Inferring<Given> & NoInfer<Record<KeyErrors<Given>, unknown>>,
+): Relay<Env> {
   const runtimes = new WeakMap<Env, Runtime>();
   let exportsTenant = false;
   const runtimeOf = (env: Env): Runtime => {

@@ -14,7 +14,7 @@ export interface AgentService {
   fetch(request: Request): Promise<Response>;
 }
 
-type FromCaller<Value> = (caller: Caller) => Value | Promise<Value>;
+export type FromCaller<Value> = (caller: Caller) => Value | Promise<Value>;
 
 /** Where LangGraph keeps its prompt and its copy of the conversation. */
 const HIDDEN_STATE_KEYS = ["messages", "tools", "copilotkit", "ag-ui"];

@@ -16,7 +16,7 @@ const answerForm = jsonObject.refine(
   'passes {} or any text, so it would match nearly every answer; give it "type" and "required", or "enum"',
 );
 
-type Exemption = JsonObject | ((args: JsonObject, caller: Caller) => boolean);
+export type Exemption = JsonObject | ((args: JsonObject, caller: Caller) => boolean);
 
 const exemption = z
   .custom<Exemption>(

@@ -22,7 +22,7 @@ export interface RunRequest {
 }
 
 /** `false` or a message refuses the run. */
-type Verdict = boolean | string | undefined;
+export type Verdict = boolean | string | undefined;
 
 const signingJwk = z.object(
   {
@@ -46,7 +46,8 @@ const signingKeys = z.preprocess(
 
 const agentKey = z.string().regex(/^[\w-]{1,64}$/, "an agent's key takes up to 64 letters, digits, _ and -");
 
-const configSchema = z.strictObject({
+/** options/ documents each key, and test/types holds the two together. */
+export const configSchema = z.strictObject({
   edition: editionSchema.default(1),
   auth: z.array(authEntrySchema).min(1),
   signingKey: signingKeys,
@@ -68,9 +69,6 @@ const configSchema = z.strictObject({
   /** Gets every event at least once. If it throws or hangs, it is called again later. */
   onEvent: hook<(event: RelayEvent) => unknown>().optional(),
 });
-
-/** What the function given to `createRelay` returns. */
-export type RelayConfig = z.input<typeof configSchema>;
 
 export interface Config extends Omit<z.output<typeof configSchema>, "auth" | "agents" | "limits"> {
   auth: AuthEntry[];

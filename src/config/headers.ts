@@ -26,7 +26,7 @@ type Values = Record<string, string>;
 export type RequestSigner = (request: OutgoingRequest) => Values | Promise<Values>;
 
 /** Called before the run begins, so a throw refuses it and spends no approval. */
-type HeadersHook = (
+export type HeadersHook = (
   caller: Caller,
   run: HeadersRun,
 ) => Values | RequestSigner | Promise<Values | RequestSigner>;

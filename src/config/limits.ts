@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { RunFailure } from "../base/errors.ts";
+import type { Limits } from "./options/limits.ts";
 
 const KI = 1024;
 export const MI = KI * KI;
@@ -78,9 +79,9 @@ const allLimits = runLimits.extend({
   receiptRetentionMs: count.min(DAY).max(36_500 * DAY),
 });
 
-export type Limits = z.output<typeof allLimits>;
+export type { Limits };
 
-/** docs/configuration.md says what each one bounds. */
+/** options/limits.ts says what each one bounds. */
 export const DEFAULT_LIMITS: Readonly<Limits> = {
   flushMs: 50,
   alarmMs: 30 * SECOND,

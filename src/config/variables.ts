@@ -2,10 +2,10 @@ import { z } from "zod";
 import { describeIssues } from "../base/issues.ts";
 import { parseJson } from "../base/json.ts";
 import { agentService } from "./agent.ts";
-import type { RelayConfig } from "./config.ts";
 import { editionSchema } from "./editions.ts";
 import { httpUrl, jsonObject, jurisdiction } from "./fields.ts";
 import { Misconfiguration, misconfigured } from "./misconfigured.ts";
+import type { RelayConfig } from "./options/relay.ts";
 
 /** Dashboards and `wrangler.toml` leave unused variables blank, and secrets often end in a newline. */
 function tidy(value: unknown): unknown {
