@@ -72,6 +72,8 @@ export interface StartedRun extends BaseRecord, FirstPost {
   resets?: number;
   /** The messages that it had added when it ended. `messageIds` has only those of its request. */
   addedIds?: string[];
+  /** The user message that it cut the thread back to. */
+  rewindTo?: string | undefined;
   usage?: TokenUsage[];
   decisions?: RunSummary["decisions"];
   subagents?: RunSummary["subagents"];

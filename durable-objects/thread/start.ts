@@ -68,6 +68,7 @@ export function writeStart(store: ThreadStore, prepared: PreparedRun, filters: F
     actor: label.actor,
     status: "running",
     messageIds: [...admission.results, ...admission.users].map(({ id }) => id),
+    rewindTo: admission.rewind?.messageId,
     nonMessageDigest: prepared.nonMessageDigest,
     // The Owner tells a run that it has counted by this, so no two are the same.
     startedAt: Math.max(Date.now(), (previous?.startedAt ?? 0) + 1),

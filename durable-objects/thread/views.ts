@@ -243,6 +243,7 @@ function summaryOf(run: RunRecord, store: ThreadStore): RunSummary {
     traceId,
     actor,
     messageIds: started?.addedIds ?? messageIds,
+    rewindTo: started?.rewindTo,
     decisions: started?.decisions ?? [],
     subagents: started?.subagents ?? [],
   };

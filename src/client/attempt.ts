@@ -9,7 +9,7 @@ const STEADY_MS = 2000;
 /** One try at a request or a stream, which ends when it falls silent. */
 export class Attempt {
   readonly options: RelayOptions;
-  readonly stallMs: number;
+  stallMs: number;
   /** It got somewhere, so its failure starts a new count. */
   progressed = false;
   /** It was dropped because the network or the app returned, so the next need not wait. */
@@ -62,7 +62,12 @@ export class Attempt {
   }
 
   /** Sends a request with a fresh token. Throws unless it succeeds. */
-  async request(method: string, url: string, body?: string, extra?: [string, string]): Promise<Response> {
+  async request(
+    method: string,
+    url: string,
+    body?: string | Blob,
+    extra?: [string, string],
+  ): Promise<Response> {
     const { token, credentials, fetch: send = fetch } = this.options;
     const headers = new Headers(this.options.headers);
     const bearer = await token?.({ expired: this.#expired });

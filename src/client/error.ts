@@ -12,7 +12,7 @@ interface Circumstances {
 
 /**
  * `code` is the relay's own, or `gave_up`, or `bad_response` for an answer that is not the relay's. `bad_options`
- * is a mistake in the options. `takeBack()` adds `already_started`, `not_queued` and `cancelled`.
+ * is a mistake in the options. `Sender` adds `stopped`, `files_lost`, `already_started`, `not_queued` and `cancelled`.
  */
 export class RelayClientError extends Error {
   override readonly name = "RelayClientError";
@@ -63,4 +63,15 @@ export function isPassing(error: unknown): boolean {
 /** The official client takes this name for a deliberate stop. React Native has no `DOMException`. */
 export function aborted(): Error {
   return Object.assign(new Error("The request was aborted."), { name: "AbortError" });
+}
+
+/** A `RUN_ERROR`, or a run's record of one, as an error. */
+export function runError({
+  code = "run_error",
+  message,
+}: {
+  code?: string;
+  message: string;
+}): RelayClientError {
+  return new RelayClientError({ code, message });
 }

@@ -10,10 +10,9 @@ const REST_MS = 60_000;
 /** Applies other devices' runs one by one, and stands aside while the agent has a stream of its own. */
 export class Follower {
   /** The followed run's events, for the agent's `connect()` to pick up. */
-  feed: ReplaySubject<Event> | undefined;
+  feed: ReplaySubject<Event[]> | undefined;
   /** Settles when the agent has applied them. */
   applying: Promise<unknown> | undefined;
-  isFollowing = false;
   #ownWork: Promise<unknown> | undefined;
   #watch: AbortController | undefined;
   #loop: Promise<unknown> | undefined;
@@ -34,20 +33,10 @@ export class Follower {
     signal: AbortSignal,
   ): Promise<void> {
     const loop = Promise.allSettled([this.#loop]).then(async () => {
-      const following = new AbortController();
-      const unlink = onAbort(signal, () => following.abort());
-      session.queue(threadId).watch(following.signal);
-      this.isFollowing = true;
-      try {
-        while (!signal.aborted) {
-          const awaited = this.#ownWork;
-          await awaited;
-          if (awaited === this.#ownWork) await this.#followRun(session, threadId, apply, signal);
-        }
-      } finally {
-        this.isFollowing = false;
-        unlink();
-        following.abort();
+      while (!signal.aborted) {
+        const awaited = this.#ownWork;
+        await awaited;
+        if (awaited === this.#ownWork) await this.#followRun(session, threadId, apply, signal);
       }
     });
     this.#loop = loop;
@@ -63,15 +52,15 @@ export class Follower {
     const watch = new AbortController();
     this.#watch = watch;
     const unlink = onAbort(signal, () => watch.abort());
-    const feed = new ReplaySubject<Event>();
+    const feed = new ReplaySubject<Event[]>();
     const memory = session.memory(threadId);
     const position = memory.isCurrent ? { follow: true as const, cursor: memory.cursor } : {};
     try {
-      await session.read({ threadId, ...position }, watch.signal, (event) => {
+      await session.read({ threadId, ...position }, watch.signal, (events) => {
         this.feed = feed;
         // Not before the first event, or the agent would count as running while nothing runs.
         this.applying ??= apply().catch(() => {});
-        feed.next(event);
+        feed.next(events);
       });
     } catch (error) {
       if (watch.signal.aborted) return;

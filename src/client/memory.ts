@@ -6,6 +6,12 @@ export class Memory {
   /** The agent holds the whole thread, up to `cursor` if it has had a run. */
   isCurrent = false;
   cursor: string | undefined;
+  /** A run has been queued from here, and may have written to the state unseen. */
+  hasQueued = false;
+  /** The queued run of each message that the agent's transcript shows as sent. */
+  readonly waiting = new Map<string, string>();
+  /** Messages that were stopped or taken back, until the agent has taken them out of its transcript. */
+  withdrawn: Message[] = [];
   /** The ids of messages that the relay has. */
   readonly #held: Set<string>;
   /** As JSON, since apps edit their state in place. */
@@ -22,7 +28,10 @@ export class Memory {
 
   note(event: Event): void {
     if ("messageId" in event && event.messageId) this.#held.add(event.messageId);
-    if (event.type === EventType.MESSAGES_SNAPSHOT) this.#held.clear();
+    if (event.type === EventType.MESSAGES_SNAPSHOT) {
+      this.#held.clear();
+      this.waiting.clear();
+    }
     const listed = event.type === EventType.RUN_STARTED ? event.input : event;
     if (listed && "messages" in listed) for (const { id } of listed.messages) this.#held.add(id);
   }
@@ -55,4 +64,11 @@ export class Memory {
         index >= anchor || (role === "tool" && !this.#held.has(id)) || id === forwardedProps?.relay?.rewindTo,
     );
   }
+}
+
+export function without<T extends { id: string }>(
+  messages: readonly T[],
+  others: readonly { id: string }[],
+): T[] {
+  return messages.filter(({ id }) => !others.some((other) => other.id === id));
 }

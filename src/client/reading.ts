@@ -7,7 +7,7 @@ import { persist } from "./persist.ts";
 import { readSocket } from "./socket.ts";
 import { isTerminal, Splice } from "./splice.ts";
 import { type Batch, endedInQueue, readSse } from "./sse.ts";
-import type { Connection } from "./status.ts";
+import type { Connection, ConnectionStatus } from "./status.ts";
 import { Threads, unlessAbsent } from "./threads.ts";
 import { onAbort } from "./waiting.ts";
 
@@ -23,7 +23,7 @@ export interface Source {
 }
 
 /** `isLogged` is false for a run that was cancelled or refused in the queue. */
-type Deliver = (events: Event[], isLogged: boolean) => void;
+export type Deliver = (events: Event[], isLogged: boolean) => void;
 
 /** One run, read to its terminal event over as many connections as that takes. */
 export class Reading {
@@ -56,7 +56,7 @@ export class Reading {
 
   /** Resolves only after the terminal event, or for a thread that has no run. */
   async read(connection: Connection, signal?: AbortSignal | null): Promise<void> {
-    const report = connection.reporter();
+    const report = (status: ConnectionStatus): void => connection.report(this, status);
     const unlink = onAbort(signal, () => this.hangUp());
     report({ state: "connecting" });
     try {

@@ -1,4 +1,5 @@
 import { type Event, EventType } from "@ag-ui/core";
+import { createParser } from "eventsource-parser";
 import type { Attempt } from "./attempt.ts";
 import { RelayClientError } from "./error.ts";
 
@@ -11,8 +12,8 @@ export interface Batch {
 /** Returns true once it wants no more. */
 export type Take = (batch: Batch) => boolean;
 
-/** Room for the largest catch-up that the relay's limits allow. */
-const MAX_HELD_CHARS = 64 * 1024 * 1024;
+/** Room for the largest catch-up that the relay's limits allow, at three bytes to a character. */
+const MAX_HELD_BYTES = 200_000_000;
 
 /** Hands on events only up to the last `id:`, since there is no resuming from the middle of a catch-up. */
 export async function readSse(attempt: Attempt, response: Response, take: Take): Promise<void> {
@@ -23,29 +24,25 @@ export async function readSse(attempt: Attempt, response: Response, take: Take):
   }
   const decoder = new TextDecoder();
   let events: Event[] = [];
-  let cursor: string | undefined;
-  let unfinished = "";
-  let heldChars = 0;
-  while (heldChars <= MAX_HELD_CHARS) {
+  let hasEnough = false;
+  // This bounds the parser's buffer too, so it needs no `maxBufferSize`.
+  let heldBytes = 0;
+  const parser = createParser({
+    onEvent({ id: cursor, data }) {
+      events.push(JSON.parse(data));
+      if (hasEnough || !(cursor || endedInQueue(events))) return;
+      hasEnough = take({ cursor, events });
+      events = [];
+      heldBytes = 0;
+    },
+  });
+  while (heldBytes <= MAX_HELD_BYTES) {
     const { done, value } = await reader.read();
     attempt.heard();
     if (done) return;
-    const text = decoder.decode(value, { stream: true });
-    heldChars += text.length;
-    // Only the new text is split, or a large frame would be scanned once per chunk.
-    const lines = text.split("\n");
-    lines[0] = unfinished + lines[0];
-    unfinished = lines.pop() ?? "";
-    for (const line of lines) {
-      if (line.startsWith("id:")) cursor = line.slice(3).trim();
-      else if (line.startsWith("data:")) events.push(JSON.parse(line.slice(5)));
-      else if (!line && (cursor || endedInQueue(events))) {
-        if (take({ cursor, events })) return;
-        events = [];
-        cursor = undefined;
-      }
-      if (events.length === 0) heldChars = unfinished.length;
-    }
+    heldBytes += value.length;
+    parser.feed(decoder.decode(value, { stream: true }));
+    if (hasEnough) return;
   }
   throw new RelayClientError({ code: "bad_response", message: "The stream went on without a cursor." });
 }

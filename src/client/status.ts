@@ -6,11 +6,11 @@ export interface ConnectionStatus {
 
 type Listener = (status: ConnectionStatus) => void;
 
-/** The status of the latest stream. */
+/** The status of the latest stream that is still open, or else of the last one to end. */
 export class Connection {
   status: ConnectionStatus = { state: "idle" };
   readonly #listeners = new Set<Listener>();
-  #latest: Listener | undefined;
+  readonly #open = new Map<object, ConnectionStatus>();
 
   constructor(listener?: Listener) {
     if (listener) this.subscribe(listener);
@@ -22,14 +22,13 @@ export class Connection {
     return () => void this.#listeners.delete(listener);
   }
 
-  /** A new stream's way to report. An older stream that is still winding down is no longer heard. */
-  reporter(): Listener {
-    const report: Listener = (status) => {
-      if (this.#latest !== report || (status.state === this.status.state && !status.error)) return;
-      this.status = status;
-      for (const listener of this.#listeners) listener(status);
-    };
-    this.#latest = report;
-    return report;
+  /** Takes one stream's status. A stream that is refused beside a live one changes nothing. */
+  report(stream: object, reported: ConnectionStatus): void {
+    if (reported.state === "idle" || reported.state === "failed") this.#open.delete(stream);
+    else this.#open.set(stream, reported);
+    const status = [...this.#open.values()].pop() ?? reported;
+    if (status.state === this.status.state && status.error === this.status.error) return;
+    this.status = status;
+    for (const listener of this.#listeners) listener(status);
   }
 }

@@ -47,6 +47,8 @@ const runSummary = {
   actor: text.optional(),
   /** The messages that it added to the thread. If it has not started, those that it was posted with. */
   messageIds: z.array(text),
+  /** The user message that it cut the thread back to, if it was an edit or a regenerate. */
+  rewindTo: text.optional(),
   /** The user's decisions on the interrupts that this run answered. `tool` is the name of the tool that was asked about. */
   decisions: z.array(
     z.strictObject({

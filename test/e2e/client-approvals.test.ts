@@ -3,7 +3,7 @@ import { Decisions, Inbox } from "../../src/client/approvals/index.ts";
 import { until } from "../support/client.ts";
 import { call, interrupted, run, say, started } from "../support/events.ts";
 import { mount } from "../support/hook.ts";
-import { deployWithAgent, ids, TRANSPORTS, turn } from "../support/relay-agents.ts";
+import { deployWithAgent, ids, sender, TRANSPORTS, turn } from "../support/relay-agents.ts";
 
 const ARGUMENTS = '{"amount":9007199254740993}';
 const PAY = [call("c", "pay", ARGUMENTS), interrupted({ id: "i", reason: "tool_call", toolCallId: "c" })];
@@ -110,7 +110,9 @@ describe("the hook's answers", () => {
     const screen = await open(relay, {}, device);
     device.addMessage({ id: "r", role: "tool", toolCallId: "f", content: "Oslo" });
     await screen.view.approve("i");
-    await until(() => !ids(device).includes("r"));
+    // A catch-up removes the unsent result.
+    await device.connectAgent();
+    expect(ids(device)).not.toContain("r");
     await screen.shows({ error: { code: "forbidden" }, interrupts: [{ id: "i" }], isRunning: false });
     scope = "pay";
     await screen.view.approve("i");
@@ -189,10 +191,16 @@ describe("a request that waits for approvers", () => {
   it.each(TRANSPORTS)("leaves no trace of runAgent({resume}) in the transcript, over %s", async (transport) => {
     const relay = await asked(PAY, NEEDS_MANAGER);
     const device = relay.device({ transport });
+    sender(device);
     await device.connectAgent();
     const before = ids(device);
     const { newMessages } = await device.runAgent({ resume: [YES] });
-    expect([ids(device), newMessages, device.queued, device.pendingInterrupts]).toEqual([before, [], [], []]);
+    expect([ids(device), newMessages, sender(device).queued, device.pendingInterrupts]).toEqual([
+      before,
+      [],
+      [],
+      [],
+    ]);
 
     const following = new AbortController();
     onTestFinished(() => following.abort());

@@ -3,7 +3,7 @@ import { until } from "../support/client.ts";
 import { call, delta, finished } from "../support/events.ts";
 import { mount } from "../support/hook.ts";
 import { ASK, queueing, said, texts } from "../support/queueing.ts";
-import { TRANSPORTS, turn } from "../support/relay-agents.ts";
+import { sender, TRANSPORTS, turn } from "../support/relay-agents.ts";
 
 describe.each(TRANSPORTS)("the hook's queue over %s", (transport) => {
   it.each([true, false])(
@@ -103,16 +103,17 @@ describe.each(TRANSPORTS)("the hook's queue over %s", (transport) => {
     await Promise.all([screen.view.send("Second"), screen.view.send("Third")]);
     const other = await mount(relay.device());
     const stale = relay.device();
+    sender(stale);
     stale.connectAgent();
     await other.shows({ queued: said("Second", "Third") });
-    await until(() => stale.queued.length === 2);
+    await until(() => sender(stale).queued.length === 2);
     const [second, third] = other.view.queued;
     expect(await other.view.takeBack(second.id)).toBe("Second");
     for (const device of [screen, other]) await device.shows({ queued: said("Third"), error: undefined });
 
     end();
     await until(() => relay.inputs.length === 2);
-    await expect(stale.takeBack(third.id)).rejects.toMatchObject({ details: { status: "running" } });
+    await expect(sender(stale).takeBack(third.id)).rejects.toMatchObject({ details: { status: "running" } });
     await screen.shows({ queued: [] });
     expect(await screen.view.takeBack(third.id)).toBeUndefined();
     await screen.shows({ error: { code: "already_started" } });
@@ -129,10 +130,10 @@ describe.each(TRANSPORTS)("the hook's queue over %s", (transport) => {
         return fetch(url, init);
       },
     });
-    device.send("First");
+    sender(device).send("First");
     const end = await relay.begin();
-    await device.send("Second", { id: "u2" });
-    await expect(device.takeBack("u2")).rejects.toMatchObject({
+    await sender(device).send("Second", { id: "u2" });
+    await expect(sender(device).takeBack("u2")).rejects.toMatchObject({
       code: "already_started",
       details: { status: "cancelled" },
     });

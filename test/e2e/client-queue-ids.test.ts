@@ -2,11 +2,11 @@ import { describe, expect, it } from "vitest";
 import { until } from "../support/client.ts";
 import { mount } from "../support/hook.ts";
 import { queueing, texts } from "../support/queueing.ts";
-import { ids, TRANSPORTS, turn } from "../support/relay-agents.ts";
+import { ids, sender, TRANSPORTS, turn } from "../support/relay-agents.ts";
 
 const FIXED = { id: "m", role: "user", content: "Fixed" };
 const RESENDS = {
-  send: (device) => device.send("Fixed", { id: "m" }),
+  send: (device) => sender(device).send("Fixed", { id: "m" }),
   addMessage(device) {
     device.addMessage(FIXED);
     return device.runAgent();
@@ -19,7 +19,7 @@ const RESENDS = {
     device.setMessages([...device.messages, FIXED]);
     return device.runAgent();
   },
-  "another device": (_, relay) => relay.device().send("Fixed", { id: "m" }),
+  "another device": (_, relay) => sender(relay.device()).send("Fixed", { id: "m" }),
 };
 
 describe.each(TRANSPORTS)("the id of a message that was taken back, over %s", (transport) => {
@@ -31,8 +31,8 @@ describe.each(TRANSPORTS)("the id of a message that was taken back, over %s", (t
       const device = relay.device();
       const screen = await mount(device);
       await screen.shows({ text: "One, " });
-      await device.send("Typo", { id: "m" });
-      await device.takeBack("m");
+      await sender(device).send("Typo", { id: "m" });
+      await sender(device).takeBack("m");
       if (when === "after") {
         end();
         await first;
@@ -46,12 +46,12 @@ describe.each(TRANSPORTS)("the id of a message that was taken back, over %s", (t
       await Promise.all([resent, relay.answer("a2")]);
       await until(() => ids(device).includes("a2") && !device.isRunning);
       expect(ids(device)).toEqual(["u1", "a1", "m", "a2"]);
-      await Promise.all([device.send("Next", { id: "u3" }), relay.answer("a3")]);
+      await Promise.all([sender(device).send("Next", { id: "u3" }), relay.answer("a3")]);
       await until(() => ids(device).includes("a3") && !device.isRunning);
       expect(relay.inputs[1].messages.at(-1)).toMatchObject(FIXED);
       for (const holder of [device, await relay.threads.get("t")])
         expect(texts(holder).slice(1)).toEqual(["One, two.", "Fixed", "a2", "Next", "a3"]);
-      expect(device.queued).toEqual([]);
+      expect(sender(device).queued).toEqual([]);
     });
   });
 });

@@ -4,12 +4,13 @@ import { relayFetch } from "../../src/client/index.ts";
 import { until } from "../support/client.ts";
 import { mount } from "../support/hook.ts";
 import { APPROVED, ASK, queueing, texts } from "../support/queueing.ts";
-import { ids, record, TRANSPORTS, turn } from "../support/relay-agents.ts";
+import { ids, record, sender, TRANSPORTS, turn } from "../support/relay-agents.ts";
 
 describe.each(TRANSPORTS)("a queued runAgent() over %s", (transport) => {
   it("waits behind the agent's own run, which goes on streaming", async () => {
     const relay = await queueing(transport);
     const device = relay.device();
+    sender(device);
     const first = turn(device, "u1");
     const end = await relay.begin();
     await until(() => device.messages[1]?.content);
@@ -21,7 +22,11 @@ describe.each(TRANSPORTS)("a queued runAgent() over %s", (transport) => {
     await relay.answer("a2");
     await second;
     expect(device.messages).toEqual((await relay.threads.get("t")).messages);
-    expect([ids(device), device.queued, device.isRunning]).toEqual([["u1", "a1", "u2", "a2"], [], false]);
+    expect([ids(device), sender(device).queued, device.isRunning]).toEqual([
+      ["u1", "a1", "u2", "a2"],
+      [],
+      false,
+    ]);
   });
 
   it.each([true, false])("asks what waits, and reads on after the answer (restored: %s)", async (restored) => {
@@ -29,6 +34,7 @@ describe.each(TRANSPORTS)("a queued runAgent() over %s", (transport) => {
     turn(relay.device(), "u1");
     const end = await relay.begin();
     const device = relay.device();
+    sender(device);
     if (restored) {
       device.connectAgent();
       await until(() => device.messages[1]?.content);
@@ -44,7 +50,7 @@ describe.each(TRANSPORTS)("a queued runAgent() over %s", (transport) => {
     await relay.answer("paid");
     await relay.answer("a2");
     await resuming;
-    expect([ids(device), device.queued]).toEqual([["u1", "a1", "paid", "u2", "a2"], []]);
+    expect([ids(device), sender(device).queued]).toEqual([["u1", "a1", "paid", "u2", "a2"], []]);
     expect(texts(device)).toEqual(texts(await relay.threads.get("t")));
   });
 
@@ -53,15 +59,16 @@ describe.each(TRANSPORTS)("a queued runAgent() over %s", (transport) => {
     const first = turn(relay.device(), "u1");
     const end = await relay.begin();
     const device = relay.device();
+    sender(device);
     const waiting = turn(device, "oops", { runId: "r2" });
     await relay.holds(1);
     if (where === "here") device.abortRun();
     else await relay.threads.cancel("t", "r2");
     await waiting;
-    expect([ids(device), device.queued]).toEqual([[], []]);
+    expect([ids(device), sender(device).queued]).toEqual([[], []]);
     end();
     await first;
-    await Promise.all([device.send("Next", { id: "u3" }), relay.answer("a3")]);
+    await Promise.all([sender(device).send("Next", { id: "u3" }), relay.answer("a3")]);
     expect(ids(await relay.threads.get("t"))).toEqual(["u1", "a1", "u3", "a3"]);
   });
 
@@ -72,6 +79,7 @@ describe.each(TRANSPORTS)("a queued runAgent() over %s", (transport) => {
       turn(relay.device(), "u1");
       const end = await relay.begin();
       const device = relay.device();
+      sender(device);
       const waiting = turn(device, "oops", { runId: "r2" });
       await relay.holds(1);
       end(ASK);
@@ -79,11 +87,11 @@ describe.each(TRANSPORTS)("a queued runAgent() over %s", (transport) => {
       expect(ids(device)).toContain("oops");
       if (follow) await mount(device);
       await relay.threads.cancel("t", "r2");
-      if (follow) await until(() => !ids(device).includes("oops") && device.queued.length === 0);
+      if (follow) await until(() => !ids(device).includes("oops") && sender(device).queued.length === 0);
       await Promise.all([device.runAgent({ resume: APPROVED }), relay.answer("paid")]);
       for (const holder of [device, await relay.threads.get("t")])
         expect(ids(holder)).toEqual(["u1", "a1", "paid"]);
-      expect(device.queued).toEqual([]);
+      expect(sender(device).queued).toEqual([]);
     },
   );
 
@@ -129,7 +137,7 @@ describe.each(TRANSPORTS)("a queued runAgent() over %s", (transport) => {
     });
     const events = record(device);
     await turn(device, "u2", { runId: "r2" });
-    expect([events.at(-1).outcome, device.queued]).toEqual([{ type: "cancelled" }, []]);
+    expect([events.at(-1).outcome, sender(device).queued]).toEqual([{ type: "cancelled" }, []]);
   });
 
   it("ends when it is cancelled or expires in the queue, and leaves the run ahead alone", async () => {

@@ -1,36 +1,39 @@
 import { describe, expect, it } from "vitest";
 import { until } from "../support/client.ts";
 import { queueing, said, texts } from "../support/queueing.ts";
-import { TRANSPORTS, turn } from "../support/relay-agents.ts";
+import { sender, TRANSPORTS, turn } from "../support/relay-agents.ts";
 
 describe.each(TRANSPORTS)("send() with no follower over %s", (transport) => {
   it("runs as usual once the queue has emptied unseen", async () => {
     const relay = await queueing(transport);
     const device = relay.device();
-    const first = device.send("First");
+    const first = sender(device).send("First");
     const end = await relay.begin();
-    await device.send("Second");
-    await device.send("Never mind");
-    await relay.threads.cancel("t", device.queued[1].runId);
+    await sender(device).send("Second");
+    await sender(device).send("Never mind");
+    await relay.threads.cancel("t", sender(device).queued[1].runId);
     end();
     await first;
     await relay.answer("a2");
     await until(async () => (await relay.threads.get("t")).run.status === "completed");
-    await Promise.all([device.send("Third"), relay.answer("a3")]);
-    expect([texts(device), device.queued]).toEqual([["First", "One, two.", "Second", "a2", "Third", "a3"], []]);
+    await Promise.all([sender(device).send("Third"), relay.answer("a3")]);
+    expect([texts(device), sender(device).queued]).toEqual([
+      ["First", "One, two.", "Second", "a2", "Third", "a3"],
+      [],
+    ]);
   });
 
   it.each([
-    ["send", (device) => device.send("Third")],
+    ["send", (device) => sender(device).send("Third")],
     ["runAgent", (device) => turn(device, "u3")],
   ])("lets %s carry the app's edits, and undo nothing that a queued run wrote", async (_, next) => {
     const state = { writable: ["count", "tone", "unit"] };
     const relay = await queueing(transport, { AGENT_OPTIONS: { whileRunning: "queue", state } });
     const device = relay.device({ initialState: { tone: "dry", unit: "m" } });
-    const first = device.send("First");
+    const first = sender(device).send("First");
     const end = await relay.begin();
     end.send({ type: "STATE_DELTA", delta: [{ op: "add", path: "/count", value: 1 }] });
-    await device.send("Second");
+    await sender(device).send("Second");
     end();
     await first;
     await relay.answer("a2", { type: "STATE_SNAPSHOT", snapshot: { count: 2, tone: "warm", unit: "m" } });
@@ -49,21 +52,21 @@ describe.each(TRANSPORTS)("send() with no follower over %s", (transport) => {
     turn(relay.device(), "u1");
     await relay.begin();
     const device = relay.device();
-    await device.send("Second");
-    await Promise.all([device.send("Third"), device.send("Fourth")]);
+    await sender(device).send("Second");
+    await Promise.all([sender(device).send("Third"), sender(device).send("Fourth")]);
     const waiting = said("Second", "Third", "Fourth");
-    expect([device.messages, device.queued]).toMatchObject([[], waiting]);
+    expect([device.messages, sender(device).queued]).toMatchObject([[], waiting]);
     expect((await relay.threads.get("t")).queued.flatMap(({ messages }) => messages)).toMatchObject(waiting);
   });
 
   it("can be stopped after it has interrupted a run", async () => {
     const relay = await queueing(transport);
     const device = relay.device();
-    const first = device.send("First");
+    const first = sender(device).send("First");
     await relay.begin();
-    await device.send("Now", { whileRunning: "interrupt" });
+    await sender(device).send("Now", { whileRunning: "interrupt" });
     await first;
-    device.abortRun();
+    sender(device).stop();
     await expect
       .poll(async () => (await relay.threads.runs("t")).runs.map(({ status }) => status))
       .toEqual(["cancelled", "cancelled"]);

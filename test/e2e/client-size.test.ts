@@ -20,9 +20,10 @@ it("the client adds at most 9 KB gzipped to the official one", async () => {
 it.each([
   ["src/client/index.ts", OFFICIAL],
   ["src/client/approvals/index.ts", []],
+  ["src/client/sender/index.ts", OFFICIAL],
   ["src/client/react/index.ts", [...OFFICIAL, "react"]],
-])("%s holds no server code and no other package", async (entry, external) => {
+])("%s holds no server code and no package but the SSE parser", async (entry, external) => {
   const { files } = await bundle(entry, external);
   expect(files).toContain("src/client/error.ts");
-  expect(files.filter((file) => !file.startsWith("src/client/"))).toEqual([]);
+  expect(files.filter((file) => !/^(src\/client|node_modules\/eventsource-parser)\//.test(file))).toEqual([]);
 });

@@ -91,7 +91,7 @@ describe.each([
       "wrangler.toml",
     ]);
     const names =
-      'for (const entry of ["agent", "agent/node", "client", "approvals", "react"]) console.log(Object.keys(await import("agui-relay/" + entry)))';
+      'for (const entry of ["agent", "agent/node", "client", "approvals", "sender", "react"]) console.log(Object.keys(await import("agui-relay/" + entry)))';
     expect(await execute(process.execPath, ["--input-type=module", "-e", names], folder)).toMatch(
       /createVerifier.*relayAgentListener.*RelayAgent.*Inbox.*useRelay/s,
     );

@@ -1,6 +1,8 @@
 import { SignJWT } from "jose";
+import { onTestFinished } from "vitest";
 import { DEMO_AUDIENCE } from "../../examples/demo/identity-provider.ts";
 import { RelayAgent } from "../../src/client/index.ts";
+import { Sender } from "../../src/client/sender/index.ts";
 import { Client, until } from "./client.ts";
 import { agentHandler } from "./deployment.ts";
 import { run, say, user } from "./events.ts";
@@ -33,6 +35,17 @@ export async function deployWithAgent(script, variables = {}) {
     device: (options) =>
       new RelayAgent({ url, threadId: "t", token: () => mint(), minDelayMs: 5, maxDelayMs: 50, ...options }),
   };
+}
+
+const senders = new WeakMap();
+
+/** The device's one `Sender`, with a listener for as long as the test lasts. */
+export function sender(agent) {
+  if (!senders.has(agent)) {
+    senders.set(agent, new Sender(agent));
+    onTestFinished(senders.get(agent).subscribe(() => {}));
+  }
+  return senders.get(agent);
 }
 
 export function turn(agent, id, parameters) {

@@ -2,7 +2,7 @@ import type { AgentSubscriber, RunAgentParameters } from "@ag-ui/client";
 import type { Message, ResumeEntry } from "@ag-ui/core";
 import type { AnswerAccepted, InterruptDecision, ThreadInterrupts } from "../../wire/approvals.ts";
 import type { RelayAgent } from "../agent.ts";
-import { hasCode, RelayClientError } from "../error.ts";
+import { hasCode, runError } from "../error.ts";
 import { threadUrl } from "../options.ts";
 import { requestJson } from "../persist.ts";
 import { unlessAbsent } from "../threads.ts";
@@ -48,7 +48,7 @@ export class Decisions {
   #resuming: { runId?: string } | undefined;
   /** `stop()` was called after the latest answer was given. */
   #isStopped = false;
-  /** The transcript's results when a `resume` was refused. The catch-up that follows removes the unsent ones. */
+  /** The transcript's results when a `resume` was refused. A catch-up would remove the unsent ones. */
   #refusedResults: Message[] = [];
 
   constructor(agent: RelayAgent) {
@@ -114,6 +114,12 @@ export class Decisions {
     return this.#read();
   }
 
+  /** Empties `list`, as when the thread has been erased. */
+  clear(): void {
+    this.#lastRead = ++this.#reads;
+    this.#take([]);
+  }
+
   /**
    * Stores one answer at the relay, for every device. If it was the last, this resolves when its run has ended, or
    * once approvers have been asked. A refused answer rejects, and can be given again.
@@ -156,7 +162,7 @@ export class Decisions {
     this.#resuming = undefined;
     this.#restoreResults();
     // The relay's own run repeats the interrupted run's input, and only a follower would see it.
-    const needsOwnRun = this.#followers === 0 || agent.hasOwnInput || Object.values(settings).some(Boolean);
+    const needsOwnRun = this.#followers === 0 || hasOwnInput(agent) || Object.values(settings).some(Boolean);
     if (needsOwnRun && agent.pendingInterrupts.length > 1) await this.#check();
     const [first, second] = agent.pendingInterrupts;
     const isLast = first?.id === interruptId && !second;
@@ -218,7 +224,7 @@ export class Decisions {
       if (run?.status === "queued" || run?.status === "running" || this.#runId === runId) continue;
       await this.#check();
       if (!run?.error || run.startedAt) return;
-      throw new RelayClientError({ code: run.error.code ?? "run_error", message: run.error.message });
+      throw runError(run.error);
     }
   }
 
@@ -302,6 +308,16 @@ export class Decisions {
     this.#change = new AbortController();
     for (const listener of this.#listeners) listener();
   }
+}
+
+/** Whether a run from here would bring what the relay lacks: results, messages, state, or a middleware's part. */
+function hasOwnInput({ session, threadId, hasMiddleware, state, messages }: RelayAgent): boolean {
+  const memory = session.memory(threadId);
+  return (
+    hasMiddleware ||
+    Object.keys(memory.edits(state)).length > 0 ||
+    messages.some(({ id, role }) => (role === "tool" || role === "user") && !memory.holds(id))
+  );
 }
 
 function longer(delayMs: number): number {

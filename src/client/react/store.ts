@@ -1,172 +1,233 @@
-import { type AgentSubscriber, isInterruptExpired, randomUUID } from "@ag-ui/client";
-import type { Event, Interrupt, Message, ResumeEntry, UserMessage } from "@ag-ui/core";
-import type { InterruptDecision } from "../../wire/approvals.ts";
-import type { RelayAgent, SendParameters } from "../agent.ts";
+import { type AgentSubscriber, randomUUID } from "@ag-ui/client";
+import { type Event, EventType, type Message, type ResumeEntry } from "@ag-ui/core";
+import type { RelayAgent } from "../agent.ts";
 import { Decisions, type RunSettings } from "../approvals/decisions.ts";
-import { hasCode, RelayClientError } from "../error.ts";
-import type { QueuedMessage } from "../queue.ts";
-import type { ConnectionStatus } from "../status.ts";
-import type { Subagent } from "./subagents.ts";
-import { Progress, type ToolCallView, type Usage } from "./view.ts";
+import { hasCode, runError } from "../error.ts";
+import type { Endpoint } from "../options.ts";
+import type { Content, SendOptions } from "../sender/message.ts";
+import { Sender, type SenderOptions } from "../sender/sender.ts";
+import { Answers } from "./answers.ts";
+import { History } from "./history.ts";
+import { Progress } from "./progress.ts";
+import type { RelayActions, RelayView } from "./view.ts";
 
-export interface RelayView {
-  messages: Message[];
-  /** What waits for its turn, next first, and what failed to get one. Nothing is both here and in `messages`. */
-  queued: QueuedMessage[];
-  /** The main agent's message that is streaming now, or "". */
-  text: string;
-  toolCalls: ToolCallView[];
-  /** The latest run's. */
-  subagents: Subagent[];
-  /** Those of the runs before it, while the thread has their messages. */
-  earlierSubagents: Subagent[];
-  /** Those that still need an answer. */
-  interrupts: Interrupt[];
-  /** What became of the others, oldest first. One that is `pending` waits for approvers, and has `approval`. */
-  decisions: InterruptDecision[];
-  state: unknown;
-  /** Summed over the runs seen since mounting. */
-  usage: Usage;
-  connection: ConnectionStatus;
-  isRunning: boolean;
-  /** Why the latest run or a queued message was refused or failed, or why following ended. */
-  error: unknown;
-}
-
-/** The promises never reject: a failure goes to `error`. */
-export interface RelayActions {
-  /**
-   * Resolves when its run ends or, if another is in progress, once the relay has it. False if it was refused: the
-   * message is taken back, so keep the draft.
-   */
-  send(content: UserMessage["content"], options?: Pick<SendParameters, "whileRunning">): Promise<boolean>;
-  /** Takes a message out of `queued` and gives its content back. Undefined if it could not: `error` says why. */
-  takeBack(id: string): Promise<UserMessage["content"] | undefined>;
-  /**
-   * Each answer holds at once, for every device. The run resumes when every interrupt has one and any approvers
-   * have agreed. A refused answer's interrupt is open again.
-   */
-  approve(interruptId: string, payload?: unknown): Promise<void>;
-  deny(interruptId: string, payload?: unknown): Promise<void>;
-  /** Takes back a yes that waits for approvers, or cancels an open interrupt. */
-  withdraw(interruptId: string): Promise<void>;
-  /** Runs with what the app has put on the agent, such as tool results. */
-  run(): Promise<void>;
-  stop(): void;
-}
+/** How long a snapshot that no other event follows is held back. */
+const SNAPSHOT_HOLD_MS = 50;
 
 /** Turns an agent's callbacks into the immutable snapshots that React wants. */
 export class RelayStore {
   settings: RunSettings = {};
   readonly #agent: RelayAgent;
-  readonly #progress = new Progress();
+  readonly #sender: Sender;
   readonly #decisions: Decisions;
-  /** The interrupts whose answers are on their way. */
-  readonly #answering = new Set<string>();
+  readonly #answers: Answers;
+  #progress = new Progress();
+  #history: History;
+  #threadStatus: RelayView["threadStatus"] = "loading";
+  /** The relay has shown a run of this thread. */
+  #hasRuns = false;
+  /** The streams that the agent is applying. A run that is refused beside a live one makes two. */
+  readonly #streams = new Set<string>();
   #notify: (() => void) | undefined;
   #view: RelayView | undefined;
+  /** For stock clients' sake the relay may restate a thread in steps, the first of them empty. Only the last is shown. */
+  #snapshotHold: ReturnType<typeof setTimeout> | undefined;
   #error: unknown;
   /** The failures of queued messages that `error` has shown. */
   readonly #reported = new Set<unknown>();
+  /** A message as it was before its edit, which is shown until the relay has taken the edit. */
+  #unedited: Message | undefined;
   #awaitsRun = false;
 
-  constructor(agent: RelayAgent) {
+  constructor(agent: RelayAgent, options: SenderOptions) {
     this.#agent = agent;
+    this.#sender = new Sender(agent, options);
     this.#decisions = new Decisions(agent);
+    this.#answers = new Answers(agent, this.#decisions);
+    this.#history = new History(agent, this.#changed);
+    this.#noteLoaded();
   }
 
   readonly actions: RelayActions = {
-    send: (content, options) => this.#send(content, options?.whileRunning),
-    takeBack: (id) => this.#takeBack(id),
+    send: (content, options) => this.#send(content, options),
+    retry: (id) => this.#act(() => this.#sender.retry(id, this.settings)),
+    takeBack: (id) => this.#sender.takeBack(id).catch(this.#fail),
+    edit: (id, content) => this.#edit(id, content),
+    // `onClick={regenerate}` passes an event.
+    regenerate: (id) =>
+      this.#act(() => this.#sender.regenerate(typeof id === "string" ? id : undefined, this.settings)),
     approve: (interruptId, payload = { approved: true }) =>
       this.#answer({ interruptId, status: "resolved", payload }),
     deny: (interruptId, payload = { approved: false }) =>
       this.#answer({ interruptId, status: "resolved", payload }, true),
     withdraw: (interruptId) => this.#answer({ interruptId, status: "cancelled" }),
-    run: () => this.#run(),
-    stop: () => void this.#decisions.stop().catch(this.#fail),
+    run: async (settings) => void (await this.#act(() => this.#agent.runAgent(this.#settingsWith(settings)))),
+    stop: () => {
+      this.#sender.stop();
+      this.#decisions.stop().catch(this.#fail);
+    },
+    renewUrl: (url) => this.#sender.files.renew(url).catch(() => url),
   };
 
   readonly view = (): RelayView => {
-    if (this.#view) return this.#view;
-    const { messages, state, pendingInterrupts, connection, isRunning, queued } = this.#agent;
-    // A queued message's failure is shown for as long as the message is listed.
-    const isOver = this.#reported.has(this.#error) && !queued.some(({ error }) => error === this.#error);
-    this.#view = {
-      // The agent adds to its array in place.
-      messages: [...messages],
-      queued,
-      text: this.#progress.text(messages),
-      toolCalls: this.#progress.toolCalls(messages),
-      subagents: this.#progress.subagents.latest(messages),
-      earlierSubagents: this.#progress.subagents.earlier(messages),
-      interrupts: pendingInterrupts.filter(({ id }) => !this.#answering.has(id)),
-      decisions: this.#decisions.list,
-      state,
-      usage: this.#progress.usage(),
-      connection: connection.status,
-      isRunning: isRunning || this.#decisions.isResuming,
-      error: isOver ? undefined : this.#error,
-    };
+    this.#view ??= this.#draw();
     return this.#view;
   };
 
   /** Whether the run of a queued message or a stored answer has yet to end. Only following can show it. */
   readonly awaitsRun = (): boolean => {
     const { queued, isRunning } = this.view();
-    this.#awaitsRun = queued.some(isWaiting) || this.#decisions.awaitsRun || (this.#awaitsRun && isRunning);
+    const isQueued = queued.some(({ status }) => status === "queued");
+    this.#awaitsRun = isQueued || this.#decisions.awaitsRun || (this.#awaitsRun && isRunning);
     return this.#awaitsRun;
   };
 
   readonly subscribe = (notify: () => void): (() => void) => {
+    const agent = this.#agent;
     this.#notify = notify;
     // The agent may have moved on since the first render.
     this.#view = undefined;
-    const { unsubscribe } = this.#agent.subscribe(this.#subscriber());
-    const unwatch = this.#agent.connection.subscribe(this.#changed);
-    const unwatchQueue = this.#agent.onQueued(this.#queueChanged);
-    const unwatchDecisions = this.#decisions.subscribe(this.#changed);
+    const undo = [
+      this.#sender.subscribe(this.#queueChanged),
+      agent.subscribe(this.#subscriber()).unsubscribe,
+      agent.connection.subscribe(this.#streamChanged),
+      this.#decisions.subscribe(this.#changed),
+    ];
+    // An agent that is up to date already gets no catch-up.
+    if (this.#hasRuns) this.#history.read();
     return () => {
       this.#notify = undefined;
-      unwatchDecisions();
-      unwatchQueue();
-      unsubscribe();
-      unwatch();
+      for (const step of undo) step();
     };
   };
 
   /** Returns the function that stops following. */
   follow(): () => void {
     const controller = new AbortController();
-    this.#decisions.follow(controller.signal).catch(this.#fail);
+    const follow = (): void => {
+      this.#decisions.follow(controller.signal).catch((error: unknown) => {
+        this.#fail(error);
+        // Another device may begin the thread again.
+        if (isMissingThread(error) && this.#threadStatus === "erased") follow();
+      });
+    };
+    follow();
     return () => controller.abort();
   }
 
+  #draw(): RelayView {
+    const { messages, state, pendingInterrupts, connection } = this.#agent;
+    const [progress, history, sender] = [this.#progress, this.#history, this.#sender];
+    const { queued } = sender;
+    const { list: decisions, isResuming } = this.#decisions;
+    const { pending } = this.#answers;
+    const users = [...messages.filter(({ role }) => role === "user"), ...queued];
+    const isStreaming = this.#agent.isRunning || this.#streams.size > 0;
+    // A queued message's failure is shown for as long as the message is listed.
+    const isOver = this.#reported.has(this.#error) && !queued.some(({ error }) => error === this.#error);
+    return {
+      threadStatus: this.#threadStatus,
+      origin: originOf(this.#agent.endpoint),
+      messages: messages.map((message) => (message.id === this.#unedited?.id ? this.#unedited : message)),
+      queued,
+      messageStatuses: new Map(users.map(({ id }) => [id, sender.statusOf(id)])),
+      text: progress.text(messages),
+      toolCalls: progress.toolCalls(messages, {
+        interrupts: pendingInterrupts,
+        decisions: [...history.decisions, ...decisions],
+        isLive: history.isLive || isResuming,
+      }),
+      subagents: progress.subagents.latest(messages),
+      earlierSubagents: progress.subagents.earlier(messages),
+      interrupts: pending.flatMap(({ interrupt, isAnswering }) => (isAnswering ? [] : interrupt)),
+      pendingInterrupts: pending,
+      decisions,
+      runs: history.runs(messages),
+      dropped: progress.dropped,
+      state,
+      usage: history.usage,
+      connection: connection.status,
+      isRunning: (isStreaming && !sender.isStopping) || isResuming,
+      error: isOver ? undefined : this.#error,
+    };
+  }
+
   readonly #changed = (): void => {
+    if (this.#snapshotHold) return;
     this.#view = undefined;
     this.#notify?.();
   };
 
+  readonly #release = (): void => {
+    if (!this.#snapshotHold) return;
+    clearTimeout(this.#snapshotHold);
+    this.#snapshotHold = undefined;
+    if (this.#threadStatus === "loading") this.#threadStatus = "ready";
+    this.#changed();
+  };
+
   readonly #queueChanged = (): void => {
-    for (const { error } of this.#agent.queued) {
-      if (error && !this.#reported.has(error)) this.#error = error;
-      this.#reported.add(error);
+    for (const { error } of this.#sender.queued) {
+      if (error && !this.#reported.has(error) && !isOwnDoing(error)) this.#error = error;
+      if (error) this.#reported.add(error);
     }
     this.#changed();
   };
 
-  readonly #fail = (error: unknown): void => {
-    this.#error = error;
+  readonly #streamChanged = (): void => {
+    this.#noteLoaded();
     this.#changed();
   };
 
+  readonly #fail = (error: unknown): undefined => {
+    if (isMissingThread(error) && this.#threadStatus !== "loading") this.#erase();
+    else if (!isOwnDoing(error)) this.#error = error;
+    this.#queueChanged();
+  };
+
+  /** An empty thread sends no event, so only the agent's memory can tell that the relay has answered. */
+  #noteLoaded(): void {
+    const { isCurrent, cursor } = this.#agent.session.memory(this.#agent.threadId);
+    if (!isCurrent) return;
+    if (cursor) this.#hasRuns = true;
+    else if (this.#hasRuns) this.#erase();
+    if (this.#threadStatus === "loading") this.#threadStatus = "ready";
+  }
+
+  #erase(): void {
+    const agent = this.#agent;
+    const isSending = ({ id }: Message): boolean => this.#sender.statusOf(id) === "sending";
+    this.#threadStatus = "erased";
+    this.#hasRuns = false;
+    this.#error = undefined;
+    this.#progress = new Progress();
+    this.#history = new History(agent, this.#changed);
+    const memory = agent.session.memory(agent.threadId);
+    memory.isCurrent &&= memory.cursor === undefined;
+    memory.noteState({});
+    agent.pendingInterrupts = [];
+    agent.setMessages(agent.messages.filter(isSending));
+    agent.setState({});
+    this.#sender.clear();
+    this.#decisions.clear();
+  }
+
   #subscriber(): AgentSubscriber {
-    const note = ({ event }: { event: Event }): void => {
+    const note = ({ event, messages }: { event: Event; messages: readonly Message[] }): void => {
       this.#progress.note(event);
+      this.#history.note(event, messages);
       this.#changed();
     };
     return {
-      onRunInitialized: this.#changed,
+      onRunInitialized: ({ input }) => {
+        this.#streams.add(input.runId);
+        this.#changed();
+      },
+      onEvent: ({ event }) => {
+        if (event.type === EventType.MESSAGES_SNAPSHOT)
+          this.#snapshotHold ??= setTimeout(this.#release, SNAPSHOT_HOLD_MS);
+        else this.#release();
+      },
       onMessagesChanged: this.#changed,
       onStateChanged: this.#changed,
       onRunStartedEvent: (started) => {
@@ -175,6 +236,9 @@ export class RelayStore {
         const isAnothers = started.event.input && started.event.runId !== started.input.runId;
         // An answer that came too late may be refused just before the run that it missed arrives.
         if (isAnothers && !hasCode(this.#error, "interrupt_spent")) this.#error = undefined;
+        this.#hasRuns = true;
+        if (started.event.input) this.#unedited = undefined;
+        if (started.event.input || this.#threadStatus === "erased") this.#threadStatus = "ready";
         note(started);
       },
       onTextMessageStartEvent: note,
@@ -185,70 +249,76 @@ export class RelayStore {
       onSubagentFinishedEvent: note,
       onSubagentErrorEvent: note,
       onRunFinishedEvent: note,
-      onRunErrorEvent: ({ event }) => {
-        this.#error = new RelayClientError({ code: event.code ?? "run_error", message: event.message });
-        note({ event });
+      onRunErrorEvent: (failed) => {
+        this.#error = runError(failed.event);
+        note(failed);
       },
-      onRunFinalized: () => {
-        this.#progress.settle();
-        this.#changed();
+      onRunFinalized: ({ input }) => {
+        this.#streams.delete(input.runId);
+        if (this.#streams.size === 0) this.#progress.settle();
+        this.#release();
+        this.#streamChanged();
       },
     };
   }
 
-  async #send(content: UserMessage["content"], whileRunning: SendParameters["whileRunning"]): Promise<boolean> {
-    const agent = this.#agent;
-    if (agent.pendingInterrupts.length > 0 && !agent.isRunning) {
-      this.#fail(
-        new RelayClientError({ code: "interrupt_pending", message: "Answer the open interrupts first." }),
-      );
-      return false;
-    }
-    const id = randomUUID();
+  /** Returns whether it succeeded. */
+  async #act(work: () => Promise<unknown>): Promise<boolean> {
     this.#error = undefined;
     try {
-      await agent.send(content, { ...this.settings, whileRunning, id });
+      const working = work();
+      this.#changed();
+      await working;
       this.#changed();
       return true;
     } catch (error) {
       this.#fail(error);
-      return [...agent.messages, ...agent.queued].some((message) => message.id === id);
+      return false;
     }
   }
 
-  async #takeBack(id: string): Promise<UserMessage["content"] | undefined> {
-    try {
-      return await this.#agent.takeBack(id);
-    } catch (error) {
-      this.#fail(error);
-      return undefined;
-    }
+  async #send(content: Content, { files, whileRunning, ...settings }: SendOptions = {}): Promise<boolean> {
+    const id = randomUUID();
+    const options = { ...this.#settingsWith(settings), files, whileRunning, id };
+    const wasSent = await this.#act(() => this.#sender.send(content, options));
+    return wasSent || [...this.#agent.messages, ...this.#sender.queued].some((message) => message.id === id);
+  }
+
+  async #edit(id: string, content: Content): Promise<boolean> {
+    if (this.#unedited) return false;
+    this.#unedited = this.#agent.messages.find((message) => message.id === id);
+    return this.#act(() =>
+      this.#sender.edit(id, content, this.settings).finally(() => {
+        this.#unedited = undefined;
+      }),
+    );
   }
 
   async #answer(entry: ResumeEntry, isDenial = false): Promise<void> {
-    const { interruptId } = entry;
-    const interrupt = this.#agent.pendingInterrupts.find(({ id }) => id === interruptId);
-    const known = this.#decisions.list.find((answered) => answered.interruptId === interruptId);
-    const withdraws = entry.status === "cancelled" && known?.decision === "pending";
-    // A double click, or another device was first.
-    if (!(interrupt || withdraws) || this.#answering.has(interruptId)) return;
-    const tooLate = isDenial && interrupt && isInterruptExpired(interrupt);
-    this.#answering.add(interruptId);
-    this.#error = undefined;
-    this.#changed();
-    await this.#decisions
-      .answer(tooLate ? { interruptId, status: "cancelled" } : entry, this.settings)
-      .catch(this.#fail);
-    this.#answering.delete(interruptId);
-    this.#changed();
+    if (this.#answers.canGive(entry)) await this.#act(() => this.#answers.give(entry, isDenial, this.settings));
   }
 
-  async #run(): Promise<void> {
-    this.#error = undefined;
-    await this.#agent.runAgent(this.settings).then(this.#changed, this.#fail);
+  /** It picks the keys, since `onClick={run}` passes an event. */
+  #settingsWith(given: RunSettings = {}): RunSettings {
+    const own = this.settings;
+    return {
+      tools: given.tools ?? own.tools,
+      context: given.context ?? own.context,
+      forwardedProps: { ...own.forwardedProps, ...given.forwardedProps },
+    };
   }
 }
 
-function isWaiting({ status }: QueuedMessage): boolean {
-  return status !== "failed";
+/** React Native's `URL` is incomplete. */
+function originOf({ url }: Endpoint): string {
+  return /^https?:\/\/[^/?#]+/i.exec(url)?.[0].toLowerCase() ?? globalThis.location?.origin ?? "";
+}
+
+function isMissingThread(error: unknown): boolean {
+  return hasCode(error, "not_found") && error.details.missing === "thread";
+}
+
+/** The user stopped it, so it is no news. */
+function isOwnDoing(error: unknown): boolean {
+  return hasCode(error, "stopped");
 }

@@ -1,95 +1,91 @@
-import { type Event, EventType, type Message, type ToolMessage } from "@ag-ui/core";
-import { SubagentTrees } from "./subagents.ts";
+import type { Interrupt, Message } from "@ag-ui/core";
+import type { InterruptDecision } from "../../wire/approvals.ts";
+import type { RunSettings } from "../approvals/decisions.ts";
+import type { Content, MessageStatus, QueuedMessage, SendOptions } from "../sender/message.ts";
+import type { ConnectionStatus } from "../status.ts";
+import type { RunView, Usage } from "./history.ts";
+import type { Drop, ToolCallView } from "./progress.ts";
+import type { Subagent } from "./subagents.ts";
 
-export interface ToolCallView {
-  id: string;
-  name: string;
-  /** JSON text, incomplete while the status is `streaming`. */
-  arguments: string;
-  status: "streaming" | "pending" | "done";
-  result: ToolMessage | undefined;
-  subagentRunId: string | undefined;
+/** An interrupt as a dialog needs it. */
+export interface PendingInterrupt {
+  interrupt: Interrupt;
+  /** Its answer is on its way. */
+  isAnswering: boolean;
+  /** Why its last answer was refused. */
+  error?: unknown;
 }
 
-export interface Usage {
-  inputTokens: number;
-  outputTokens: number;
-  totalTokens: number;
+/** One thread, as it is now. */
+export interface RelayView {
+  /**
+   * `loading` until the relay has said what the thread holds, so also offline. `erased` if it was deleted while it was
+   * open: the view is emptied, and a message starts it afresh.
+   */
+  threadStatus: "loading" | "ready" | "erased";
+  /** The relay's, which is that of its stored files' URLs. */
+  origin: string;
+  messages: Message[];
+  /** What is uploading, waits for its turn or has failed, next first. Nothing is both here and in `messages`. */
+  queued: QueuedMessage[];
+  /** Of every user message in `messages` and `queued`, by id. */
+  messageStatuses: ReadonlyMap<string, MessageStatus>;
+  /** The main agent's message that is streaming now, or "". */
+  text: string;
+  toolCalls: ToolCallView[];
+  /** The latest run's. */
+  subagents: Subagent[];
+  /** Those of the runs before it, while the thread has their messages. */
+  earlierSubagents: Subagent[];
+  /** Those that still need an answer. */
+  interrupts: Interrupt[];
+  /** The same, but each stays until its answer holds, so that a form outlasts a refusal. */
+  pendingInterrupts: PendingInterrupt[];
+  /** What became of the others, oldest first. One that is `pending` waits for approvers, and has `approval`. */
+  decisions: InterruptDecision[];
+  /** Each run that has started and was not rewound, oldest first. */
+  runs: RunView[];
+  /** What the relay left out of the latest run that this device saw start, such as a file of the wrong type. */
+  dropped: Drop[];
+  state: unknown;
+  /** Summed over the thread's runs, rewound ones included. */
+  usage: Usage;
+  connection: ConnectionStatus;
+  isRunning: boolean;
+  /** Why the latest run or a queued message was refused or failed, or why following ended. */
+  error: unknown;
 }
 
-/** What the events say and the transcript does not. */
-export class Progress {
-  readonly #openTexts = new Set<string>();
-  readonly #openCalls = new Set<string>();
-  readonly subagents = new SubagentTrees();
-  /** By run, since a catch-up repeats a run's last event. */
-  readonly #usage = new Map<string, Usage[]>();
-  #runId = "";
-
-  note(event: Event): void {
-    this.subagents.note(event);
-    switch (event.type) {
-      case EventType.RUN_STARTED:
-        this.#runId = event.runId;
-        break;
-      case EventType.TEXT_MESSAGE_START:
-        this.#openTexts.add(event.messageId);
-        break;
-      case EventType.TEXT_MESSAGE_END:
-        this.#openTexts.delete(event.messageId);
-        break;
-      case EventType.TOOL_CALL_START:
-        this.#openCalls.add(event.toolCallId);
-        break;
-      case EventType.TOOL_CALL_END:
-        this.#openCalls.delete(event.toolCallId);
-        break;
-      case EventType.RUN_FINISHED:
-      case EventType.RUN_ERROR:
-        this.#usage.set(
-          this.#runId,
-          (event.usage ?? []).map(({ inputTokens = 0, outputTokens = 0, totalTokens }) => ({
-            inputTokens,
-            outputTokens,
-            totalTokens: totalTokens ?? inputTokens + outputTokens,
-          })),
-        );
-    }
-  }
-
-  /** The stream has ended, in whatever way, so nothing is streaming. */
-  settle(): void {
-    this.#openTexts.clear();
-    this.#openCalls.clear();
-  }
-
-  text(messages: readonly Message[]): string {
-    const open = messages.findLast(({ id, subagentRunId }) => this.#openTexts.has(id) && !subagentRunId);
-    return typeof open?.content === "string" ? open.content : "";
-  }
-
-  toolCalls(messages: readonly Message[]): ToolCallView[] {
-    const results = new Map<string, ToolMessage>();
-    for (const message of messages) if (message.role === "tool") results.set(message.toolCallId, message);
-    return messages.flatMap((message) =>
-      (message.role === "assistant" ? (message.toolCalls ?? []) : []).map(({ id, function: called }) => ({
-        id,
-        name: called.name,
-        arguments: called.arguments,
-        status: this.#openCalls.has(id) ? "streaming" : results.has(id) ? "done" : "pending",
-        result: results.get(id),
-        subagentRunId: message.subagentRunId,
-      })),
-    );
-  }
-
-  usage(): Usage {
-    const entries = [...this.#usage.values()].flat();
-    const sum = (key: keyof Usage): number => entries.reduce((total, entry) => total + entry[key], 0);
-    return {
-      inputTokens: sum("inputTokens"),
-      outputTokens: sum("outputTokens"),
-      totalTokens: sum("totalTokens"),
-    };
-  }
+/** The promises never reject: a failure goes to `error`. */
+export interface RelayActions {
+  /**
+   * Resolves when its run ends or, if another is in progress, once the relay has it. False if it was refused and taken
+   * back, so keep the draft. A message that has files, was stopped or did not get through is kept in `queued` instead.
+   */
+  send(content: Content, options?: Omit<SendOptions, "id">): Promise<boolean>;
+  /** Sends a failed message again. It never runs twice. False if it failed again. */
+  retry(id: string): Promise<boolean>;
+  /** Takes a message out of `queued` and gives its content back. Undefined if it could not: `error` says why. */
+  takeBack(id: string): Promise<Content | undefined>;
+  /**
+   * Replaces a user message, removes all that follows it, and runs. A string replaces the text and keeps the files. Open
+   * interrupts are cancelled. False if it was refused, and then nothing has changed.
+   */
+  edit(messageId: string, content: Content): Promise<boolean>;
+  /** As `edit`, with no change, of the user message at or before `messageId`. Default: the last. */
+  regenerate(messageId?: string): Promise<boolean>;
+  /**
+   * Each answer holds at once, for every device. The run resumes when every interrupt has one and any approvers
+   * have agreed. A refused answer's interrupt is open again.
+   */
+  approve(interruptId: string, payload?: unknown): Promise<void>;
+  deny(interruptId: string, payload?: unknown): Promise<void>;
+  /** Takes back a yes that waits for approvers, or cancels an open interrupt. */
+  withdraw(interruptId: string): Promise<void>;
+  /** Runs with what the app has put on the agent, such as tool results. `settings` are for this run only. */
+  run(settings?: RunSettings): Promise<void>;
+  /** Cancels the live run. Messages that the relay does not have yet become `failed` at once, even offline. */
+  stop(): void;
+  /** A working URL for a stored file. It is the same if it has time left or cannot be renewed. */
+  renewUrl(url: string): Promise<string>;
 }

@@ -1,0 +1,171 @@
+import { type ContentPart, PROTOCOL_VERSION, type RunAgentInput, type UserMessage } from "@ag-ui/core";
+import type { RelayAgent } from "../agent.ts";
+import type { RunSettings } from "../approvals/decisions.ts";
+import { RelayClientError } from "../error.ts";
+import { without } from "../memory.ts";
+import { persist } from "../persist.ts";
+import type { Files } from "./files.ts";
+import { partsOf, type QueuedMessage, type Upload } from "./message.ts";
+import type { Queue } from "./queue.ts";
+
+interface DeliveryParts {
+  agent: RelayAgent;
+  queue: Queue;
+  files: Files;
+}
+
+/** One try at getting a listed message to the relay: its files, and then its run. */
+export class Delivery {
+  /** Settles once the relay has the message or this try has ended, so that the next message may go. */
+  readonly answered: Promise<void>;
+  /** The relay has it. */
+  isAccepted = false;
+  /** A request has left, so the relay may have it. */
+  isPosted = false;
+  /** It went as the agent's own run. */
+  isOwnRun = false;
+  end: () => void = () => {};
+  readonly #parts: DeliveryParts;
+  readonly #settings: RunSettings;
+  readonly #stop = new AbortController();
+  #message: QueuedMessage;
+
+  constructor(parts: DeliveryParts, message: QueuedMessage, settings: RunSettings) {
+    this.#parts = parts;
+    this.#message = message;
+    this.#settings = settings;
+    this.answered = new Promise((resolve) => {
+      this.end = resolve;
+    });
+  }
+
+  get message(): QueuedMessage {
+    return this.#message;
+  }
+
+  get isStopped(): boolean {
+    return this.#stop.signal.aborted;
+  }
+
+  /** Marks the message as failed at once, whether or not the relay can be reached. */
+  stop(): void {
+    this.#stop.abort();
+    this.#parts.queue.unwanted.add(this.#message.runId);
+    this.fail(stopped());
+  }
+
+  fail(error: unknown): void {
+    const uploads = this.#message.uploads?.map((upload): Upload => {
+      return upload.status === "uploading" ? { ...upload, status: "failed", error } : upload;
+    });
+    if (uploads) this.change({ uploads });
+    this.change({ status: "failed", error });
+    this.leaveTranscript();
+  }
+
+  /** Or it would go out unasked with the next run. */
+  leaveTranscript(): void {
+    const { agent } = this.#parts;
+    const rest = without(agent.messages, [this.#message]);
+    const isInThread = agent.session.memory(agent.threadId).holds(this.#message.id);
+    if (rest.length < agent.messages.length && !isInThread) agent.setMessages(rest);
+  }
+
+  change(change: Partial<QueuedMessage>): void {
+    const { queue } = this.#parts;
+    const { id, runId } = this.#message;
+    this.#message = { ...this.#message, ...change };
+    // Otherwise it was taken back, and its id has been used again.
+    if (queue.get(id)?.runId === runId) queue.update(id, change);
+  }
+
+  /**
+   * One file at a time, so that a weak connection finishes some. `done` has the parts of those that an earlier try
+   * finished. A refused file fails the message, but the others are still tried, so that every refusal is shown.
+   */
+  async upload(done: Map<Blob, ContentPart>): Promise<void> {
+    const { uploads = [], content } = this.#message;
+    const { signal } = this.#stop;
+    const refusals: unknown[] = [];
+    for (const [index, { file, name }] of uploads.entries()) {
+      const note = (change: Partial<Upload>): void => {
+        if (signal.aborted) return;
+        this.change({
+          uploads: this.#message.uploads?.map((one, at) => (at === index ? { ...one, ...change } : one)),
+        });
+      };
+      try {
+        const onProgress = (progress: number): void => note({ progress });
+        done.set(file, done.get(file) ?? (await this.#parts.files.upload(file, { name, signal, onProgress })));
+        note({ status: "uploaded", progress: 1 });
+      } catch (error) {
+        if (!(error instanceof RelayClientError) || error.code === "gave_up") throw error;
+        note({ status: "failed", error });
+        refusals.push(error);
+      }
+    }
+    if (refusals.length > 0) throw refusals[0];
+    const added = uploads.flatMap(({ file }) => done.get(file) ?? []);
+    const given = partsOf(content).filter((part) => !added.includes(part));
+    this.change({ content: [...given, ...added] });
+  }
+
+  /** Sends it as the agent's own run, and reads that run unless the relay queues it. */
+  async run(): Promise<void> {
+    const { agent, queue } = this.#parts;
+    if (agent.pendingInterrupts.length > 0)
+      throw new RelayClientError({ code: "interrupt_pending", message: "Answer the open interrupts first." });
+    const onAccepted = (isQueued: boolean): boolean => {
+      this.#accept(isQueued);
+      if (!isQueued) queue.remove(this.#message.id);
+      return !isQueued;
+    };
+    agent.addMessage(this.#userMessage);
+    this.isPosted = this.isOwnRun = true;
+    await agent.runAgent({ ...this.#settings, runId: this.#message.runId }, undefined, { onAccepted });
+    // The app aborted or detached the agent itself.
+    if (!this.isAccepted) throw stopped();
+  }
+
+  /** Posts it beside a live run, without reading it. Returns whether it started at once. */
+  async post(): Promise<boolean> {
+    const { endpoint, threadId, session } = this.#parts.agent;
+    const { tools = [], context = [], forwardedProps = {} } = this.#settings;
+    const input: RunAgentInput = {
+      threadId,
+      runId: this.#message.runId,
+      protocolVersion: PROTOCOL_VERSION,
+      messages: [this.#userMessage],
+      // The state is the live run's to change, and this device's copy of it may be behind.
+      state: {},
+      tools,
+      context,
+      forwardedProps,
+    };
+    // A stop does not cut a request short, or its cancel might reach the relay first.
+    const { status } = await persist(endpoint, (attempt) => {
+      if (this.isStopped) throw stopped();
+      this.isPosted = true;
+      return attempt.submit(endpoint.url, JSON.stringify(input));
+    });
+    if (this.isStopped) throw stopped();
+    session.memory(threadId).hasQueued = true;
+    this.#accept(true);
+    return status === "running";
+  }
+
+  #accept(isListed: boolean): void {
+    this.isAccepted = true;
+    if (isListed && !this.isStopped) this.change({ status: "queued" });
+    this.end();
+  }
+
+  get #userMessage(): UserMessage {
+    const { id, content } = this.#message;
+    return { id, role: "user", content };
+  }
+}
+
+export function stopped(): RelayClientError {
+  return new RelayClientError({ code: "stopped", message: "It was stopped before it was sent." });
+}
