@@ -37,7 +37,16 @@ export type ThreadAction =
   | ({ action: "answer" } & TraceHeaders)
   /** Its body is an `Imported`. */
   | { action: "import" }
+  /** Its body is the file. */
+  | ({ action: "upload" } & Upload)
+  | { action: "file"; id: string }
   | { action: "interrupts" | "erase" };
+
+/** What a request says of the file that it brings. */
+export interface Upload {
+  mimeType: string;
+  bytes: number | undefined;
+}
 
 /** A page of a thread's runs, newest first. */
 export interface StoredRuns {
@@ -47,7 +56,12 @@ export interface StoredRuns {
 }
 
 /** What the edge asks of a Thread. During a deploy it may reach an older object, so only ever add to it. */
-export type ThreadCommand = ThreadAction & { address: ThreadAddress; caller: Caller };
+export type ThreadCommand = ThreadAction & {
+  address: ThreadAddress;
+  caller: Caller;
+  /** Where the request reached the relay. */
+  origin?: string | undefined;
+};
 
 export type ErasureCause = "owner" | "operator" | "retention";
 
@@ -96,13 +110,23 @@ export interface ThreadPage {
 }
 
 export interface QuotaRefusal {
-  limit: "runsPerMinute" | "concurrentRuns" | "threads" | "tokensPerDay" | "suggestionsPerMinute" | "erasing";
+  limit:
+    | "runsPerMinute"
+    | "concurrentRuns"
+    | "threads"
+    | "tokensPerDay"
+    | "suggestionsPerMinute"
+    | "uploadsPerMinute"
+    | "ownerFileBytes"
+    | "erasing";
   retryAfterSeconds: number;
 }
 
 export interface ThreadRpc extends Rpc.DurableObjectBranded {
-  /** Null if the thread stores nothing. */
+  /** Null if the thread has had no run. */
   report(): Promise<RunReport | null>;
+  /** What its files come to, or null if it stores nothing. */
+  fileBytes(): Promise<number | null>;
   /** Carries out an erasure that the Owner has noted. */
   finishErasure(): Promise<Erasure | null>;
   /** The body of `GET T`, or null. With `originals`, it has the agent's transcript under that key too. */
@@ -121,6 +145,9 @@ export interface OwnerRpc extends Rpc.DurableObjectBranded {
   countSuggestion(): Promise<QuotaRefusal | null>;
   /** Counts a run that is to be queued, or says why not. It is counted again, by `reserve`, when it starts. */
   countQueued(): Promise<QuotaRefusal | null>;
+  /** Lists the thread and lets its files come to `bytes`, or says why not. */
+  reserveFile(address: ThreadAddress, bytes: number): Promise<QuotaRefusal | null>;
+  noteFileBytes(objectName: string, bytes: number): Promise<void>;
   countTokens(tokens: number): Promise<void>;
   list(query: ThreadQuery): Promise<ThreadPage>;
   update(objectName: string, change: ThreadChange): Promise<ListedThread | null>;

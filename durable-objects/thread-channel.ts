@@ -9,9 +9,15 @@ import type { Runtime } from "./runtime.ts";
 const COMMAND_HEADER = "Relay-Authorized-Command";
 /** The only one that a3a7673 reads or sends. Logs keep it. */
 const LEGACY_HEADER = "Relay-Command";
+/** A download has no caller, and so no command. */
+const FILE_HEADER = "Relay-File";
 
 /** Asks a Thread. By `fetch` rather than RPC, which streams badly. */
-export async function sendCommand(runtime: Runtime, command: ThreadCommand, body?: string): Promise<Response> {
+export async function sendCommand(
+  runtime: Runtime,
+  command: ThreadCommand,
+  body?: string | ReadableStream,
+): Promise<Response> {
   const send = (header: string, sent: ThreadCommand): Promise<Response> => {
     const headers = new Headers({ [header]: encodeURIComponent(JSON.stringify(sent)) });
     if (sent.action === "events" && sent.overSocket) headers.set("Upgrade", "websocket");
@@ -35,6 +41,21 @@ export async function sendCommand(runtime: Runtime, command: ThreadCommand, body
  */
 function missedLegacyHeader(error: unknown): boolean {
   return error instanceof Error && error.name === "SyntaxError";
+}
+
+/** Call it only for a URL that has been checked, or for the operator's own code. */
+export function askForFile(
+  runtime: Runtime,
+  { thread, file }: { thread: string; file: string },
+  { method, headers }: Pick<Request, "method" | "headers">,
+): Promise<Response> {
+  const asked = { [FILE_HEADER]: encodeURIComponent(file), Range: headers.get("Range") ?? "" };
+  return runtime.thread(thread).fetch("https://thread/", { method, headers: asked });
+}
+
+/** The id of the file that `askForFile` asks for. */
+export function requestedFile({ headers }: Request): string | null {
+  return headers.get(FILE_HEADER);
 }
 
 /** The command in a request from an edge of any version. */

@@ -27,7 +27,11 @@ export const OWNER_MIGRATIONS: Migrations = [
    CREATE TABLE counters (id INTEGER PRIMARY KEY, record TEXT NOT NULL);`,
   `ALTER TABLE threads ADD COLUMN status TEXT;
    ALTER TABLE threads ADD COLUMN counted_through INTEGER;`,
+  "ALTER TABLE threads ADD COLUMN file_bytes INTEGER;",
 ];
+
+/** A thread that holds only uploads is listed so that it can be erased, but its user is not shown it. */
+const IS_DRAFT = "(file_bytes IS NOT NULL AND run IS NULL AND counted_through IS 0)";
 
 export type ThreadRow = {
   object_name: string;
@@ -46,6 +50,8 @@ export type ThreadRow = {
   status: RunStatus | null;
   /** The start time of that run, whose tokens are counted. Null if the thread's code does not report it. */
   counted_through: number | null;
+  /** What its files come to. Null if it has never had one. */
+  file_bytes: number | null;
 };
 
 /** An owner's stored list of threads, and their counters. */
@@ -101,7 +107,7 @@ export class Directory {
   page({ agent, archived, status, limit, after }: ThreadQuery): ThreadPage {
     const rows = this.#rows(
       `SELECT * FROM threads
-       WHERE erasure IS NULL AND (?1 IS NULL OR agent = ?1) AND (?2 IS NULL OR archived = ?2)
+       WHERE erasure IS NULL AND NOT ${IS_DRAFT} AND (?1 IS NULL OR agent = ?1) AND (?2 IS NULL OR archived = ?2)
          AND (?3 IS NULL OR (updated_at, object_name) < (?3, ?4))
          AND (?6 IS NULL OR iif(run IS NULL, status, 'running') = ?6)
        ORDER BY updated_at DESC, object_name DESC LIMIT ?5`,
@@ -129,6 +135,31 @@ export class Directory {
     );
   }
 
+  fileBytesBesides(objectName: string): number {
+    return this.#count(
+      "SELECT total(file_bytes) AS n FROM threads WHERE erasure IS NULL AND object_name != ?",
+      objectName,
+    );
+  }
+
+  /** Lists the thread too, if it is new, and has the alarm ask whether it came to store anything. */
+  reserveFile(thread: ThreadAddress, bytes: number, now: number, checkAt: number): void {
+    this.#sql.exec(
+      `INSERT INTO threads (object_name, agent, thread_id, created_at, updated_at, file_bytes, check_at, counted_through)
+       VALUES (?1, ?2, ?3, ?4, ?4, ?5, ?6, 0)
+       ON CONFLICT DO UPDATE SET file_bytes = ?5`,
+      ...[thread.name, thread.agent, thread.threadId, now, bytes, checkAt],
+    );
+  }
+
+  noteFileBytes(objectName: string, bytes: number): void {
+    this.#sql.exec(
+      "UPDATE threads SET file_bytes = ?1 WHERE object_name = ?2 AND file_bytes IS NOT ?1",
+      bytes,
+      objectName,
+    );
+  }
+
   /** Frees the thread's reservation, if it has one. */
   free(objectName: string): void {
     this.#sql.exec(
@@ -149,7 +180,7 @@ export class Directory {
 
   /** Has the alarm ask for the status of threads that were listed in format 1. Returns whether there are any. */
   askForMissingStatuses(now: number): boolean {
-    const query = "UPDATE threads SET check_at = ? WHERE status IS NULL AND check_at IS NULL";
+    const query = `UPDATE threads SET check_at = ? WHERE status IS NULL AND check_at IS NULL AND NOT ${IS_DRAFT}`;
     return this.#sql.exec(query, now).rowsWritten > 0;
   }
 

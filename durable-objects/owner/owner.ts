@@ -17,7 +17,7 @@ import type {
 import { Format } from "../format.ts";
 import type { Runtime } from "../runtime.ts";
 import { Directory, OWNER_MIGRATIONS, summaryOf, type ThreadRow } from "./directory.ts";
-import { countersAt, countersMatterUntil, overBudget, refusalOf } from "./quota.ts";
+import { countersAt, countersMatterUntil, overBudget, refusalOf, uploadRefusalOf } from "./quota.ts";
 
 /** Threads asked in one go, well inside a request's subrequest limit. */
 const BATCH = 40;
@@ -88,6 +88,31 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
 
   countQueued(): Promise<QuotaRefusal | null> {
     return this.#count("queued");
+  }
+
+  async reserveFile(address: ThreadAddress, bytes: number): Promise<QuotaRefusal | null> {
+    const { limits } = this.#loadRuntime().config;
+    const now = Date.now();
+    const directory = this.#directory ?? this.#create();
+    const row = directory.row(address.name);
+    if (row?.erasure) return { limit: "erasing", retryAfterSeconds: 1 };
+    const counters = countersAt(directory.counters, now);
+    const demand = {
+      counters,
+      fileBytes: directory.fileBytesBesides(address.name) + bytes,
+      threadsBeforeNew: row ? undefined : directory.threadCount,
+    };
+    const refusal = uploadRefusalOf(demand, limits, now);
+    if (!refusal) {
+      directory.counters = { ...counters, uploads: [...counters.uploads, now] };
+      directory.reserveFile(address, bytes, now, now + limits.reservationMs);
+    }
+    await this.#armAlarm();
+    return refusal;
+  }
+
+  async noteFileBytes(objectName: string, bytes: number): Promise<void> {
+    this.#directory?.noteFileBytes(objectName, bytes);
   }
 
   async countTokens(tokens: number): Promise<void> {
@@ -234,7 +259,8 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
     return erasures.flatMap((erasure) => erasure ?? []);
   }
 
-  async #check(runtime: Runtime, { object_name: name, run, erasure }: ThreadRow): Promise<Erasure | null> {
+  async #check(runtime: Runtime, row: ThreadRow): Promise<Erasure | null> {
+    const { object_name: name, run, erasure } = row;
     if (erasure) {
       const erased = await runtime.thread(name).finishErasure();
       await this.unlist(name);
@@ -244,10 +270,13 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
       return { agent, threadId, upstreamThreadId, upstreamThreadIds };
     }
     const report = await runtime.thread(name).report();
+    const isDraft = !report && row.file_bytes !== null && (await runtime.thread(name).fileBytes()) !== null;
     const directory = this.#directory;
-    if (directory?.row(name)?.run !== run) return null;
+    const now = directory?.row(name);
+    if (!directory || now?.run !== run || now.file_bytes !== row.file_bytes) return null;
     // The thread crashed between its reservation and its write: it has no such run, or nothing at all.
-    if (!report) directory.remove(name);
+    if (isDraft) directory.free(name);
+    else if (!report) directory.remove(name);
     else {
       if (report.run !== run) directory.free(name);
       this.#settle(name, report);

@@ -10,6 +10,7 @@ const RATE_LIMITS = {
   starts: "runsPerMinute",
   queued: "runsPerMinute",
   suggestions: "suggestionsPerMinute",
+  uploads: "uploadsPerMinute",
 } as const;
 
 /** What an owner has used lately. */
@@ -19,6 +20,7 @@ export interface Counters {
   suggestions: number[];
   /** When each run of the last minute was queued. Absent in format 1. */
   queued?: number[];
+  uploads?: number[];
   /** Days since the epoch, in UTC. */
   day: number;
   tokens: number;
@@ -30,16 +32,21 @@ export function countersAt(stored: Counters | undefined, now: number): Required<
     starts: stored?.starts.filter((start) => start > now - MINUTE) ?? [],
     suggestions: stored?.suggestions.filter((start) => start > now - MINUTE) ?? [],
     queued: stored?.queued?.filter((start) => start > now - MINUTE) ?? [],
+    uploads: stored?.uploads?.filter((start) => start > now - MINUTE) ?? [],
     day,
     tokens: stored?.day === day ? stored.tokens : 0,
   };
 }
 
 /** Erasing threads must not reset a quota, so counters stay until they no longer limit anything. */
-export function countersMatterUntil({ starts, suggestions, day, tokens }: Counters, limits: Limits): number {
+export function countersMatterUntil(
+  { starts, suggestions, uploads, day, tokens }: Counters,
+  limits: Limits,
+): number {
   return Math.max(
     (starts.at(-1) ?? 0) + MINUTE,
     (suggestions.at(-1) ?? 0) + MINUTE,
+    (uploads?.at(-1) ?? 0) + MINUTE,
     tokens > 0 && limits.tokensPerDay !== null ? (day + 1) * DAY : 0,
   );
 }
@@ -61,6 +68,18 @@ export function refusalOf(
   const refusal = overBudget(counters, "starts", limits, now);
   if (refusal || otherRuns < limits.concurrentRuns) return refusal;
   return { limit: "concurrentRuns", retryAfterSeconds: RETRY_SECONDS.concurrentRuns };
+}
+
+/** `fileBytes` is what the owner's files would come to. */
+export function uploadRefusalOf(
+  { counters, fileBytes, threadsBeforeNew }: Omit<Demand, "otherRuns"> & { fileBytes: number },
+  limits: Limits,
+  now: number,
+): QuotaRefusal | null {
+  const retryAfterSeconds = RETRY_SECONDS.threads;
+  if ((threadsBeforeNew ?? 0) >= limits.threads) return { limit: "threads", retryAfterSeconds };
+  if (fileBytes > limits.ownerFileBytes) return { limit: "ownerFileBytes", retryAfterSeconds };
+  return overBudget(counters, "uploads", limits, now);
 }
 
 /** The limits that free up at a known time. */

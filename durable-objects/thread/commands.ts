@@ -5,6 +5,7 @@ import { purposeOf } from "../../src/admission/queue.ts";
 import { nonMessageInput, requireSameRun } from "../../src/admission/repost.ts";
 import { digestJson } from "../../src/base/digest.ts";
 import { quote, RelayError, threadNotFound, unavailable } from "../../src/base/errors.ts";
+import type { Agent } from "../../src/config/agent.ts";
 import { ownerKey } from "../../src/config/caller.ts";
 import { type Cursor, cursorExpired, formatCursor, parseCursor } from "../../src/protocol/cursor.ts";
 import { continueTrace } from "../../src/upstream/trace.ts";
@@ -19,11 +20,12 @@ import { interruptsView, runsView } from "./views.ts";
 
 type Command<Action> = Extract<ThreadCommand, { action: Action }>;
 
-/** What came in the body of a `run`, an `answer` or an `import`. */
+/** What came in the body of a `run`, an `answer`, an `import` or an `upload`. */
 export interface CommandBody {
   input?: RunAgentInput;
   entry?: ResumeEntry;
   imported?: Imported;
+  file: Request["body"];
 }
 
 const UPDATING = "The relay is being updated. Try again.";
@@ -32,9 +34,10 @@ const UPDATING = "The relay is being updated. Try again.";
 export async function execute(
   runs: Runs,
   command: ThreadCommand,
-  { input, entry, imported }: CommandBody,
+  { input, entry, imported, file }: CommandBody,
 ): Promise<Response> {
   while (runs.eraser.inProgress) await runs.eraser.inProgress;
+  runs.links.origin = command.origin ?? runs.links.origin;
   const store = storeOf(runs, command);
   switch (command.action) {
     case "run": {
@@ -57,11 +60,15 @@ export async function execute(
       return runs.mutex.hold(() => answer(runs, command, entry));
     case "import":
       return runs.mutex.hold(() => importThread(runs, command, imported));
+    case "upload":
+      return Response.json(await runs.files.upload(command.address, agentOf(runs, command), command, file));
+    case "file":
+      return Response.json(runs.files.describe(existing(storeOrDraftOf(runs, command)), command.id));
     case "cancel":
       return cancel(runs, command);
     case "erase":
       return runs.mutex.hold(async () => {
-        existing(storeOf(runs, command));
+        existing(storeOrDraftOf(runs, command));
         await runs.eraser.erase(command.caller.actor ? "operator" : "owner");
         return Response.json({ threadId: command.address.threadId, erased: true });
       });
@@ -71,9 +78,8 @@ export async function execute(
 }
 
 async function postRun(runs: Runs, command: Command<"run">, posted: RunAgentInput): Promise<Response> {
-  const { address, caller } = command;
-  const agent = runs.config.agents.get(address.agent);
-  if (!agent) throw unavailable(UPDATING);
+  const { address, caller, origin } = command;
+  const agent = agentOf(runs, command);
   const cursor = command.cursor === null ? undefined : parseCursor(command.cursor);
   const store = storeOf(runs, command);
   const queued = (): Message[] => (store ? queuedMessages(store).flatMap(({ messages }) => messages) : []);
@@ -86,13 +92,15 @@ async function postRun(runs: Runs, command: Command<"run">, posted: RunAgentInpu
     caller,
     input,
     nonMessageDigest,
+    origin,
     trace: continueTrace(command, runs.config.telemetry),
   };
 
   const known = store?.run(input.runId);
   if (store && known) {
-    if (known.startedAt === null) requireSameQueuedRun(submission, known, store);
-    else requireSameRun(input, nonMessageDigest, known, store, agent);
+    const again = runs.files.referringToStored(submission);
+    if (known.startedAt === null) requireSameQueuedRun(again, known, store);
+    else requireSameRun(again.input, nonMessageDigest, known, store, agent);
     return attach(runs, command, known, cursor, carried);
   }
   // When the user types, CopilotKit stops reading the live run and answers the calls that it has seen so far.
@@ -104,7 +112,7 @@ async function postRun(runs: Runs, command: Command<"run">, posted: RunAgentInpu
   }
   // A reconnect to a thread that has been erased since must not start its run anew.
   if (cursor && cursor.incarnation !== store?.header.incarnation) throw cursorExpired();
-  const { runId } = await runs.submit(submission);
+  const { runId } = await runs.files.storingInline(submission, (stored) => runs.submit(stored));
   const run = knownRun(existing(runs.store), runId);
   return attach(runs, command, run, startOf(run, existing(runs.store)), carried);
 }
@@ -153,8 +161,8 @@ function events(runs: Runs, command: Command<"events">): Response {
 }
 
 function answer(runs: Runs, command: Command<"answer">, entry: ResumeEntry | undefined): Response {
-  const agent = runs.config.agents.get(command.address.agent);
-  if (!agent || !entry) throw unavailable(UPDATING);
+  const agent = agentOf(runs, command);
+  if (!entry) throw unavailable(UPDATING);
   const answering = { agent, caller: command.caller, trace: continueTrace(command, runs.config.telemetry) };
   return Response.json(runs.approvals.answer(existing(storeOf(runs, command)), entry, answering));
 }
@@ -164,16 +172,24 @@ async function importThread(
   command: Command<"import">,
   imported: Imported | undefined,
 ): Promise<Response> {
-  const { address, caller } = command;
-  const agent = runs.config.agents.get(address.agent);
-  if (!agent || !imported) throw unavailable(UPDATING);
+  const { address, caller, origin } = command;
+  const agent = agentOf(runs, command);
+  if (!imported) throw unavailable(UPDATING);
   const store = storeOf(runs, command);
   const nonMessageDigest = digestJson(imported);
   if (!store) {
     const input = { threadId: address.threadId, runId: IMPORT_RUN_ID, messages: [], tools: [], context: [] };
-    await runs.import(
-      { address, agent, caller, input, nonMessageDigest, trace: continueTrace({ traceparent: null }) },
-      imported,
+    const submission = {
+      address,
+      agent,
+      caller,
+      input,
+      nonMessageDigest,
+      origin,
+      trace: continueTrace({ traceparent: null }),
+    };
+    await runs.files.storingImported(submission, imported.messages, (messages) =>
+      runs.import(submission, { ...imported, messages }),
     );
   } else if (store.run(IMPORT_RUN_ID)?.nonMessageDigest !== nonMessageDigest)
     throw new RelayError(
@@ -193,9 +209,20 @@ async function cancel(runs: Runs, command: Command<"cancel">): Promise<Response>
 }
 
 /** The object's name already binds it to its owner. This holds even if two names should ever collide. */
-function storeOf({ store }: Runs, { caller }: ThreadCommand): ThreadStore | undefined {
+function storeOrDraftOf({ store }: Runs, { caller }: ThreadCommand): ThreadStore | undefined {
   if (store && ownerKey(store.header.owner) !== ownerKey(caller)) throw threadNotFound();
   return store;
+}
+
+function storeOf(runs: Runs, command: ThreadCommand): ThreadStore | undefined {
+  const store = storeOrDraftOf(runs, command);
+  return store?.isDraft ? undefined : store;
+}
+
+function agentOf({ config }: Runs, { address }: ThreadCommand): Agent {
+  const agent = config.agents.get(address.agent);
+  if (!agent) throw unavailable(UPDATING);
+  return agent;
 }
 
 function existing(store: ThreadStore | undefined): ThreadStore {

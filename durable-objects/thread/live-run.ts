@@ -8,6 +8,7 @@ import { headerSecrets } from "../../src/guard/rules/own-secrets.ts";
 import { runCancelled } from "../../src/protocol/catch-up.ts";
 import type { Conversation } from "../../src/protocol/conversation.ts";
 import type { TerminalEvent } from "../../src/protocol/events.ts";
+import type { FileStore } from "../../src/run/agent-files.ts";
 import type { RunCounts } from "../../src/run/audit.ts";
 import { abandonRun, type Closing } from "../../src/run/closing.ts";
 import type { ConversationWriter } from "../../src/run/conversation-writer.ts";
@@ -86,6 +87,7 @@ export class LiveRun {
       upstream,
       agent,
       filters,
+      files: agent.attachments.store || store.files.wasUsed ? this.#fileStore() : undefined,
     });
     this.call = new AgentCall(agentRun, this.#pipeline, {
       startedAt: run.startedAt,
@@ -161,6 +163,15 @@ export class LiveRun {
       store.conversation = caughtUp;
       return this.#pacedWriter();
     });
+  }
+
+  #fileStore(): FileStore {
+    const { store, write } = this.#parts;
+    return {
+      find: (id) => store.files.find(id),
+      hasRoomFor: (files) => !store.files.limitBrokenBy(files, this.agentRun.config.limits),
+      put: (file) => write(() => store.files.put(file, null)),
+    };
   }
 
   #pacedWriter(): ConversationWriter {

@@ -28,6 +28,10 @@ export interface Submission {
   input: RunAgentInput;
   nonMessageDigest: string | null;
   trace: Trace;
+  /** Where its request reached the relay, if it came in one. */
+  origin?: string | undefined;
+  /** Whether the client holds files' bytes, or URLs that are about to expire, where `input` has references. */
+  needsUrls?: boolean;
 }
 
 /** A run that nothing can refuse any more. */
@@ -52,6 +56,8 @@ export interface PrepareSteps {
 const QUOTA_ADVICE = {
   runsPerMinute: "Wait, then try again.",
   suggestionsPerMinute: "Wait, then try again.",
+  uploadsPerMinute: "Wait, then try again.",
+  ownerFileBytes: "Erase a thread first.",
   concurrentRuns: "Wait for a run to end, or cancel one.",
   threads: "Erase a thread first.",
   tokensPerDay: "The count starts again at midnight UTC.",
@@ -68,7 +74,7 @@ export async function prepareRun(
   { review, requireWanted, interrupt }: PrepareSteps = {},
 ): Promise<PreparedRun> {
   const { address, agent, caller, input } = submission;
-  const header = store?.header ?? newHeader(address);
+  const header = store?.header ?? newHeader(address, submission.origin);
   const run = { agent: agent.key, threadId: input.threadId, runId: input.runId };
   const { headers, ...server } = await callerInput(agent, caller, {
     ...run,
@@ -138,9 +144,9 @@ export function reportOf({ upstreamRunId, status, tokens, startedAt }: StartedRu
   return { run: upstreamRunId, running: status === "running", tokens, status, startedAt };
 }
 
-function newHeader(address: ThreadAddress): Header {
+export function newHeader(address: ThreadAddress, origin: string | undefined): Header {
   const incarnation = randomHex(8);
-  return { ...address, incarnation, upstreamThreadId: upstreamId(address.name, incarnation) };
+  return { ...address, incarnation, upstreamThreadId: upstreamId(address.name, incarnation), origin };
 }
 
 export function quotaError({ limit, retryAfterSeconds }: QuotaRefusal, limits: Limits): RelayError {

@@ -13,10 +13,12 @@ import type { RunStatus } from "../../src/wire/run-status.ts";
 import type { RunSummary } from "../../src/wire/runs.ts";
 import type { ThreadAddress } from "../contracts.ts";
 
-/** Written once, with the thread's first run. */
+/** Written once, with the thread's first run or file. */
 export interface Header extends ThreadAddress {
   incarnation: string;
   upstreamThreadId: string;
+  /** Where the request that began the thread reached the relay, for the URLs of files in a run that no request starts. */
+  origin?: string | undefined;
 }
 
 /** Written whenever a run is queued, starts or ends. */

@@ -29,6 +29,8 @@ import type { Runtime } from "../runtime.ts";
 import { Alarm } from "./alarm.ts";
 import { Approvals } from "./approvals.ts";
 import { Eraser } from "./eraser.ts";
+import { FileLinks } from "./file-links.ts";
+import { Files } from "./files.ts";
 import { FollowUps } from "./follow-ups.ts";
 import { importSteps } from "./importing.ts";
 import { agentRunOf } from "./jobs.ts";
@@ -73,6 +75,8 @@ export class Runs {
   readonly approvals: Approvals;
   readonly outbox: Outbox;
   readonly eraser: Eraser;
+  readonly files: Files;
+  readonly links: FileLinks;
   readonly config: Config;
   readonly #ctx: DurableObjectState;
   readonly #runtime: Runtime;
@@ -92,7 +96,9 @@ export class Runs {
     this.config = runtime.config;
     this.#storage = new Transactions(ctx, runtime.config);
     this.#alarm = new Alarm(ctx.storage, this.store && this.#expiresAt(this.store));
+    this.links = new FileLinks(this.config, () => this.store);
     this.streams = new Streams(ctx, runtime.config, {
+      links: this.links,
       store: () => this.store,
       isLive: () => this.#live !== undefined,
       waitsOnUser: () => this.#waitsOnUser(),
@@ -121,6 +127,7 @@ export class Runs {
       replaceResuming: (store) => this.#replaceResuming(store),
       waitsOnUser: () => this.#waitsOnUser(),
     });
+    this.files = new Files({ ...shared, mutex, links: this.links });
     this.eraser = new Eraser({
       ...shared,
       outbox,
@@ -164,12 +171,12 @@ export class Runs {
     return this.#start(await prepareRun(this.#runtime, store, withStoredResults(store, submission), steps));
   }
 
-  /** Call it holding the mutex, on a thread that stores nothing. */
+  /** Call it holding the mutex, on a thread that has had no run. */
   async import(submission: Submission, imported: Imported): Promise<void> {
     const { caller, address } = submission;
     const auditor = this.#auditorIn({ ...scopeOf(caller), agent: address.agent, threadId: address.threadId });
     const steps = importSteps(submission, imported, this.config, auditor);
-    this.#start(await prepareRun(this.#runtime, undefined, submission, steps));
+    this.#start(await prepareRun(this.#runtime, this.store, submission, steps));
   }
 
   async #enqueue(store: ThreadStore, submission: Submission): Promise<RunRecord> {
@@ -208,7 +215,7 @@ export class Runs {
       const until = Math.min(step?.do === "wait" ? step.until : Number.POSITIVE_INFINITY, this.outbox.nextAt);
       const isBusy = this.#live || this.#starting !== undefined || this.#followUps.isBusy || this.outbox.isBusy;
       if (isBusy) this.#alarm.setNoLaterThan(Math.min(until, Date.now() + this.#limits(store).alarmMs));
-      else this.#alarm.setTo(Math.min(until, this.#expiresAt(store)));
+      else this.#alarm.setTo(Math.min(until, this.#expiresAt(store), store.files.nextCheckAt));
       this.streams.update();
     }
   }
@@ -218,7 +225,10 @@ export class Runs {
     const { store } = this;
     this.#alarm.forget();
     if (store && !this.#live && this.#expiresAt(store) <= Date.now()) await this.eraser.erase("retention");
-    else if (store && !this.#live) this.#followUps.report(store);
+    else if (store && !this.#live) {
+      this.#followUps.report(store);
+      this.files.sweep(store);
+    }
     this.advance();
   }
 
@@ -274,6 +284,7 @@ export class Runs {
         actor: caller.actor?.subject,
       });
       if (store.resuming?.runId !== input.runId) this.#replaceResuming(store);
+      if (admission.rewind?.changesHistory) this.files.checkAgain(store);
       this.approvals.announce(store, admission.changes, auditor);
       const filters = filtersFor({ agent, headers }, store.conversation, this.config, auditor);
       return { store, auditor, filters, ...writeStart(store, prepared, filters) };
@@ -284,7 +295,7 @@ export class Runs {
     this.streams.update();
     if (!admission.needsAgent) this.#end(live, undefined);
     else {
-      this.#follow(live, live.post(post, this.#followUps.latestStop));
+      this.#follow(live, live.post({ ...post, files: this.links.forAgent(store) }, this.#followUps.latestStop));
       this.#advanceSoon(live);
     }
     return run;
@@ -396,6 +407,7 @@ export class Runs {
     this.#tracer.end(live?.spans ?? this.#tracer.begin(store, run), closing.terminal, auditor);
     for (const lock of closing.ledger.locks) auditor.announce(ownerAsked(lock));
     this.#followUps.stopAgents(store, live);
+    this.files.report(store);
     this.#followUps.report(store);
     this.advance();
   }
@@ -456,8 +468,9 @@ export class Runs {
     return store !== undefined && waitsOnUser(this.#situation(store), this.#limits(store), Date.now());
   }
 
-  #expiresAt({ state }: ThreadStore): number {
-    return state.activeAt + this.config.limits.retentionMs;
+  #expiresAt({ state, isDraft }: ThreadStore): number {
+    const { retentionMs, unusedFileMs } = this.config.limits;
+    return state.activeAt + (isDraft ? Math.min(retentionMs, unusedFileMs) : retentionMs);
   }
 
   #agent({ header }: ThreadStore): Agent | undefined {

@@ -16,6 +16,8 @@ export interface SocketFeed {
   head(): number;
   /** The next batch after a position, as a message; none if it has no shown events. */
   messageAfter(after: number): { text: string | undefined; through: number };
+  /** Gives stored files their URLs. */
+  link(text: string): string;
 }
 
 /** Kept on the socket itself, so that it outlives hibernation. */
@@ -55,7 +57,7 @@ export class Sockets {
     this.#ctx.setWebSocketAutoResponse(new WebSocketRequestResponsePair("ping", "pong"));
     this.#ctx.acceptWebSocket(socket);
     socket.serializeAttachment({ ...subscription, openedAt: Date.now() } satisfies Attachment);
-    if (catchUp) socket.send(catchUp);
+    if (catchUp) socket.send(this.#feed.link(catchUp));
     this.#deliver(socket);
     return new Response(null, { status: 101, webSocket: client });
   }
@@ -70,7 +72,8 @@ export class Sockets {
       if (!waiting) continue;
       const { subscription, preamble } = plan(waiting);
       socket.serializeAttachment({ ...subscription, openedAt } satisfies Attachment);
-      if (preamble && this.#hasRoom(Number.POSITIVE_INFINITY, UNSENT_BYTES)) socket.send(preamble());
+      if (preamble && this.#hasRoom(Number.POSITIVE_INFINITY, UNSENT_BYTES))
+        socket.send(this.#feed.link(preamble()));
       else if (preamble) socket.close(Close.dropped, "Reconnect.");
     }
   }
@@ -104,7 +107,7 @@ export class Sockets {
         const { text, through } = this.#feed.messageAfter(attached.after);
         this.#unfitted.set(socket, text?.length ?? 0);
         if (!this.#canTake(socket, text?.length)) break;
-        if (text) socket.send(text);
+        if (text) socket.send(this.#feed.link(text));
         this.#unfitted.delete(socket);
         attached.after = through;
         this.#backlogs.delete(socket);

@@ -52,6 +52,7 @@ export function writeStart(store: ThreadStore, prepared: PreparedRun, filters: F
     filters,
     branch,
     clientState: input.state,
+    messagesWithoutUrls: prepared.needsUrls ? input.messages : undefined,
   });
   store.flush();
 

@@ -11,6 +11,7 @@ import type { ConversationWriter } from "../../src/run/conversation-writer.ts";
 import type { QueueEntry } from "../../src/run/step.ts";
 import { Format } from "../format.ts";
 import type { EventLines } from "./event-lines.ts";
+import { FileTable } from "./file-table.ts";
 import { Log } from "./log.ts";
 import { revive } from "./parts.ts";
 import type {
@@ -35,6 +36,7 @@ const ADDED_IDS = 500;
 export class ThreadStore implements ConversationWriter, RunHistory {
   readonly header: Header;
   readonly log: Log;
+  readonly files: FileTable;
   /** Whether the agent's side of the live run's events is stored. */
   keepsOriginals = true;
   readonly #tables: Tables;
@@ -47,6 +49,7 @@ export class ThreadStore implements ConversationWriter, RunHistory {
   private constructor(sql: SqlStorage, header: Header, state: ThreadState) {
     this.header = header;
     this.log = new Log(sql, header.incarnation);
+    this.files = new FileTable(sql);
     this.#tables = new Tables(sql);
     this.#state = state;
     const latest = this.run(state.latestRunId);
@@ -60,7 +63,7 @@ export class ThreadStore implements ConversationWriter, RunHistory {
     return new ThreadStore(storage.sql, tables.readHeader(), tables.readState());
   }
 
-  /** Call it in the transaction that starts the first run. */
+  /** Call it in the transaction that starts the first run, or that stores a file ahead of it. */
   static create(storage: DurableObjectStorage, header: Header): ThreadStore {
     new Format(storage, THREAD_MIGRATIONS).create();
     new Tables(storage.sql).writeHeader(header);
@@ -89,6 +92,16 @@ export class ThreadStore implements ConversationWriter, RunHistory {
   /** Every id by which it has known it, oldest first. */
   get upstreamThreadIds(): string[] {
     return [this.header.upstreamThreadId, ...this.ledger.upstreamBranches];
+  }
+
+  /** Whether it holds only files that await its first message. Its user has no such thread yet. */
+  get isDraft(): boolean {
+    return this.#latestRun === undefined;
+  }
+
+  /** Puts off a draft's deletion. */
+  touch(): void {
+    this.#saveState({ activeAt: Date.now() });
   }
 
   // The conversation and its log.

@@ -5,6 +5,7 @@ import { DEFAULT_LIMITS } from "../../src/config/limits.ts";
 import { type Cursor, cursorExpired, EXPIRED_CURSOR, invalidCursor } from "../../src/protocol/cursor.ts";
 import { SSE_HEADERS } from "../../src/protocol/framing.ts";
 import { RUN_STATUS_HEADER } from "../../src/wire/run-status.ts";
+import type { FileLinks } from "./file-links.ts";
 import type { RunRecord } from "./records.ts";
 import { Sockets } from "./sockets.ts";
 import type { ThreadStore } from "./store.ts";
@@ -21,6 +22,7 @@ import {
 
 /** What streams need to know of their thread. */
 export interface StreamedThread {
+  links: FileLinks;
   store(): ThreadStore | undefined;
   isLive(): boolean;
   waitsOnUser(): boolean;
@@ -69,6 +71,7 @@ export class Streams {
       head,
       isLive: thread.isLive,
       confirmed: thread.confirmed,
+      link: (bytes: Uint8Array) => thread.links.inBytes(bytes),
       startsNext: (runId: string) => this.#startsNext(runId),
       refusalOf: (runId: string) => this.#refusalOf(runId),
       framesAfter: (after: number, until: number) => log().framesAfter(after, until),
@@ -77,7 +80,7 @@ export class Streams {
     this.#readers = new Subscribers(feed);
     this.#sockets = new Sockets(
       ctx,
-      { head, messageAfter: (after) => log().messageAfter(after) },
+      { head, messageAfter: (after) => log().messageAfter(after), link: (text) => thread.links.inText(text) },
       config.limits,
     );
   }
@@ -115,7 +118,7 @@ export class Streams {
     this.#thread.flush();
     const view = threadViewBytes(store, this.#agent(store));
     const headers = { "Content-Type": "application/json" };
-    if (view.length <= LARGE_BYTES) return new Response(view, { headers });
+    if (view.length <= LARGE_BYTES) return new Response(this.#thread.links.inBytes(view), { headers });
     // `limits.subscribers` is meant for event streams. If it is set low, two reads must not cut each other off.
     const limits = { ...this.#config.limits, subscribers: DEFAULT_LIMITS.subscribers };
     const owner = ownerKey(store.header.owner);
@@ -128,7 +131,9 @@ export class Streams {
   export(originals: boolean): string | null {
     const store = this.#thread.store();
     this.#thread.flush();
-    return store ? threadView(store, undefined, originals) : null;
+    return store && !store.isDraft
+      ? this.#thread.links.inText(threadView(store, undefined, { originals }))
+      : null;
   }
 
   /** The log has grown. */

@@ -12,6 +12,8 @@ const HEARTBEAT_BYTES = new TextEncoder().encode(HEARTBEAT);
 export interface Feed {
   head(): number;
   framesAfter(after: number, until: number): Frames;
+  /** Gives stored files their URLs. */
+  link(bytes: Uint8Array): Uint8Array;
   /** Resolves once everything written so far is durable. */
   confirmed(): Promise<void>;
 }
@@ -114,7 +116,7 @@ export class Subscriber {
       const { subscription } = this;
       const { after, until = Number.POSITIVE_INFINITY, waiting } = subscription;
       if (this.#next) {
-        const bytes = this.#next;
+        const bytes = feed.link(this.#next);
         this.#next = undefined;
         this.sending = { bytes, since: Date.now() };
         if (bytes.length > LARGE_BYTES) onLargeSend();

@@ -10,7 +10,7 @@ import { DEFAULT_LIMITS } from "../../src/config/limits.ts";
 import type { Ballot } from "../../src/wire/approvals.ts";
 import type { Erasure, RunReport, ThreadRpc } from "../contracts.ts";
 import type { Runtime } from "../runtime.ts";
-import { receiveCommand } from "../thread-channel.ts";
+import { receiveCommand, requestedFile } from "../thread-channel.ts";
 import { execute } from "./commands.ts";
 import { reportOf } from "./prepare.ts";
 import { Runs } from "./runs.ts";
@@ -30,6 +30,8 @@ export class ThreadObject extends DurableObject<object> implements ThreadRpc {
   override async fetch(request: Request): Promise<Response> {
     let scope: AuditScope = {};
     try {
+      const file = requestedFile(request);
+      if (file !== null) return this.#wake().files.download(file, request);
       const command = receiveCommand(request);
       const input = command.action === "run" ? await request.json<RunAgentInput>() : undefined;
       const entry = command.action === "answer" ? await request.json<ResumeEntry>() : undefined;
@@ -37,7 +39,7 @@ export class ThreadObject extends DurableObject<object> implements ThreadRpc {
       const { agent, threadId } = command.address;
       const runId = command.action === "cancel" ? (command.runId ?? undefined) : input?.runId;
       scope = { ...scopeOf(command.caller), agent, threadId, runId };
-      return await execute(this.#wake(), command, { input, entry, imported });
+      return await execute(this.#wake(), command, { input, entry, imported, file: request.body });
     } catch (error) {
       return this.#refuse(error, scope);
     }
@@ -63,6 +65,10 @@ export class ThreadObject extends DurableObject<object> implements ThreadRpc {
   /** It waits for the mutex, so that a run which the Owner has reserved is not reported missing while it is being started. */
   report(): Promise<RunReport | null> {
     return this.#exclusively(({ store }) => (store?.latestRun ? reportOf(store.latestRun) : null));
+  }
+
+  fileBytes(): Promise<number | null> {
+    return this.#exclusively(({ store }) => store?.files.bytes ?? null);
   }
 
   finishErasure(): Promise<Erasure | null> {

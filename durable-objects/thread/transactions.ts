@@ -1,5 +1,6 @@
 import { Auditor } from "../../src/audit/auditor.ts";
 import type { Config } from "../../src/config/config.ts";
+import { FILE_TABLES } from "./file-table.ts";
 import type { Header } from "./records.ts";
 import { THREAD_TABLES } from "./schema.ts";
 import { ThreadStore } from "./store.ts";
@@ -49,14 +50,20 @@ export class Transactions {
 
   /** Erases the thread and leaves its outbox. */
   dropThread(): void {
-    this.#store = undefined;
+    this.#forgetStore();
     this.write(() => {
-      for (const table of THREAD_TABLES) this.#ctx.storage.sql.exec(`DROP TABLE ${table}`);
+      for (const table of [...THREAD_TABLES, ...FILE_TABLES])
+        this.#ctx.storage.sql.exec(`DROP TABLE IF EXISTS ${table}`);
     });
   }
 
   deleteAll(): Promise<void> {
-    this.#store = undefined;
+    this.#forgetStore();
     return this.#ctx.storage.deleteAll();
+  }
+
+  #forgetStore(): void {
+    this.#store?.files.forget();
+    this.#store = undefined;
   }
 }

@@ -35,8 +35,8 @@ const catchUps: Shared = new WeakMap();
 const threadViews: Shared = new WeakMap();
 const encoder = new TextEncoder();
 
-/** The body of `GET T`. */
-export function threadView(store: ThreadStore, agent?: Agent, withOriginals = false): string {
+/** The body of `GET T`, or of an export. */
+export function threadView(store: ThreadStore, agent?: Agent, exported?: { originals: boolean }): string {
   const { header, conversation, latestRun } = store;
   return JSON.stringify({
     threadId: header.threadId,
@@ -46,7 +46,10 @@ export function threadView(store: ThreadStore, agent?: Agent, withOriginals = fa
     ...interruptsView(store),
     queued: queuedMessages(store),
     cursor: formatCursor(headOf(store)),
-    ...(withOriginals && {
+    ...(exported && {
+      files: store.files.list().flatMap(({ id, mimeType, bytes }) => (id ? { id, mimeType, bytes } : [])),
+    }),
+    ...(exported?.originals && {
       originals: { messages: conversation.original.messages, state: conversation.original.state },
     }),
   });

@@ -83,8 +83,8 @@ export function admit({ input, agent, caller, server, now }: RunApplication, thr
   const changedState = admitStateOnce(input, fresh, thread, agent, dropped);
   const uiProps = admitUiProps(input.forwardedProps, thread, agent, dropped);
 
-  const bringsNothing =
-    fresh.users.length + fresh.results.length + answers.length + Object.keys(uiProps).length === 0;
+  const news = fresh.users.length + fresh.results.length + answers.length + Object.keys(uiProps).length;
+  const bringsNothing = news === 0;
   const isObsoleteAnswer = bringsNothing && triedToAnswer(input, thread);
   const rewind =
     requestedRewind(input) !== undefined
@@ -106,12 +106,15 @@ export function admit({ input, agent, caller, server, now }: RunApplication, thr
   // An out-of-date device sends old state. That differs from the thread's, but is not a change by the user.
   const state = isIdle && isStale(input.messages, thread.conversation) ? undefined : changedState;
   if (changedState && !state) dropped.ignore("state", "", "the thread has gone on since");
+  const onlyRefusedFiles =
+    !rewind && news > 0 && news === fresh.users.filter(({ id }) => dropped.emptied.has(id)).length;
   // An agent that is called with nothing new would act on the last request again, and could repeat a payment.
   const hasNothingToTell =
-    isIdle &&
-    (isObsoleteAnswer
-      ? thread.ledger.unacknowledged.length === 0
-      : !state && missedItsTurn(input, thread, dropped));
+    onlyRefusedFiles ||
+    (isIdle &&
+      (isObsoleteAnswer
+        ? thread.ledger.unacknowledged.length === 0
+        : !state && missedItsTurn(input, thread, dropped)));
   // A rewind removes the calls that results would answer.
   const { users, results } = fitMessages(
     rewind ? { ...fresh, results: [] } : fresh,

@@ -19,6 +19,8 @@ export class Dropped {
   readonly untrusted = new Tally();
   /** Ids of the messages that were not taken, or not whole. */
   readonly messages = new Set<string>();
+  /** Ids of the messages that held nothing but refused attachments. */
+  readonly emptied = new Set<string>();
   /** Whether the client has something that the thread refused, and so needs a snapshot that removes it. */
   hasRefused = false;
   readonly #mode: Agent["untrusted"];

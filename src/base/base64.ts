@@ -1,3 +1,4 @@
+/// <reference lib="esnext.typedarrays" />
 import { base64url } from "jose";
 
 /** Without decoding it. Line breaks count as data, so this is never below the truth. */
@@ -29,4 +30,23 @@ export function decodeText(base64: string): string | undefined {
 export function encodeText(text: string): string {
   const base64 = base64url.encode(text).replaceAll("-", "+").replaceAll("_", "/");
   return base64.padEnd(Math.ceil(base64.length / 4) * 4, "=");
+}
+
+/** Undefined if it is not base64. Like `encodeBytes`, it is for the Worker: the Node versions that run the CLI lack these. */
+export function decodeBytes(base64: string): Uint8Array | undefined {
+  try {
+    return Uint8Array.fromBase64(base64);
+  } catch {
+    return undefined;
+  }
+}
+
+export function encodeBytes(bytes: Uint8Array): string {
+  return bytes.toBase64();
+}
+
+/** About the first `bytes` bytes, and no fewer. */
+export function decodeHead(base64: string, bytes: number): Uint8Array | undefined {
+  const start = base64.slice(0, 2 * bytes).replace(/\s/g, "");
+  return decodeBytes(base64.length > 2 * bytes ? start.slice(0, start.length - (start.length % 4)) : start);
 }

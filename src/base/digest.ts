@@ -1,6 +1,6 @@
 import { canonicalJson } from "./json.ts";
 
-interface Hash {
+export interface Hash {
   update(data: Uint8Array): Hash;
   digest(encoding: "hex" | "base64" | "base64url"): string;
 }
@@ -14,9 +14,14 @@ declare const process: {
   };
 };
 
+/** A SHA-256 of bytes that arrive in pieces. */
+export function newHash(): Hash {
+  return process.getBuiltinModule("node:crypto").createHash("sha256");
+}
+
 function sha256(text: string): Hash {
   // On workerd, megabytes hash twice as fast if they are encoded first.
-  return process.getBuiltinModule("node:crypto").createHash("sha256").update(new TextEncoder().encode(text));
+  return newHash().update(new TextEncoder().encode(text));
 }
 
 /** SHA-256 in unpadded base64url. */

@@ -50,10 +50,10 @@ const stateSchema = z
 const attachmentsSchema = z.strictObject({
   types: mediaTypeList.default([]),
   hosts: hostList.default([]),
-  maxBytes: z
-    .int()
-    .positive()
-    .default(4 * 1024 * 1024),
+  maxBytes: z.int().positive().optional(),
+  store: z.boolean().optional(),
+  deliver: z.enum(["inline", "url"]).default("inline"),
+  baseUrl: httpUrl.refine((url) => !/[?#]/.test(url), "expected no query or fragment").optional(),
 });
 
 const suggestionsSchema = z.strictObject({
@@ -110,6 +110,7 @@ export type DeclaredTool = z.output<typeof toolSchema>;
 
 export interface Agent extends Omit<z.output<typeof agentSchema>, "limits"> {
   key: string;
+  attachments: z.output<typeof attachmentsSchema> & { store: boolean; maxBytes: number };
   strictApprovals: boolean;
   whileRunning: WhileRunning;
   limits: Limits;

@@ -8,7 +8,7 @@ import type { Caller } from "./caller.ts";
 import { EDITION_DEFAULTS, editionSchema } from "./editions.ts";
 import type { RelayEvent } from "./events.ts";
 import { hook, jurisdiction, name, origin } from "./fields.ts";
-import { DEFAULT_LIMITS, type Limits, limitsSchema, overrideLimits } from "./limits.ts";
+import { DEFAULT_LIMITS, type Limits, limitsSchema, MI, overrideLimits } from "./limits.ts";
 import { misconfigured } from "./misconfigured.ts";
 import { telemetrySchema } from "./telemetry.ts";
 import { webhooksSchema } from "./webhooks.ts";
@@ -88,9 +88,11 @@ export function parseConfig(given: unknown, PLAIN_TEXT?: unknown): Config {
   for (const [key, agent] of Object.entries(parsed.data.agents)) {
     const plainText = forced.data || parsed.data.plainText || agent.plainText;
     const strictApprovals = agent.strictApprovals ?? parsed.data.strictApprovals ?? defaults.strictApprovals;
+    const { store = defaults.storeAttachments, maxBytes = (store ? 25 : 4) * MI } = agent.attachments;
     agents.set(key, {
       ...agent,
       key,
+      attachments: { ...agent.attachments, store, maxBytes },
       plainText,
       strictApprovals,
       whileRunning: agent.whileRunning ?? defaults.whileRunning,

@@ -11,16 +11,24 @@ export interface EditionDefaults {
   strictSecret: boolean;
   strictApprovals: boolean;
   whileRunning: WhileRunning;
+  storeAttachments: boolean;
   /** Where they differ from `DEFAULT_LIMITS`. */
   limits: Partial<Limits>;
 }
 
 export const EDITION_DEFAULTS: Record<Edition, EditionDefaults> = {
-  1: { strictSecret: false, strictApprovals: false, whileRunning: "reject", limits: {} },
+  1: {
+    strictSecret: false,
+    strictApprovals: false,
+    whileRunning: "reject",
+    storeAttachments: false,
+    limits: {},
+  },
   2: {
     strictSecret: true,
     strictApprovals: true,
     whileRunning: "queue",
+    storeAttachments: true,
     // `npm run bench -- memory` measures what one user can make an isolate hold at these.
     limits: {
       eventChars: 4 * MI,

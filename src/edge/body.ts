@@ -75,6 +75,6 @@ export function parseThreadChange(body: unknown): ThreadChange {
 export function tooLarge(limits: Limits, name: keyof Limits): RelayError {
   return new RelayError(
     "too_large",
-    `The body exceeds ${citeLimit(limits, name)}. Send only the new messages.`,
+    `The body exceeds ${citeLimit(limits, name)}. Send only the new messages, and upload large files.`,
   );
 }

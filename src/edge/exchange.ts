@@ -13,6 +13,7 @@ export class Exchange implements Session {
   readonly runtime: Runtime;
   readonly caller: Caller;
   readonly audit: AuditScope;
+  readonly origin: string;
   readonly query: URLSearchParams;
   readonly #params: Record<string, string | undefined>;
 
@@ -26,7 +27,9 @@ export class Exchange implements Session {
     this.request = request;
     this.runtime = runtime;
     this.caller = caller;
-    this.query = new URL(request.url).searchParams;
+    const url = new URL(request.url);
+    this.origin = url.origin;
+    this.query = url.searchParams;
     this.#params = params;
     this.audit = Object.assign(audit, scopeOf(caller));
   }

@@ -2,12 +2,14 @@ import { waitUntil } from "cloudflare:workers";
 import type { RunAgentInput } from "@ag-ui/core";
 import type { Erasure, ListPlace } from "../../durable-objects/contracts.ts";
 import { type Runtime, threadAddress } from "../../durable-objects/runtime.ts";
+import { askForFile } from "../../durable-objects/thread-channel.ts";
 import { checkId } from "../admission/input.ts";
 import { Auditor } from "../audit/auditor.ts";
 import { type ErrorCode, RelayError } from "../base/errors.ts";
 import type { AuditScope } from "../config/audit-record.ts";
 import { type OwnerId, ownerOf, type TenantId } from "../config/caller.ts";
 import { misconfigured } from "../config/misconfigured.ts";
+import type { StoredFile } from "../protocol/files.ts";
 import type { ReceiptPage } from "../wire/approvals.ts";
 import type { RunAccepted, RunPage, RunState } from "../wire/runs.ts";
 import type { ThreadImport } from "../wire/thread-change.ts";
@@ -26,6 +28,8 @@ const WORKER = "worker";
 
 /** A thread's entry in the list, and its content. */
 export interface ThreadExport extends ThreadSummary, Omit<Thread, "cursor"> {
+  /** Every file that it stores. `file()` gives the bytes. */
+  files: StoredFile[];
   /** If asked for: what the agent really said and is sent, unredacted. With `keepOriginals: false` it is what was shown. */
   originals?: Pick<Thread, "messages" | "state">;
 }
@@ -66,6 +70,16 @@ export class OwnerData {
 
   runs(thread: ThreadRef, paging: Paging = {}): Promise<RunPage> {
     return this.#act("runs", thread, (session) => listRuns(session, thread, paging));
+  }
+
+  /** A stored file's bytes, by its id in an export, or null. */
+  file(thread: ThreadRef, id: string): Promise<ReadableStream<Uint8Array> | null> {
+    return this.#act("file", thread, async ({ runtime }) => {
+      const { name } = threadAddress(this.#owner, thread.agent, thread.threadId);
+      const response = await askForFile(runtime, { thread: name, file: id }, new Request("https://relay/"));
+      if (response.ok || response.status === 404) return response.ok ? response.body : null;
+      throw new ThreadRefusal(response);
+    });
   }
 
   /** Starts or queues a run, and resolves once it is stored. The same `runId` again starts nothing. */
@@ -122,7 +136,7 @@ export class OwnerData {
     for (const summary of await this.#list()) {
       const { name } = threadAddress(this.#owner, summary.agent, summary.threadId);
       const view = await this.#runtime.thread(name).export(originals);
-      if (view) yield { ...summary, ...JSON.parse(view) };
+      if (view) yield { ...summary, files: [], ...JSON.parse(view) };
     }
   }
 

@@ -10,6 +10,7 @@ import {
 } from "./approval-routes.ts";
 import { COPILOTKIT_ROUTES } from "./copilotkit/routes.ts";
 import type { Exchange } from "./exchange.ts";
+import { getFile, getFileBytes, postFile } from "./file-routes.ts";
 import { deleteMe, getAgents, getMe, getThreads } from "./owner-routes.ts";
 import type { RouteRoles } from "./roles.ts";
 import {
@@ -32,6 +33,13 @@ export interface Route<Input> extends RouteRoles {
   handle(input: Input): Response | Promise<Response>;
 }
 
+/** A request that needs no token. */
+export interface Visit {
+  runtime: Runtime;
+  request: Request;
+  params: Record<string, string | undefined>;
+}
+
 const AGENT = "/v1/agents/:agent";
 const THREAD = `${AGENT}/threads/:thread`;
 const KEY_SET_SECONDS = 300;
@@ -51,6 +59,8 @@ export const ROUTES: readonly Route<Exchange>[] = [
   { method: "post", path: `${THREAD}/runs/:run/cancel`, handle: postCancel, operatorScope: "relay:run" },
   { method: "get", path: `${THREAD}/interrupts`, handle: getInterrupts, operatorScope: "relay:read" },
   { method: "post", path: `${THREAD}/interrupts/:interrupt`, handle: postAnswer, operatorScope: "relay:run" },
+  { method: "post", path: `${THREAD}/files`, handle: postFile, operatorScope: "relay:run" },
+  { method: "get", path: `${THREAD}/files/:file`, handle: getFile, operatorScope: "relay:read" },
   { method: "get", path: THREAD, handle: getThread, operatorScope: "relay:read" },
   { method: "put", path: THREAD, handle: putThread, operatorScope: "relay:import", onlyOperators: "user" },
   { method: "patch", path: THREAD, handle: patchThread, operatorScope: "relay:import" },
@@ -72,17 +82,18 @@ export const ROUTES: readonly Route<Exchange>[] = [
   ...COPILOTKIT_ROUTES,
 ];
 
-export const PUBLIC_ROUTES: readonly Route<Runtime>[] = [
+export const PUBLIC_ROUTES: readonly Route<Visit>[] = [
   { method: "get", path: "/health", handle: health },
   { method: "get", path: "/.well-known/jwks.json", handle: keySet },
+  { method: "get", path: "/v1/files/:key/:file", handle: getFileBytes },
 ];
 
-async function health({ config }: Runtime): Promise<Response> {
+async function health({ runtime: { config } }: Visit): Promise<Response> {
   await signingKeys(config);
   return Response.json({ status: "ok" });
 }
 
-async function keySet({ config }: Runtime): Promise<Response> {
+async function keySet({ runtime: { config } }: Visit): Promise<Response> {
   const { publicKeys } = await signingKeys(config);
   return Response.json(
     { keys: publicKeys },

@@ -17,9 +17,12 @@ type Arguments = [request: Request, runtime: Runtime, scope: AuditScope, auditor
 const router = IttyRouter<IRequest, Arguments, Response>();
 router.options("*", () => new Response(null, { status: 204 }));
 for (const { method, path, handle } of PUBLIC_ROUTES) {
-  router[method](path, (_match, _request, runtime) => handle(runtime));
+  router[method](path, ({ params }, request, runtime) => handle({ runtime, request, params }));
   // Uptime monitors ask with HEAD.
-  router.head(path, async (_match, _request, runtime) => new Response(null, await handle(runtime)));
+  router.head(
+    path,
+    async ({ params }, request, runtime) => new Response(null, await handle({ runtime, request, params })),
+  );
 }
 for (const route of ROUTES) {
   const { method, path, handle, takesTicket } = route;

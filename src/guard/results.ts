@@ -3,13 +3,12 @@ import { decodedBytes, decodeText, encodeText, isBase64 } from "../base/base64.t
 import { isObject, type JsonObject, member, parseJson } from "../base/json.ts";
 import { isOfType } from "../config/hosts.ts";
 import { OPERATIONS_KEY, operationKeys } from "../protocol/a2ui/carriers.ts";
+import { type MediaPart, referencedId } from "../protocol/files.ts";
 import { placeholder } from "../protocol/placeholder.ts";
 import type { Filter, Filters } from "./filters.ts";
 import { looksLikeMarkup } from "./markup/sanitise.ts";
 import { carriesSurface, plainContent } from "./plain-text.ts";
 import { isAllowedUrl } from "./url-policy.ts";
-
-type MediaPart = Exclude<ContentPart, { type: "text" }>;
 
 const MARKUP_TYPE = /^(?:text\/html|application\/xhtml\+xml|image\/svg\+xml)\b/i;
 /** A browser that opens any other XML runs the scripts of XHTML embedded in it. */
@@ -122,6 +121,8 @@ function guardSource(
     return FILE_ID.test(source.value) && isClean(source.value) && isClean(source.provider)
       ? source.value
       : undefined;
+  // A stored file is the user's own, or was stored because it would pass here unchanged.
+  if (source.type === "url" && referencedId(source.value)) return source.value;
   if (source.type === "url") {
     const url = filter.redactor.text(source.value, "prose");
     return isAllowedUrl(url, "media", urls) ? url : undefined;

@@ -12,6 +12,7 @@ import {
   voteAcceptedSchema,
 } from "../wire/approvals.ts";
 import { text } from "../wire/fields.ts";
+import { threadFileSchema } from "../wire/files.ts";
 import { agentListSchema, allErasedSchema, meSchema } from "../wire/owner.ts";
 import { runAcceptedSchema, runPageSchema, runStateSchema, runSummarySchema } from "../wire/runs.ts";
 import { threadChangeSchema, threadImportSchema } from "../wire/thread-change.ts";
@@ -43,6 +44,7 @@ export const BODIES = {
   Thread: threadSchema.nullable(),
   ThreadSummary: threadSummarySchema,
   ThreadList: threadPageSchema,
+  ThreadFile: threadFileSchema,
   ThreadErased: threadErasedSchema,
   InterruptList: threadInterruptsSchema,
   InterruptAnswer: interruptAnswerSchema,

@@ -64,7 +64,7 @@ function describe({ summary, parameters = [], takes, answers, access }: Operatio
     ...(access ? { security: access === "public" ? [] : [{ token: [] }, { ticket: [] }] } : {}),
     parameters: [...inPath, ...others],
     // CopilotKit's stop may have no body.
-    ...(takes ? { requestBody: { required: takes !== "CopilotStop", content: json(takes) } } : {}),
+    ...(takes ? { requestBody: { required: takes !== "CopilotStop", content: contentOf(takes) } } : {}),
     responses: {
       ...Object.fromEntries(responses),
       default: { description: "A refusal.", content: json("Error") },
@@ -74,7 +74,7 @@ function describe({ summary, parameters = [], takes, answers, access }: Operatio
 
 function response(answer: Operation["answers"][number]): object {
   if (answer === "socket") return { description: "A WebSocket whose messages are {cursor, events}." };
-  if (answer !== "events") return { description: answer, content: json(answer) };
+  if (answer !== "events") return { description: answer, content: contentOf(answer) };
   return {
     description: "AG-UI events, each with a cursor as its id.",
     headers: {
@@ -85,6 +85,10 @@ function response(answer: Operation["answers"][number]): object {
     },
     content: { "text/event-stream": { schema: { type: "string" } } },
   };
+}
+
+function contentOf(body: BodyName | "file"): object {
+  return body === "file" ? { "*/*": {} } : json(body);
 }
 
 function json(name: BodyName): object {

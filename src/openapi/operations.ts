@@ -10,6 +10,10 @@ export const PARAMETERS = {
   },
   Prefer: { in: "header", type: "string", about: "respond-async answers 202 in place of a stream." },
   traceparent: { in: "header", type: "string", about: "Joins the run to a W3C trace." },
+  Range: { in: "header", type: "string", about: "One range of bytes." },
+  name: { in: "query", type: "string", about: "A file name, to be put in the answer's part." },
+  expires: { in: "query", type: "integer", about: "When the URL stops working, in seconds since the epoch." },
+  signature: { in: "query", type: "string", about: "The relay's signature of the URL." },
   cursor: { in: "query", type: "string", about: "Where to continue from." },
   follow: { in: "query", type: "boolean", about: "Stay open for later runs." },
   run: { in: "query", type: "string", about: "Confine the stream to this run." },
@@ -31,9 +35,9 @@ export const PARAMETERS = {
 export interface Operation {
   summary: string;
   parameters?: (keyof typeof PARAMETERS)[];
-  takes?: BodyName;
+  takes?: BodyName | "file";
   /** By status. `events` is a stream of AG-UI events. */
-  answers: Record<number, BodyName | "events" | "socket">;
+  answers: Record<number, BodyName | "events" | "socket" | "file">;
   access?: "public" | "ticket";
 }
 
@@ -74,6 +78,13 @@ export const OPERATIONS: Record<string, Operation> = {
     parameters: ["traceparent"],
     answers: { 202: "AnswerAccepted" },
   },
+  [`post ${THREAD}/files`]: {
+    summary: "Upload a file",
+    takes: "file",
+    parameters: ["name"],
+    answers: { 201: "ThreadFile" },
+  },
+  [`get ${THREAD}/files/:file`]: { summary: "Get a fresh URL for a file", answers: { 200: "ThreadFile" } },
   [`get ${THREAD}`]: { summary: "Read a thread", parameters: ["optional"], answers: { 200: "Thread" } },
   [`put ${THREAD}`]: {
     summary: "Import a thread, as an operator",
@@ -121,6 +132,12 @@ export const OPERATIONS: Record<string, Operation> = {
   "get /.well-known/jwks.json": {
     summary: "Read the relay's public keys",
     answers: { 200: "KeySet" },
+    access: "public",
+  },
+  "get /v1/files/:key/:file": {
+    summary: "Download a file, by a URL that the relay gave out",
+    parameters: ["expires", "signature", "Range"],
+    answers: { 200: "file", 206: "file" },
     access: "public",
   },
   "get /copilotkit/info": { summary: "CopilotKit: describe the runtime", answers: { 200: "CopilotInfo" } },

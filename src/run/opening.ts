@@ -29,6 +29,8 @@ export interface Opening {
   agent: Agent;
   filters: Filters;
   clientState: unknown;
+  /** The client's transcript, if it must be sent a snapshot for the sake of its files' URLs alone. */
+  messagesWithoutUrls?: readonly Message[] | undefined;
   /** The fresh upstream thread id that this run moves to, if it does. */
   branch: string | undefined;
 }
@@ -70,7 +72,10 @@ export function openRun(writer: ConversationWriter, ledger: Ledger, opening: Ope
     ),
   ];
   alignResults(writer);
-  if (admission.staleTranscript) updateStaleDevice(writer, admission.staleTranscript);
+  const { staleTranscript } = admission;
+  if (opening.messagesWithoutUrls) updateDevice(writer, opening.messagesWithoutUrls);
+  else if (staleTranscript && !jsonEqual(staleTranscript, writer.conversation.shown.messages))
+    updateDevice(writer, staleTranscript);
   recordState(writer, opening);
   const approvedFrontendCalls = answers.flatMap((answer) => showApprovedCall(writer, answer));
 
@@ -121,9 +126,8 @@ function recordRewind(writer: ConversationWriter, { messageId, kept }: Rewind, u
 }
 
 /** The same snapshots reach every device, so they must suit the stale one and the current ones alike. */
-function updateStaleDevice(writer: ConversationWriter, stale: readonly Message[]): void {
+function updateDevice(writer: ConversationWriter, stale: readonly Message[]): void {
   const { messages } = writer.conversation.shown;
-  if (jsonEqual(stale, messages)) return;
   const staleIds = new Set(stale.map(({ id }) => id));
   const onDevice = [...stale, ...messages.filter(({ id }) => !staleIds.has(id))];
   for (const snapshot of restate(onDevice, messages)) writer.show(snapshot);

@@ -12,6 +12,7 @@ import type { Ledger } from "../protocol/ledger.ts";
 import type { AnswerReader, CallEnd } from "../upstream/call.ts";
 import { Normaliser } from "../upstream/normaliser.ts";
 import { invalidUpstream, Repairs } from "../upstream/repairs.ts";
+import { AgentFiles, type FileStore } from "./agent-files.ts";
 import type { RunCounts } from "./audit.ts";
 import { abandonRun, type Closing, completeRun, serverCallsInFlight } from "./closing.ts";
 import type { ConversationWriter } from "./conversation-writer.ts";
@@ -32,6 +33,8 @@ export interface PipelineParts extends PipelineSettings {
   upstream: { threadId: string; runId: string };
   agent: Agent;
   filters: Filters;
+  /** Without it, the agent's files stay in its messages. */
+  files?: FileStore | undefined;
 }
 
 /** What a pipeline takes from the request that started its run. A job stores it, for a replay. */
@@ -64,7 +67,10 @@ export class RunPipeline implements AnswerReader {
     this.#repairs = new Repairs(agent.strict);
     this.#events = new EventProcessor({ ...parts, repairs: this.#repairs });
     this.#dialogs = new DialogCalls(parts.ledger.offeredTools, agent.limits);
+    const files = parts.files && new AgentFiles(parts.files, agent, () => parts.writer.conversation);
+    const take = (event: Event): void => this.#events.take(event);
     const settings = {
+      fileIds: files && (() => files.ids),
       ...upstream,
       idPrefix: eventIdPrefix(parts.seed),
       hasCall: (id: string) => parts.writer.conversation.original.call(id) !== undefined,
@@ -75,7 +81,8 @@ export class RunPipeline implements AnswerReader {
     };
     this.#normaliser = new Normaliser(settings, this.#repairs, (event) => {
       const kept = this.#dialogs.strip(event);
-      if (kept) this.#events.take(this.#withPublicIds(kept));
+      if (kept && files) files.take(this.#withPublicIds(kept), take);
+      else if (kept) take(this.#withPublicIds(kept));
     });
   }
 

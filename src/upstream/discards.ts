@@ -1,6 +1,7 @@
 import { type Event, EventType, type JsonPatchOperation } from "@ag-ui/core";
 import { isObject, measureJson, member } from "../base/json.ts";
 import type { Agent } from "../config/agent.ts";
+import { LARGE_FILE_CHARS } from "../protocol/files.ts";
 import { applyPatch } from "../protocol/patch.ts";
 import { SKIMMED, type SkimRules } from "./skimmer.ts";
 
@@ -11,10 +12,10 @@ const SHORT_CHARS = 64;
  * What is skimmed off an agent's events. Graph frameworks repeat the whole thread, attachments included,
  * in each of these places, so counting them would fail a run for data that the relay has no use for.
  */
-export function skimRules(agent: Agent): SkimRules {
+export function skimRules(agent: Agent, stateChars: number): SkimRules {
   const paths = ["input", "raw_event", ...(agent.keepRaw ? [] : ["rawEvent", "event"])];
   const rules = new Map(paths.map((path) => [path, SHORT_CHARS]));
-  const { stateChars, eventChars } = agent.limits;
+  const { eventChars } = agent.limits;
   // LangGraph gives an interrupt's id only there, beside a copy of its value.
   rules.set("CUSTOM rawEvent", eventChars / 4);
   // While it is small it is kept, in case the agent has no other copy and reads it back from the state.
@@ -22,14 +23,24 @@ export function skimRules(agent: Agent): SkimRules {
   return rules;
 }
 
+/** How large the state may be with the agent's copy of the thread in it. That copy would repeat any stored file. */
+export function roomForStateMessages({ limits }: Agent, holdsFiles: boolean): number {
+  return holdsFiles ? Math.min(limits.stateChars, LARGE_FILE_CHARS) : limits.stateChars;
+}
+
 function hidesMessages(agent: Agent): boolean {
   return agent.state.hidden.includes("messages");
 }
 
 /** A state event without the hidden `messages` key, if that does not fit. Otherwise the same event. */
-export function withoutOversizedMessages(event: Event, state: unknown, agent: Agent): Event {
+export function withoutOversizedMessages(
+  event: Event,
+  state: unknown,
+  agent: Agent,
+  stateChars: number,
+): Event {
   if (!hidesMessages(agent)) return event;
-  const { stateChars, patchOperations } = agent.limits;
+  const { patchOperations } = agent.limits;
   if (event.type === EventType.STATE_SNAPSHOT && isObject(event.snapshot)) {
     const { messages, ...snapshot } = event.snapshot;
     const fits = messages !== SKIMMED && measureJson(event.snapshot).chars <= stateChars;

@@ -6,7 +6,7 @@ import { brokenJsonBound } from "../base/json-bounds.ts";
 import { type Limits, overLimit } from "../config/limits.ts";
 import { BROKEN_EVENT } from "../protocol/assertion.ts";
 import { invalidUpstream, type Repairs } from "./repairs.ts";
-import { Skimmer, type SkimRules } from "./skimmer.ts";
+import { type EchoedFiles, Skimmer, type SkimRules } from "./skimmer.ts";
 
 /** The parser counts a line that is still arriving, such as an `id:` after the data, along with the data. */
 const LINE_ROOM = 1024;
@@ -19,6 +19,8 @@ export interface FrameSettings {
   skimRules: SkimRules;
   /** The size of the thread, which a MESSAGES_SNAPSHOT may repeat on top of `eventChars`. */
   threadChars(): number;
+  /** The stored files that a snapshot may repeat too. */
+  fileIds?: (() => string[]) | undefined;
 }
 
 /** Cuts an agent's bytes into SSE frames and parses each as JSON, within the run's limits. */
@@ -28,6 +30,7 @@ export class FrameReader {
   readonly #onValue: (value: unknown, chars: number) => void;
   readonly #threadChars: () => number;
   readonly #skimRules: SkimRules;
+  readonly #files: EchoedFiles | undefined;
   #skimmer: Skimmer;
   #decoder = new TextDecoder("utf-8", UTF8);
   readonly #parser: EventSourceParser;
@@ -47,6 +50,7 @@ export class FrameReader {
     const { limits } = settings;
     this.#threadChars = settings.threadChars;
     this.#skimRules = settings.skimRules;
+    this.#files = settings.fileIds && { ids: settings.fileIds, room: limits.eventChars };
     this.#skimmer = this.#newSkimmer();
     this.#limits = limits;
     this.#repairs = repairs;
@@ -113,9 +117,10 @@ export class FrameReader {
 
   #newSkimmer(): Skimmer {
     // A copy of the thread in the state replaces the one before it, so it does not add up over a run.
-    return new Skimmer(this.#skimRules, (value) => {
+    const onSpared = (value: string): void => {
       if (value.length > LINE_ROOM) this.#bytes -= encoder.encode(value).length;
-    });
+    };
+    return new Skimmer(this.#skimRules, onSpared, this.#files);
   }
 
   #readFrame(data: string): void {

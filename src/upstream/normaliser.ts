@@ -11,7 +11,7 @@ import type { DecodeSettings } from "./decode.ts";
 import { type CheckedDelta, fastPathDelta } from "./delta-fast-path.ts";
 import type { Learned, Translator } from "./dialects/dialect.ts";
 import { dialectOf } from "./dialects/index.ts";
-import { withoutOversizedMessages } from "./discards.ts";
+import { roomForStateMessages, withoutOversizedMessages } from "./discards.ts";
 import { FrameReader } from "./frames.ts";
 import { LateArguments } from "./late-arguments.ts";
 import { invalidUpstream, type Repairs } from "./repairs.ts";
@@ -28,6 +28,8 @@ export interface NormaliserSettings extends DecodeSettings {
   transcript(): Transcript;
   /** Whether the app runs this tool, and so may act on a call as soon as it ends. */
   runsInApp(tool: string): boolean;
+  /** The stored files in that transcript. */
+  fileIds?: (() => string[]) | undefined;
 }
 
 /**
@@ -48,6 +50,7 @@ export class Normaliser {
 
   readonly #settings: NormaliserSettings;
   readonly #limits: Limits;
+  readonly #stateRoom: number;
   readonly #repairs: Repairs;
   readonly #emit: (event: Event) => void;
   readonly #replays: Replays;
@@ -78,8 +81,10 @@ export class Normaliser {
       onRequestedRun: () => this.#forgetEarlierRuns(),
     });
     const threadChars = (): number => JSON.stringify(settings.transcript().messages).length;
+    const { fileIds } = settings;
+    this.#stateRoom = roomForStateMessages(agent, Boolean(fileIds?.().length));
     this.frames = new FrameReader(
-      { limits, skimRules: dialect.skimRules(agent), threadChars },
+      { limits, skimRules: dialect.skimRules(agent, this.#stateRoom), threadChars, fileIds },
       repairs,
       (value, chars) => this.#takeFrame(value, chars),
     );
@@ -205,7 +210,12 @@ export class Normaliser {
   }
 
   #fitState(event: Event): Event {
-    const fitted = withoutOversizedMessages(event, this.#settings.transcript().state, this.#settings.agent);
+    const fitted = withoutOversizedMessages(
+      event,
+      this.#settings.transcript().state,
+      this.#settings.agent,
+      this.#stateRoom,
+    );
     if (fitted !== event) this.#repairs.drop("state_messages");
     return fitted;
   }

@@ -1,6 +1,6 @@
 import type { RunAgentInput } from "@ag-ui/core";
 import { SignJWT } from "jose";
-import { digest, digestJson } from "../base/digest.ts";
+import { digestJson } from "../base/digest.ts";
 import type { Agent } from "../config/agent.ts";
 import type { Caller } from "../config/caller.ts";
 import type { Config } from "../config/config.ts";
@@ -17,6 +17,7 @@ import {
   RUN_HEADER,
   THREAD_HEADER,
 } from "../protocol/assertion.ts";
+import { type FileSource, RequestBody } from "./body.ts";
 import { dialectOf } from "./dialects/index.ts";
 import { signingKeys } from "./signing-keys.ts";
 import { type Trace, traceparentOf } from "./trace.ts";
@@ -52,6 +53,8 @@ export interface AgentPost {
   input: RunAgentInput;
   approvals: Approval[];
   headers: AgentHeaders;
+  /** Needed if `input` refers to stored files. */
+  files?: FileSource;
 }
 
 export interface AgentHttpRequest {
@@ -62,7 +65,7 @@ export interface AgentHttpRequest {
 /** The requests for one run, of which the last is answered with its events. Nothing is copied from the client's. */
 export function postRequests(
   run: AgentRun,
-  { input, approvals, headers }: AgentPost,
+  { input, approvals, headers, files }: AgentPost,
 ): Promise<AgentHttpRequest[]> {
   const { agent, caller } = run;
   return Promise.all(
@@ -70,19 +73,26 @@ export function postRequests(
       .requests(input)
       .map(async ({ body: value, isAnswer }) => {
         const url = urlOf(agent, isAnswer);
-        const body = JSON.stringify(value);
-        const all = await headersFor(run, headers, { method: "POST", url, body });
+        const body = new RequestBody(value, agent, files);
+        const all = await headersFor(run, headers, {
+          method: "POST",
+          url,
+          // Only a hook that reads it pays for having it all in memory.
+          get body() {
+            return body.text();
+          },
+        });
         const claims: AssertionClaims = {
           ...identityOf(run),
           scopes: caller.scopes,
           auth_time: caller.authTime,
           act: caller.actor && { sub: caller.actor.subject, idp: caller.actor.issuer },
-          body_sha256: digest(body),
+          body_sha256: await body.sha256(),
           approvals: approvals.map(approvalClaim),
         };
         all.set("Content-Type", "application/json");
         all.set(ASSERTION_HEADER, await sign(run, ASSERTION_TYPE, claims));
-        return { url, init: { method: "POST", headers: all, body } };
+        return { url, init: { method: "POST", headers: all, body: body.toBodyInit() } };
       }),
   );
 }

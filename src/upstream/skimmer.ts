@@ -1,3 +1,6 @@
+import { referenceTo, SKIPPED_FILE } from "../protocol/files.ts";
+import { Echo } from "./echo.ts";
+
 /** Stands where a value was skimmed off. */
 export const SKIMMED = "\u0000skimmed";
 
@@ -7,6 +10,15 @@ export const SKIMMED = "\u0000skimmed";
  */
 export type SkimRules = ReadonlyMap<string, number>;
 
+/** A snapshot repeats every file that its agent was sent inline. Each of those is replaced by its reference. */
+export interface EchoedFiles {
+  ids(): string[];
+  /** The most that is let through of any other. */
+  room: number;
+}
+
+/** Where AG-UI, in 1.0 and before, has a part's bytes. */
+const FILE_KEYS = ["value", "data", "url"];
 const DATA = "data:";
 const LONGEST_KEY = 16;
 const STRING_STOP = /["\\\r\n]/g;
@@ -17,6 +29,8 @@ interface Candidate {
   room: number;
   /** The value so far, until it outgrows its room. */
   text: string | undefined;
+  /** Set if the value is the inside of a string that may be a file. */
+  echo?: Echo;
 }
 
 /**
@@ -31,6 +45,10 @@ export class Skimmer {
 
   readonly #rules: SkimRules;
   readonly #onSpared: (value: string) => void;
+  readonly #files: EchoedFiles | undefined;
+  /** The files to look for, while the frame's `messages` arrive. */
+  #fileIds: string[] = [];
+  #isAtFileKey = false;
   /** How much of `data:` the line has begun with, or -1 on a line of another kind. */
   #prefix = 0;
   #afterCarriageReturn = false;
@@ -44,7 +62,8 @@ export class Skimmer {
   #candidate: Candidate | undefined;
 
   /** `onSpared` sees each value that a rule names and that was small enough to let through. */
-  constructor(rules: SkimRules, onSpared: (value: string) => void) {
+  constructor(rules: SkimRules, onSpared: (value: string) => void, files?: EchoedFiles) {
+    this.#files = files;
     this.#rules = rules;
     this.#onSpared = onSpared;
   }
@@ -60,7 +79,7 @@ export class Skimmer {
       const before = this.#candidate;
       this.#read(text.charAt(index));
       if (before === this.#candidate) continue;
-      // A candidate begins after a colon, and ends before a comma or a bracket.
+      // A candidate begins after a colon and ends before a comma or a bracket, or else lies between quotes.
       const to = before ? index : index + 1;
       kept += before ? this.#settle(before, text.slice(from, to)) : text.slice(from, to);
       from = to;
@@ -73,9 +92,17 @@ export class Skimmer {
   #settle(candidate: Candidate, rest: string): string {
     hold(candidate, rest);
     // If it was the frame that ended, the line break before the blank line went with the value.
-    if (candidate.text === undefined) return this.#prefix === 0 ? "\n\n" : JSON.stringify(SKIMMED);
+    if (candidate.text === undefined && this.#prefix === 0) return "\n\n";
+    if (candidate.echo) return this.#settleFile(candidate.echo.end(), candidate.text);
+    if (candidate.text === undefined) return JSON.stringify(SKIMMED);
     this.#onSpared(candidate.text);
     return candidate.text;
+  }
+
+  #settleFile(id: string | undefined, text: string | undefined): string {
+    const kept = id !== undefined && this.#fileIds.includes(id) ? referenceTo(id) : (text ?? SKIPPED_FILE);
+    this.frameChars += kept.length;
+    return kept;
   }
 
   #passString(text: string, from: number): number {
@@ -83,7 +110,7 @@ export class Skimmer {
     const to = STRING_STOP.test(text) ? STRING_STOP.lastIndex - 1 : text.length;
     if (this.#candidate) return to;
     this.frameChars += to - from;
-    if (this.#depth <= 2 && this.#string.length <= LONGEST_KEY)
+    if ((this.#depth <= 2 || this.#fileIds.length > 0) && this.#string.length <= LONGEST_KEY)
       this.#string += text.slice(from, Math.min(to, from + LONGEST_KEY + 1));
     return to;
   }
@@ -105,22 +132,33 @@ export class Skimmer {
     else if (this.#inString) {
       this.#escaped = char === "\\";
       this.#inString = this.#escaped;
+      if (!this.#inString && this.#candidate?.echo) this.#candidate = undefined;
       if (this.#escaped && this.#string.length <= LONGEST_KEY) this.#string += char;
     } else if (char === '"') {
       this.#inString = true;
       this.#string = "";
-    } else if (char === "{" || char === "[") this.#depth++;
-    else if (char === "," || char === "}" || char === "]") {
+      if (this.#isAtFileKey && this.#files)
+        this.#candidate = { depth: this.#depth, room: this.#files.room, text: "", echo: new Echo() };
+      this.#isAtFileKey = false;
+    } else if (char === "{" || char === "[") {
+      this.#depth++;
+      this.#isAtFileKey = false;
+    } else if (char === "," || char === "}" || char === "]") {
+      this.#isAtFileKey = false;
       if (this.#depth === this.#candidate?.depth) this.#candidate = undefined;
       if (char !== ",") this.#depth--;
       else if (this.#topKey === "type") this.#type = this.#string;
-    } else if (char === ":" && this.#depth <= 2 && !this.#candidate) this.#beginValue();
+    } else if (char === ":" && !this.#candidate) {
+      if (this.#depth <= 2) this.#beginValue();
+      else this.#isAtFileKey = this.#fileIds.length > 0 && FILE_KEYS.includes(this.#string);
+    }
   }
 
   #beginValue(): void {
     const isTop = this.#depth === 1;
     if (isTop) this.#topKey = this.#string;
     if (isTop && this.#topKey === "messages") this.hasMessages = true;
+    if (isTop) this.#fileIds = (this.#topKey === "messages" && this.#files?.ids()) || [];
     const path = isTop ? this.#topKey : `${this.#topKey}.${this.#string}`;
     const usual = this.#rules.get(path);
     if (usual === undefined) return;
@@ -134,11 +172,13 @@ export class Skimmer {
     this.#depth = 0;
     this.#inString = false;
     this.#escaped = false;
+    this.#isAtFileKey = false;
     this.#candidate = undefined;
   }
 }
 
 function hold(candidate: Candidate, more: string): void {
-  const { text, room } = candidate;
+  const { text, room, echo } = candidate;
+  echo?.push(more);
   candidate.text = text === undefined || text.length + more.length > room ? undefined : text + more;
 }

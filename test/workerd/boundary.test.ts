@@ -1,5 +1,6 @@
 import { env } from "cloudflare:workers";
 import { describe, expect, it } from "vitest";
+import { hexDigest } from "../../src/base/digest.ts";
 import { PUBLIC_ROUTES, ROUTES } from "../../src/edge/routes.ts";
 import {
   AUTH,
@@ -22,6 +23,8 @@ const COPILOT = "/copilotkit/agent/:agent";
 const COPILOT_T = "/copilotkit/threads/:thread";
 const INPUT = { threadId: "t", runId: "r", messages: [] };
 const agentId = "default";
+const FILE = "Some text.";
+const TAKES_FILES = { attachments: { store: true, types: ["text/plain"] } };
 
 /** Every route, a body for it, and the status that someone other than the thread's owner gets. */
 const ROWS = [
@@ -33,6 +36,8 @@ const ROWS = [
   { route: `get ${T}/interrupts`, stranger: 404 },
   { route: `post ${T}/interrupts/:interrupt`, body: YES, stranger: 404 },
   { route: `post ${T}/tickets`, stranger: 200 },
+  { route: `post ${T}/files`, body: FILE, stranger: 201 },
+  { route: `get ${T}/files/:file`, stranger: 404 },
   { route: `get ${T}`, stranger: 404 },
   { route: `put ${T}`, body: { messages: [user("u")] }, stranger: 403 },
   { route: `patch ${T}`, body: { name: "Taken" }, stranger: 404 },
@@ -89,7 +94,7 @@ const nameOf = ({ method, path }) => `${method} ${path}`;
 
 function attempt(client, { route, query = "", body, withCursor, approval }, cursor) {
   const [method, pattern] = route.split(" ");
-  const ids = { agent: "default", thread: "t", run: "r", interrupt: "i", approval };
+  const ids = { agent: "default", thread: "t", run: "r", interrupt: "i", approval, file: hexDigest(FILE) };
   const path = pattern.replace(/:(\w+)/g, (_, name) => ids[name]);
   return refusal(
     client.request(method.toUpperCase(), path + query, {
@@ -99,17 +104,23 @@ function attempt(client, { route, query = "", body, withCursor, approval }, curs
   );
 }
 
-it("every route has a row, and only two need no token", () => {
+it("every route has a row, and only three need no token", () => {
   expect(new Set([...ROWS, ...APPROVAL_ROWS].map(({ route }) => route))).toEqual(new Set(ROUTES.map(nameOf)));
-  expect(PUBLIC_ROUTES.map(nameOf)).toEqual(["get /health", "get /.well-known/jwks.json"]);
+  expect(PUBLIC_ROUTES.map(nameOf)).toEqual([
+    "get /health",
+    "get /.well-known/jwks.json",
+    "get /v1/files/:key/:file",
+  ]);
 });
 
 describe.each(ROWS)("$route", (row) => {
   it("gives nothing of a thread to no one, an expired token, another user or tenant, or an operator", async () => {
     const { agent, client, login, relogin, alerts } = await startRelay({
       auth: AUTH,
+      agent: TAKES_FILES,
       claims: { org: "a" },
     });
+    await client.json("POST", `${client.threadPath()}/files`, FILE);
     const answer = agent.hold().send(started(), open("m"), delta("m", "PRIVATE answer."));
     const stream = await (await client.start({ runId: "r", messages: [user("u", "PRIVATE question")] })).until(
       ({ text }) => text !== "",
@@ -176,10 +187,15 @@ it.each(APPROVAL_ROWS)(
 /** The scope with which an operator may use a route for a user. Any route that is not here refuses every operator. */
 const OPERATOR_SCOPES = {
   "relay:read": [
-    ...[`get ${T}/events`, `get ${T}/runs`, `get ${T}/interrupts`, `get ${T}`],
+    ...[`get ${T}/events`, `get ${T}/runs`, `get ${T}/interrupts`, `get ${T}`, `get ${T}/files/:file`],
     ...["get /v1/agents/:agent/threads", "get /v1/agents", "get /v1/me"],
   ],
-  "relay:run": ["post /v1/agents/:agent", `post ${T}/runs/:run/cancel`, `post ${T}/interrupts/:interrupt`],
+  "relay:run": [
+    "post /v1/agents/:agent",
+    `post ${T}/runs/:run/cancel`,
+    `post ${T}/interrupts/:interrupt`,
+    `post ${T}/files`,
+  ],
   "relay:import": [`put ${T}`, `patch ${T}`],
   "relay:erase": [`delete ${T}`, "delete /v1/me"],
   "relay:audit": [],
@@ -190,8 +206,10 @@ it.each([...ROWS, ...APPROVAL_ROWS].filter(({ route }) => !route.includes("/tena
   async (given) => {
     const row = { ...given, ...(given.body === YES && { body: { status: "cancelled" } }) };
     const { client, colleague, audit, first } = await company({
+      agent: TAKES_FILES,
       input: { runId: "r", messages: [user("u", "PRIVATE")] },
     });
+    await client.json("POST", `${client.threadPath()}/files`, FILE);
     const all = Object.keys(OPERATOR_SCOPES);
     const needed = all.find((scope) => OPERATOR_SCOPES[scope].includes(row.route));
     const as = async (claims) => attempt(actingFor(await colleague(claims), client), row, first.cursor);
@@ -209,7 +227,7 @@ it.each([...ROWS, ...APPROVAL_ROWS].filter(({ route }) => !route.includes("/tena
     if (!needed) return;
 
     const { status } = await as({ ...OPERATOR, sub: "support", scope: needed });
-    expect(status).toBeOneOf(row.route.startsWith("put") ? [409] : [200, 202]);
+    expect(status).toBeOneOf(row.route.startsWith("put") ? [409] : [200, 201, 202]);
     expect(audit.findLast(({ type }) => type === "operator")).toMatchObject({
       ...ownerOf(client),
       actor: "support",

@@ -3,6 +3,7 @@ import { a2uiSchema } from "../../src/config/a2ui.ts";
 import { DEFAULT_LIMITS } from "../../src/config/limits.ts";
 import { ANSWER_CASES } from "../limits/answers.ts";
 import { APPROVAL_CASES } from "../limits/approvals.ts";
+import { FILE_CASES } from "../limits/files.ts";
 import { GUARD_CASES } from "../limits/guard.ts";
 import { MEMORY_CASES } from "../limits/memory.ts";
 import { OUTBOX_CASES } from "../limits/outbox.ts";
@@ -20,6 +21,7 @@ const CASES = [
   ...REQUEST_CASES,
   ...ANSWER_CASES,
   ...APPROVAL_CASES,
+  ...FILE_CASES,
   ...GUARD_CASES,
   ...MEMORY_CASES,
   ...OUTBOX_CASES,

@@ -61,6 +61,7 @@ it.each(operations)(
   async ({ path, method, requestBody, responses, security }) => {
     const { client, manager, colleague } = await company({
       approvers: { count: 2 },
+      agent: { attachments: { store: true, types: ["text/plain"] } },
       events: [
         say("m", "Hi."),
         call("c", "pay", LARGE),
@@ -80,10 +81,20 @@ it.each(operations)(
 
     const takes = requestBody?.content["application/json"];
     const samples = { ...SAMPLES, Ballot: { decision: "approve", argumentsSha256, comment: "Fine." } };
-    const body = takes && samples[takes.schema.$ref.split("/").at(-1)];
+    const file = await client.json("POST", `${client.threadPath()}/files`, "Text.");
+    const body = takes ? samples[takes.schema.$ref.split("/").at(-1)] : requestBody && "Text.";
     if (takes) expectToMatch(body, takes);
-    const ids = { agent: "default", thread: isImport ? "new" : "t", run: "r", interrupt: "i", approval: id };
-    const url = `${path.replace(/\{(\w+)\}/g, (_, name) => ids[name])}?agentId=default`;
+    const ids = {
+      agent: "default",
+      thread: isImport ? "new" : "t",
+      run: "r",
+      interrupt: "i",
+      approval: id,
+      file: file.id,
+    };
+    const url = path.startsWith("/v1/files")
+      ? file.url
+      : `${path.replace(/\{(\w+)\}/g, (_, name) => ids[name])}?agentId=default`;
     const send = (sender, headers) => sender.request(method.toUpperCase(), url, { body, headers });
 
     const anonymous = await send(new Client(fetchRelay));
@@ -97,6 +108,8 @@ it.each(operations)(
     for (const answer of answers) {
       const type = answer.headers.get("Content-Type");
       const described = responses[answer.status].content[type];
+      if (!described)
+        return expect([responses[200].content, await answer.text()]).toEqual([{ "*/*": {} }, "Text."]);
       expectToMatch(type === "application/json" ? await answer.json() : await answer.text(), described);
     }
   },

@@ -235,10 +235,25 @@ export type AttachmentsConfig = {
    */
   hosts?: string[] | undefined;
   /**
-   * The size of one file.
-   * @default 4_194_304 (4 MiB)
+   * The size of one file. The larger default goes with `store`, in either edition.
+   * @default 4_194_304 (4 MiB), or 26_214_400 (25 MiB) in edition 2
    */
   maxBytes?: number | undefined;
+  /**
+   * Stores each file once, apart from its messages, and allows uploads. Clients get short-lived URLs.
+   * @default false, or true in edition 2
+   */
+  store?: boolean | undefined;
+  /**
+   * Whether the agent gets a stored file's bytes, up to `limits.inlineFileBytes` in a request, or only its URL.
+   * @default "inline"
+   */
+  deliver?: "inline" | "url" | undefined;
+  /**
+   * Where the relay is served, for the URLs of files. Without it, that is the origin which requests name.
+   * @default none
+   */
+  baseUrl?: string | undefined;
 };
 
 /** CopilotKit's suggestions, each of which is one call of the agent. */

@@ -118,6 +118,11 @@ export type RunLimits = {
    * @default 4096
    */
   heldChars: number;
+  /**
+   * The stored files that go inline in one request to the agent, newest first. Older ones go by URL.
+   * @default 33_554_432 (32 MiB)
+   */
+  inlineFileBytes: number;
 };
 
 /** Every limit. An owner is one user of one tenant. */
@@ -217,6 +222,41 @@ export type Limits = RunLimits & {
    * @default 67_108_864 (64 MiB)
    */
   logBytes: number;
+  /**
+   * The stored files of one thread.
+   * @default 1000
+   */
+  threadFiles: number;
+  /**
+   * The size of one thread's stored files.
+   * @default 536_870_912 (512 MiB)
+   */
+  threadFileBytes: number;
+  /**
+   * The size of one user's stored files, in all threads.
+   * @default 2_147_483_648 (2048 MiB)
+   */
+  ownerFileBytes: number;
+  /**
+   * One user's new files, inline ones included.
+   * @default 120
+   */
+  uploadsPerMinute: number;
+  /**
+   * One upload, from its first byte to its last.
+   * @default 900_000 (15 min)
+   */
+  uploadMs: number;
+  /**
+   * The life of a file's URL. At least three quarters of it are left when a client gets one.
+   * @default 3600
+   */
+  fileUrlSeconds: number;
+  /**
+   * How long a file is kept that no message holds, after its upload or a rewind.
+   * @default 86_400_000 (1 day)
+   */
+  unusedFileMs: number;
   /**
    * How long after its last run a thread is erased.
    * @default 7_776_000_000 (90 days)

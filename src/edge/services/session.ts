@@ -12,6 +12,8 @@ export interface Session {
   readonly caller: Caller;
   /** Filled in as the call is understood, for the audit record of a refusal. */
   readonly audit: AuditScope;
+  /** Where the request reached the relay, if there is one. */
+  readonly origin?: string;
 }
 
 /** One of the caller's threads. `agent` is the agent's key. */
@@ -55,10 +57,14 @@ export async function askThread(
   session: Session,
   thread: ThreadRef,
   action: ThreadAction,
-  body?: string,
+  body?: string | ReadableStream,
 ): Promise<Response> {
-  const { runtime, caller } = session;
-  const response = await sendCommand(runtime, { ...action, address: addressOf(session, thread), caller }, body);
+  const { runtime, caller, origin } = session;
+  const response = await sendCommand(
+    runtime,
+    { ...action, address: addressOf(session, thread), caller, origin },
+    body,
+  );
   if (response.status >= 400) throw new ThreadRefusal(response);
   return response;
 }

@@ -13,7 +13,7 @@ export interface Dialect {
   /** Whether those requests leave the input's new messages for the next run. */
   defersMessages(input: RunAgentInput): boolean;
   /** The large fields that are skipped while a frame is read. */
-  skimRules(agent: Agent): SkimRules;
+  skimRules(agent: Agent, stateChars: number): SkimRules;
   /** A reader for one run's answer. */
   translator(settings: DecodeSettings, repairs: Repairs): Translator;
 }

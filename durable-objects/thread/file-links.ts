@@ -1,0 +1,58 @@
+import type { Config } from "../../src/config/config.ts";
+import { linkFiles } from "../../src/protocol/files.ts";
+import type { FileSource } from "../../src/upstream/body.ts";
+import { filePath, nextExpiry } from "../file-urls.ts";
+import { fixedLengthStream } from "./fixed-length-stream.ts";
+import type { ThreadStore } from "./store.ts";
+
+/** Puts a URL in place of each reference to a file, as late as it can, so that the URL is fresh. */
+export class FileLinks {
+  /** Where the latest request reached the relay. */
+  origin: string | undefined;
+  readonly #config: Config;
+  readonly #store: () => ThreadStore | undefined;
+  /** Streams that share their frames share these too. */
+  readonly #linked = new WeakMap<Uint8Array, { key: string; bytes: Uint8Array }>();
+
+  constructor(config: Config, store: () => ThreadStore | undefined) {
+    this.#config = config;
+    this.#store = store;
+  }
+
+  /** Only a path, if the relay has yet to learn where it is served. */
+  urlOf({ header }: ThreadStore, file: string, expires = nextExpiry(this.#config)): string {
+    const base =
+      this.#config.agents.get(header.agent)?.attachments.baseUrl ?? this.origin ?? header.origin ?? "";
+    return base.replace(/\/$/, "") + filePath({ thread: header.name, file, expires }, this.#config);
+  }
+
+  inText(json: string): string {
+    const store = this.#store();
+    return store?.files.wasUsed ? linkFiles(json, (id) => this.urlOf(store, id)) : json;
+  }
+
+  /** `bytes` must not begin or end inside a message. */
+  inBytes(bytes: Uint8Array): Uint8Array {
+    if (!this.#store()?.files.wasUsed) return bytes;
+    const key = `${nextExpiry(this.#config)} ${this.origin}`;
+    const known = this.#linked.get(bytes);
+    if (known?.key === key) return known.bytes;
+    const text = new TextDecoder().decode(bytes);
+    const linked = this.inText(text);
+    const result = linked === text ? bytes : new TextEncoder().encode(linked);
+    this.#linked.set(bytes, { key, bytes: result });
+    return result;
+  }
+
+  forAgent(store: ThreadStore): FileSource {
+    // A model may be asked again at any time in the run.
+    const { runMs, connectMs } = (this.#config.agents.get(store.header.agent) ?? this.#config).limits;
+    const expires = nextExpiry(this.#config) + Math.ceil(runMs / 1000);
+    return {
+      find: (id) => store.files.find(id),
+      read: (file) => store.files.read(file),
+      absoluteUrl: (id) => URL.parse(this.urlOf(store, id, expires))?.href,
+      stream: (pieces, length) => fixedLengthStream(pieces, length, connectMs),
+    };
+  }
+}

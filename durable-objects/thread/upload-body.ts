@@ -1,0 +1,53 @@
+import { readableSize } from "../../src/admission/attachments.ts";
+import { withDeadline } from "../../src/base/deadline.ts";
+import { RelayError, unavailable } from "../../src/base/errors.ts";
+import { citeLimit, type Limits } from "../../src/config/limits.ts";
+import { CHUNK_BYTES } from "./file-table.ts";
+
+const NOT_WHOLE = "The file did not arrive whole.";
+
+/** An upload's bytes, in full chunks but for the last. Each is valid only until the next is asked for. */
+export async function* chunksOf(
+  body: ReadableStream<Uint8Array>,
+  { declared, maxBytes }: { declared: number | undefined; maxBytes: number },
+  limits: Limits,
+): AsyncGenerator<Uint8Array, void> {
+  const reader = body.getReader();
+  const endsAt = Date.now() + limits.uploadMs;
+  const chunk = new Uint8Array(CHUNK_BYTES);
+  let total = 0;
+  try {
+    for (;;) {
+      const left = endsAt - Date.now();
+      const limit = left <= limits.stallMs ? "uploadMs" : "stallMs";
+      const late = (): Error => brokenOff(`The file took longer than ${citeLimit(limits, limit)}.`);
+      const read = reader.read().catch(() => Promise.reject(brokenOff(NOT_WHOLE)));
+      const { done, value } = await withDeadline(read, Math.min(left, limits.stallMs), late);
+      if (done) break;
+      if (total + value.length > maxBytes) throw fileTooLarge(maxBytes);
+      if (total + value.length > (declared ?? maxBytes)) throw brokenOff(NOT_WHOLE);
+      for (let rest = value; rest.length > 0; ) {
+        const taken = rest.subarray(0, CHUNK_BYTES - (total % CHUNK_BYTES));
+        chunk.set(taken, total % CHUNK_BYTES);
+        rest = rest.subarray(taken.length);
+        total += taken.length;
+        if (total % CHUNK_BYTES === 0) yield chunk;
+      }
+    }
+    if (total < (declared ?? 0)) throw brokenOff(NOT_WHOLE);
+    if (total % CHUNK_BYTES > 0) yield chunk.subarray(0, total % CHUNK_BYTES);
+  } finally {
+    reader.cancel().catch(() => {});
+  }
+}
+
+export function fileTooLarge(maxBytes: number): RelayError {
+  return new RelayError("too_large", `The file is larger than ${readableSize(maxBytes)}.`, {
+    details: { setting: "attachments.maxBytes", maxBytes },
+  });
+}
+
+/** Clients send an upload again after this code. */
+function brokenOff(message: string): RelayError {
+  return unavailable(`${message} Send it again.`);
+}

@@ -1,0 +1,336 @@
+import { createHash } from "node:crypto";
+import { decodeJwt } from "jose";
+import { describe, expect, it } from "vitest";
+import { refusal, until } from "../support/client.ts";
+import { stopClock } from "../support/clock.ts";
+import {
+  assistant,
+  call,
+  encode,
+  finished,
+  result,
+  run,
+  say,
+  snapshot,
+  started,
+  state,
+  user,
+} from "../support/events.ts";
+import {
+  asking,
+  download,
+  fileOf,
+  inline,
+  sourcesIn,
+  startWithFiles,
+  textFile,
+  upload,
+} from "../support/files.ts";
+import { ownerOf, threadObject } from "../support/relay.ts";
+import { sse } from "../support/scripted-agent.ts";
+
+const base64 = ({ bytes }) => bytes.toBase64();
+const fileCount = async (client) => (await (await threadObject(client)).sql("SELECT id FROM files")).length;
+/** How much the log and the documents hold. */
+const textBytes = async (client) => (await (await threadObject(client)).dump()).length;
+
+/** The official client, and the size of each request that it makes. */
+function stockClient(client) {
+  const sizes = [];
+  const stock = client.httpAgent({
+    fetch(url, init) {
+      sizes.push(init.body.length);
+      return client.fetcher(url, init);
+    },
+  });
+  const ask = (message, parameters) => {
+    stock.addMessage(message);
+    return stock.runAgent(parameters);
+  };
+  return { stock, sizes, ask };
+}
+
+describe("a stock client's inline file", () => {
+  it("keeps showing, is not sent again, and reaches the agent every turn", async () => {
+    const { agent, client } = await startWithFiles();
+    const { stock, sizes, ask } = stockClient(client);
+    const photos = [fileOf("image/png", 400_001), fileOf("image/jpeg", 400_002)];
+    await ask(asking("u1", inline(photos[0], "a.png")));
+    await ask(asking("u2", inline(photos[1])));
+    await ask(user("u3"));
+    expect(sizes[2]).toBeLessThan(3000);
+    expect(await Promise.all(sourcesIn(stock.messages).map(({ value }) => download(value)))).toEqual(
+      photos.map(base64),
+    );
+    expect(agent.input.messages[0].content[1]).toEqual(inline(photos[0], "a.png"));
+    expect(sourcesIn(agent.input.messages).map(({ value }) => value)).toEqual(photos.map(base64));
+    const { body, headers } = agent.requests[2];
+    expect(decodeJwt(headers["relay-assertion"]).body_sha256).toBe(
+      createHash("sha256").update(body).digest("base64url"),
+    );
+    expect(await textBytes(client)).toBeLessThan(20_000);
+  });
+
+  it("has a working URL wherever a client gets it", async () => {
+    const { client } = await startWithFiles();
+    const { cursor } = await client.run({ messages: [user("u0")] });
+    const photo = fileOf();
+    const live = await client.run({ messages: [asking("u1", inline(photo))] });
+    const overSocket = async (query) => {
+      const path = `${client.threadPath()}/events${query}`;
+      const { webSocket } = await client.request("GET", path, { headers: { Upgrade: "websocket" } });
+      const messages = [];
+      webSocket.addEventListener("message", ({ data }) => messages.push(data));
+      webSocket.accept();
+      await until(() => messages.join().includes("RUN_FINISHED"));
+      return messages.map((message) => JSON.parse(message));
+    };
+    for (const seen of [
+      live.events,
+      (await client.replay()).events,
+      (await client.replay({ cursor })).events,
+      await client.thread(),
+      await overSocket(""),
+      await overSocket(`?cursor=${cursor}`),
+    ]) {
+      const text = JSON.stringify(seen);
+      expect(text).not.toContain("relay-file:");
+      expect(await download(/https:[^"]+/.exec(text)[0])).toBe(base64(photo));
+    }
+  });
+
+  it("gets a new URL once its own is about to expire", async () => {
+    const clock = await stopClock();
+    const { client } = await startWithFiles({ claims: { exp: 4e9 } });
+    const { stock, ask } = stockClient(client);
+    await ask(asking("u1", inline(fileOf())));
+    const fresh = await client.run({ messages: [...stock.messages, user("u2")] });
+    expect(fresh.types).not.toContain("MESSAGES_SNAPSHOT");
+    stock.setMessages((await client.thread()).messages);
+    clock.set(7_200_000);
+    await ask(user("u3"));
+    expect(await download(sourcesIn(stock.messages)[0].value)).toEqual(expect.any(String));
+  });
+
+  it("makes the same run when it is posted again, queued or not", async () => {
+    const { agent, client } = await startWithFiles({ agent: { whileRunning: "queue" } });
+    const answer = agent.hold().send(started());
+    const [first, second] = [
+      { runId: "r1", messages: [asking("u1", inline(fileOf()))] },
+      { runId: "r2", messages: [asking("u2", inline(fileOf()))] },
+    ];
+    const streams = [];
+    for (const input of [first, second, first, second]) streams.push(await client.start(input));
+    expect(await download(sourcesIn((await client.thread()).queued[0].messages)[0].value)).toEqual(
+      expect.any(String),
+    );
+    expect(await textBytes(client)).toBeLessThan(20_000);
+    answer.end(finished());
+    for (const stream of streams) expect((await stream.end()).last.type).toBe("RUN_FINISHED");
+    expect(agent.input.messages.filter(({ role }) => role === "user")).toEqual([
+      ...first.messages,
+      ...second.messages,
+    ]);
+    const other = { runId: "r2", messages: [asking("u2", inline(fileOf()))] };
+    expect(await refusal(client.post(other))).toMatchObject({ code: "run_id_reused" });
+    expect(await fileCount(client)).toBe(2);
+  });
+
+  it("is stored from a frontend tool's result too", async () => {
+    const { agent, client } = await startWithFiles({ agent: { tools: "client" } });
+    const tools = [{ name: "screenshot", description: "" }];
+    agent.reply(run(call("c", "screenshot", "{}")));
+    await client.run({ messages: [user("u1")], tools });
+    const content = [inline(fileOf())];
+    await client.run({ messages: [{ id: "r", role: "tool", toolCallId: "c", content }], tools });
+    expect(agent.input.messages.at(-1).content).toEqual(content);
+    expect(await textBytes(client)).toBeLessThan(20_000);
+  });
+
+  it("is not kept if its run is refused, or if it is in history that the thread does not take", async () => {
+    const { client } = await startWithFiles({ beforeRun: (_, { runId }) => runId !== "refused" });
+    const refused = client.post({ runId: "refused", messages: [asking("u1", inline(fileOf()))] });
+    expect(await refusal(refused)).toMatchObject({ status: 403 });
+    await client.run({ messages: [asking("old", inline(fileOf())), assistant("a", "Old."), user("u2")] });
+    expect(await fileCount(client)).toBe(0);
+  });
+
+  it("stays inline in a thread that was stored so, and its reference works after storing is turned off", async () => {
+    const before = await startWithFiles({ attachments: { store: false } });
+    const [old, recent] = [asking("u1", inline(fileOf())), asking("u2", inline(fileOf()))];
+    await before.client.run({ messages: [old] });
+    const thread = await threadObject(before.client);
+    for (const store of [true, false]) {
+      const { agent, client } = await startWithFiles({
+        attachments: { store },
+        claims: { sub: ownerOf(before.client).subject },
+      });
+      await thread.crash();
+      const { messages } = await client.thread();
+      const { dropped } = await client.run({ messages: [...messages, store ? recent : user("u3")] });
+      expect([dropped, sourcesIn(agent.input.messages)]).toEqual([[], sourcesIn([old, recent])]);
+      expect(sourcesIn((await client.thread()).messages).map(({ type }) => type)).toEqual(["data", "url"]);
+    }
+  });
+});
+
+describe("a refused file", () => {
+  it.each([
+    ["is larger than 20 kB", { attachments: { maxBytes: 20_000 } }, inline(fileOf(), "a.png")],
+    ["not what its type says", {}, inline(textFile("image/png", "<html>"), "a.png")],
+    ["type are not accepted", { attachments: { types: [] } }, inline(fileOf(), "a.png")],
+    ["no room", { limits: { threadFileBytes: 100 } }, inline(fileOf(), "a.png")],
+    ["no room", { limits: { ownerFileBytes: 100 } }, inline(fileOf(), "a.png")],
+    [
+      "damaged",
+      {},
+      { ...inline(fileOf(), "a.png"), source: { type: "data", mimeType: "image/png", value: "iVBO=w0K" } },
+    ],
+  ])("is named in the user's own message (%s), and the thread goes on", async (words, options, part) => {
+    const { agent, client } = await startWithFiles(options);
+    const { stock, sizes, ask } = stockClient(client);
+    await ask(asking("u1", part), { runId: "r" });
+    const note = {
+      type: "text",
+      text: expect.stringMatching(new RegExp(`^\\[a\\.png was not attached: .*${words}`)),
+    };
+    expect([stock.messages[0], agent.input.messages[0]]).toEqual([asking("u1", note), asking("u1", note)]);
+    expect((await client.run({ runId: "r", messages: [asking("u1", part)] })).last.type).toBe("RUN_FINISHED");
+
+    await ask({ id: "u2", role: "user", content: [{ type: "text", text: "" }, part] });
+    expect([stock.messages.at(-1).content.at(-1), agent.requests.length]).toEqual([note, 1]);
+    await ask(user("u3"));
+    expect([sizes[2] < 2000, agent.requests.length]).toEqual([true, 2]);
+  });
+
+  it("is one that another thread or user holds, whatever its URL", async () => {
+    const { agent, client, login } = await startWithFiles({ attachments: { hosts: ["relay.example"] } });
+    const { part, id } = await upload(await login(), fileOf());
+    const reference = { type: "image", source: { type: "url", value: `relay-file:${id}` } };
+    const { dropped } = await client.run({ messages: [asking("u1", part, reference)] });
+    expect(dropped).toMatchObject([
+      { reason: expect.stringContaining("no such file") },
+      { kind: "attachment" },
+    ]);
+    expect(sourcesIn(agent.input.messages)).toEqual([]);
+  });
+
+  it("is not one that text merely speaks of", async () => {
+    const { agent, client } = await startWithFiles();
+    const { id, part } = await upload(client, fileOf());
+    const quoting = user("u2", JSON.stringify({ value: `relay-file:${id}` }));
+    await client.run({ messages: [asking("u1", part), quoting] });
+    expect([agent.input.messages[1], (await client.thread()).messages[1]]).toEqual([quoting, quoting]);
+  });
+});
+
+describe("the agent", () => {
+  it("gets URLs that last the run with deliver: url", async () => {
+    const clock = await stopClock();
+    const { agent, client } = await startWithFiles({ attachments: { deliver: "url" } });
+    const photo = fileOf();
+    await client.run({ messages: [asking("u1", inline(photo))] });
+    const [source] = sourcesIn(agent.input.messages);
+    clock.set(3_600_000);
+    expect([source.type, source.mimeType, await download(source.value)]).toEqual([
+      "url",
+      "image/png",
+      base64(photo),
+    ]);
+  });
+
+  it("has its request signed by a hook that reads the whole body", async () => {
+    const headers =
+      () =>
+      ({ body }) => ({ "X-Length": String(body.length) });
+    const { agent, client } = await startWithFiles({ agent: { headers } });
+    await client.run({ messages: [asking("u1", inline(fileOf()))] });
+    expect(agent.requests[0].headers["x-length"]).toBe(String(agent.requests[0].body.length));
+  });
+
+  const dataUrl = ({ value, mimeType }) => `data:${mimeType};base64,${value}`;
+  const ECHOES = {
+    "as it came": [(part) => part],
+    "as a data URL": [({ type, source }) => ({ type, source: { type: "url", value: dataUrl(source) } })],
+    "as a 0.x part": [({ source }) => ({ type: "binary", mimeType: source.mimeType, data: source.value })],
+    "with .NET's and PHP's escapes": [
+      (part) => part,
+      (text) => text.replaceAll("+", "\\u002B").replaceAll("/", "\\/"),
+    ],
+    "as other bytes": [() => inline(fileOf("image/png", 200_000))],
+  };
+  it.each(Object.keys(ECHOES))(
+    "may echo files %s, past eventChars, and no second copy is stored",
+    async (how) => {
+      const [echo, rewrite = (text) => text] = ECHOES[how];
+      const { agent, client } = await startWithFiles({ limits: { eventChars: 50_000 } });
+      const photos = [fileOf("image/png", 100_000), fileOf("image/jpeg", 20_001)];
+      for (const [turn, photo] of photos.entries()) {
+        agent.respond((input) => {
+          const messages = input.messages.map((message) =>
+            message.role === "user"
+              ? { ...message, content: [message.content[0], echo(message.content[1])] }
+              : message,
+          );
+          const events = run(
+            state({ step: turn, messages: input.messages }),
+            snapshot(...messages, assistant(`a${turn}`, "Seen.")),
+          );
+          const bytes = new TextEncoder().encode(rewrite(encode(events, input)));
+          const chunks = Array.from({ length: Math.ceil(bytes.length / 997) }, (_, at) =>
+            bytes.slice(at * 997, (at + 1) * 997),
+          );
+          return new Response(ReadableStream.from(chunks), {
+            headers: { "Content-Type": "text/event-stream" },
+          });
+        });
+        expect((await client.run({ messages: [asking(`u${turn}`, inline(photo))] })).last.type).toBe(
+          "RUN_FINISHED",
+        );
+      }
+      const { messages } = await client.thread();
+      expect(messages.map(({ id }) => id)).toEqual(["u0", "a0", "u1", "a1"]);
+      expect(await Promise.all(sourcesIn(messages).map(({ value }) => download(value)))).toEqual(
+        photos.map(base64),
+      );
+      expect([await fileCount(client), (await textBytes(client)) < 20_000]).toEqual([2, true]);
+    },
+  );
+
+  it.each(["inline", "url"])(
+    "has the picture in its result stored once, and gets it back %s",
+    async (deliver) => {
+      const { agent, client } = await startWithFiles({ attachments: { deliver, types: [] } });
+      const chart = fileOf("image/png", 300_000);
+      agent.reply(run(call("c", "draw", "{}"), result("c", [inline(chart)]), say("a1", "Drawn.")));
+      const [shown] = (await client.run({ messages: [user("u1")] })).ofType("TOOL_CALL_RESULT");
+      expect(await download(shown.content[0].source.value)).toBe(base64(chart));
+      agent.respond((input) => sse(run(snapshot(...input.messages, assistant("a2", "Again."))), input));
+      await client.run({ messages: [user("u2")] });
+      const [{ type, value }] = sourcesIn(agent.input.messages);
+      expect(type === "url" ? await download(value) : value).toBe(base64(chart));
+      expect(await download(sourcesIn((await client.thread()).messages)[0].value)).toBe(base64(chart));
+      expect([await fileCount(client), (await textBytes(client)) < 20_000]).toEqual([1, true]);
+    },
+  );
+
+  it("cannot get a file past the guard by making it large, or by naming one that is not there", async () => {
+    const { agent, client } = await startWithFiles({
+      agent: { guard: { mediaTypes: ["image/png", "text/plain"] } },
+    });
+    const secret = "4111 1111 1111 1111";
+    const absent = {
+      type: "image",
+      source: { type: "url", mimeType: "image/png", value: `relay-file:${"0".repeat(64)}` },
+    };
+    const parts = [
+      inline(fileOf("image/jpeg")),
+      absent,
+      inline(textFile("text/plain", `Card ${secret}. `.repeat(1000))),
+    ];
+    agent.reply(run(call("c", "read", "{}"), result("c", parts)));
+    const [{ content }] = (await client.run({ messages: [user("u1")] })).ofType("TOOL_CALL_RESULT");
+    expect(content.map(({ type }) => type)).toEqual(["text", "text", "document"]);
+    expect(atob(content[2].source.value)).not.toContain(secret);
+  });
+});
