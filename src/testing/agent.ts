@@ -59,7 +59,6 @@ export class Script implements ScriptedAgent {
   /** The arguments of the calls that it has made, by their ids. */
   readonly #calls = new Map<string, unknown>();
   #responders: Responder[] = [];
-  #thrown: unknown[] = [];
 
   constructor(agents: Iterable<Agent>) {
     this.#agents = [...agents];
@@ -85,26 +84,15 @@ export class Script implements ScriptedAgent {
   reset(): void {
     this.requests = [];
     this.#responders = [];
-    this.#thrown = [];
-  }
-
-  /** A failed assertion inside a responder must fail the test, and not only the run. */
-  rethrow(): void {
-    if (this.#thrown.length > 0) throw this.#thrown.shift();
   }
 
   async answer(request: Request): Promise<Response> {
     // It never says that it is resumable, so there is no run to rejoin or stop.
     if (request.method !== "POST") return new Response(null, { status: 404 });
-    try {
-      const recorded = await this.#record(request);
-      const responder = this.#responders.shift() ?? this.#byDefault;
-      const reply = await responder(recorded);
-      return reply instanceof Response ? reply : this.#play(reply.flat(), recorded);
-    } catch (error) {
-      this.#thrown.push(error);
-      return new Response(null, { status: 500 });
-    }
+    const recorded = await this.#record(request);
+    const responder = this.#responders.shift() ?? this.#byDefault;
+    const reply = await responder(recorded);
+    return reply instanceof Response ? reply : this.#play(reply.flat(), recorded);
   }
 
   async #record(request: Request): Promise<AgentRequest> {

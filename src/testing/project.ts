@@ -3,6 +3,7 @@
 import { copyFileSync, existsSync, globSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, extname, join, parse, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import type {
   Miniflare,
@@ -13,10 +14,12 @@ import type {
 import type { Unstable_Config } from "wrangler";
 import { type Config, parseConfig } from "../config/config.ts";
 import { REPORT_URL, type Report, readReport } from "../config/report.ts";
-import type { ProjectOptions } from "./options.ts";
+import type { ProjectOptions, Variable } from "./options.ts";
 import { build, findTools, findWranglerFile, ownModule, quietly, type Tools } from "./wrangler.ts";
 
-const REPORT_MS = 10_000;
+const FIRST_ANSWER_MS = 60_000;
+/** After that answer. The report is sent before it, so this passes only if there is none. */
+const REPORT_MS = 5000;
 /** Wrangler's default rules. It copies a file that a project's own rule names too, and that is taken as text. */
 const MODULE_TYPES: Record<string, "ESModule" | "CompiledWasm" | "Data"> = {
   ".js": "ESModule",
@@ -24,6 +27,14 @@ const MODULE_TYPES: Record<string, "ESModule" | "CompiledWasm" | "Data"> = {
   ".wasm": "CompiledWasm",
   ".bin": "Data",
 };
+
+/** Stands before each of Node's handlers. Miniflare would pass a `connect()` by them to the network, and this takes none. */
+const GATE = {
+  modules: true,
+  script: 'export default { fetch: (request, env) => env.NODE.fetch(request, { redirect: "manual" }) };',
+  compatibilityDate: "2026-12-01",
+};
+const gateName = (binding?: string): string => (binding ? `gate-${binding}` : "gate");
 
 export interface LoadOptions extends ProjectOptions {
   /** Values for variables that are otherwise unset, such as the secrets that only Cloudflare holds. */
@@ -67,14 +78,20 @@ export async function loadProject(options: LoadOptions = {}): Promise<Project> {
         reported.resolve(readReport(await request.text()));
         return new Response(null, { status: 204 });
       });
-    const services = Object.keys(worker.serviceBindings ?? {}).map((name) => [name, answer(name)]);
+    const services = Object.keys(worker.serviceBindings ?? {});
+    const gates = [undefined, ...services].map((binding) => ({
+      ...GATE,
+      name: gateName(binding),
+      serviceBindings: { NODE: answer(binding) },
+    }));
+    const serviceBindings = Object.fromEntries(services.map((binding) => [binding, gateName(binding)]));
     miniflare = new Miniflare(
       convertV4MiniflareOptions({
         host: "127.0.0.1",
         port: 0,
         cf: false,
         handleStructuredLogs: ({ message }) => void logs.push(message),
-        workers: [{ ...worker, outboundService: answer(), serviceBindings: Object.fromEntries(services) }],
+        workers: [{ ...worker, outboundService: gateName(), serviceBindings }, ...gates],
       }),
     );
     const url = new URL(options.basePath ?? "/", await miniflare.ready).href.replace(/\/+$/, "");
@@ -88,7 +105,7 @@ export async function loadProject(options: LoadOptions = {}): Promise<Project> {
 }
 
 async function prepare(options: LoadOptions, scratch: string) {
-  const { env, devVars = true } = options;
+  const { env = options.readyMade ? "" : (process.env.CLOUDFLARE_ENV ?? ""), devVars = true } = options;
   const root = resolve(pathOf(options.root ?? "."));
   const tools = findTools(root);
   const { file, main } = locate(options, root, scratch);
@@ -105,24 +122,46 @@ async function prepare(options: LoadOptions, scratch: string) {
   const folder = join(scratch, "bundle");
   await build(tools, { file, env, main, folder });
 
+  // Even locally these reach out: to a database, and for a browser to download. And workerd would not start with a
+  // binding to a Worker that it does not have.
+  const isOwn = ({ script_name: to }: { script_name?: string }): boolean => !to || to === settings.name;
+  const local = {
+    ...settings,
+    hyperdrive: [],
+    browser: undefined,
+    workflows: settings.workflows.filter(isOwn).map(asOwn),
+    durable_objects: {
+      ...settings.durable_objects,
+      bindings: settings.durable_objects.bindings.filter(isOwn).map(asOwn),
+    },
+  };
   const { workerOptions }: { workerOptions: V4WorkerOptionsShape } = quietly(() =>
-    wrangler.unstable_getMiniflareWorkerOptions(settings, env, { overrides: { enableContainers: false } }),
+    wrangler.unstable_getMiniflareWorkerOptions(local, env || undefined, { overrides: { enableContainers: false } }),
   );
   const deployed = devVars ? workerOptions.bindings : settings.vars;
-  const objects = Object.entries(workerOptions.durableObjects ?? {});
   const worker = {
     ...workerOptions,
     name: "relay",
     modulesRoot: folder,
     modules: modulesIn(folder, `${parse(main ?? settings.main ?? "").name}.js`),
     modulesRules: undefined,
-    bindings: { ...options.fallbacks, ...deployed, ...options.vars },
-    // workerd would not start with a binding to a Worker that it does not have.
-    durableObjects: Object.fromEntries(objects.filter(([, to]) => typeof to === "string" || !to.scriptName)),
+    bindings: variablesOf({ ...deployed }, options),
     tails: [],
     streamingTails: [],
   };
   return { tools, settings, worker };
+}
+
+function asOwn<Binding extends object>(binding: Binding): Binding {
+  return { ...binding, script_name: undefined };
+}
+
+/** A variable that is blank, as the template leaves them, counts as unset. */
+function variablesOf(deployed: Record<string, Variable>, { vars = {}, fallbacks = {} }: LoadOptions) {
+  const all = { ...deployed };
+  for (const [name, value] of Object.entries(vars)) if (value !== undefined) all[name] = value;
+  for (const [name, value] of Object.entries(fallbacks)) if ((all[name] ?? "") === "") all[name] = value;
+  return all;
 }
 
 function locate(options: ProjectOptions, root: string, scratch: string): { file: string; main?: string } {
@@ -170,15 +209,12 @@ function bridge(tools: Tools, handle: (request: Request) => Promise<Response>) {
 
 /** A relay makes its configuration on first use. */
 async function firstReport(url: string, reported: Promise<Report>, logs: string[]): Promise<Report> {
-  const signal = AbortSignal.timeout(REPORT_MS);
+  const signal = AbortSignal.timeout(FIRST_ANSWER_MS);
   const answer = await fetch(`${url}/health`, { signal }).then(
     async (response) => `${response.status} ${(await response.text()).slice(0, 300)}`,
     () => "nothing",
   );
-  const timeUp = new Promise<undefined>((done) =>
-    signal.aborted ? done(undefined) : signal.addEventListener("abort", () => done(undefined)),
-  );
-  const report = await Promise.race([reported, timeUp]);
+  const report = await Promise.race([reported, sleep(REPORT_MS, undefined, { ref: false })]);
   if (report) return report;
   throw new Error(
     [

@@ -94,6 +94,8 @@ class Surroundings {
   readonly issuers: Issuers;
   readonly recorded: OutboundRequest[] = [];
   readonly unanswered = new Set<string>();
+  /** A failed assertion in one of the test's functions must fail the test, and not only a run. */
+  readonly thrown: unknown[] = [];
   readonly #receivers: string[];
   readonly #outbound: RelayOptions["outbound"];
 
@@ -104,7 +106,11 @@ class Surroundings {
     this.#outbound = outbound;
   }
 
-  async answer(request: Request, binding: string | undefined): Promise<Response | undefined> {
+  answer(request: Request, binding: string | undefined): Promise<Response | undefined> {
+    return this.#route(request, binding).catch((error: unknown) => void this.thrown.push(error));
+  }
+
+  async #route(request: Request, binding: string | undefined): Promise<Response | undefined> {
     const { method, url, headers } = request;
     if (headers.has(ASSERTION_HEADER)) return this.script.answer(request);
     const keySet = await this.issuers.keySet(url);
@@ -124,7 +130,7 @@ class Surroundings {
 
 function relayOf(project: Project, config: Config, surroundings: Surroundings, timeoutMs: number): TestRelay {
   const { url, logs, close } = project;
-  const { script, issuers, recorded, unanswered } = surroundings;
+  const { script, issuers, recorded, unanswered, thrown } = surroundings;
   const [agent = ""] = config.agents.keys();
   let threadId = crypto.randomUUID();
   const stage: Stage = {
@@ -132,7 +138,9 @@ function relayOf(project: Project, config: Config, surroundings: Surroundings, t
     timeoutMs,
     defaults: () => ({ agent, threadId }),
     requests: new Map(),
-    rethrow: () => script.rethrow(),
+    rethrow() {
+      if (thrown.length > 0) throw thrown.shift();
+    },
     unanswered: () =>
       unanswered.size > 0
         ? `\nThe Worker got 502 for ${[...unanswered].join(", ")}. Answer it in startRelay({ outbound }).`
@@ -154,6 +162,7 @@ function relayOf(project: Project, config: Config, surroundings: Surroundings, t
       script.reset();
       recorded.length = 0;
       logs.length = 0;
+      thrown.length = 0;
       unanswered.clear();
     },
     close,

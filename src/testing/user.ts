@@ -46,7 +46,7 @@ export interface Stage {
   defaults(): { agent: string; threadId: string };
   /** For each request that waits for approvers, how its owner learns the outcome. Approvers cannot read the thread. */
   requests: Map<string, () => Promise<Outcome>>;
-  /** Throws what a scripted agent's function threw. */
+  /** Throws what one of the test's functions threw as it answered the Worker. */
   rethrow(): void;
   /** Names the requests of the Worker's that nothing answered, or is empty. */
   unanswered(): string;

@@ -2,15 +2,18 @@
 
 import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
-import { createRequire } from "node:module";
 import { dirname, extname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { stripVTControlCharacters } from "node:util";
+import { runInThisContext } from "node:vm";
+
+/** Jest gives a test copies of `process` and `require`, under which wrangler does not know Node's errors for errors. */
+const node: NodeJS.Process = runInThisContext("process");
+const { createRequire } = node.getBuiltinModule("node:module");
 
 const BUILD_MS = 120_000;
 /** In wrangler's own order of preference. */
 const FILE_NAMES = ["wrangler.json", "wrangler.jsonc", "wrangler.toml"];
-/** The banner is what asks the registry for a newer version. */
 const OFFLINE = {
   WRANGLER_SEND_METRICS: "false",
   WRANGLER_SEND_ERROR_REPORTS: "false",
@@ -18,6 +21,10 @@ const OFFLINE = {
   WRANGLER_WRITE_LOGS: "false",
   WRANGLER_LOG: "error",
 };
+/** No setting stops wrangler from asking the registry for its latest version when a file has a key it does not know. */
+const NO_SOCKETS = `data:text/javascript,${encodeURIComponent(
+  'import { Socket } from "node:net"; Socket.prototype.connect = () => { throw new Error("This build is offline."); };',
+)}`;
 /** `.ts` in a checkout, and `.js` in the package. */
 const EXTENSION = extname(fileURLToPath(import.meta.url));
 
@@ -60,21 +67,22 @@ export function findWranglerFile(folder: string): string | undefined {
 
 /** Wrangler's functions print, and take their settings only from the environment. */
 export function quietly<Value>(work: () => Value): Value {
-  const before = Object.keys(OFFLINE).map((name) => ({ name, value: process.env[name] }));
-  Object.assign(process.env, OFFLINE);
+  const before = Object.keys(OFFLINE).map((name) => ({ name, value: node.env[name] }));
+  Object.assign(node.env, OFFLINE);
   try {
     return work();
   } finally {
     for (const { name, value } of before) {
-      if (value === undefined) delete process.env[name];
-      else process.env[name] = value;
+      if (value === undefined) delete node.env[name];
+      else node.env[name] = value;
     }
   }
 }
 
 export interface Build {
   file: string;
-  env: string | undefined;
+  /** Empty for the top level. */
+  env: string;
   main: string | undefined;
   folder: string;
 }
@@ -82,8 +90,9 @@ export interface Build {
 /** Writes into `folder` what `wrangler deploy` would upload, but with src/probe in place of `Runtime`. */
 export function build({ command }: Tools, { file, env, main, folder }: Build): Promise<void> {
   const args = [
+    ...["--import", NO_SOCKETS],
     ...[command, "deploy", ...(main ? [main] : []), "--dry-run", "--outdir", folder],
-    ...["--config", file, "--env", env ?? ""],
+    ...["--config", file, "--env", env],
     // Only src/index.ts, which alone makes a Runtime, imports it by this specifier.
     ...["--alias", `../durable-objects/runtime${EXTENSION}:${ownModule("src/probe/runtime")}`],
   ];

@@ -1,9 +1,11 @@
 // agui-relay/testing, on a project that has one of everything. test/package runs it from the installed package.
+
+import { once } from "node:events";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
 import { join, resolve } from "node:path";
 import { HttpAgent } from "@ag-ui/client";
 import { afterAll, beforeAll, beforeEach, describe, expect, inject, it, onTestFinished } from "vitest";
-import { listen } from "../../examples/demo/listen.ts";
 import { askApproval, callTool, emit, fail, say, startRelay, useTokens } from "../../src/testing/index.ts";
 import { until } from "../support/client.ts";
 import { scratchFolder } from "../support/command.ts";
@@ -16,7 +18,7 @@ describe("a project", () => {
   beforeAll(async () => {
     relay = await startRelay({
       ...PROJECT,
-      vars: { SESSION_SECRET: hmac().secret },
+      vars: { SESSION_SECRET: hmac().secret, RELAY_SIGNING_KEY: "", AGENT_URL: undefined },
       claims: ({ auth, scopes, tenant }) => (auth === "auth0" ? { permissions: scopes, org_id: tenant } : {}),
       outbound: ({ url }, binding) =>
         binding === "PLANS" || url.endsWith("/allowed") ? new Response() : undefined,
@@ -189,11 +191,15 @@ describe("a project", () => {
 
   it("lets a test answer a hook's requests, and lets none out", async () => {
     let reached = 0;
-    const server = await listen((_, response) => void response.end(String(++reached)));
-    onTestFinished(server.close);
+    const server = createServer((socket) => socket.end(String(++reached))).listen(0, "127.0.0.1");
+    onTestFinished(() => void server.close());
+    await once(server, "listening");
+    const { port } = server.address();
+    const url = `http://127.0.0.1:${port}`;
     const send = (check) => relay.user("ada", { claims: { check } }).send("Hi");
-    for (const check of ["binding", `${server.url}/allowed`]) expect((await send(check)).text).toBe("OK.");
-    await expect(send(`${server.url}/other`)).rejects.toThrow(`502 for GET ${server.url}/other`);
+    for (const check of ["binding", `${url}/allowed`]) expect((await send(check)).text).toBe("OK.");
+    await expect(send(`${url}/other`)).rejects.toThrow(`502 for GET ${url}/other`);
+    await expect(send({ hostname: "127.0.0.1", port })).rejects.toMatchObject({ name: "Refusal" });
     expect(reached).toBe(0);
   });
 });

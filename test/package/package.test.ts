@@ -42,7 +42,9 @@ it("passes publint", async () => {
   ).resolves.toContain("All good");
 });
 
-it("the docs' ten-line policy test passes in an empty folder, and fails when its rule is removed", async () => {
+it("the docs' ten-line policy test passes in an empty folder, and fails when its rule is removed", {
+  timeout: 600_000,
+}, async () => {
   const folder = mkdtempSync(join(scratch, "policy-"));
   const wrangler = `wrangler@${JSON.parse(readFileSync("node_modules/wrangler/package.json", "utf8")).version}`;
   await execute("npm", ["init", "-y"], folder);

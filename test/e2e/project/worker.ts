@@ -1,3 +1,4 @@
+import { connect } from "cloudflare:sockets";
 import { createRelay } from "../../../src/index.ts";
 import prompt from "./prompt.txt";
 
@@ -55,6 +56,8 @@ const relay = createRelay((env) => ({
   async beforeRun({ subject, claims }) {
     if (await env.BLOCKED.get(subject)) return "Blocked.";
     if (claims.check === "binding") return (await env.PLANS.fetch("https://plans.invalid/")).ok;
+    if (claims.check?.port)
+      return (await connect(claims.check).readable.getReader().read()).value !== undefined;
     return claims.check ? (await fetch(claims.check)).ok : true;
   },
 }));
