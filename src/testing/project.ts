@@ -136,7 +136,9 @@ async function prepare(options: LoadOptions, scratch: string) {
     },
   };
   const { workerOptions }: { workerOptions: V4WorkerOptionsShape } = quietly(() =>
-    wrangler.unstable_getMiniflareWorkerOptions(local, env || undefined, { overrides: { enableContainers: false } }),
+    wrangler.unstable_getMiniflareWorkerOptions(local, env || undefined, {
+      overrides: { enableContainers: false },
+    }),
   );
   const deployed = devVars ? workerOptions.bindings : settings.vars;
   const worker = {
