@@ -1,6 +1,7 @@
 import type { Caller, OwnerId, TenantId } from "../src/config/caller.ts";
 import type { RelayEvent } from "../src/config/events.ts";
 import type { UnchainedReceipt } from "../src/protocol/receipts.ts";
+import type { Renaming } from "../src/run/thread-name.ts";
 import type { TraceHeaders } from "../src/upstream/trace.ts";
 import type { Approval, Ballot } from "../src/wire/approvals.ts";
 import type { Usage } from "../src/wire/owner.ts";
@@ -139,7 +140,12 @@ export interface ThreadRpc extends Rpc.DurableObjectBranded {
 
 export interface OwnerRpc extends Rpc.DurableObjectBranded {
   /** Lists the thread and counts the run, or says why not. `previous` settles a run whose release was lost. */
-  reserve(address: ThreadAddress, run: string, previous: RunReport | null): Promise<QuotaRefusal | null>;
+  reserve(
+    address: ThreadAddress,
+    run: string,
+    previous: RunReport | null,
+    renaming?: Renaming,
+  ): Promise<QuotaRefusal | null>;
   release(objectName: string, report: RunReport): Promise<void>;
   /** Counts a request for suggestions, which has no thread, or says why not. */
   countSuggestion(): Promise<QuotaRefusal | null>;

@@ -1,3 +1,4 @@
+import type { Renaming } from "../../src/run/thread-name.ts";
 import type { RunStatus } from "../../src/wire/run-status.ts";
 import type {
   ErasureCause,
@@ -125,13 +126,28 @@ export class Directory {
     };
   }
 
-  /** Lists the thread too, if it is new. */
-  reserve(thread: Omit<ThreadAddress, "owner">, run: string, now: number, checkAt: number): void {
+  /** Lists the thread too, if it is new. Its name goes in the same write. */
+  reserve(
+    thread: Omit<ThreadAddress, "owner">,
+    run: string,
+    now: number,
+    checkAt: number,
+    renaming?: Renaming,
+  ): void {
     this.#sql.exec(
-      `INSERT INTO threads (object_name, agent, thread_id, created_at, updated_at, run, check_at, counted_through)
-       VALUES (?1, ?2, ?3, ?4, ?4, ?5, ?6, 0)
-       ON CONFLICT DO UPDATE SET updated_at = ?4, run = ?5, check_at = ?6`,
-      ...[thread.name, thread.agent, thread.threadId, now, run, checkAt],
+      `INSERT INTO threads (object_name, agent, thread_id, created_at, updated_at, run, check_at, counted_through, title)
+       VALUES (?1, ?2, ?3, ?4, ?4, ?5, ?6, 0, ?7)
+       ON CONFLICT DO UPDATE SET updated_at = ?4, run = ?5, check_at = ?6, title = iif(title IS ?8, ?7, title)`,
+      ...[
+        thread.name,
+        thread.agent,
+        thread.threadId,
+        now,
+        run,
+        checkAt,
+        renaming?.to ?? null,
+        renaming?.from ?? null,
+      ],
     );
   }
 

@@ -1,6 +1,7 @@
 import { DurableObject } from "cloudflare:workers";
 import { Auditor } from "../../src/audit/auditor.ts";
 import { DEFAULT_LIMITS } from "../../src/config/limits.ts";
+import type { Renaming } from "../../src/run/thread-name.ts";
 import type { Usage } from "../../src/wire/owner.ts";
 import type { ThreadChange } from "../../src/wire/thread-change.ts";
 import type {
@@ -41,7 +42,12 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
     this.#loadRuntime = loadRuntime;
   }
 
-  async reserve(address: ThreadAddress, run: string, previous: RunReport | null): Promise<QuotaRefusal | null> {
+  async reserve(
+    address: ThreadAddress,
+    run: string,
+    previous: RunReport | null,
+    renaming?: Renaming,
+  ): Promise<QuotaRefusal | null> {
     const { limits } = this.#loadRuntime().config;
     const now = Date.now();
     const directory = this.#directory ?? this.#create();
@@ -62,7 +68,7 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
     }
     const write = (): void => {
       directory.counters = { ...counters, starts: [...counters.starts, now] };
-      directory.reserve(address, run, now, now + limits.reservationMs);
+      directory.reserve(address, run, now, now + limits.reservationMs, renaming);
     };
     // If a crash loses this write, the thread's report of the run's end still counts its tokens.
     if (row && row.counted_through !== null) {

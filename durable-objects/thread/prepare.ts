@@ -10,6 +10,7 @@ import { citeLimit, type Limits } from "../../src/config/limits.ts";
 import { Conversation } from "../../src/protocol/conversation.ts";
 import { emptyLedger, type Ledger } from "../../src/protocol/ledger.ts";
 import { isPending } from "../../src/protocol/stored-answers.ts";
+import { renamingBy } from "../../src/run/thread-name.ts";
 import { upstreamId } from "../../src/upstream/ids.ts";
 import type { AgentHeaders } from "../../src/upstream/request.ts";
 import { signingKeys } from "../../src/upstream/signing-keys.ts";
@@ -96,7 +97,8 @@ export async function prepareRun(
   const upstreamRunId = upstreamId(header.name, header.incarnation, input.runId);
   const previous = store?.latestRun;
   const owner = runtime.owner(address.owner);
-  const refusal = await owner.reserve(address, upstreamRunId, previous ? reportOf(previous) : null);
+  const renaming = agent.nameThreads ? renamingBy(admission, thread.conversation.shown.messages) : undefined;
+  const refusal = await owner.reserve(address, upstreamRunId, previous ? reportOf(previous) : null, renaming);
   if (refusal) throw quotaError(refusal, runtime.config.limits);
   try {
     requireWanted?.();

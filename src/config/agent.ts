@@ -95,6 +95,7 @@ export const agentSchema = z
     forgetsUnfinishedRuns: z.boolean().default(false),
     /** What becomes of a message that is sent during a run. Default `"reject"`, and `"queue"` in edition 2. */
     whileRunning: whileRunningSchema.optional(),
+    nameThreads: z.boolean().optional(),
     approvals: approvalRulesSchema.default([]),
     strictApprovals: z.boolean().optional(),
     guard: guardSchema.prefault({}),
@@ -113,6 +114,7 @@ export interface Agent extends Omit<z.output<typeof agentSchema>, "limits"> {
   attachments: z.output<typeof attachmentsSchema> & { store: boolean; maxBytes: number };
   strictApprovals: boolean;
   whileRunning: WhileRunning;
+  nameThreads: boolean;
   limits: Limits;
 }
 

@@ -96,6 +96,7 @@ export function parseConfig(given: unknown, PLAIN_TEXT?: unknown): Config {
       plainText,
       strictApprovals,
       whileRunning: agent.whileRunning ?? defaults.whileRunning,
+      nameThreads: agent.nameThreads ?? defaults.nameThreads,
       limits: overrideLimits(limits, agent.limits),
     });
   }

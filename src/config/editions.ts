@@ -11,6 +11,7 @@ export interface EditionDefaults {
   strictSecret: boolean;
   strictApprovals: boolean;
   whileRunning: WhileRunning;
+  nameThreads: boolean;
   storeAttachments: boolean;
   /** Where they differ from `DEFAULT_LIMITS`. */
   limits: Partial<Limits>;
@@ -21,6 +22,7 @@ export const EDITION_DEFAULTS: Record<Edition, EditionDefaults> = {
     strictSecret: false,
     strictApprovals: false,
     whileRunning: "reject",
+    nameThreads: false,
     storeAttachments: false,
     limits: {},
   },
@@ -28,6 +30,7 @@ export const EDITION_DEFAULTS: Record<Edition, EditionDefaults> = {
     strictSecret: true,
     strictApprovals: true,
     whileRunning: "queue",
+    nameThreads: true,
     storeAttachments: true,
     // `npm run bench -- memory` measures what one user can make an isolate hold at these.
     limits: {

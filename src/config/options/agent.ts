@@ -137,6 +137,11 @@ export type AgentConfig = {
    */
   whileRunning?: "reject" | "queue" | "interrupt" | undefined;
   /**
+   * Names each new thread after its first message, until the user gives it another name.
+   * @default false, or true in edition 2
+   */
+  nameThreads?: boolean | undefined;
+  /**
    * Who may approve which calls.
    * @default []
    * @example
