@@ -1,12 +1,15 @@
 import type { Caller, OwnerId, TenantId } from "../src/config/caller.ts";
 import type { RelayEvent } from "../src/config/events.ts";
+import type { Quotas } from "../src/config/quotas.ts";
 import type { UnchainedReceipt } from "../src/protocol/receipts.ts";
 import type { Renaming } from "../src/run/thread-name.ts";
+import type { ModelUsage, Spending } from "../src/run/usage.ts";
 import type { TraceHeaders } from "../src/upstream/trace.ts";
 import type { Approval, Ballot } from "../src/wire/approvals.ts";
 import type { Usage } from "../src/wire/owner.ts";
 import type { RunStatus } from "../src/wire/run-status.ts";
 import type { RunSummary } from "../src/wire/runs.ts";
+import type { TenantState, TenantUser, UsageCounts } from "../src/wire/tenant.ts";
 import type { ThreadChange } from "../src/wire/thread-change.ts";
 import type { ThreadSummary } from "../src/wire/threads.ts";
 
@@ -76,16 +79,17 @@ export interface Erasure {
 }
 
 /** How a thread's latest run stands. */
-export interface RunReport {
+export interface RunReport extends Spending {
   /** Its upstream id, which is unique across the lives of a thread. */
   run: string;
   running: boolean;
-  tokens: number;
   /** A thread on a3a7673's code leaves these two out. Each of a thread's runs has a later `startedAt`. */
   status?: RunStatus;
   startedAt?: number;
   /** The run was given up after its reservation, which is all that there is to undo. */
   neverStarted?: true;
+  /** The run that this one ended, after its own reservation. That run's own report may be lost or overtaken. */
+  interrupted?: RunReport | undefined;
 }
 
 /** An Owner on older code leaves out `status`. */
@@ -111,15 +115,7 @@ export interface ThreadPage {
 }
 
 export interface QuotaRefusal {
-  limit:
-    | "runsPerMinute"
-    | "concurrentRuns"
-    | "threads"
-    | "tokensPerDay"
-    | "suggestionsPerMinute"
-    | "uploadsPerMinute"
-    | "ownerFileBytes"
-    | "erasing";
+  limit: keyof Quotas | "erasing" | "tenantUnreachable";
   retryAfterSeconds: number;
 }
 
@@ -138,6 +134,7 @@ export interface ThreadRpc extends Rpc.DurableObjectBranded {
   announce(event: RelayEvent): Promise<void>;
 }
 
+/** An edge or a thread on older code leaves out the optional arguments. */
 export interface OwnerRpc extends Rpc.DurableObjectBranded {
   /** Lists the thread and counts the run, or says why not. `previous` settles a run whose release was lost. */
   reserve(
@@ -145,25 +142,29 @@ export interface OwnerRpc extends Rpc.DurableObjectBranded {
     run: string,
     previous: RunReport | null,
     renaming?: Renaming,
+    quotas?: Quotas,
   ): Promise<QuotaRefusal | null>;
   release(objectName: string, report: RunReport): Promise<void>;
   /** Counts a request for suggestions, which has no thread, or says why not. */
-  countSuggestion(): Promise<QuotaRefusal | null>;
+  countSuggestion(owner?: OwnerId, quotas?: Quotas): Promise<QuotaRefusal | null>;
   /** Counts a run that is to be queued, or says why not. It is counted again, by `reserve`, when it starts. */
-  countQueued(): Promise<QuotaRefusal | null>;
+  countQueued(owner?: OwnerId, quotas?: Quotas): Promise<QuotaRefusal | null>;
   /** Lists the thread and lets its files come to `bytes`, or says why not. */
-  reserveFile(address: ThreadAddress, bytes: number): Promise<QuotaRefusal | null>;
+  reserveFile(address: ThreadAddress, bytes: number, quotas?: Quotas): Promise<QuotaRefusal | null>;
   noteFileBytes(objectName: string, bytes: number): Promise<void>;
-  countTokens(tokens: number): Promise<void>;
-  list(query: ThreadQuery): Promise<ThreadPage>;
+  /** Counts what a request for suggestions has spent. */
+  countTokens(tokens: number, agent?: string, details?: Omit<Spending, "tokens">): Promise<void>;
+  list(query: ThreadQuery, owner?: OwnerId): Promise<ThreadPage>;
   update(objectName: string, change: ThreadChange): Promise<ListedThread | null>;
-  usage(): Promise<Usage>;
+  usage(owner?: OwnerId): Promise<Usage>;
   /** Notes that the thread is to be erased, so that the Owner sees it through after a crash. */
   noteErasure(objectName: string, cause: ErasureCause): Promise<void>;
   notedErasure(objectName: string): Promise<ErasureCause | null>;
   unlist(objectName: string): Promise<void>;
   /** Erases a batch of threads at once and leaves the rest to the alarm. */
   eraseAll(cause: ErasureCause): Promise<{ erased: Erasure[]; pending: number }>;
+  /** As `eraseAll`, for the Tenant. Resolves to when the oldest thread that is left began, or null. */
+  eraseBegunBy(time: number): Promise<number | null>;
 }
 
 export type Approver = Pick<Caller, "subject" | "scopes">;
@@ -180,6 +181,45 @@ export interface StoredReceipts {
   next: number | null;
 }
 
+/** `day` is in days since the epoch, in UTC, here and below. */
+export interface UsageLine extends ModelUsage {
+  day: number;
+  agent: string;
+}
+
+/** What has happened at an Owner since its previous statement. */
+export interface Statement {
+  /** Counts up from 1. */
+  number: number;
+  /** When the first thing in it happened. */
+  begunAt: number;
+  /** No later than when the user's oldest thread began. Null if they have none. */
+  since: number | null;
+  lines: UsageLine[];
+}
+
+type UsageKey = { user: string; day: number; agent: string; provider: string; model: string };
+
+export interface UsageQuery {
+  /** What to group and sort by. `user` can only come first. */
+  columns: (keyof UsageKey)[];
+  /** The first day and the last. */
+  from: number;
+  to: number;
+  user: string | undefined;
+  /** The `columns` of the previous page's last row. */
+  after: (string | number)[] | undefined;
+  limit: number;
+}
+
+export type StoredUsage = Partial<UsageKey> & Pick<UsageCounts, keyof UsageCounts>;
+export type StoredTenant = Pick<TenantState, "users" | "erasure">;
+
+export interface StoredUsers {
+  users: TenantUser[];
+  next: number | null;
+}
+
 export interface TenantRpc extends Rpc.DurableObjectBranded {
   /**
    * Signs and chains one thread's receipts, each once however often it is sent. `open` is all that thread's
@@ -188,4 +228,11 @@ export interface TenantRpc extends Rpc.DurableObjectBranded {
   record(tenant: TenantId, receipts: UnchainedReceipt[], open: Approval[]): Promise<void>;
   inbox(approver: Approver, after: number, limit: number): Promise<InboxPage>;
   receipts(tenant: TenantId, after: number, limit: number): Promise<StoredReceipts>;
+  /** Counts an Owner's statement, once however often it is sent. Resolves to the tenant's tokens on that day. */
+  report(owner: OwnerId, sender: string, statement: Statement | null, day: number): Promise<number>;
+  usage(query: UsageQuery): Promise<StoredUsage[]>;
+  users(after: number, limit: number): Promise<StoredUsers>;
+  state(): Promise<StoredTenant>;
+  /** Has the alarm erase every user's threads. */
+  erase(tenant: TenantId): Promise<StoredTenant>;
 }

@@ -5,13 +5,14 @@ import { isObject, member } from "../src/base/json.ts";
 import { type OwnerId, ownerKey, ownerOf, type TenantId, tenantKey } from "../src/config/caller.ts";
 import { type Config, parseConfig } from "../src/config/config.ts";
 import { Misconfiguration, misconfigured } from "../src/config/misconfigured.ts";
+import { limitsTokens } from "../src/config/quotas.ts";
 import type { OwnerRpc, TenantRpc, ThreadAddress, ThreadRpc } from "./contracts.ts";
 
 /** A Worker's validated configuration, and the way to its objects. */
 export class Runtime {
   readonly config: Config;
-  /** Whether every decision gets a receipt. */
-  readonly keepsReceipts: boolean;
+  /** Whether the Tenant object is bound, so that every decision gets a receipt and every run is counted. */
+  readonly hasTenants: boolean;
   readonly #env: object;
   readonly #exportsTenant: boolean;
   readonly #threads: DurableObjectNamespace<ThreadRpc>;
@@ -27,10 +28,15 @@ export class Runtime {
       this.#owners = namespaceOf<OwnerRpc>(env, "OWNERS", this.config);
       const needy = keyThatNeedsTenants(this.config);
       if (needy) this.#tenants(needy);
-      this.keepsReceipts = exportsTenant && isNamespace(Reflect.get(env, "TENANTS"));
+      this.hasTenants = exportsTenant && isNamespace(Reflect.get(env, "TENANTS"));
     } catch (error) {
       throw error instanceof RelayError ? new Misconfiguration(error, member(given, "origins")) : error;
     }
+  }
+
+  /** Whether anything goes by tokens: a quota, a budget or a tenant's usage. */
+  get countsTokens(): boolean {
+    return this.hasTenants || limitsTokens(this.config);
   }
 
   thread(objectName: string): DurableObjectStub<ThreadRpc> {
@@ -63,6 +69,11 @@ export class Runtime {
     };
   }
 
+  /** Throws `misconfigured` without the Tenant object. `user` is what needs it. */
+  requireTenants(user: string): void {
+    this.#tenants(user);
+  }
+
   #tenants(user: string): DurableObjectNamespace<TenantRpc> {
     // A Worker that does not export the class may have a binding of its own by this name.
     if (!this.#exportsTenant || Reflect.get(this.#env, "TENANTS") === undefined)
@@ -71,7 +82,8 @@ export class Runtime {
   }
 }
 
-function keyThatNeedsTenants({ agents }: Config): string | undefined {
+function keyThatNeedsTenants({ agents, limits }: Config): string | undefined {
+  if (limits.tenantTokensPerDay !== null) return "limits.tenantTokensPerDay";
   for (const { key, approvals } of agents.values()) {
     const index = approvals.findIndex(({ approvers, record }) => approvers || record.length > 0);
     if (index !== -1)

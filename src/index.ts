@@ -5,7 +5,7 @@ import { ThreadObject } from "../durable-objects/thread/thread.ts";
 import type { OwnerId, TenantId } from "./config/caller.ts";
 import type { Inferring, KeyErrors } from "./config/known-keys.ts";
 import type { RelayConfig } from "./config/options/relay.ts";
-import { OwnerData, type OwnerOptions, TenantData } from "./edge/operator.ts";
+import { OwnerData, type OwnerOptions, TenantData, type TenantOptions } from "./edge/operator.ts";
 import { serve } from "./edge/serve.ts";
 
 export type { Erasure } from "../durable-objects/contracts.ts";
@@ -22,10 +22,13 @@ export type { ApprovalRuleConfig } from "./config/options/approvals.ts";
 export type { AuthConfig } from "./config/options/auth.ts";
 export type { GuardOptions } from "./config/options/guard.ts";
 export type { RelayConfig, TelemetryConfig, WebhookConfig } from "./config/options/relay.ts";
+export type { Quotas } from "./config/quotas.ts";
 export { configFromVariables } from "./config/variables.ts";
-export type { OwnerData, OwnerOptions, TenantData, ThreadExport } from "./edge/operator.ts";
+export type { OwnerData, OwnerOptions, TenantData, TenantOptions, ThreadExport } from "./edge/operator.ts";
+export type { UsageFilter } from "./edge/services/usage.ts";
 export type { Receipt } from "./protocol/receipts.ts";
 export type { Approval, ReceiptPage } from "./wire/approvals.ts";
+export type { TenantState, TenantUser, UsageRow } from "./wire/tenant.ts";
 export type { ThreadImport } from "./wire/thread-change.ts";
 export type { ThreadSummary } from "./wire/threads.ts";
 
@@ -41,13 +44,13 @@ export interface Relay<Env extends object> {
     ctx: DurableObjectState,
     env: Env,
   ) => OwnerObject;
-  /** Export it, and bind it as `TENANTS`, for approvers and receipts. */
+  /** Export it, and bind it as `TENANTS`, for approvers, receipts, usage and a tenant's budget. */
   readonly Tenant: new (
     ctx: DurableObjectState,
     env: Env,
   ) => TenantObject;
-  /** Exports one tenant's receipts. It checks no token: that is up to the code calling it. */
-  tenant(env: Env, tenant: TenantId): TenantData;
+  /** Reads one tenant's usage, users and receipts, or erases it. It checks no token: that is up to the code calling it. */
+  tenant(env: Env, tenant: TenantId, options?: TenantOptions): TenantData;
   /** Reads, runs, imports, exports or erases one owner's threads. It checks no token: that is up to the code calling it. */
   owner(env: Env, owner: OwnerId, options?: OwnerOptions): OwnerData;
 }
@@ -94,7 +97,7 @@ export function createRelay<Env extends object, const Given extends RelayConfig 
       exportsTenant = true;
       return Tenant;
     },
-    tenant: (env, tenant) => new TenantData(runtimeOf(env), tenant),
+    tenant: (env, tenant, options) => new TenantData(runtimeOf(env), tenant, options),
     owner: (env, owner, options) => new OwnerData(runtimeOf(env), owner, options),
   };
 }

@@ -12,6 +12,7 @@ import { longLog } from "./measures/long-log.ts";
 import { memory } from "./measures/memory.ts";
 import { rows } from "./measures/rows.ts";
 import { size } from "./measures/size.ts";
+import { tenants } from "./measures/tenants.ts";
 import { Subjects } from "./subjects.ts";
 import { workerdVersion } from "./workerd.ts";
 
@@ -24,6 +25,7 @@ const MEASURES = {
   "fan-out": fanOut,
   "long-log": longLog,
   inbox,
+  tenants,
   size,
   memory,
   cost,

@@ -54,6 +54,7 @@ export class Subjects {
     metered = false,
     entry = metered ? "bench/relay/workers/metered.ts" : "src/worker.ts",
     webhooks = [],
+    variables = {},
     v8Flags = [],
     cold = false,
   } = {}) {
@@ -69,6 +70,7 @@ export class Subjects {
         AGENT_OPTIONS: JSON.stringify(agentOptions),
         LIMITS: JSON.stringify(limits),
         WEBHOOKS: JSON.stringify(webhooks),
+        ...variables,
       },
       objects: { THREADS: "Thread", OWNERS: "Owner", TENANTS: "Tenant" },
       v8Flags,

@@ -84,6 +84,11 @@ export class Directory {
     return this.#count("SELECT count(*) AS n FROM threads WHERE check_at IS NOT NULL AND erasure IS NOT NULL");
   }
 
+  /** When the oldest thread began, counting those that are being erased. Null if there is none. */
+  get oldestAt(): number | null {
+    return this.#sql.exec<{ at: number | null }>("SELECT min(created_at) AS at FROM threads").one().at;
+  }
+
   get nextCheckAt(): number | null {
     return this.#sql
       .exec<{ at: number | null }>("SELECT min(check_at) AS at FROM threads WHERE check_at IS NOT NULL")
@@ -222,11 +227,12 @@ export class Directory {
     );
   }
 
-  noteErasureOfAll(cause: ErasureCause, checkAt: number): void {
+  noteErasureOfAll(cause: ErasureCause, checkAt: number, begunBy = Number.MAX_SAFE_INTEGER): void {
     this.#sql.exec(
-      "UPDATE threads SET erasure = ?, title = NULL, check_at = ? WHERE erasure IS NULL",
+      "UPDATE threads SET erasure = ?, title = NULL, check_at = ? WHERE erasure IS NULL AND created_at <= ?",
       cause,
       checkAt,
+      begunBy,
     );
   }
 

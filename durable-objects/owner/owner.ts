@@ -1,9 +1,13 @@
 import { DurableObject } from "cloudflare:workers";
 import { Auditor } from "../../src/audit/auditor.ts";
-import { DEFAULT_LIMITS } from "../../src/config/limits.ts";
+import type { OwnerId } from "../../src/config/caller.ts";
+import { type Limits, overrideLimits } from "../../src/config/limits.ts";
+import { limitsTokens, type Quotas } from "../../src/config/quotas.ts";
 import type { Renaming } from "../../src/run/thread-name.ts";
+import { type Spending, usageByModel } from "../../src/run/usage.ts";
 import type { Usage } from "../../src/wire/owner.ts";
 import type { ThreadChange } from "../../src/wire/thread-change.ts";
+import { retryingAlarm, ringBy } from "../alarms.ts";
 import type {
   Erasure,
   ErasureCause,
@@ -18,7 +22,16 @@ import type {
 import { Format } from "../format.ts";
 import type { Runtime } from "../runtime.ts";
 import { Directory, OWNER_MIGRATIONS, summaryOf, type ThreadRow } from "./directory.ts";
-import { countersAt, countersMatterUntil, overBudget, refusalOf, uploadRefusalOf } from "./quota.ts";
+import {
+  type Counters,
+  countersAt,
+  countersMatterUntil,
+  overBudget,
+  refusalOf,
+  type Used,
+  uploadRefusalOf,
+} from "./quota.ts";
+import { TenantLink } from "./tenant-link.ts";
 
 /** Threads asked in one go, well inside a request's subrequest limit. */
 const BATCH = 40;
@@ -32,6 +45,11 @@ const WRITE_BEHIND_MS = 50;
 export class OwnerObject extends DurableObject<object> implements OwnerRpc {
   readonly #loadRuntime: () => Runtime;
   readonly #format = new Format(this.ctx.storage, OWNER_MIGRATIONS);
+  readonly #tenant = new TenantLink({
+    ctx: this.ctx,
+    runtime: () => this.#loadRuntime(),
+    armAlarm: () => this.#armAlarm(),
+  });
   #opened: Directory | undefined;
   /** A reservation that has been granted and is not written yet. */
   #unwritten: (() => void) | undefined;
@@ -47,17 +65,17 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
     run: string,
     previous: RunReport | null,
     renaming?: Renaming,
+    quotas?: Quotas,
   ): Promise<QuotaRefusal | null> {
-    const { limits } = this.#loadRuntime().config;
-    const now = Date.now();
-    const directory = this.#directory ?? this.#create();
+    const { directory, limits, now } = this.#open(address.owner, quotas);
     const row = directory.row(address.name);
     if (row?.erasure) return { limit: "erasing", retryAfterSeconds: 1 };
     if (previous) this.#settle(address.name, previous);
 
-    const counters = countersAt(directory.counters, now);
+    const { counters, tenant } = this.#used(directory, limits, now);
     const demand = {
       counters,
+      tenant,
       otherRuns: directory.runsBesides(address.name),
       threadsBeforeNew: row ? undefined : directory.threadCount,
     };
@@ -85,21 +103,19 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
   async release(objectName: string, report: RunReport): Promise<void> {
     if (!report.neverStarted) this.#settle(objectName, report);
     else if (this.#directory?.row(objectName)?.run === report.run) this.#directory.free(objectName);
-    if (report.running) await this.#armAlarm();
+    if (report.running || this.#tenant.dueAt !== null) await this.#armAlarm();
   }
 
-  countSuggestion(): Promise<QuotaRefusal | null> {
-    return this.#count("suggestions");
+  countSuggestion(owner?: OwnerId, quotas?: Quotas): Promise<QuotaRefusal | null> {
+    return this.#count("suggestions", owner, quotas);
   }
 
-  countQueued(): Promise<QuotaRefusal | null> {
-    return this.#count("queued");
+  countQueued(owner?: OwnerId, quotas?: Quotas): Promise<QuotaRefusal | null> {
+    return this.#count("queued", owner, quotas);
   }
 
-  async reserveFile(address: ThreadAddress, bytes: number): Promise<QuotaRefusal | null> {
-    const { limits } = this.#loadRuntime().config;
-    const now = Date.now();
-    const directory = this.#directory ?? this.#create();
+  async reserveFile(address: ThreadAddress, bytes: number, quotas?: Quotas): Promise<QuotaRefusal | null> {
+    const { directory, limits, now } = this.#open(address.owner, quotas);
     const row = directory.row(address.name);
     if (row?.erasure) return { limit: "erasing", retryAfterSeconds: 1 };
     const counters = countersAt(directory.counters, now);
@@ -121,11 +137,14 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
     this.#directory?.noteFileBytes(objectName, bytes);
   }
 
-  async countTokens(tokens: number): Promise<void> {
+  async countTokens(tokens: number, agent?: string, details?: Omit<Spending, "tokens">): Promise<void> {
     this.#addTokens(tokens);
+    if (agent !== undefined) this.#tenant.noteUsage(agent, usageByModel("suggestions", { ...details, tokens }));
+    await this.#armAlarm();
   }
 
-  async list(query: ThreadQuery): Promise<ThreadPage> {
+  async list(query: ThreadQuery, owner?: OwnerId): Promise<ThreadPage> {
+    this.#identify(owner);
     if (this.#directory?.askForMissingStatuses(Date.now())) await this.#armAlarm();
     await this.#restoreAlarm();
     return this.#directory?.page(query) ?? { threads: [], next: null };
@@ -139,7 +158,8 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
     return { ...summaryOf(row), name, archived };
   }
 
-  async usage(): Promise<Usage> {
+  async usage(owner?: OwnerId): Promise<Usage> {
+    this.#identify(owner);
     await this.#restoreAlarm();
     const directory = this.#directory;
     const { starts, tokens } = countersAt(directory?.counters, Date.now());
@@ -176,23 +196,25 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
     return { erased, pending: this.#directory?.erasureCount ?? 0 };
   }
 
-  override async alarm(): Promise<void> {
-    try {
-      const { limits } = this.#loadRuntime().config;
+  async eraseBegunBy(time: number): Promise<number | null> {
+    this.#directory?.noteErasureOfAll("operator", Date.now(), time);
+    await this.#checkDue();
+    // The runs that this has cancelled are reported before the Tenant takes the user for erased.
+    if (this.#tenant.dueAt !== null) await this.#tenant.call();
+    return this.#directory?.oldestAt ?? null;
+  }
+
+  override alarm(): Promise<void> {
+    return retryingAlarm(this.ctx, async () => {
+      if (this.#tenant.dueAt !== null) this.#tenant.call();
       await this.#checkDue();
       const directory = this.#directory;
-      if (
-        directory?.isEmpty &&
-        countersMatterUntil(countersAt(directory.counters, Date.now()), limits) <= Date.now()
-      ) {
+      if (directory && (this.#disposableAt(directory) ?? Number.POSITIVE_INFINITY) <= Date.now()) {
         this.#opened = undefined;
+        this.#tenant.forget();
         await this.ctx.storage.deleteAll();
       }
-    } catch (error) {
-      // The platform gives up after six tries, and a broken configuration can last longer than that.
-      new Auditor(undefined, this.ctx).fault("alarm", error);
-      await this.ctx.storage.setAlarm(Date.now() + DEFAULT_LIMITS.reservationMs);
-    }
+    });
   }
 
   /** Whoever asks for it sees every reservation that has been granted. */
@@ -204,16 +226,28 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
     return this.#opened;
   }
 
-  #create(): Directory {
-    this.#format.create();
-    return new Directory(this.ctx.storage.sql);
+  /** For a request that may use up a quota. */
+  #open(owner: OwnerId | undefined, quotas?: Quotas): { directory: Directory; limits: Limits; now: number } {
+    const limits = overrideLimits(this.#loadRuntime().config.limits, quotas);
+    if (!this.#directory) this.#format.create();
+    this.#identify(owner);
+    return { directory: new Directory(this.ctx.storage.sql), limits, now: Date.now() };
   }
 
-  async #count(what: "suggestions" | "queued"): Promise<QuotaRefusal | null> {
-    const now = Date.now();
-    const directory = this.#directory ?? this.#create();
-    const counters = countersAt(directory.counters, now);
-    const refusal = overBudget(counters, what, this.#loadRuntime().config.limits, now);
+  /** An Owner that stores nothing has nothing for its Tenant to know. */
+  #identify(owner: OwnerId | undefined): void {
+    if (owner && this.#directory && this.#tenant.identify(owner)) this.#hasArmed = false;
+  }
+
+  #used(directory: Directory, limits: Limits, now: number): Used & { counters: Required<Counters> } {
+    const tenant = limits.tenantTokensPerDay === null ? undefined : this.#tenant.spending(now);
+    return { counters: countersAt(directory.counters, now), tenant };
+  }
+
+  async #count(what: "suggestions" | "queued", owner?: OwnerId, quotas?: Quotas): Promise<QuotaRefusal | null> {
+    const { directory, limits, now } = this.#open(owner, quotas);
+    const { counters, tenant } = this.#used(directory, limits, now);
+    const refusal = overBudget({ counters, tenant }, what, limits, now);
     if (refusal) return refusal;
     directory.counters = { ...counters, [what]: [...counters[what], now] };
     await this.#armAlarm();
@@ -222,6 +256,7 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
 
   /** Takes in a thread's report. A run's tokens count once, however often and however late it is reported. */
   #settle(objectName: string, report: RunReport): void {
+    if (report.interrupted) this.#settle(objectName, report.interrupted);
     const directory = this.#directory;
     const row = directory?.row(objectName);
     if (!directory || !row) return;
@@ -238,6 +273,8 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
         );
       return;
     }
+    // First, since it throws if the configuration is broken, and the thread then reports the run again.
+    if (isUncounted) this.#tenant.noteUsage(row.agent, usageByModel("runs", report));
     if (isUncounted) this.#addTokens(tokens);
     if (isUncounted || (row.counted_through === null && startedAt !== undefined))
       directory.noteEnd(objectName, report);
@@ -295,18 +332,19 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
     if (!this.#hasArmed) await this.#armAlarm();
   }
 
-  /** Only ever brings the alarm closer, since each change is a billed write and an early alarm is harmless. */
+  /** Follows every change to the list of threads, so the Tenant is told from here. */
   async #armAlarm(): Promise<void> {
     this.#hasArmed = true;
     const directory = this.#directory;
     if (!directory) return;
-    const now = Date.now();
-    const { limits } = this.#loadRuntime().config;
-    const at = directory.isEmpty
-      ? countersMatterUntil(countersAt(directory.counters, now), limits)
-      : directory.nextCheckAt;
-    if (at === null) return;
-    const armed = await this.ctx.storage.getAlarm();
-    if (armed === null || armed > at || armed <= now) await this.ctx.storage.setAlarm(Math.max(at, now + 1));
+    this.#tenant.noteThreads(directory);
+    await ringBy(this.ctx.storage, directory.nextCheckAt, this.#tenant.dueAt, this.#disposableAt(directory));
+  }
+
+  /** When the object can be emptied. Null while it has a thread, or owes its Tenant a call. */
+  #disposableAt(directory: Directory): number | null {
+    if (!directory.isEmpty || this.#tenant.dueAt !== null) return null;
+    const counters = countersAt(directory.counters, Date.now());
+    return countersMatterUntil(counters, limitsTokens(this.#loadRuntime().config));
   }
 }

@@ -1,10 +1,9 @@
-import type { Limits } from "../../src/config/limits.ts";
+import { DAY, dayOf, type Limits } from "../../src/config/limits.ts";
 import type { QuotaRefusal } from "../contracts.ts";
 
 const MINUTE = 60_000;
-const DAY = 86_400_000;
-/** Neither frees up at a known time, so these are only hints. */
-const RETRY_SECONDS = { concurrentRuns: 5, threads: 3600 };
+/** None frees up at a known time, so these are only hints. */
+const RETRY_SECONDS = { concurrentRuns: 5, threads: 3600, tenantUnreachable: 10 };
 
 const RATE_LIMITS = {
   starts: "runsPerMinute",
@@ -27,7 +26,7 @@ export interface Counters {
 }
 
 export function countersAt(stored: Counters | undefined, now: number): Required<Counters> {
-  const day = Math.floor(now / DAY);
+  const day = dayOf(now);
   return {
     starts: stored?.starts.filter((start) => start > now - MINUTE) ?? [],
     suggestions: stored?.suggestions.filter((start) => start > now - MINUTE) ?? [],
@@ -41,58 +40,74 @@ export function countersAt(stored: Counters | undefined, now: number): Required<
 /** Erasing threads must not reset a quota, so counters stay until they no longer limit anything. */
 export function countersMatterUntil(
   { starts, suggestions, uploads, day, tokens }: Counters,
-  limits: Limits,
+  limitsTokens: boolean,
 ): number {
   return Math.max(
     (starts.at(-1) ?? 0) + MINUTE,
     (suggestions.at(-1) ?? 0) + MINUTE,
     (uploads?.at(-1) ?? 0) + MINUTE,
-    tokens > 0 && limits.tokensPerDay !== null ? (day + 1) * DAY : 0,
+    tokens > 0 && limitsTokens ? (day + 1) * DAY : 0,
   );
 }
 
-export interface Demand {
+/** What an Owner knows of its tenant's day. */
+export interface TenantSpending {
+  tokens: number;
+  /** The Tenant has not answered for so long that `tokens` could be far behind. */
+  isUnreachable: boolean;
+}
+
+export interface Used {
   counters: Counters;
+  /** Undefined if the tenant has no budget. */
+  tenant: TenantSpending | undefined;
+}
+
+export interface Demand extends Used {
   otherRuns: number;
   /** How many threads the owner has, if this run would add one. */
   threadsBeforeNew: number | undefined;
 }
 
 export function refusalOf(
-  { counters, otherRuns, threadsBeforeNew }: Demand,
+  { otherRuns, threadsBeforeNew, ...used }: Demand,
   limits: Limits,
   now: number,
 ): QuotaRefusal | null {
   if ((threadsBeforeNew ?? 0) >= limits.threads)
     return { limit: "threads", retryAfterSeconds: RETRY_SECONDS.threads };
-  const refusal = overBudget(counters, "starts", limits, now);
+  const refusal = overBudget(used, "starts", limits, now);
   if (refusal || otherRuns < limits.concurrentRuns) return refusal;
   return { limit: "concurrentRuns", retryAfterSeconds: RETRY_SECONDS.concurrentRuns };
 }
 
 /** `fileBytes` is what the owner's files would come to. */
 export function uploadRefusalOf(
-  { counters, fileBytes, threadsBeforeNew }: Omit<Demand, "otherRuns"> & { fileBytes: number },
+  { counters, fileBytes, threadsBeforeNew }: Omit<Demand, "otherRuns" | "tenant"> & { fileBytes: number },
   limits: Limits,
   now: number,
 ): QuotaRefusal | null {
   const retryAfterSeconds = RETRY_SECONDS.threads;
   if ((threadsBeforeNew ?? 0) >= limits.threads) return { limit: "threads", retryAfterSeconds };
   if (fileBytes > limits.ownerFileBytes) return { limit: "ownerFileBytes", retryAfterSeconds };
-  return overBudget(counters, "uploads", limits, now);
+  return overBudget({ counters, tenant: undefined }, "uploads", limits, now);
 }
 
 /** The limits that free up at a known time. */
 export function overBudget(
-  counters: Counters,
+  { counters, tenant }: Used,
   counted: keyof typeof RATE_LIMITS,
   limits: Limits,
   now: number,
 ): QuotaRefusal | null {
   const secondsUntil = (time: number): number => Math.max(1, Math.ceil((time - now) / 1000));
-  if (limits.tokensPerDay !== null && counters.tokens >= limits.tokensPerDay) {
-    return { limit: "tokensPerDay", retryAfterSeconds: secondsUntil((counters.day + 1) * DAY) };
+  const spent = { tokensPerDay: counters.tokens, tenantTokensPerDay: tenant?.tokens ?? 0 };
+  for (const limit of ["tokensPerDay", "tenantTokensPerDay"] as const) {
+    if (spent[limit] >= (limits[limit] ?? Number.POSITIVE_INFINITY))
+      return { limit, retryAfterSeconds: secondsUntil((counters.day + 1) * DAY) };
   }
+  if (tenant?.isUnreachable)
+    return { limit: "tenantUnreachable", retryAfterSeconds: RETRY_SECONDS.tenantUnreachable };
   const rate = RATE_LIMITS[counted];
   const blocking = counters[counted]?.at(-limits[rate]);
   return blocking === undefined ? null : { limit: rate, retryAfterSeconds: secondsUntil(blocking + MINUTE) };

@@ -1,11 +1,10 @@
 import { DurableObject } from "cloudflare:workers";
 import { SignJWT } from "jose";
-import { Auditor } from "../../src/audit/auditor.ts";
 import { digest } from "../../src/base/digest.ts";
 import { jsonEqual } from "../../src/base/json.ts";
-import type { TenantId } from "../../src/config/caller.ts";
+import type { OwnerId, TenantId } from "../../src/config/caller.ts";
 import type { Config } from "../../src/config/config.ts";
-import { DAY } from "../../src/config/limits.ts";
+import { DAY, dayOf } from "../../src/config/limits.ts";
 import {
   HEAD_TYPE,
   type Head,
@@ -15,22 +14,42 @@ import {
 } from "../../src/protocol/receipts.ts";
 import { signingKeys } from "../../src/upstream/signing-keys.ts";
 import type { Approval } from "../../src/wire/approvals.ts";
-import type { Approver, InboxPage, StoredReceipts, TenantRpc } from "../contracts.ts";
+import { retryingAlarm, ringBy } from "../alarms.ts";
+import type {
+  Approver,
+  InboxPage,
+  Statement,
+  StoredReceipts,
+  StoredTenant,
+  StoredUsage,
+  StoredUsers,
+  TenantRpc,
+  UsageQuery,
+} from "../contracts.ts";
 import { Format } from "../format.ts";
 import { Mutex } from "../mutex.ts";
 import type { Runtime } from "../runtime.ts";
 import { Chain, type SignedReceipt, type Tip } from "./chain.ts";
+import { TenantErasure } from "./erasure.ts";
 import { Inbox } from "./inbox.ts";
 import { TENANT_MIGRATIONS } from "./schema.ts";
+import { UsageTables } from "./usage.ts";
+import { Users } from "./users.ts";
 
 const TRIMMED_AT_ONCE = 5000;
 
-/** One object per tenant: its approvers' inbox and its chain of receipts. Threads write to it through their outboxes. */
+/**
+ * One object per tenant. Threads send it receipts and their approvers' inbox, through their outboxes. Owners send it
+ * statements, from which it lists the tenant's users and counts their usage. No run or vote waits for it.
+ */
 export class TenantObject extends DurableObject<object> implements TenantRpc {
   readonly #loadRuntime: () => Runtime;
   readonly #format = new Format(this.ctx.storage, TENANT_MIGRATIONS);
   readonly #chain = new Chain(this.ctx.storage.sql);
   readonly #inbox = new Inbox(this.ctx.storage.sql);
+  readonly #usage = new UsageTables(this.ctx.storage.sql);
+  readonly #users = new Users(this.ctx.storage.sql);
+  readonly #erasure = new TenantErasure(this.ctx.storage.sql, this.#users, this.#usage);
   /** Signing takes a wait, and each receipt holds the hash of the one before. */
   readonly #signing = new Mutex();
 
@@ -96,17 +115,62 @@ export class TenantObject extends DurableObject<object> implements TenantRpc {
     });
   }
 
-  override async alarm(): Promise<void> {
-    try {
+  async report(
+    { subject }: OwnerId,
+    sender: string,
+    statement: Statement | null,
+    day: number,
+  ): Promise<number> {
+    if (statement) {
       const { config } = this.#loadRuntime();
-      if (!this.#format.open()) return;
-      this.#chain.trim(Date.now() - config.limits.receiptRetentionMs, TRIMMED_AT_ONCE);
+      this.#format.create();
+      this.ctx.storage.transactionSync(() => {
+        if (!this.#usage.take(sender, statement.number, day)) return;
+        this.#users.note(subject, statement.since);
+        const user = this.#erasure.covers(statement.begunAt) ? undefined : subject;
+        for (const line of statement.lines) this.#usage.add(line, user);
+      });
       await this.#armAlarm(config);
-    } catch (error) {
-      // The platform gives up after six tries, and a broken configuration can last longer than that.
-      new Auditor(undefined, this.ctx).fault("alarm", error);
-      await this.ctx.storage.setAlarm(Date.now() + DAY);
-    }
+    } else if (!this.#format.open()) return 0;
+    return this.#usage.tokensOn(day);
+  }
+
+  async usage(query: UsageQuery): Promise<StoredUsage[]> {
+    return this.#format.open() ? this.#usage.page(query) : [];
+  }
+
+  async users(after: number, limit: number): Promise<StoredUsers> {
+    const found = this.#format.open() ? this.#users.after(after, limit + 1) : [];
+    const users = found.slice(0, limit).map(({ subject }) => ({ subject }));
+    return { users, next: found.length > limit ? (found[limit - 1]?.place ?? null) : null };
+  }
+
+  async state(): Promise<StoredTenant> {
+    if (!this.#format.open()) return { users: 0, erasure: null };
+    return { users: this.#users.count(), erasure: this.#erasure.state };
+  }
+
+  async erase(tenant: TenantId): Promise<StoredTenant> {
+    const { config } = this.#loadRuntime();
+    this.#format.create();
+    this.#erasure.begin(tenant);
+    await this.#armAlarm(config);
+    return this.state();
+  }
+
+  override alarm(): Promise<void> {
+    return retryingAlarm(this.ctx, async () => {
+      const runtime = this.#loadRuntime();
+      const { receiptRetentionMs, usageRetentionMs } = runtime.config.limits;
+      if (!this.#format.open()) return;
+      const now = Date.now();
+      this.#chain.trim(now - receiptRetentionMs, TRIMMED_AT_ONCE);
+      const expiredDay = dayOf(now - usageRetentionMs) - 1;
+      if (expiredDay >= (this.#usage.oldestDay ?? Number.POSITIVE_INFINITY))
+        this.#usage.trim(expiredDay, TRIMMED_AT_ONCE);
+      await this.#erasure.step(runtime, this.ctx);
+      await this.#armAlarm(runtime.config);
+    });
   }
 
   /** A key is listed before it signs a receipt or a head, so that either can be checked once the key is retired. */
@@ -119,14 +183,17 @@ export class TenantObject extends DurableObject<object> implements TenantRpc {
     return this.#chain.tip;
   }
 
-  /** It rings at midnight UTC, so that a day's receipts go together, and at once while there are more to delete. */
-  async #armAlarm({ limits }: Config): Promise<void> {
+  /** Retention rings at midnight UTC, so that a day's rows go together, and at once while there are more to delete. */
+  #armAlarm({ limits }: Config): Promise<void> {
+    const midnightAfter = (time: number): number => Math.ceil(time / DAY) * DAY;
     const { oldest } = this.#chain;
-    if (!oldest) return;
-    const now = Date.now();
-    const at = Math.max(Math.ceil((oldest.storedAt + limits.receiptRetentionMs) / DAY) * DAY, now + 1);
-    const armed = await this.ctx.storage.getAlarm();
-    if (armed === null || armed > at || armed <= now) await this.ctx.storage.setAlarm(at);
+    const { oldestDay } = this.#usage;
+    return ringBy(
+      this.ctx.storage,
+      oldest ? midnightAfter(oldest.storedAt + limits.receiptRetentionMs) : null,
+      oldestDay === null ? null : midnightAfter((oldestDay + 1) * DAY + limits.usageRetentionMs),
+      this.#erasure.nextAt,
+    );
   }
 }
 

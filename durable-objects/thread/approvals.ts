@@ -121,7 +121,7 @@ export class Approvals {
     if (!bringsResults && liveAnswers(submission.input, store).length === 0) throw awaitsApprovers();
 
     this.#requireRoom(store, changes, agent.limits);
-    await countQueued(runtime, store);
+    await countQueued(runtime, submission);
     requireSameAnswers(store, stored);
     storage.write(() => {
       const resuming = takeOver(store, job, changes.some(isYes));
@@ -212,7 +212,7 @@ export class Approvals {
     const agent = runtime.config.agents.get(thread.agent);
     for (const change of changes) {
       auditor.announce(eventOfChange(thread, change));
-      if (!runtime.keepsReceipts) continue;
+      if (!runtime.hasTenants) continue;
       const receipts = receiptsOf(change, { thread, agent, conversation: store.conversation, now: Date.now() });
       for (const receipt of receipts) outbox.addReceipt({ issuer, tenant }, receipt);
       if (

@@ -61,7 +61,7 @@ export async function execute(
     case "import":
       return runs.mutex.hold(() => importThread(runs, command, imported));
     case "upload":
-      return Response.json(await runs.files.upload(command.address, agentOf(runs, command), command, file));
+      return Response.json(await runs.files.upload(command, agentOf(runs, command), command, file));
     case "file":
       return Response.json(runs.files.describe(existing(storeOrDraftOf(runs, command)), command.id));
     case "cancel":

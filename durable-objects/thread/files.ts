@@ -20,18 +20,21 @@ import { filesIn, type InlineFile, partTypeOf, type StoredFile } from "../../src
 import { emptyLedger } from "../../src/protocol/ledger.ts";
 import { isShownAsItIs } from "../../src/run/agent-files.ts";
 import type { ThreadFile } from "../../src/wire/files.ts";
-import type { ThreadAddress, Upload } from "../contracts.ts";
+import type { Upload } from "../contracts.ts";
 import { nextExpiry } from "../file-urls.ts";
 import { MemoryClaim } from "../memory-budget.ts";
 import type { Mutex } from "../mutex.ts";
+import { citeQuota, quotaError, quotasFor } from "../quotas.ts";
 import type { Runtime } from "../runtime.ts";
 import { download } from "./downloads.ts";
 import type { FileLinks } from "./file-links.ts";
 import { CHUNK_BYTES, type FileRow, TRANSFER_BYTES } from "./file-table.ts";
-import { newHeader, quotaError, type Submission } from "./prepare.ts";
+import { newHeader, type Submission } from "./prepare.ts";
 import type { ThreadStore } from "./store.ts";
 import type { Transactions } from "./transactions.ts";
 import { chunksOf, fileTooLarge } from "./upload-body.ts";
+
+type Sender = Pick<Submission, "address" | "caller">;
 
 export interface FilesParts {
   runtime: Runtime;
@@ -57,18 +60,13 @@ export class Files {
 
   // 1. A file is uploaded. Phones are slow, so the mutex is held only while room is set aside.
 
-  async upload(
-    address: ThreadAddress,
-    agent: Agent,
-    upload: Upload,
-    body: Request["body"],
-  ): Promise<ThreadFile> {
+  async upload(sender: Sender, agent: Agent, upload: Upload, body: Request["body"]): Promise<ThreadFile> {
     const { runtime, storage, mutex } = this.#parts;
     const { limits } = runtime.config;
     const { maxBytes, types } = agent.attachments;
     if ((upload.bytes ?? 0) > maxBytes) throw fileTooLarge(maxBytes);
     const chunks = body && chunksOf(body, { declared: upload.bytes, maxBytes }, limits);
-    const claim = new MemoryClaim("bodies", ownerKey(address.owner), limits);
+    const claim = new MemoryClaim("bodies", ownerKey(sender.address.owner), limits);
     try {
       await claim.reserve(TRANSFER_BYTES);
       const first = (await chunks?.next())?.value;
@@ -76,7 +74,7 @@ export class Files {
       const atMost = first.length < CHUNK_BYTES ? first.length : (upload.bytes ?? maxBytes);
       const planned = { id: "", mimeType: typeOf(first, upload.mimeType, types), bytes: atMost };
       const { store, row } = await mutex.hold(async () => {
-        const store = await this.#makeRoom(address, planned);
+        const store = await this.#makeRoom(sender, planned);
         if (store instanceof RelayError) throw store;
         return { store, row: storage.write(() => store.files.begin(planned, this.#checkAt)) };
       });
@@ -134,11 +132,11 @@ export class Files {
     submission: Submission,
     submit: (stored: Submission) => Promise<Result>,
   ): Promise<Result> {
-    const { input, agent, address } = submission;
+    const { input, agent } = submission;
     const thread = this.#thread;
     const files = inlineFilesIn(input.messages, thread, agent);
     const added = newFilesIn(input, files, thread, agent);
-    return this.#withStored(address, added, () => submit(this.referringToStored(submission, files)));
+    return this.#withStored(submission, added, () => submit(this.referringToStored(submission, files)));
   }
 
   /** Stores nothing, as befits a run that is posted again. */
@@ -157,29 +155,25 @@ export class Files {
 
   /** An import is taken whole or not at all. Call it holding the mutex. */
   storingImported(
-    { address, agent }: Submission,
+    { agent, ...sender }: Submission,
     messages: Message[],
     submit: (messages: Message[]) => Promise<void>,
   ): Promise<void> {
     const all = inlineFilesIn(messages, this.#thread, agent);
     const files = new Map([...all].filter(([part]) => isShownAsItIs(part, agent)));
-    return this.#withStored(address, [...files.values()], () =>
+    return this.#withStored(sender, [...files.values()], () =>
       submit(parseImportedMessages(this.#referring(messages, files), agent)),
     );
   }
 
   /** A file that finds no room is left out, for admission to say so. If `use` throws, none stays. */
-  async #withStored<Result>(
-    address: ThreadAddress,
-    files: InlineFile[],
-    use: () => Promise<Result>,
-  ): Promise<Result> {
+  async #withStored<Result>(sender: Sender, files: InlineFile[], use: () => Promise<Result>): Promise<Result> {
     const { storage } = this.#parts;
     const added: string[] = [];
     try {
       for (const file of files) {
         if (storage.store?.files.find(file.id)) continue;
-        const store = await this.#makeRoom(address, file);
+        const store = await this.#makeRoom(sender, file);
         if (store instanceof RelayError) continue;
         storage.write(() => store.files.put(file, this.#checkAt));
         added.push(file.id);
@@ -203,11 +197,12 @@ export class Files {
   }
 
   /** Call it holding the mutex. Returns the refusal if the thread or its owner is full, and throws any other. */
-  async #makeRoom(address: ThreadAddress, file: StoredFile): Promise<ThreadStore | RelayError> {
+  async #makeRoom({ address, caller }: Sender, file: StoredFile): Promise<ThreadStore | RelayError> {
     const { runtime, storage, links } = this.#parts;
     const { limits } = runtime.config;
-    const full = (limit: "threadFiles" | "threadFileBytes" | "ownerFileBytes", advice: string): RelayError =>
-      new RelayError("too_large", `There is no room for this file in ${citeLimit(limits, limit)}. ${advice}`, {
+    const quotas = await quotasFor(runtime, caller);
+    const full = (limit: keyof typeof limits, advice: string, cited = citeLimit(limits, limit)): RelayError =>
+      new RelayError("too_large", `There is no room for this file in ${cited}. ${advice}`, {
         details: { limit },
       });
     const broken = storage.store
@@ -216,9 +211,10 @@ export class Files {
     if (broken) return full(broken, "Start a new thread.");
     // The Owner lists the thread before it stores anything, or erasing all of them could miss it.
     const bytes = (storage.store?.files.bytes ?? 0) + file.bytes;
-    const refusal = await runtime.owner(address.owner).reserveFile(address, bytes);
-    if (refusal?.limit === "ownerFileBytes") return full(refusal.limit, "Erase a thread first.");
-    if (refusal) throw quotaError(refusal, limits);
+    const refusal = await runtime.owner(address.owner).reserveFile(address, bytes, quotas);
+    if (refusal?.limit === "ownerFileBytes")
+      return full(refusal.limit, "Erase a thread first.", citeQuota(limits, quotas, refusal.limit));
+    if (refusal) throw quotaError(refusal, limits, quotas);
     this.#reportedBytes = bytes;
     return (
       storage.store ??

@@ -32,7 +32,7 @@ export class FollowUps {
   latestStop: Promise<void> | undefined;
   readonly #parts: FollowUpsParts;
   readonly #stopping = new Set<string>();
-  #reporting = 0;
+  readonly #reports = new Set<Promise<unknown>>();
   #reportFailed = false;
 
   constructor(parts: FollowUpsParts) {
@@ -41,7 +41,12 @@ export class FollowUps {
 
   /** Whether the alarm should come soon, in case a delivery fails or the object is reset. */
   get isBusy(): boolean {
-    return this.#stopping.size > 0 || this.#reporting > 0 || this.#reportFailed;
+    return this.#stopping.size > 0 || this.#reports.size > 0 || this.#reportFailed;
+  }
+
+  /** An erasure waits for this. A report that reached the Owner in the thread's next life would count again. */
+  get reported(): Promise<unknown> {
+    return resultWithin(Promise.all(this.#reports), this.#parts.runtime.config.limits.deliveryMs);
   }
 
   /** Tells the Owner how the latest run stands. If a reset loses this, the alarm sends it again. */
@@ -50,19 +55,19 @@ export class FollowUps {
     const { header, latestRun } = store;
     if (!latestRun) return;
     this.#reportFailed = false;
-    const reported = runtime.owner(header.owner).release(header.name, reportOf(latestRun));
-    this.#reporting++;
-    waitUntil(
-      reported
-        .catch((error) => {
-          auditor(store, latestRun).fault("release", error);
-          this.#reportFailed = true;
-        })
-        .finally(() => {
-          this.#reporting--;
-          advance();
-        }),
-    );
+    const reported: Promise<unknown> = runtime
+      .owner(header.owner)
+      .release(header.name, reportOf(latestRun))
+      .catch((error) => {
+        auditor(store, latestRun).fault("release", error);
+        this.#reportFailed = true;
+      })
+      .finally(() => {
+        this.#reports.delete(reported);
+        advance();
+      });
+    this.#reports.add(reported);
+    waitUntil(reported);
   }
 
   /** Sends the stops that are owed and not on their way. `known` is a run that has only just ended. */

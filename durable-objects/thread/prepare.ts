@@ -6,7 +6,6 @@ import { randomHex } from "../../src/base/digest.ts";
 import { RelayError, unavailable } from "../../src/base/errors.ts";
 import type { Agent } from "../../src/config/agent.ts";
 import type { Caller } from "../../src/config/caller.ts";
-import { citeLimit, type Limits } from "../../src/config/limits.ts";
 import { Conversation } from "../../src/protocol/conversation.ts";
 import { emptyLedger, type Ledger } from "../../src/protocol/ledger.ts";
 import { isPending } from "../../src/protocol/stored-answers.ts";
@@ -15,7 +14,8 @@ import { upstreamId } from "../../src/upstream/ids.ts";
 import type { AgentHeaders } from "../../src/upstream/request.ts";
 import { signingKeys } from "../../src/upstream/signing-keys.ts";
 import type { Trace } from "../../src/upstream/trace.ts";
-import type { QuotaRefusal, RunReport, ThreadAddress } from "../contracts.ts";
+import type { RunReport, ThreadAddress } from "../contracts.ts";
+import { quotaError, quotasFor } from "../quotas.ts";
 import type { Runtime } from "../runtime.ts";
 import { askBeforeRun, callerInput } from "./hooks.ts";
 import type { Header, StartedRun } from "./records.ts";
@@ -43,6 +43,8 @@ export interface PreparedRun extends Submission {
   branch: string | undefined;
   admission: Admission;
   headers: AgentHeaders;
+  /** The report of the run that was still live when the Owner was asked, and has ended since. */
+  interrupted: RunReport | undefined;
 }
 
 export interface PrepareSteps {
@@ -53,16 +55,6 @@ export interface PrepareSteps {
   /** Ends the live run. It is called only once the request has passed admission, the hooks and the quotas. */
   interrupt?(): void;
 }
-
-const QUOTA_ADVICE = {
-  runsPerMinute: "Wait, then try again.",
-  suggestionsPerMinute: "Wait, then try again.",
-  uploadsPerMinute: "Wait, then try again.",
-  ownerFileBytes: "Erase a thread first.",
-  concurrentRuns: "Wait for a run to end, or cancel one.",
-  threads: "Erase a thread first.",
-  tokensPerDay: "The count starts again at midnight UTC.",
-};
 
 /**
  * Does all that can fail or must wait, so that a lock is never spent on a run that cannot be sent. If the run
@@ -90,6 +82,7 @@ export async function prepareRun(
   if (caller.actor) refuseAsUser(admission, store);
   review?.(admission, headers);
   await askBeforeRun(runtime.config, caller, run);
+  const quotas = await quotasFor(runtime, caller);
   await signingKeys(runtime.config);
   requireWanted?.();
 
@@ -98,8 +91,14 @@ export async function prepareRun(
   const previous = store?.latestRun;
   const owner = runtime.owner(address.owner);
   const renaming = agent.nameThreads ? renamingBy(admission, thread.conversation.shown.messages) : undefined;
-  const refusal = await owner.reserve(address, upstreamRunId, previous ? reportOf(previous) : null, renaming);
-  if (refusal) throw quotaError(refusal, runtime.config.limits);
+  const refusal = await owner.reserve(
+    address,
+    upstreamRunId,
+    previous ? reportOf(previous) : null,
+    renaming,
+    quotas,
+  );
+  if (refusal) throw quotaError(refusal, runtime.config.limits, quotas);
   try {
     requireWanted?.();
     requireSameAnswers(thread, stored);
@@ -118,7 +117,9 @@ export async function prepareRun(
   const branch = admission.rewind?.changesHistory
     ? upstreamId(header.name, `${header.incarnation}.${thread.ledger.upstreamBranches.length + 1}`)
     : undefined;
-  return { ...submission, header, upstreamRunId, branch, admission, headers };
+  const ended = previous?.status === "running" ? store?.latestRun : undefined;
+  const interrupted = ended && { ...reportOf(ended), interrupted: undefined };
+  return { ...submission, header, upstreamRunId, branch, admission, headers, interrupted };
 }
 
 /** What only the user can do. An operator may answer the calls of a run that an operator started. */
@@ -142,23 +143,13 @@ export function requireSameAnswers({ ledger }: ThreadView, admitted: Ledger["ans
     throw unavailable("The thread's answers changed during this request. Try again.");
 }
 
-export function reportOf({ upstreamRunId, status, tokens, startedAt }: StartedRun): RunReport {
-  return { run: upstreamRunId, running: status === "running", tokens, status, startedAt };
+export function reportOf(run: StartedRun): RunReport {
+  const { upstreamRunId, status, startedAt, usage, estimatedTokens, interrupted } = run;
+  const spending = { tokens: run.tokens + (estimatedTokens ?? 0), usage, estimatedTokens };
+  return { run: upstreamRunId, running: status === "running", status, startedAt, interrupted, ...spending };
 }
 
 export function newHeader(address: ThreadAddress, origin: string | undefined): Header {
   const incarnation = randomHex(8);
   return { ...address, incarnation, upstreamThreadId: upstreamId(address.name, incarnation), origin };
-}
-
-export function quotaError({ limit, retryAfterSeconds }: QuotaRefusal, limits: Limits): RelayError {
-  if (limit === "erasing") return unavailable("This thread is being erased. Try again in a moment.");
-  return new RelayError(
-    "rate_limited",
-    `You have reached ${citeLimit(limits, limit)}. ${QUOTA_ADVICE[limit]}`,
-    {
-      details: { limit },
-      headers: { "Retry-After": String(retryAfterSeconds) },
-    },
-  );
 }

@@ -15,8 +15,9 @@ import { citeLimit, type Limits } from "../../src/config/limits.ts";
 import { isPending } from "../../src/protocol/stored-answers.ts";
 import type { QueueEntry } from "../../src/run/step.ts";
 import type { QueuedRun } from "../../src/wire/runs.ts";
+import { quotaError, quotasFor } from "../quotas.ts";
 import type { Runtime } from "../runtime.ts";
-import { type PreparedRun, prepareRun, quotaError, type Submission } from "./prepare.ts";
+import { type PreparedRun, prepareRun, type Submission } from "./prepare.ts";
 import type { Queued, QueuedJob, UnstartedRun } from "./records.ts";
 import { inputToResume } from "./resuming.ts";
 import type { ThreadStore } from "./store.ts";
@@ -86,16 +87,17 @@ function requireRoomInQueue({ state, conversation }: ThreadStore, chars: number,
 }
 
 /** Throws if the owner has queued too many runs lately. */
-export async function countQueued(runtime: Runtime, { header }: ThreadStore): Promise<void> {
+export async function countQueued(runtime: Runtime, { address, caller }: Submission): Promise<void> {
+  const quotas = await quotasFor(runtime, caller);
   const refusal = await runtime
-    .owner(header.owner)
-    .countQueued()
+    .owner(address.owner)
+    .countQueued(address.owner, quotas)
     .catch((error: unknown) => {
       // An Owner that a deploy has left on a3a7673 has no such method. It still counts the run when it starts.
       if (error instanceof TypeError) return null;
       throw error;
     });
-  if (refusal) throw quotaError(refusal, runtime.config.limits);
+  if (refusal) throw quotaError(refusal, runtime.config.limits, quotas);
 }
 
 function queueFull(limits: Limits, limit: "queuedRuns" | "transcriptChars"): RelayError {
@@ -222,7 +224,7 @@ export function retryAfter(
   // Nobody would wait for midnight.
   const passes =
     code === "rate_limited"
-      ? extras.details?.limit !== "tokensPerDay"
+      ? !String(extras.details?.limit).endsWith("PerDay")
       : code === "unavailable" && tries < TRIES;
   if (!passes) return undefined;
   const backoffMs = Math.min(1000 * 2 ** (tries - 1), LONGEST_WAIT_MS);

@@ -11,7 +11,7 @@ import type { QueueEntry } from "../../src/run/step.ts";
 import type { Trace } from "../../src/upstream/trace.ts";
 import type { RunStatus } from "../../src/wire/run-status.ts";
 import type { RunSummary } from "../../src/wire/runs.ts";
-import type { ThreadAddress } from "../contracts.ts";
+import type { RunReport, ThreadAddress } from "../contracts.ts";
 
 /** Written once, with the thread's first run or file. */
 export interface Header extends ThreadAddress {
@@ -68,6 +68,10 @@ export interface StartedRun extends BaseRecord, FirstPost {
   openedAt: number;
   endsAt: number | null;
   tokens: number;
+  /** Charged in place of `tokens`, if the run was cut short before its agent had reported any. */
+  estimatedTokens?: number | undefined;
+  /** Goes to the Owner with each report of this run. */
+  interrupted?: RunReport | undefined;
   /** Whether the agent said that it is resumable, for this run or, until it answers, before. Unset if unknown. */
   resumable?: boolean | undefined;
   /** How many resets of the object the run has outlived. */

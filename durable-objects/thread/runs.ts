@@ -23,6 +23,7 @@ import {
   type Step,
   waitsOnUser,
 } from "../../src/run/step.ts";
+import { estimateTokens } from "../../src/run/usage.ts";
 import type { CallEnd } from "../../src/upstream/call.ts";
 import { Mutex } from "../mutex.ts";
 import type { Runtime } from "../runtime.ts";
@@ -181,7 +182,7 @@ export class Runs {
 
   async #enqueue(store: ThreadStore, submission: Submission): Promise<RunRecord> {
     const { run, entry, job, dropped } = queuedRun(store, submission);
-    await countQueued(this.#runtime, store);
+    await countQueued(this.#runtime, submission);
     this.#storage.write(() => store.enqueue(run, entry, job));
     auditOpening(this.#auditor(store, run), { changes: [], dropped });
     this.advance();
@@ -399,7 +400,10 @@ export class Runs {
   #close(store: ThreadStore, run: StartedRun, { closing, counts }: Closed, needsStop: boolean): void {
     const { upstreamThreadId } = store;
     const live = this.#live;
-    this.#storage.write(() => store.end(run, closing, this.config.limits.logBytes, needsStop, live?.appInput));
+    const ended = { ...run, estimatedTokens: this.#estimate(store, run, closing.terminal) };
+    this.#storage.write(() =>
+      store.end(ended, closing, this.config.limits.logBytes, needsStop, live?.appInput),
+    );
     this.#live = undefined;
     const audited = { ...run, durationMs: Math.max(0, Date.now() - run.startedAt), upstreamThreadId };
     const auditor = this.#auditor(store, run);
@@ -412,6 +416,13 @@ export class Runs {
     this.advance();
   }
 
+  #estimate(store: ThreadStore, run: StartedRun, terminal: TerminalEvent): number | undefined {
+    if (!this.#runtime.countsTokens) return undefined;
+    const agentResponded = store.log.head > run.openedAt || store.unwrittenChars > 0;
+    const { messages } = store.conversation.original;
+    return estimateTokens(terminal, { agentResponded, messages }, this.#limits(store));
+  }
+
   // 6. The thread is erased, and its runs with it.
 
   #endAll(store: ThreadStore): Promise<unknown> {
@@ -419,7 +430,7 @@ export class Runs {
     for (const { runId } of store.state.queue)
       this.#dropQueued(store, runId, runCancelled({ threadId, runId }));
     this.#end(this.#live, { cause: "cancel" });
-    return Promise.all([this.streams.close(), this.#followUps.latestStop]);
+    return Promise.all([this.streams.close(), this.#followUps.latestStop, this.#followUps.reported]);
   }
 
   // Plumbing.

@@ -79,6 +79,7 @@ export function writeStart(store: ThreadStore, prepared: PreparedRun, filters: F
     openedAt: log.head,
     endsAt: null,
     tokens: 0,
+    interrupted: prepared.interrupted,
     resumable: previous?.resumable || (lastSaidResumable(agent) ?? previous?.resumable),
     decisions: summariseDecisions(admission.answers),
   };

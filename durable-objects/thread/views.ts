@@ -243,6 +243,7 @@ function summaryOf(run: RunRecord, store: ThreadStore): RunSummary {
     endedAt: endedAt === undefined ? null : new Date(endedAt).toISOString(),
     error: terminal ? errorOf(terminal) : (run.error ?? null),
     usage: started?.usage ?? terminal?.usage ?? [],
+    estimatedTokens: started?.estimatedTokens,
     traceId,
     actor,
     messageIds: started?.addedIds ?? messageIds,

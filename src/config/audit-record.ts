@@ -96,6 +96,8 @@ export type AuditEntry =
       upstreamThreadId: string;
       upstreamThreadIds: string[];
     }
+  /** The erasure of a whole tenant has finished. Each thread has had its own `erasure` record. */
+  | { type: "tenant_erasure"; requestedAt: string }
   | { type: "fault"; kind: FaultKind; where: string; error: string };
 
 /** Never holds a payload or a token. */

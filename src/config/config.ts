@@ -10,6 +10,7 @@ import type { RelayEvent } from "./events.ts";
 import { hook, jurisdiction, name, origin } from "./fields.ts";
 import { DEFAULT_LIMITS, type Limits, limitsSchema, MI, overrideLimits } from "./limits.ts";
 import { misconfigured } from "./misconfigured.ts";
+import type { Quotas } from "./quotas.ts";
 import { telemetrySchema } from "./telemetry.ts";
 import { webhooksSchema } from "./webhooks.ts";
 
@@ -59,6 +60,7 @@ export const configSchema = z.strictObject({
   strictApprovals: z.boolean().optional(),
   jurisdiction: jurisdiction.optional(),
   beforeRun: hook<(caller: Caller, run: RunRequest) => Verdict | Promise<Verdict>>().optional(),
+  quotas: hook<(caller: Caller) => Quotas | undefined | Promise<Quotas | undefined>>().optional(),
   /** Lets audit records hold error messages, which may quote users. Default `false`. */
   auditErrorMessages: z.boolean().default(false),
   onAudit: hook<(record: AuditRecord) => unknown>().optional(),

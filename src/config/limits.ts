@@ -9,6 +9,9 @@ const MINUTE = 60 * SECOND;
 const HOUR = 60 * MINUTE;
 export const DAY = 24 * HOUR;
 
+/** Days since the epoch, in UTC. */
+export const dayOf = (time: number): number => Math.floor(time / DAY);
+
 /** The official client refuses an SSE frame above 10 Mi characters; this leaves room for its envelope. */
 export const MAX_FRAME_CHARS = 10 * MI - 64 * KI;
 export const MAX_ID_CHARS = 256;
@@ -42,6 +45,7 @@ const runLimits = z.strictObject({
   interrupts: count,
   answerChars: count.max(512 * KI),
   approvalEdits: z.int().min(0),
+  unreportedTokens: z.int().min(0),
   heldChars: count.min(256),
   inlineFileBytes: count.max(64 * MI),
 });
@@ -81,6 +85,8 @@ const allLimits = runLimits.extend({
   concurrentRuns: count,
   threads: count,
   tokensPerDay: count.nullable(),
+  tenantTokensPerDay: count.nullable(),
+  usageRetentionMs: count.max(36_500 * DAY),
   reservationMs: wait,
   deliveryMs: count.max(MINUTE),
   outboxEntries: count.max(100_000),
@@ -113,6 +119,7 @@ export const DEFAULT_LIMITS: Readonly<Limits> = {
   interrupts: 100,
   answerChars: 512 * KI,
   approvalEdits: 20,
+  unreportedTokens: 1000,
   heldChars: 4 * KI,
   inlineFileBytes: 32 * MI,
   requestBytes: 16 * MI,
@@ -149,6 +156,8 @@ export const DEFAULT_LIMITS: Readonly<Limits> = {
   concurrentRuns: 20,
   threads: 10_000,
   tokensPerDay: null,
+  tenantTokensPerDay: null,
+  usageRetentionMs: 400 * DAY,
   reservationMs: MINUTE,
   deliveryMs: 15 * SECOND,
   outboxEntries: 1000,

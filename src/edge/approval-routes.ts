@@ -10,7 +10,6 @@ import {
   readApproval,
   readInterrupts,
 } from "./services/approvals.ts";
-import { listReceipts } from "./services/tenant.ts";
 
 export function getInterrupts(exchange: Exchange): Promise<Response> {
   return readInterrupts(exchange, exchange.thread());
@@ -46,12 +45,4 @@ export async function postVote(exchange: Exchange): Promise<Response> {
     await readJson(exchange.request, exchange.runtime.config.limits),
   );
   return Response.json(await decideApproval(exchange, id, ballot));
-}
-
-export async function getReceipts(exchange: Exchange): Promise<Response> {
-  const { runtime, caller, query } = exchange;
-  const after = query.get("after") ?? "0";
-  if (!/^\d{1,15}$/.test(after)) throw new RelayError("invalid_input", "?after must be the seq of a receipt.");
-  const tenant = { issuer: caller.actsFor ?? caller.issuer, tenant: caller.tenant };
-  return Response.json(await listReceipts(runtime, tenant, exchange.paging(), Number(after)));
 }

@@ -12,6 +12,7 @@ import { misconfigured } from "../config/misconfigured.ts";
 import type { StoredFile } from "../protocol/files.ts";
 import type { ReceiptPage } from "../wire/approvals.ts";
 import type { RunAccepted, RunPage, RunState } from "../wire/runs.ts";
+import type { TenantState, TenantUser, UsageRow } from "../wire/tenant.ts";
 import type { ThreadImport } from "../wire/thread-change.ts";
 import type { Thread, ThreadSummary } from "../wire/threads.ts";
 import { readJson } from "./body.ts";
@@ -20,8 +21,9 @@ import { readRunInput } from "./run-body.ts";
 import { LARGEST_PAGE, type Paging } from "./services/paging.ts";
 import { cancelRun, listRuns, submitRun } from "./services/runs.ts";
 import { type Session, type ThreadRef, ThreadRefusal } from "./services/session.ts";
-import { listReceipts } from "./services/tenant.ts";
+import { describeTenant, eraseTenant, listReceipts, listUsers } from "./services/tenant.ts";
 import { eraseThread, importThread, readThread, summaryOf } from "./services/threads.ts";
+import { readUsage, type UsageFilter } from "./services/usage.ts";
 
 const PAGE_SIZE = 1000;
 const WORKER = "worker";
@@ -123,7 +125,7 @@ export class OwnerData {
     const threads: ThreadSummary[] = [];
     let after: ListPlace | undefined;
     do {
-      const page = await owner.list({ limit: PAGE_SIZE, after });
+      const page = await owner.list({ limit: PAGE_SIZE, after }, this.#owner);
       threads.push(...page.threads.map(summaryOf));
       after = page.next ?? undefined;
     } while (after);
@@ -179,16 +181,24 @@ export class OwnerData {
   }
 }
 
-/** One tenant's data, for the operator's own Worker code. */
+export interface TenantOptions {
+  /** Who acts, as the audit log is told. Default: `"worker"`. */
+  actor?: string;
+}
+
+/** One tenant's data, for the operator's own Worker code. It needs `TENANTS`. */
 export class TenantData {
   readonly #runtime: Runtime;
   readonly #tenant: TenantId;
+  readonly #actor: string;
 
-  constructor(runtime: Runtime, tenant: TenantId) {
-    if (!isName(tenant.issuer)) throw misconfigured("relay.tenant() needs an issuer, as a string.");
-    requirePossible("relay.tenant()", tenant, runtime.config);
+  constructor(runtime: Runtime, { issuer, tenant }: TenantId, { actor = WORKER }: TenantOptions = {}) {
+    if (!isName(issuer)) throw misconfigured("relay.tenant() needs an issuer, as a string.");
+    if (!isName(actor)) throw misconfigured("relay.tenant() needs the actor as a string, or left out.");
+    requirePossible("relay.tenant()", { issuer, tenant }, runtime.config);
     this.#runtime = runtime;
-    this.#tenant = tenant;
+    this.#tenant = { issuer, tenant: tenant ?? undefined };
+    this.#actor = actor;
   }
 
   /**
@@ -196,15 +206,50 @@ export class TenantData {
    * `npx agui-relay verify` can check the file.
    */
   async *receipts({ after }: { after?: number } = {}): AsyncGenerator<ReceiptPage> {
-    const { issuer, tenant } = this.#tenant;
-    audit(this.#runtime, { issuer, tenant, actor: WORKER }, "tenant.receipts");
-    let page: string | undefined;
-    do {
-      const found = await listReceipts(this.#runtime, this.#tenant, { limit: LARGEST_PAGE, page }, after);
-      yield found;
-      page = found.nextPage ?? undefined;
-    } while (page);
+    this.#audit("receipts");
+    yield* pages((paging) => listReceipts(this.#runtime, this.#tenant, paging, after));
   }
+
+  /** Runs and tokens, one row for each group. */
+  async *usage(filter: UsageFilter = {}): AsyncGenerator<UsageRow> {
+    this.#audit("usage");
+    for await (const { usage } of pages((paging) => readUsage(this.#runtime, this.#tenant, filter, paging)))
+      yield* usage;
+  }
+
+  /** The users who have a thread. */
+  async *users(): AsyncGenerator<TenantUser> {
+    this.#audit("users");
+    for await (const { users } of pages((paging) => listUsers(this.#runtime, this.#tenant, paging)))
+      yield* users;
+  }
+
+  /** How many users there are, and how far an erasure has got. */
+  read(): Promise<TenantState> {
+    this.#audit("read");
+    return describeTenant(this.#runtime, this.#tenant);
+  }
+
+  /** Begins to erase every user's threads. It goes on by itself, and `read()` says when it has finished. */
+  erase(): Promise<TenantState> {
+    this.#audit("erase");
+    return eraseTenant(this.#runtime, this.#tenant);
+  }
+
+  #audit(method: string): void {
+    audit(this.#runtime, { ...this.#tenant, actor: this.#actor }, `tenant.${method}`);
+  }
+}
+
+async function* pages<Page extends { nextPage: string | null }>(
+  read: (paging: Paging) => Promise<Page>,
+): AsyncGenerator<Page> {
+  let page: string | undefined;
+  do {
+    const found = await read({ limit: LARGEST_PAGE, page });
+    yield found;
+    page = found.nextPage ?? undefined;
+  } while (page);
 }
 
 function audit({ config }: Runtime, scope: AuditScope & TenantId, route: string): void {

@@ -1,18 +1,12 @@
 import type { Runtime } from "../../durable-objects/runtime.ts";
 import { signingKeys } from "../upstream/signing-keys.ts";
-import {
-  getApproval,
-  getApprovals,
-  getInterrupts,
-  getReceipts,
-  postAnswer,
-  postVote,
-} from "./approval-routes.ts";
+import { getApproval, getApprovals, getInterrupts, postAnswer, postVote } from "./approval-routes.ts";
 import { COPILOTKIT_ROUTES } from "./copilotkit/routes.ts";
 import type { Exchange } from "./exchange.ts";
 import { getFile, getFileBytes, postFile } from "./file-routes.ts";
 import { deleteMe, getAgents, getMe, getThreads } from "./owner-routes.ts";
 import type { RouteRoles } from "./roles.ts";
+import { deleteTenant, getReceipts, getTenant, getUsage, getUsers } from "./tenant-routes.ts";
 import {
   deleteThread,
   getEvents,
@@ -42,6 +36,8 @@ export interface Visit {
 
 const AGENT = "/v1/agents/:agent";
 const THREAD = `${AGENT}/threads/:thread`;
+const TENANT = "/v1/tenant";
+const ABOUT_TENANT = { onlyOperators: "tenant" } as const;
 const KEY_SET_SECONDS = 300;
 
 /** A handler here cannot run without a verified caller: its `Exchange` is made from one. */
@@ -72,12 +68,16 @@ export const ROUTES: readonly Route<Exchange>[] = [
   { method: "get", path: "/v1/approvals", handle: getApprovals },
   { method: "get", path: "/v1/approvals/:approval", handle: getApproval },
   { method: "post", path: "/v1/approvals/:approval", handle: postVote },
+  { method: "get", path: TENANT, handle: getTenant, operatorScope: "relay:erase", ...ABOUT_TENANT },
+  { method: "delete", path: TENANT, handle: deleteTenant, operatorScope: "relay:erase", ...ABOUT_TENANT },
+  { method: "get", path: `${TENANT}/users`, handle: getUsers, operatorScope: "relay:read", ...ABOUT_TENANT },
+  { method: "get", path: `${TENANT}/usage`, handle: getUsage, operatorScope: "relay:audit", ...ABOUT_TENANT },
   {
     method: "get",
-    path: "/v1/tenant/receipts",
+    path: `${TENANT}/receipts`,
     handle: getReceipts,
     operatorScope: "relay:audit",
-    onlyOperators: "tenant",
+    ...ABOUT_TENANT,
   },
   ...COPILOTKIT_ROUTES,
 ];

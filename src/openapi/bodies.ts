@@ -15,6 +15,7 @@ import { text } from "../wire/fields.ts";
 import { threadFileSchema } from "../wire/files.ts";
 import { agentListSchema, allErasedSchema, meSchema } from "../wire/owner.ts";
 import { runAcceptedSchema, runPageSchema, runStateSchema, runSummarySchema } from "../wire/runs.ts";
+import { tenantStateSchema, usagePageSchema, userPageSchema } from "../wire/tenant.ts";
 import { threadChangeSchema, threadImportSchema } from "../wire/thread-change.ts";
 import {
   threadErasedSchema,
@@ -54,6 +55,9 @@ export const BODIES = {
   Ballot: ballotSchema,
   VoteAccepted: voteAcceptedSchema,
   ReceiptList: receiptPageSchema,
+  Tenant: tenantStateSchema,
+  UserList: userPageSchema,
+  UsageList: usagePageSchema,
   AgentList: agentListSchema,
   Me: meSchema,
   AllErased: allErasedSchema,

@@ -21,6 +21,14 @@ export const PARAMETERS = {
   limit: { in: "query", type: "integer", about: "Entries to a page: 50, up to 200." },
   page: { in: "query", type: "string", about: "The nextPage of an earlier answer." },
   after: { in: "query", type: "integer", about: "Only receipts after the one with this seq." },
+  from: { in: "query", type: "string", about: "The first UTC day, as YYYY-MM-DD." },
+  to: { in: "query", type: "string", about: "The last UTC day, as YYYY-MM-DD." },
+  by: {
+    in: "query",
+    type: "string",
+    about: "Any of user, day, agent and model, with commas. Default: the last three.",
+  },
+  user: { in: "query", type: "string", about: "Only this subject's usage." },
   archived: { in: "query", type: "boolean", about: "Only archived threads, or only the others." },
   status: {
     in: "query",
@@ -118,6 +126,24 @@ export const OPERATIONS: Record<string, Operation> = {
     summary: "Approve or deny a request",
     takes: "Ballot",
     answers: { 200: "VoteAccepted" },
+  },
+  "get /v1/tenant": {
+    summary: "Read how far the tenant's erasure has got, as an operator",
+    answers: { 200: "Tenant" },
+  },
+  "delete /v1/tenant": {
+    summary: "Erase the threads of all the tenant's users, as an operator",
+    answers: { 202: "Tenant" },
+  },
+  "get /v1/tenant/users": {
+    summary: "List the tenant's users, as an operator",
+    parameters: ["limit", "page"],
+    answers: { 200: "UserList" },
+  },
+  "get /v1/tenant/usage": {
+    summary: "Read the tenant's runs and tokens, as an operator",
+    parameters: ["from", "to", "by", "user", "limit", "page"],
+    answers: { 200: "UsageList" },
   },
   "get /v1/tenant/receipts": {
     summary: "Export the tenant's receipts, as an operator",

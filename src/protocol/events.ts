@@ -40,7 +40,7 @@ export function errorOf(terminal: TerminalEvent): { code?: string | undefined; m
   return terminal.type === EventType.RUN_ERROR ? { code: terminal.code, message: terminal.message } : null;
 }
 
-export function tokensUsed({ usage = [] }: TerminalEvent): number {
+export function tokensUsed({ usage = [] }: Pick<TerminalEvent, "usage">): number {
   return usage.reduce(
     (sum, used) => sum + (used.totalTokens ?? (used.inputTokens ?? 0) + (used.outputTokens ?? 0)),
     0,

@@ -41,6 +41,8 @@ const runSummary = {
   error: z.strictObject({ code: text.optional(), message: text }).nullable(),
   /** The tokens that the agent reported. */
   usage: z.array(tokenUsage),
+  /** What quotas were charged instead, if the run was cut short before its agent had reported any. */
+  estimatedTokens: z.int().optional(),
   /** Its W3C trace id. */
   traceId: text,
   /** The subject of the operator who started it. Absent if the user did. */

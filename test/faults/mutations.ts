@@ -21,6 +21,7 @@ import {
   SUBAGENTS,
   TOKEN_QUOTA,
   TRIMMING,
+  USAGE,
 } from "./promises.ts";
 
 const OF_THREADS = [
@@ -357,6 +358,14 @@ const OF_APPROVALS = [
     file: "durable-objects/tenant/tenant.ts",
     find: "receipts.filter(({ jti }) => !this.#chain.has(jti))",
     replace: "receipts.map((receipt) => ({ ...receipt, jti: crypto.randomUUID() }))",
+  },
+  {
+    name: "usage-twice",
+    promise: USAGE,
+    mistake: "The Tenant counts a statement again when the Owner has not heard that it did",
+    file: "durable-objects/tenant/usage.ts",
+    find: "WHERE counted < ?2",
+    replace: "WHERE counted <= ?2",
   },
   {
     name: "receipt-given-up",

@@ -18,6 +18,7 @@ const rule = (subject, text) => ({ title: `The rule on ${subject}`, text });
 export const TRIMMING = rule("trimming", "A log past its limit loses its oldest events, and says so");
 export const RUN_QUOTA = rule("concurrent runs", "A run holds one slot, for as long as it runs");
 export const TOKEN_QUOTA = rule("tokens", "A run's tokens count exactly once");
+export const USAGE = rule("usage", "A tenant counts each run and its tokens exactly once");
 export const EXPIRY = rule("expiry", "An expired interrupt cannot be approved, and blocks nothing");
 export const RETENTION = rule(
   "retention",

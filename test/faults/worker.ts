@@ -178,6 +178,7 @@ export class Tenant extends withHooks(relay.Tenant) {
   /** By thread id: how many more of its calls fail. */
   #refusals = new Map();
   #held;
+  #unanswered = new Set();
 
   refuse({ threadId, calls }) {
     this.#refusals.set(threadId, calls);
@@ -193,6 +194,16 @@ export class Tenant extends withHooks(relay.Tenant) {
 
   letHeldCallIn() {
     return super.record(...this.#held.call);
+  }
+
+  /** The answer to every fifth statement is lost once, after it has been counted. */
+  async report(...call) {
+    const [, sender, statement] = call;
+    const tokens = await super.report(...call);
+    const id = `${sender} ${statement?.number}`;
+    if (statement?.number % 5 !== 0 || this.#unanswered.has(id)) return tokens;
+    this.#unanswered.add(id);
+    throw new Error("The answer is lost.");
   }
 
   async record(...call) {

@@ -3,9 +3,10 @@ import { officialFold, refusal, sleep, until } from "../support/client.ts";
 import { stopClock } from "../support/clock.ts";
 import { finished, run, say, user } from "../support/events.ts";
 import { startRelay, threadObject } from "../support/relay.ts";
+import { DAY, startTenant } from "../support/tenants.ts";
 import { citing, filler, fixed, saying } from "./cases.ts";
 import { postSuggestion } from "./suggestions.ts";
-import { NOON, waitCase } from "./wait-case.ts";
+import { happens, NOON, waitCase } from "./wait-case.ts";
 
 const limited = (limit, value, retryAfter) => ({
   within: { status: 200 },
@@ -125,6 +126,46 @@ export const QUOTA_CASES = [
       const relay = await startRelay({ limits: { tokensPerDay: 100 } });
       await spendTokens(relay, size);
       return answerOf(relay.client.post());
+    },
+  },
+  {
+    limit: "tenantTokensPerDay",
+    of: "tokens that a tenant has spent before a run",
+    last: 99,
+    ...limited("tenantTokensPerDay", 100, 12 * 3600),
+    async attempt(size) {
+      const { client, colleague, spend } = await startTenant({ limits: { tenantTokensPerDay: 100 } });
+      await spend(await colleague(), 50);
+      await spend(client, size - 50);
+      return answerOf(client.post());
+    },
+  },
+  {
+    limit: "unreportedTokens",
+    of: "a cancelled run's charge, beside 2 for its text and against a quota of 100",
+    last: 97,
+    ...limited("tokensPerDay", 100, 12 * 3600),
+    async attempt(unreportedTokens) {
+      const { client, begin } = await startTenant({
+        limits: { tokensPerDay: 100 },
+        agent: { limits: { unreportedTokens } },
+      });
+      await begin(client, { runId: "r" });
+      await client.cancel("r");
+      return answerOf(client.post());
+    },
+  },
+  {
+    ...happens("usageRetentionMs", "a day's usage, from noon"),
+    last: 2.5 * DAY - 1,
+    async attempt(elapsed) {
+      const { client, spend, pass, tenant, usage } = await startTenant({
+        limits: { usageRetentionMs: 2 * DAY },
+      });
+      await spend(client, 1);
+      await pass(elapsed, tenant);
+      const rows = [...(await usage()), ...(await usage("by=user"))];
+      return { happened: rows.length === 0 };
     },
   },
   frees("runsPerMinute", "the minute", 60_000, ({ client }) => client.run()),

@@ -15,7 +15,8 @@ import {
 import { Client, refusal } from "../support/client.ts";
 import { delta, open, run, say, started, user } from "../support/events.ts";
 import { actingFor } from "../support/operators.ts";
-import { fetchRelay, ownerOf, startRelay } from "../support/relay.ts";
+import { fetchRelay, ownerOf, startRelay, tenantObject } from "../support/relay.ts";
+import { reported } from "../support/tenants.ts";
 import { now } from "../support/tokens.ts";
 
 const T = "/v1/agents/:agent/threads/:thread";
@@ -90,6 +91,15 @@ const APPROVAL_ROWS = [
   },
 ];
 
+/** The routes about a whole tenant, and the scope that each needs. */
+const TENANT_ROWS = [
+  { route: "get /v1/tenant", scope: "relay:erase", shows: '"users":1' },
+  { route: "delete /v1/tenant", scope: "relay:erase", shows: '"users":1' },
+  { route: "get /v1/tenant/users", scope: "relay:read", shows: "subject" },
+  { route: "get /v1/tenant/usage", scope: "relay:audit", shows: '"runs":1' },
+  { route: "get /v1/tenant/receipts", scope: "relay:audit", shows: '"receipts":["' },
+];
+
 const nameOf = ({ method, path }) => `${method} ${path}`;
 
 function attempt(client, { route, query = "", body, withCursor, approval }, cursor) {
@@ -105,7 +115,9 @@ function attempt(client, { route, query = "", body, withCursor, approval }, curs
 }
 
 it("every route has a row, and only three need no token", () => {
-  expect(new Set([...ROWS, ...APPROVAL_ROWS].map(({ route }) => route))).toEqual(new Set(ROUTES.map(nameOf)));
+  expect(new Set([...ROWS, ...APPROVAL_ROWS, ...TENANT_ROWS].map(({ route }) => route))).toEqual(
+    new Set(ROUTES.map(nameOf)),
+  );
   expect(PUBLIC_ROUTES.map(nameOf)).toEqual([
     "get /health",
     "get /.well-known/jwks.json",
@@ -235,16 +247,34 @@ it.each([...ROWS, ...APPROVAL_ROWS].filter(({ route }) => !route.includes("/tena
   },
 );
 
-it("gives receipts only to an operator who has relay:audit, and only those of their tenant", async () => {
-  const { client, manager, colleague } = await company();
-  await ask(client);
-  await firstRequest(manager);
-  const read = async (claims) =>
-    (await colleague({ ...OPERATOR, ...claims })).request("GET", "/v1/tenant/receipts");
-  expect((await (await read()).json()).receipts).toHaveLength(1);
-  expect((await (await read({ org: crypto.randomUUID() })).json()).receipts).toEqual([]);
-  expect(await refusal(read({ scope: "approve" }))).toMatchObject({ status: 403, scopes: ["relay:audit"] });
-});
+it.each(TENANT_ROWS)(
+  "$route is only for the tenant's operator who has $scope, and audits that",
+  async (row) => {
+    const { client, manager, colleague, relogin, audit, org } = await company();
+    await ask(client);
+    await firstRequest(manager);
+    await reported(client);
+    const all = Object.keys(OPERATOR_SCOPES);
+    const [scope, others] = [all.join(" "), all.filter((one) => one !== row.scope).join(" ")];
+    const as = async (claims) => attempt(await colleague(claims), row);
+    const accesses = () => audit.filter(({ type }) => type === "operator");
+
+    expect((await attempt(new Client(fetchRelay), row)).status).toBe(401);
+    expect((await as({ ...OPERATOR, scope, exp: now() - 1 })).status).toBe(401);
+    expect((await attempt(await relogin({ scope }), row)).status).toBe(403);
+    expect((await attempt(actingFor(await colleague({ scope }), client), row)).status).toBe(403);
+    expect((await as({ ...OUTSIDER, scope })).status).toBe(403);
+    expect(await as({ ...OPERATOR, scope: others })).toMatchObject({ status: 403, scopes: [row.scope] });
+    expect((await attempt(actingFor(await colleague({ ...OPERATOR, scope }), client), row)).status).toBe(400);
+    expect(accesses()).toEqual([]);
+    expect((await as({ ...OPERATOR, scope, org: crypto.randomUUID() })).text).not.toContain(row.shows);
+    expect(await tenantObject(client).sql("SELECT * FROM erasure")).toEqual([]);
+
+    expect((await as({ ...OPERATOR, sub: "admin", scope: row.scope })).text).toContain(row.shows);
+    const route = row.route.replace(/^\w+/, (method) => method.toUpperCase());
+    expect(accesses().at(-1)).toMatchObject({ tenant: org, subject: "admin", route });
+  },
+);
 
 it.each(ROWS.filter(({ route, stranger }) => /:agent|\/threads/.test(route) && stranger !== 403))(
   "$route needs the agent's scopes",

@@ -57,7 +57,8 @@ describe.each(FIXTURES)("storage written by $commit", (fixture) => {
     const expected = Object.entries(idle).map(([threadId, { view }]) => [threadId, view.run.status]);
     expect(statuses).toEqual({ ...Object.fromEntries(expected), live: "failed" });
     await client.run({ threadId: "chat", messages: [user("next")] });
-    expect((await usage(client)).tokensToday).toBe(fixture.usage.tokensToday);
+    const [killed] = (await client.json("GET", `${client.threadPath("live")}/runs`)).runs;
+    expect((await usage(client)).tokensToday).toBe(fixture.usage.tokensToday + killed.estimatedTokens);
   });
 
   it("lists its runs, newest first, behind those that came since", async () => {

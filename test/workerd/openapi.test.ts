@@ -72,7 +72,10 @@ it.each(operations)(
     // A thread whose request waits for approvers has every optional part of every body.
     const { id, argumentsSha256 } = await ask(client);
     await firstRequest(manager);
-    const forOthers = { approvals: manager, tenant: await colleague(OPERATOR) };
+    const forOthers = {
+      approvals: manager,
+      tenant: await colleague({ ...OPERATOR, scope: "relay:read relay:erase relay:audit" }),
+    };
     const asker = forOthers[path.split("/")[2]] ?? client;
     const isImport = method === "put";
     const caller = isImport
@@ -84,6 +87,7 @@ it.each(operations)(
     const file = await client.json("POST", `${client.threadPath()}/files`, "Text.");
     const body = takes ? samples[takes.schema.$ref.split("/").at(-1)] : requestBody && "Text.";
     if (takes) expectToMatch(body, takes);
+    const query = path.startsWith("/copilotkit") ? "?agentId=default" : "";
     const ids = {
       agent: "default",
       thread: isImport ? "new" : "t",
@@ -94,7 +98,7 @@ it.each(operations)(
     };
     const url = path.startsWith("/v1/files")
       ? file.url
-      : `${path.replace(/\{(\w+)\}/g, (_, name) => ids[name])}?agentId=default`;
+      : `${path.replace(/\{(\w+)\}/g, (_, name) => ids[name])}${query}`;
     const send = (sender, headers) => sender.request(method.toUpperCase(), url, { body, headers });
 
     const anonymous = await send(new Client(fetchRelay));

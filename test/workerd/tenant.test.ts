@@ -30,7 +30,11 @@ async function withLink(config) {
       if (state === "slow") link.state = "up";
       if (state === "down" || state === "unanswered") throw new Error("Network connection lost.");
     }
-    return { record, inbox: (...all) => tenant.inbox(...all), receipts: (...all) => tenant.receipts(...all) };
+    const passing =
+      (method) =>
+      (...values) =>
+        tenant[method](...values);
+    return { record, inbox: passing("inbox"), receipts: passing("receipts"), report: passing("report") };
   };
   const relay = await company({ bindings: { TENANTS: { getByName } }, ...config });
   const thread = await threadObject(relay.client);
@@ -218,7 +222,7 @@ describe("receipts", () => {
   });
 
   it("go at their own retention, oldest first, and the chain carries on when none is left", async () => {
-    const relay = await withLink({ limits: { receiptRetentionMs: 3 * DAY } });
+    const relay = await withLink({ limits: { receiptRetentionMs: 3 * DAY, usageRetentionMs: 1 } });
     const { client, colleague, pass, receiptPages } = relay;
     const tenant = tenantObject(client);
     const decide = async () => request(relay, await colleague({ scope: "pay" }), "t");

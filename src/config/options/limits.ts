@@ -114,6 +114,11 @@ export type RunLimits = {
    */
   approvalEdits: number;
   /**
+   * Tokens that a run which is cut short before its usage report is charged, beside an estimate for its thread's text.
+   * @default 1000
+   */
+  unreportedTokens: number;
+  /**
    * Undecided text that the guard holds, before it redacts what could be a secret.
    * @default 4096
    */
@@ -287,6 +292,17 @@ export type Limits = RunLimits & {
    * @default null
    */
   tokensPerDay: number | null;
+  /**
+   * Tokens per tenant and UTC day, or `null` for no limit. It needs `TENANTS`. Each user can overshoot it by the runs
+   * that they have in progress, or by one.
+   * @default null
+   */
+  tenantTokensPerDay: number | null;
+  /**
+   * How long a tenant keeps a day's usage after that day's end, to the next midnight UTC.
+   * @default 34_560_000_000 (400 days)
+   */
+  usageRetentionMs: number;
   /**
    * How soon a run or an erasure that a crash left unsettled is checked.
    * @default 60_000 (1 min)

@@ -5,6 +5,7 @@ import type { AuditRecord } from "../audit-record.ts";
 import type { Caller } from "../caller.ts";
 import type { RunRequest, Verdict } from "../config.ts";
 import type { RelayEvent } from "../events.ts";
+import type { Quotas } from "../quotas.ts";
 import type { AgentConfig } from "./agent.ts";
 import type { AuthConfig } from "./auth.ts";
 import type { Limits, Overrides } from "./limits.ts";
@@ -81,6 +82,13 @@ export type RelayConfig = {
    * beforeRun: (caller) => caller.claims.plan !== "expired" || "Your plan has expired."
    */
   beforeRun?: ((caller: Caller, run: RunRequest) => Verdict | Promise<Verdict>) | undefined;
+  /**
+   * The limits of the caller's plan, in place of those in `limits`. When an operator acts for a user, `claims` is empty.
+   * @default none
+   * @example
+   * quotas: (caller) => ({ tenantTokensPerDay: caller.claims.plan === "team" ? 20_000_000 : 200_000 })
+   */
+  quotas?: ((caller: Caller) => Quotas | undefined | Promise<Quotas | undefined>) | undefined;
   /**
    * Lets audit records hold error messages, which may quote users.
    * @default false

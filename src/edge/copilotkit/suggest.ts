@@ -1,7 +1,7 @@
 import { waitUntil } from "cloudflare:workers";
 import { PROTOCOL_VERSION, type RunAgentInput } from "@ag-ui/core";
+import { quotaError, quotasFor } from "../../../durable-objects/quotas.ts";
 import { askBeforeRun, callerInput } from "../../../durable-objects/thread/hooks.ts";
-import { quotaError } from "../../../durable-objects/thread/prepare.ts";
 import { admitContext, admitProps, type ServerInput } from "../../admission/context.ts";
 import { Dropped } from "../../admission/dropped.ts";
 import { Auditor } from "../../audit/auditor.ts";
@@ -45,10 +45,11 @@ export async function suggest(exchange: Exchange): Promise<Response> {
   };
   const { headers, ...server } = await callerInput(agent, caller, { ...run, sessionId: crypto.randomUUID() });
   await askBeforeRun(config, caller, { ...run, suggestion: true });
+  const quotas = await quotasFor(runtime, caller);
   await signingKeys(config);
   // Last, since it is the one step that writes.
-  const refusal = await runtime.owner(caller).countSuggestion();
-  if (refusal) throw quotaError(refusal, config.limits);
+  const refusal = await runtime.owner(caller).countSuggestion(ownerOf(caller), quotas);
+  if (refusal) throw quotaError(refusal, config.limits, quotas);
 
   const trace = continueTrace(traceHeadersOf(request));
   const input = upstreamInput(sent, agent, server, text, source.state);
@@ -64,13 +65,15 @@ export async function suggest(exchange: Exchange): Promise<Response> {
     ...run,
     traceId: trace.traceId,
   });
-  const answering = runSuggestion(job, auditor).then(async ({ events, tokens, call }) => {
-    if (call.needsStop) waitUntil(stopOrAlert(job.run, call.wasConnected, auditor));
-    // A new stub, since one whose object was reset meanwhile stays broken.
-    const counting = runtime.owner(caller).countTokens(tokens);
-    await counting.catch((error) => auditor.fault("usage", error));
-    return events;
-  });
+  const answering = runSuggestion(job, auditor).then(
+    async ({ events, spending: { tokens, ...details }, call }) => {
+      if (call.needsStop) waitUntil(stopOrAlert(job.run, call.wasConnected, auditor));
+      // A new stub, since one whose object was reset meanwhile stays broken.
+      const counting = runtime.owner(caller).countTokens(tokens, agent.key, details);
+      await counting.catch((error) => auditor.fault("usage", error));
+      return events;
+    },
+  );
   // CopilotKit hangs up as soon as the user sends something, and the agent's call must be audited even so.
   waitUntil(answering);
   return new Response(wholeFrames(await answering), { headers: SSE_HEADERS });

@@ -11,6 +11,7 @@ import { Transcript } from "../../protocol/transcript.ts";
 import { auditClosing } from "../../run/audit.ts";
 import { filtersFor } from "../../run/filters.ts";
 import { RunPipeline } from "../../run/pipeline.ts";
+import { estimateTokens, type Spending } from "../../run/usage.ts";
 import { AgentCall, type CallOptions } from "../../upstream/call.ts";
 import { type AgentPost, type AgentRun, postRequests } from "../../upstream/request.ts";
 import { SUGGESTION_CHARS, suggestionEvents } from "./suggestion-answer.ts";
@@ -30,7 +31,7 @@ export interface SuggestionJob {
 export interface Suggested {
   /** The whole answer, from RUN_STARTED to its terminal event. */
   events: Event[];
-  tokens: number;
+  spending: Spending;
   /** Says whether the agent must be told to stop. */
   call: AgentCall;
 }
@@ -85,7 +86,13 @@ export async function runSuggestion(
   } as const;
   auditClosing(auditor, audited, { ...closing, terminal }, pipeline.counts);
   const answer = [runStarted(label), ...(events || []), terminal];
-  return { events: answer, tokens: tokensUsed(terminal), call };
+  const progress = {
+    agentResponded: conversation.shown.messages.length > 0,
+    messages: conversation.original.messages,
+  };
+  const estimatedTokens = estimateTokens(terminal, progress, agent.limits);
+  const tokens = tokensUsed(terminal) + (estimatedTokens ?? 0);
+  return { events: answer, spending: { tokens, estimatedTokens, usage: terminal.usage }, call };
 }
 
 function suggestionLimits(): CallOptions {

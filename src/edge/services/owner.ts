@@ -1,10 +1,14 @@
+import { quotasFor } from "../../../durable-objects/quotas.ts";
+import { ownerOf } from "../../config/caller.ts";
+import { overrideLimits } from "../../config/limits.ts";
 import type { AllErased, Me } from "../../wire/owner.ts";
 import type { Session } from "./session.ts";
 
 export async function describeCaller({ runtime, caller }: Session): Promise<Me> {
   const { issuer, tenant = null, subject, scopes, authTime = null } = caller;
-  const { runsPerMinute, concurrentRuns, threads, tokensPerDay } = runtime.config.limits;
-  const usage = await runtime.owner(caller).usage();
+  const plan = overrideLimits(runtime.config.limits, await quotasFor(runtime, caller));
+  const { runsPerMinute, concurrentRuns, threads, tokensPerDay } = plan;
+  const usage = await runtime.owner(caller).usage(ownerOf(caller));
   const limits = { runsPerMinute, concurrentRuns, threads, tokensPerDay };
   return { issuer, tenant, subject, scopes, authTime, usage, limits };
 }

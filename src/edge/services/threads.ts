@@ -1,6 +1,7 @@
 import type { ListedThread, ListPlace } from "../../../durable-objects/contracts.ts";
 import { type Imported, parseImportedMessages } from "../../admission/imports.ts";
 import { threadNotFound } from "../../base/errors.ts";
+import { ownerOf } from "../../config/caller.ts";
 import type { ThreadStatus } from "../../wire/run-status.ts";
 import { type ThreadChange, threadImportSchema } from "../../wire/thread-change.ts";
 import type { Thread, ThreadErased, ThreadPage, ThreadSummary } from "../../wire/threads.ts";
@@ -33,7 +34,7 @@ export async function listThreads(session: Session, agent: string, filter: Threa
   requireAgent(session, agent);
   const { archived, status } = filter;
   const query = { agent, archived, status, limit: pageSize(filter), after: parsePage(filter.page) };
-  const { threads, next } = await session.runtime.owner(session.caller).list(query);
+  const { threads, next } = await session.runtime.owner(session.caller).list(query, ownerOf(session.caller));
   return {
     // An Owner on older code ignores the filter.
     threads: threads.map(summaryOf).filter((thread) => !status || thread.status === status),

@@ -12,7 +12,9 @@ import {
   mustFinish,
   RECEIPTS,
   RUN_QUOTA,
+  USAGE,
 } from "../promises.ts";
+import { TOKENS_PER_RUN } from "./company.ts";
 import { APPROVERS_NEEDED, argumentsFor, CONTENT, sha256 } from "./story.ts";
 
 /** Longer than the relay waits to try a delivery again here, and far shorter than a request lasts. */
@@ -293,4 +295,24 @@ export async function checkChain(company, story) {
   const expected = stories.flatMap(({ payments }) => payments.flatMap(({ receipts }) => receipts));
   mustEqual(RECEIPTS, whole.length, expected.length, `How many receipts ${tenant.name} has`);
   company.dice.count("receipts verified", whole.length);
+}
+
+/** Call it once the tenant's events have all been delivered. A run that a crash has failed reported no tokens. */
+export async function checkUsage(company, story) {
+  const { tenant } = story;
+  const stories = [...company.stories.values()].filter((other) => other.tenant === tenant);
+  const statuses = stories
+    .flatMap(({ events }) => [...events.values()])
+    .filter(({ type, data }) => type === "run.ended" && data.status !== "cancelled")
+    .map(({ data }) => data.status);
+  const expected = [statuses.length, TOKENS_PER_RUN * statuses.filter((status) => status !== "failed").length];
+  for (const by of ["agent", "user"]) {
+    const read = async () => {
+      const [{ usage }] = await company.readAll(story, [[tenant.operator, `/v1/tenant/usage?by=${by}`]]);
+      const [{ runs = 0, inputTokens = 0 } = {}] = usage;
+      if (runs >= statuses.length) mustEqual(USAGE, [runs, inputTokens], expected, `Runs and tokens by ${by}`);
+      return [runs, inputTokens];
+    };
+    await mustSettle(company, story, USAGE, `Runs and tokens by ${by}`, read, expected);
+  }
 }

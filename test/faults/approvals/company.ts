@@ -17,6 +17,7 @@ import { APPROVERS_NEEDED, argumentsFor, CONTENT, SMALL, Story } from "./story.t
 const DAY_SECONDS = 86_400;
 const DAY_MS = 1000 * DAY_SECONDS;
 export const REQUEST_LIFE_MS = DAY_MS;
+export const TOKENS_PER_RUN = 7;
 const OPERATORS = "https://operators.example";
 /** Each tenant has people of these names. Ada asks, and has the approvers' scope too. */
 const STAFF = { ada: "pay approve", bob: "approve", cy: "approve", di: "approve", eve: "pay" };
@@ -219,6 +220,7 @@ export class Company {
       asks.length > 0 && !input.resume
         ? [started(), ...calls, interrupted(...asks)]
         : run(say(`answer-${agentRequests.length}`, CONTENT));
+    events.at(-1).usage = [{ inputTokens: TOKENS_PER_RUN }];
     response.writeHead(200, { "Content-Type": "text/event-stream" }).end(encode(events, input));
   }
 }

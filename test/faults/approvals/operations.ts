@@ -1,7 +1,7 @@
 // The steps of the campaign on approvals. `on` says which stories one suits.
 import { INBOX, mustBecome } from "../promises.ts";
 import * as acts from "./acts.ts";
-import { checkChain, checkDecisions, checkDeliveries, closeStory } from "./checks.ts";
+import { checkChain, checkDecisions, checkDeliveries, checkUsage, closeStory } from "./checks.ts";
 import { Company } from "./company.ts";
 import { CLASSES, KILL, MOMENTS, UNHEARD, untilWritable, withTripwire } from "./crashes.ts";
 import { MOODS } from "./receiver.ts";
@@ -290,7 +290,9 @@ export const APPROVALS_MODEL = {
   },
   async finish(company) {
     for (const story of company.threads) await checkDeliveries(company, story);
-    for (const story of new Map(company.threads.map((each) => [each.tenant, each])).values())
+    for (const story of new Map(company.threads.map((each) => [each.tenant, each])).values()) {
       await checkChain(company, story);
+      await checkUsage(company, story);
+    }
   },
 };

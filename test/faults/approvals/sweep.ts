@@ -1,7 +1,7 @@
 // Plays a story once for each write that it makes, and crashes it there.
 import { Dice } from "../dice.ts";
 import * as acts from "./acts.ts";
-import { checkChain, checkDecisions, checkDeliveries, closeStory } from "./checks.ts";
+import { checkChain, checkDecisions, checkDeliveries, checkUsage, closeStory } from "./checks.ts";
 import { Company } from "./company.ts";
 import { CLASSES, KILL, MOMENTS, UNHEARD, withTripwire } from "./crashes.ts";
 import { SMALL } from "./story.ts";
@@ -55,7 +55,7 @@ async function sweepWire(company, script, wire) {
         play(company, story, steps),
       );
       await closeStory(company, story);
-      if (!wasTripped) return await checkChain(company, story);
+      if (!wasTripped) return await Promise.all([checkChain(company, story), checkUsage(company, story)]);
       company.dice.count(kind);
     } catch (error) {
       error.message = `${kind}, number ${spared + 1}. ${error.message}\n${company.relay.faults.join("\n")}`;

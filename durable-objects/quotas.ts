@@ -1,0 +1,60 @@
+// The asking side of quotas: a caller's plan, and the error for a refusal. The Owner judges, in owner/quota.ts.
+import { RelayError, unavailable } from "../src/base/errors.ts";
+import { describeIssues } from "../src/base/issues.ts";
+import type { Caller } from "../src/config/caller.ts";
+import { tryHook } from "../src/config/hooks.ts";
+import { citeLimit, type Limits } from "../src/config/limits.ts";
+import { misconfigured } from "../src/config/misconfigured.ts";
+import { type Quotas, quotasSchema } from "../src/config/quotas.ts";
+import type { QuotaRefusal } from "./contracts.ts";
+import type { Runtime } from "./runtime.ts";
+
+const ADVICE = {
+  runsPerMinute: "Wait, then try again.",
+  suggestionsPerMinute: "Wait, then try again.",
+  uploadsPerMinute: "Wait, then try again.",
+  ownerFileBytes: "Erase a thread first.",
+  concurrentRuns: "Wait for a run to end, or cancel one.",
+  threads: "Erase a thread first.",
+  tokensPerDay: "The count starts again at midnight UTC.",
+  tenantTokensPerDay: "The count starts again at midnight UTC.",
+};
+
+/** What the `quotas` hook sets for this caller. If it fails, so does the request, since the plan is unknown. */
+export async function quotasFor(runtime: Runtime, caller: Caller): Promise<Quotas> {
+  const { quotas, limits } = runtime.config;
+  if (!quotas) return {};
+  const outcome = await tryHook("quotas", limits, () => quotas(caller));
+  if ("fault" in outcome) throw unavailable(`${outcome.message} Try again.`, outcome.fault);
+  const parsed = quotasSchema.safeParse(outcome.value ?? {});
+  if (!parsed.success) throw misconfigured(`quotas returned: ${describeIssues(parsed.error)}`);
+  if (parsed.data.tenantTokensPerDay) runtime.requireTenants("The tenantTokensPerDay that quotas returned");
+  return parsed.data;
+}
+
+/** As `citeLimit`, for a limit that the plan may have set. */
+export function citeQuota(limits: Limits, quotas: Quotas, limit: keyof Quotas): string {
+  return quotas[limit] ? `the plan's ${limit} (${quotas[limit]})` : citeLimit(limits, limit);
+}
+
+export function quotaError(
+  { limit, retryAfterSeconds }: QuotaRefusal,
+  limits: Limits,
+  quotas: Quotas,
+): RelayError {
+  if (limit === "erasing") return unavailable("This thread is being erased. Try again in a moment.");
+  const headers = { "Retry-After": String(retryAfterSeconds) };
+  if (limit === "tenantUnreachable") {
+    const message = "The relay cannot tell how much of your organisation's budget is left. Try again later.";
+    return new RelayError("unavailable", message, { headers });
+  }
+  const who = limit === "tenantTokensPerDay" ? "Your organisation has" : "You have";
+  return new RelayError(
+    "rate_limited",
+    `${who} reached ${citeQuota(limits, quotas, limit)}. ${ADVICE[limit]}`,
+    {
+      details: { limit },
+      headers,
+    },
+  );
+}
