@@ -21,6 +21,7 @@ import type { Auditor } from "../../src/audit/auditor.ts";
 import { approvalNotFound, quote, RelayError } from "../../src/base/errors.ts";
 import { type Caller, tenantKey } from "../../src/config/caller.ts";
 import { citeLimit, type Limits } from "../../src/config/limits.ts";
+import { InputGuard } from "../../src/guard/input-guard.ts";
 import { openLock, outcomeOfSpent, storedAnswer, unansweredInterrupts } from "../../src/protocol/ledger.ts";
 import { isPending, type Poll } from "../../src/protocol/stored-answers.ts";
 import { eventOfChange, receiptsOf } from "../../src/run/announcements.ts";
@@ -153,11 +154,10 @@ export class Approvals {
     if (hasCast(poll, ballot, caller)) return { id, decision: outcome, votes: votesOf(poll) };
     if (!answer || !lock || !request) throw requestEnded(outcome);
 
-    const change = castVote(lock, answer, request, ballot, {
-      caller,
-      limits: runtime.config.limits,
-      now: Date.now(),
-    });
+    const guard = InputGuard.of(runtime.config.agents.get(store.header.agent));
+    const comment = guard && ballot.comment ? guard.admitText("The comment", ballot.comment) : ballot.comment;
+    const applicant = { caller, limits: runtime.config.limits, now: Date.now() };
+    const change = castVote(lock, answer, request, { ...ballot, comment }, applicant);
     outbox.requireRoomForReceipts();
     storage.write(() => this.#store(store, [change]));
     advance();

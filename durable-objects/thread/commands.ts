@@ -7,11 +7,14 @@ import { digestJson } from "../../src/base/digest.ts";
 import { quote, RelayError, threadNotFound, unavailable } from "../../src/base/errors.ts";
 import type { Agent } from "../../src/config/agent.ts";
 import { ownerKey } from "../../src/config/caller.ts";
+import { InputGuard } from "../../src/guard/input-guard.ts";
 import { type Cursor, cursorExpired, formatCursor, parseCursor } from "../../src/protocol/cursor.ts";
+import { guardAnswer } from "../../src/run/input/answers.ts";
 import { continueTrace } from "../../src/upstream/trace.ts";
 import type { RunAccepted } from "../../src/wire/runs.ts";
 import type { ThreadCommand } from "../contracts.ts";
 import { IMPORT_RUN_ID } from "./importing.ts";
+import { guardPosted } from "./input.ts";
 import { queuedMessages, requireSameQueuedRun, withoutQueued } from "./queue.ts";
 import type { RunRecord } from "./records.ts";
 import type { Runs } from "./runs.ts";
@@ -83,7 +86,15 @@ async function postRun(runs: Runs, command: Command<"run">, posted: RunAgentInpu
   const cursor = command.cursor === null ? undefined : parseCursor(command.cursor);
   const store = storeOf(runs, command);
   const queued = (): Message[] => (store ? queuedMessages(store).flatMap(({ messages }) => messages) : []);
-  const { input, carried } = withoutQueued(withMessageIds(posted, store?.conversation, queued), store, agent);
+  const guard = InputGuard.of(agent);
+  const named = withMessageIds(
+    posted,
+    store?.conversation,
+    queued,
+    guard && ((sent) => guard.message(sent).value),
+  );
+  const { input: unguarded, carried } = withoutQueued(named, store, agent);
+  const { input, screening, rules } = guardPosted(guard, unguarded, store, agent);
   const nonMessage = nonMessageInput(input);
   const nonMessageDigest = nonMessage === undefined ? null : digestJson(nonMessage);
   const submission = {
@@ -93,6 +104,7 @@ async function postRun(runs: Runs, command: Command<"run">, posted: RunAgentInpu
     input,
     nonMessageDigest,
     origin,
+    screening,
     trace: continueTrace(command, runs.config.telemetry),
   };
 
@@ -114,6 +126,7 @@ async function postRun(runs: Runs, command: Command<"run">, posted: RunAgentInpu
   if (cursor && cursor.incarnation !== store?.header.incarnation) throw cursorExpired();
   const { runId } = await runs.files.storingInline(submission, (stored) => runs.submit(stored));
   const run = knownRun(existing(runs.store), runId);
+  runs.auditSensitiveInput(rules, run);
   return attach(runs, command, run, startOf(run, existing(runs.store)), carried);
 }
 
@@ -164,7 +177,12 @@ function answer(runs: Runs, command: Command<"answer">, entry: ResumeEntry | und
   const agent = agentOf(runs, command);
   if (!entry) throw unavailable(UPDATING);
   const answering = { agent, caller: command.caller, trace: continueTrace(command, runs.config.telemetry) };
-  return Response.json(runs.approvals.answer(existing(storeOf(runs, command)), entry, answering));
+  const store = existing(storeOf(runs, command));
+  const guard = InputGuard.of(agent);
+  const { value, rules } = guard ? guardAnswer(guard, entry, store.ledger, agent) : { value: entry, rules: [] };
+  const accepted = runs.approvals.answer(store, value, answering);
+  runs.auditSensitiveInput(rules);
+  return Response.json(accepted);
 }
 
 async function importThread(

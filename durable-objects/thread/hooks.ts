@@ -1,7 +1,13 @@
+import type { Message } from "@ag-ui/core";
 import type { z } from "zod";
+import type { Admission } from "../../src/admission/admit.ts";
 import type { ServerInput } from "../../src/admission/context.ts";
+import type { Drop } from "../../src/admission/dropped.ts";
+import { sentUiProps } from "../../src/admission/generative-ui.ts";
+import { possiblyResent } from "../../src/admission/withholding.ts";
 import { type Fault, RelayError, RunFailure, unavailable } from "../../src/base/errors.ts";
 import { describeIssues } from "../../src/base/issues.ts";
+import { jsonEqual } from "../../src/base/json.ts";
 import { type Agent, contextSchema } from "../../src/config/agent.ts";
 import type { Caller } from "../../src/config/caller.ts";
 import type { Config, RunRequest } from "../../src/config/config.ts";
@@ -11,6 +17,7 @@ import { tryHook } from "../../src/config/hooks.ts";
 import type { Limits } from "../../src/config/limits.ts";
 import { misconfigured } from "../../src/config/misconfigured.ts";
 import { headerSecrets } from "../../src/guard/rules/own-secrets.ts";
+import type { Conversation } from "../../src/protocol/conversation.ts";
 import type { AgentHeaders } from "../../src/upstream/request.ts";
 
 export interface CallerInput extends ServerInput {
@@ -28,14 +35,72 @@ async function callHook<Value>(
   return outcome.value;
 }
 
-export async function askBeforeRun(
+type RunName = Omit<RunRequest, "messages">;
+
+/** `isAboutMessages` is false if the hook never looked at them. */
+async function refusalOf(
   { beforeRun, limits }: Config,
   caller: Caller,
-  run: RunRequest,
+  run: RunName,
+  messages: RunRequest["messages"],
+): Promise<{ error: RelayError; isAboutMessages: boolean } | undefined> {
+  let copy: RunRequest["messages"] | undefined;
+  const request = {
+    ...run,
+    // A copy, so that the hook cannot change what is stored.
+    get messages() {
+      copy ??= structuredClone(messages);
+      return copy;
+    },
+  };
+  const verdict = beforeRun && (await callHook("beforeRun", limits, () => beforeRun(caller, request)));
+  if (verdict === undefined || verdict === true) return undefined;
+  const message = (typeof verdict === "string" && verdict) || "This run is not allowed.";
+  return { error: new RelayError("forbidden", message), isAboutMessages: copy !== undefined };
+}
+
+export async function askBeforeRun(
+  config: Config,
+  caller: Caller,
+  { messages, ...run }: RunRequest,
 ): Promise<void> {
-  const verdict = beforeRun && (await callHook("beforeRun", limits, () => beforeRun(caller, run)));
-  if (verdict === undefined || verdict === true) return;
-  throw new RelayError("forbidden", (typeof verdict === "string" && verdict) || "This run is not allowed.");
+  const refusal = await refusalOf(config, caller, run, messages);
+  if (refusal) throw refusal.error;
+}
+
+/**
+ * Asks `beforeRun` about a run and its new messages. A stock client resends a message that the hook refused, so after
+ * a refusal it is asked without the user messages that may be such, and then without those results too. Returns what
+ * must be withheld for it to agree.
+ */
+export async function askAboutAdmission(
+  config: Config,
+  caller: Caller,
+  run: RunName,
+  admission: Admission,
+  { shown }: Conversation,
+): Promise<Drop[]> {
+  if (!config.beforeRun) return [];
+  const { results, users, rewind, answers, forwardedProps } = admission;
+  const kept = rewind?.kept;
+  const edit = kept && !jsonEqual(kept.content, shown.message(kept.id)?.content) ? [kept] : [];
+  const messages = [...edit, ...results, ...users];
+  const isAnswer =
+    !rewind &&
+    (answers.some(({ decision }) => decision !== "cancelled") || sentUiProps(forwardedProps).length > 0);
+  const resent = possiblyResent(admission, isAnswer);
+  const resentUsers = resent.filter(({ role }) => role === "user");
+
+  let withheld: Message[] = [];
+  for (;;) {
+    const asked = messages.filter((message) => !withheld.includes(message));
+    const refusal = await refusalOf(config, caller, run, asked);
+    if (!refusal)
+      return withheld.map(({ id }) => ({ kind: "message", name: id, reason: "beforeRun refused it" }));
+    const more = [resentUsers, resent].find(({ length }) => length > withheld.length);
+    if (!more || !refusal.isAboutMessages) throw refusal.error;
+    withheld = more;
+  }
 }
 
 /** The parts of the agent's request that its configuration makes from the caller. */

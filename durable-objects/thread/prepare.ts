@@ -2,6 +2,7 @@ import type { RunAgentInput } from "@ag-ui/core";
 import { type Admission, admit } from "../../src/admission/admit.ts";
 import type { ThreadView } from "../../src/admission/messages.ts";
 import { awaitsApprovers } from "../../src/admission/owner-answers.ts";
+import { type Screening, withhold } from "../../src/admission/withholding.ts";
 import { randomHex } from "../../src/base/digest.ts";
 import { RelayError, unavailable } from "../../src/base/errors.ts";
 import type { Agent } from "../../src/config/agent.ts";
@@ -17,7 +18,7 @@ import type { Trace } from "../../src/upstream/trace.ts";
 import type { RunReport, ThreadAddress } from "../contracts.ts";
 import { quotaError, quotasFor } from "../quotas.ts";
 import type { Runtime } from "../runtime.ts";
-import { askBeforeRun, callerInput } from "./hooks.ts";
+import { askAboutAdmission, callerInput } from "./hooks.ts";
 import type { Header, StartedRun } from "./records.ts";
 import type { ThreadStore } from "./store.ts";
 
@@ -33,6 +34,7 @@ export interface Submission {
   origin?: string | undefined;
   /** Whether the client holds files' bytes, or URLs that are about to expire, where `input` has references. */
   needsUrls?: boolean;
+  screening?: Screening | undefined;
 }
 
 /** A run that nothing can refuse any more. */
@@ -74,14 +76,19 @@ export async function prepareRun(
     sessionId: header.upstreamThreadId,
   });
   const thread = store ?? { conversation: new Conversation(), ledger: emptyLedger() };
-  const admitNow = (): Admission => admit({ input, agent, caller, server, now: Date.now() }, thread);
+  let { screening } = submission;
+  const admitNow = (): Admission => admit({ input, agent, caller, server, now: Date.now(), screening }, thread);
   let admission = admitNow();
   const { answers: stored } = thread.ledger;
   // Such a run is held before it gets here. This is the last word, whatever route it took.
   if (admission.answers.some((answer) => isPending(answer.stored))) throw awaitsApprovers();
   if (caller.actor) refuseAsUser(admission, store);
   review?.(admission, headers);
-  await askBeforeRun(runtime.config, caller, run);
+  const refused = await askAboutAdmission(runtime.config, caller, run, admission, thread.conversation);
+  if (refused.length > 0) {
+    screening = { withheld: [...(screening?.withheld ?? []), ...refused], restates: true };
+    admission = { ...admission, ...withhold(admission, refused, admission.dropped), restates: true };
+  }
   const quotas = await quotasFor(runtime, caller);
   await signingKeys(runtime.config);
   requireWanted?.();
@@ -119,7 +126,7 @@ export async function prepareRun(
     : undefined;
   const ended = previous?.status === "running" ? store?.latestRun : undefined;
   const interrupted = ended && { ...reportOf(ended), interrupted: undefined };
-  return { ...submission, header, upstreamRunId, branch, admission, headers, interrupted };
+  return { ...submission, screening, header, upstreamRunId, branch, admission, headers, interrupted };
 }
 
 /** What only the user can do. An operator may answer the calls of a run that an operator started. */

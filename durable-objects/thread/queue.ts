@@ -33,7 +33,7 @@ export function queuedRun(
   submission: Submission,
   resumes = false,
 ): Queued & Answered & { dropped: Dropped } {
-  const { agent, caller, trace, nonMessageDigest } = submission;
+  const { agent, caller, trace, nonMessageDigest, screening } = submission;
   const { queue } = store.state;
   const now = Date.now();
   const { state, digests: stateDigests } = stateToQueue(submission.input.state, agent, {
@@ -62,7 +62,12 @@ export function queuedRun(
     startedAt: null,
     messagesDigest: digestJson(newMessagesOf(submission.input, store, agent)),
   };
-  const taken = dropped.named.filter(({ kind }) => kind !== "tool" || !agent.plainText);
+  // What was withheld is named when the run starts, by its screening.
+  const taken = dropped.named.filter(
+    (drop) =>
+      (drop.kind !== "tool" || !agent.plainText) &&
+      !screening?.withheld.some(({ reason }) => reason === drop.reason),
+  );
   const sentIds = new Set(input.messages.map(({ id }) => id));
   const isLive = store.latestRun?.status === "running";
   const seenIds = isLive ? store.conversation.addedInRun.filter((id) => sentIds.has(id)) : [];
@@ -75,7 +80,14 @@ export function queuedRun(
     seenIds,
     resumes: resumes || undefined,
   };
-  return { run, entry, job: { caller, trace, input, stateDigests, dropped: taken }, dropped, answers, changes };
+  return {
+    run,
+    entry,
+    job: { caller, trace, input, stateDigests, dropped: taken, screening },
+    dropped,
+    answers,
+    changes,
+  };
 }
 
 function requireRoomInQueue({ state, conversation }: ThreadStore, chars: number, limits: Limits): void {

@@ -4,6 +4,7 @@ import type { Drop } from "../../src/admission/dropped.ts";
 import type { AppInput } from "../../src/admission/queue.ts";
 import type { StateDigests } from "../../src/admission/queued-state.ts";
 import type { FirstPost } from "../../src/admission/repost.ts";
+import type { Screening } from "../../src/admission/withholding.ts";
 import type { Caller } from "../../src/config/caller.ts";
 import type { Ledger } from "../../src/protocol/ledger.ts";
 import type { PipelineSettings } from "../../src/run/pipeline.ts";
@@ -98,6 +99,7 @@ export interface QueuedJob extends BaseJob {
   stateDigests: StateDigests;
   /** What was taken out of `input` before it was stored. */
   dropped: Drop[];
+  screening?: Screening | undefined;
 }
 
 /** Stored only for a resumable agent's run. */

@@ -435,6 +435,16 @@ export class Runs {
 
   // Plumbing.
 
+  /** Notes which of `guard.input`'s rules matched in a request that was accepted. */
+  auditSensitiveInput(rules: string[], run?: RunRecord): void {
+    if (rules.length > 0 && this.store)
+      this.#auditor(this.store, run).record({
+        type: "alert",
+        alert: "sensitive_input",
+        reason: rules.join(", "),
+      });
+  }
+
   #goLive(
     agent: Agent,
     parts: Omit<LiveRunParts, "agentRun" | "spans" | "isWatched" | "write" | "confirmed">,

@@ -1,6 +1,7 @@
 import type { Event } from "@ag-ui/core";
 import { PROXIED_REQUEST } from "../../src/admission/generative-ui.ts";
 import { appInputOf } from "../../src/admission/queue.ts";
+import { withheldIds } from "../../src/admission/withholding.ts";
 import { randomHex } from "../../src/base/digest.ts";
 import type { Filters } from "../../src/guard/filters.ts";
 import { agentInput } from "../../src/run/agent-input.ts";
@@ -70,6 +71,7 @@ export function writeStart(store: ThreadStore, prepared: PreparedRun, filters: F
     status: "running",
     messageIds: [...admission.results, ...admission.users].map(({ id }) => id),
     rewindTo: admission.rewind?.messageId,
+    withheldIds: prepared.screening && withheldIds(prepared.screening.withheld),
     nonMessageDigest: prepared.nonMessageDigest,
     // The Owner tells a run that it has counted by this, so no two are the same.
     startedAt: Math.max(Date.now(), (previous?.startedAt ?? 0) + 1),

@@ -13,6 +13,7 @@ import { admitRegenerate, admitRewind, type Rewind, requestedRewind } from "./re
 import { fitMessages } from "./room.ts";
 import { admitState } from "./state.ts";
 import { admitTools, forbiddenTools } from "./tools.ts";
+import { type Screening, withhold } from "./withholding.ts";
 
 export interface RunApplication {
   input: RunAgentInput;
@@ -20,6 +21,7 @@ export interface RunApplication {
   caller: Caller;
   server: ServerInput;
   now: number;
+  screening?: Screening | undefined;
 }
 
 /** All that a run takes from the client. */
@@ -27,6 +29,8 @@ export interface Admission extends NewMessages, Answered {
   rewind: Rewind | undefined;
   /** The client's transcript, if it is behind the thread's or holds what was refused. */
   staleTranscript: readonly Message[] | undefined;
+  /** Whether the client needs snapshots in any case, since `guard.input` or `beforeRun` changed what it sent. */
+  restates: boolean;
   /** The agent's whole state, if the client changed it. */
   state: JsonObject | undefined;
   tools: Tool[];
@@ -67,7 +71,8 @@ export function runInProgress(runId: string, accepted?: true): RelayError {
 }
 
 /** Decides what of a request the agent may see, or refuses it. It changes nothing. */
-export function admit({ input, agent, caller, server, now }: RunApplication, thread: ThreadView): Admission {
+export function admit(application: RunApplication, thread: ThreadView): Admission {
+  const { input, agent, caller, server, now, screening } = application;
   const dropped = new Dropped(agent.untrusted);
   const entries = liveAnswers(input, thread);
   const fresh = admitMessages(input.messages, thread, agent, dropped);
@@ -116,13 +121,8 @@ export function admit({ input, agent, caller, server, now }: RunApplication, thr
         ? thread.ledger.unacknowledged.length === 0
         : !state && missedItsTurn(input, thread, dropped)));
   // A rewind removes the calls that results would answer.
-  const { users, results } = fitMessages(
-    rewind ? { ...fresh, results: [] } : fresh,
-    rewind,
-    thread,
-    agent,
-    dropped,
-  );
+  const fitting = fitMessages(rewind ? { ...fresh, results: [] } : fresh, rewind, thread, agent, dropped);
+  const { users, results } = screening ? withhold(fitting, screening.withheld, dropped) : fitting;
   const sentIds = new Set(input.messages.map(({ id }) => id));
   const mustRestate =
     dropped.hasRefused ||
@@ -137,6 +137,7 @@ export function admit({ input, agent, caller, server, now }: RunApplication, thr
     changes,
     rewind,
     staleTranscript: mustRestate ? input.messages : undefined,
+    restates: screening?.restates ?? false,
     state,
     tools: admitTools(input.tools, agent, caller, dropped),
     forbiddenTools: forbiddenTools(input.tools, agent, caller),

@@ -1,4 +1,4 @@
-import type { Message, RunAgentInput } from "@ag-ui/core";
+import type { Message, RunAgentInput, UserMessage } from "@ag-ui/core";
 import { MAX_ID_CHARS } from "../config/limits.ts";
 import type { Conversation } from "../protocol/conversation.ts";
 import { wordsOf } from "../protocol/history/turns.ts";
@@ -6,16 +6,18 @@ import { wordsOf } from "../protocol/history/turns.ts";
 /**
  * Gives ids to messages that came without, as the .NET client's do. One that the thread already holds gets
  * its id there. A new one gets an id made from the run's, so that posting the run again repeats it.
- * `queued` gives the messages that wait in the thread's queue.
+ * `queued` gives the messages that wait in the thread's queue. `asStored` gives a message as the thread would store
+ * it, which is how one that was redacted is known again.
  */
 export function withMessageIds(
   input: RunAgentInput,
   conversation: Conversation | undefined,
   queued: () => Message[],
+  asStored = (message: UserMessage): Message => message,
 ): RunAgentInput {
   if (input.messages.every(({ id }) => id !== "")) return input;
   const waiting = queued();
-  const matches = matchStored(input.messages, [...(conversation?.shown.messages ?? []), ...waiting]);
+  const matches = matchStored(input.messages, [...(conversation?.shown.messages ?? []), ...waiting], asStored);
   const isKnown = (id: string): boolean =>
     conversation?.knowsMessage(id) || waiting.some((message) => message.id === id);
   const messages = input.messages.map((message, index) => {
@@ -26,7 +28,11 @@ export function withMessageIds(
   return { ...input, messages };
 }
 
-function matchStored(sent: readonly Message[], stored: readonly Message[]): Map<Message, Message> {
+function matchStored(
+  sent: readonly Message[],
+  stored: readonly Message[],
+  asStored: (message: UserMessage) => Message,
+): Map<Message, Message> {
   const places = new Map(stored.map(({ id }, index) => [id, index]));
   const words = stored.map(wordsOf);
   const asked = Map.groupBy(stored.keys(), (index) =>
@@ -49,9 +55,11 @@ function matchStored(sent: readonly Message[], stored: readonly Message[]): Map<
       const offset = stored.slice(next, nextQuestion()).findIndex(({ role }) => role === message.role);
       return offset === -1 || message.role === "tool" ? undefined : next + offset;
     }
-    if (index < turnStart) return asked.get(wordsOf(message))?.find((place) => place >= next);
+    const typed = wordsOf(message);
+    const said = asked.has(typed) ? typed : wordsOf(asStored(message));
+    if (index < turnStart) return asked.get(said)?.find((place) => place >= next);
     // Users repeat themselves, so the latest messages match stored ones only if their positions agree too.
-    return words[nextQuestion()] === wordsOf(message) ? nextQuestion() : undefined;
+    return words[nextQuestion()] === said ? nextQuestion() : undefined;
   };
   for (const [index, message] of sent.entries()) {
     const place = placeOf(message, index);

@@ -23,6 +23,8 @@ export function nonMessageInput(input: RunAgentInput): unknown {
 
 export interface FirstPost {
   messageIds: string[];
+  /** Messages of the request that `guard.input` or `beforeRun` withheld, if any. */
+  withheldIds?: string[] | undefined;
   nonMessageDigest: string | null;
   /** The log position just before the run. */
   startsAfter: number;
@@ -42,9 +44,10 @@ export function requireSameRun(
   agent: Agent,
 ): void {
   const dropped = new Dropped("drop");
-  const { users, results } = admitMessages(input.messages, thread, agent, dropped);
+  const messages = input.messages.filter(({ id }) => !first.withheldIds?.includes(id));
+  const { users, results } = admitMessages(messages, thread, agent, dropped);
   let original: readonly Message[] | undefined;
-  const edited = input.messages.some((message) => {
+  const edited = messages.some((message) => {
     if ((message.role !== "user" && message.role !== "tool") || !first.messageIds.includes(message.id))
       return false;
     const stored = thread.conversation.shown.message(message.id);

@@ -46,7 +46,7 @@ export function admitState(
  */
 function withOriginals(sent: unknown, shown: unknown, original: unknown, key: string): unknown {
   if (original === undefined || jsonEqual(shown, original)) return sent;
-  if (jsonEqual(sent, shown)) return original;
+  if (jsonEqual(sent, shown) || jsonEqual(sent, original)) return original;
   if (Array.isArray(sent) && Array.isArray(shown) && Array.isArray(original)) {
     return restoreItems(sent, shown, original, key);
   }
@@ -84,6 +84,6 @@ function restoreItems(sent: unknown[], shown: unknown[], original: unknown[], ke
 function editedAroundSecret(key: string): RelayError {
   return new RelayError(
     "invalid_state",
-    `A changed value under ${quote(key)} holds a redaction placeholder, and saving it would lose the original. Send that value unchanged, or without the placeholder.`,
+    `A changed value under ${quote(key)} holds a redaction placeholder, or something that guard.input redacts, and saving it could lose the original. Send that value unchanged, or without that part.`,
   );
 }

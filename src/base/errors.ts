@@ -37,6 +37,7 @@ export type RunErrorCode =
 
 export type AlertKind =
   | "untrusted_input"
+  | "sensitive_input"
   | "schema_failure"
   | "oversized_state"
   | "thread_not_found"

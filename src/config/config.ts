@@ -1,3 +1,4 @@
+import type { ToolMessage, UserMessage } from "@ag-ui/core";
 import { z } from "zod";
 import { describeIssues } from "../base/issues.ts";
 import { parseJson } from "../base/json.ts";
@@ -18,6 +19,8 @@ export interface RunRequest {
   agent: string;
   threadId: string;
   runId: string;
+  /** The run's new user messages and frontend results, and an edited message, as `guard.input` left them. */
+  messages: (UserMessage | ToolMessage)[];
   /** Set for CopilotKit's suggestions, which call the agent but make no run on the thread. */
   suggestion?: true;
 }

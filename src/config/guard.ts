@@ -63,7 +63,12 @@ const patternSchema = z
     return { ...rest, body: flags + body, startsWord: opens !== undefined, endsWord: closes !== undefined };
   });
 
-export const guardSchema = z.strictObject({
+const inputSchema = z.strictObject({
+  rules: z.array(z.string()).min(1).default(["cards", "credentials"]),
+  action: z.enum(["redact", "reject"]).default("redact"),
+});
+
+const guardKeys = z.strictObject({
   rules: z
     .strictObject({
       credentials: placement,
@@ -92,6 +97,17 @@ export const guardSchema = z.strictObject({
   markupChars: z.int().positive().default(MI),
   a2ui: a2uiSchema.prefault({}),
   mcpApps: mcpAppsSchema.prefault({}),
+  input: inputSchema.optional(),
+});
+
+export const guardSchema = guardKeys.superRefine(({ input, patterns }, context) => {
+  // What users type is shown as text, so markup has no meaning there.
+  const families = Object.keys(DEFAULT_PLACES).filter((family) => family !== "markup");
+  for (const [index, rule] of input?.rules.entries() ?? []) {
+    if (families.includes(rule) || patterns.some(({ name }) => name === rule)) continue;
+    const message = `expected one of ${families.join(", ")}, or a name in guard.patterns`;
+    context.addIssue({ code: "custom", path: ["input", "rules", index], message });
+  }
 });
 
 export type GuardConfig = z.output<typeof guardSchema>;

@@ -1,8 +1,9 @@
 import type { Agent } from "../config/agent.ts";
 import type { Config } from "../config/config.ts";
-import { appliesAt, type Family, type Place } from "../config/guard.ts";
+import { appliesAt, type Family, type GuardConfig, type Place } from "../config/guard.ts";
 import type { Rule } from "./redaction/rule.ts";
 import { RuleSet } from "./redaction/rule-set.ts";
+import { SENSITIVE_KIND } from "./redaction/sensitive-keys.ts";
 import { configuredRules } from "./rules/configured.ts";
 import { EMAIL_RULES, PHONE_RULES } from "./rules/contact.ts";
 import { CONTEXTUAL_RULES } from "./rules/contextual.ts";
@@ -12,6 +13,9 @@ import { PATH_RULES, PRIVATE_ADDRESS_RULES, STACK_TRACE_RULES } from "./rules/in
 import { LONG_NUMBER_RULES } from "./rules/long-numbers.ts";
 import { headerSecrets, ownSecretRules } from "./rules/own-secrets.ts";
 import { SIGNATURE_RULES, sparingSignedUrls } from "./rules/signed-urls.ts";
+import { TYPED_CARD_RULES } from "./rules/typed-cards.ts";
+
+type NamedRules = [name: string, rules: readonly Rule[]];
 
 const RULES_BY_FAMILY: [Family, readonly Rule[]][] = [
   ["credentials", [...CREDENTIAL_RULES, ...CONTEXTUAL_RULES, ...SIGNATURE_RULES]],
@@ -31,7 +35,34 @@ const ruleSets = new Map<string, RuleSet>();
 
 export function rulesAt({ guard }: Agent, place: Place, secrets: readonly string[]): RuleSet {
   const families = RULES_BY_FAMILY.filter(([family]) => appliesAt(guard, family, place));
-  const configured = configuredRules(guard, place);
+  const patterns = guard.patterns.filter(({ places }) => places.includes(place));
+  return ruleSetOf(guard, families, patterns, secrets);
+}
+
+/** The rules that `guard.input` names. */
+export function inputRules(guard: GuardConfig, names: readonly string[]): RuleSet {
+  const families: NamedRules[] = RULES_BY_FAMILY.filter(([family]) => names.includes(family));
+  if (names.includes("cards")) families.push(["typed cards", TYPED_CARD_RULES]);
+  const patterns = guard.patterns.filter(({ name }) => names.includes(name));
+  return ruleSetOf(guard, families, patterns, []);
+}
+
+/** Which of these rules, as the configuration names them, hides that kind of value. */
+export function ruleOfKind(kind: string, names: readonly string[]): string {
+  if (names.includes(kind)) return kind;
+  if (kind === SENSITIVE_KIND) return "sensitiveKeys";
+  const hides = ([family, rules]: NamedRules): boolean =>
+    names.includes(family) && rules.some((rule) => rule.kind === kind);
+  return RULES_BY_FAMILY.find(hides)?.[0] ?? kind;
+}
+
+function ruleSetOf(
+  guard: GuardConfig,
+  families: NamedRules[],
+  patterns: GuardConfig["patterns"],
+  secrets: readonly string[],
+): RuleSet {
+  const configured = configuredRules(patterns, guard.allow);
   const hosts = [...(guard.links ?? []), ...guard.media];
   const key = JSON.stringify([families.map(([family]) => family), configured, secrets, hosts]);
   const rules =

@@ -74,6 +74,7 @@ export function openRun(writer: ConversationWriter, ledger: Ledger, opening: Ope
   alignResults(writer);
   const { staleTranscript } = admission;
   if (opening.messagesWithoutUrls) updateDevice(writer, opening.messagesWithoutUrls);
+  else if (admission.restates) updateDevice(writer, staleTranscript ?? writer.conversation.shown.messages);
   else if (staleTranscript && !jsonEqual(staleTranscript, writer.conversation.shown.messages))
     updateDevice(writer, staleTranscript);
   recordState(writer, opening);
@@ -144,7 +145,7 @@ function recordState(writer: ConversationWriter, { admission, filters, clientSta
   const snapshot = guardState(original.state, filters);
   const isEmpty = (state: unknown): boolean =>
     state === undefined || (isObject(state) && Object.keys(state).length === 0);
-  if (![snapshot, shown.state, clientState].every(isEmpty))
+  if (admission.restates || ![snapshot, shown.state, clientState].every(isEmpty))
     writer.show({ type: EventType.STATE_SNAPSHOT, snapshot });
 }
 

@@ -2,7 +2,7 @@ import type { Message } from "@ag-ui/core";
 import { z } from "zod";
 import type { Body } from "./fields.ts";
 
-const NAME_CHARS = 256;
+export const NAME_CHARS = 256;
 
 const threadChange = {
   /** Up to 256 characters. Null removes the name. */

@@ -73,6 +73,16 @@ export function inspector(stub) {
           .exec("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB '_cf_*'")
           .toArray(),
       ),
+    /** Every value in every table of any object, as text. */
+    dumpAll: () =>
+      inside(({ storage: { sql } }) =>
+        sql
+          .exec("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB '_cf_*'")
+          .toArray()
+          .flatMap(({ name }) => [...sql.exec(`SELECT * FROM "${name}"`).raw()].flat())
+          .map((value) => (value instanceof ArrayBuffer ? new TextDecoder().decode(value) : value))
+          .join("\n"),
+      ),
     /** Everything a thread has stored, as text. */
     dump: () =>
       inside(({ storage }) =>

@@ -1,8 +1,8 @@
-import type { Place } from "../guard.ts";
+import type { Family, Place } from "../guard.ts";
 
 /**
- * What is redacted or refused in an agent's output. A host is written `"cdn.example"` or `"*.example"`, and
- * implies https.
+ * What is redacted or refused in an agent's output and, with `input`, in what users send. A host is written
+ * `"cdn.example"` or `"*.example"`, and implies https.
  */
 export type GuardOptions = {
   /**
@@ -64,6 +64,27 @@ export type GuardOptions = {
    * @default each key's own
    */
   mcpApps?: McpAppsConfig | undefined;
+  /**
+   * Applies rules to what users send, before anything is stored or reaches the agent.
+   * @default none
+   * @example
+   * input: { rules: ["cards", "credentials"], action: "redact" }
+   */
+  input?: InputGuardOptions | undefined;
+};
+
+/** What is looked for in users' messages, results, state and answers. */
+export type InputGuardOptions = {
+  /**
+   * Built-in rules, except `markup`, and the names of your own `patterns`.
+   * @default ["cards", "credentials"]
+   */
+  rules?: (Exclude<Family, "markup"> | (string & {}))[] | undefined;
+  /**
+   * `"reject"` refuses the request instead. An answer that approves something is refused either way.
+   * @default "redact"
+   */
+  action?: "redact" | "reject" | undefined;
 };
 
 /** Where each rule applies: `false` for nowhere, `true` for everywhere, or a list of places. */

@@ -76,7 +76,7 @@ export type RelayConfig = {
   jurisdiction?: "eu" | "us" | "fedramp" | "fedramp-high" | undefined;
   /**
    * Return `false` or a message to refuse a new run with 403. A throw is 503. A queued run is asked when its
-   * turn comes.
+   * turn comes. If it reads `run.messages` and refuses, it may be asked again without those that a client resent.
    * @default none
    * @example
    * beforeRun: (caller) => caller.claims.plan !== "expired" || "Your plan has expired."

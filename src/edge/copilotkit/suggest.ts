@@ -9,7 +9,9 @@ import { randomHex } from "../../base/digest.ts";
 import { RelayError } from "../../base/errors.ts";
 import type { Agent } from "../../config/agent.ts";
 import { ownerOf } from "../../config/caller.ts";
+import { InputGuard } from "../../guard/input-guard.ts";
 import { SSE_HEADERS, wholeFrames } from "../../protocol/framing.ts";
+import { guardSuggestionRequest } from "../../run/input/suggestions.ts";
 import { dialectOf } from "../../upstream/dialects/index.ts";
 import { signingKeys } from "../../upstream/signing-keys.ts";
 import { stopOrAlert } from "../../upstream/stop.ts";
@@ -30,7 +32,9 @@ export async function suggest(exchange: Exchange): Promise<Response> {
       "forbidden",
       "Suggestions are off for this agent, by suggestions.enabled, plainText or its dialect.",
     );
-  const sent = await readRunInput(request, config.limits);
+  const posted = await readRunInput(request, config.limits);
+  const guard = InputGuard.of(agent);
+  const sent = guard ? guardSuggestionRequest(guard, posted, agent) : posted;
 
   // CopilotKit's own prompt is a user message that shares the throwaway thread's id.
   const clientRequest = sent.messages.find(({ id }) => id === sent.threadId);
@@ -44,7 +48,13 @@ export async function suggest(exchange: Exchange): Promise<Response> {
     runId: `suggestion-${randomHex(8)}`,
   };
   const { headers, ...server } = await callerInput(agent, caller, { ...run, sessionId: crypto.randomUUID() });
-  await askBeforeRun(config, caller, { ...run, suggestion: true });
+  // A stored thread's messages were asked about when they were sent.
+  const unseen = [
+    ...(source.threadId ? [] : source.messages),
+    agent.suggestions.clientInstructions && clientRequest,
+  ];
+  const messages = unseen.flatMap((message) => (message && message.role === "user" ? message : []));
+  await askBeforeRun(config, caller, { ...run, messages, suggestion: true });
   const quotas = await quotasFor(runtime, caller);
   await signingKeys(config);
   // Last, since it is the one step that writes.

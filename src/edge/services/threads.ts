@@ -2,8 +2,10 @@ import type { ListedThread, ListPlace } from "../../../durable-objects/contracts
 import { type Imported, parseImportedMessages } from "../../admission/imports.ts";
 import { threadNotFound } from "../../base/errors.ts";
 import { ownerOf } from "../../config/caller.ts";
+import { InputGuard } from "../../guard/input-guard.ts";
+import { guardImportedInput } from "../../run/input/imports.ts";
 import type { ThreadStatus } from "../../wire/run-status.ts";
-import { type ThreadChange, threadImportSchema } from "../../wire/thread-change.ts";
+import { NAME_CHARS, type ThreadChange, threadImportSchema } from "../../wire/thread-change.ts";
 import type { Thread, ThreadErased, ThreadPage, ThreadSummary } from "../../wire/threads.ts";
 import { parseBody } from "../body.ts";
 import { invalidPage, type Paging, pageSize } from "./paging.ts";
@@ -48,16 +50,27 @@ export async function changeThread(
   change: ThreadChange,
 ): Promise<ThreadSummary> {
   const { name } = addressOf(session, thread);
-  const listed = await session.runtime.owner(session.caller).update(name, change);
+  const listed = await session.runtime.owner(session.caller).update(name, guardName(session, thread, change));
   if (!listed) throw threadNotFound();
   return summaryOf(listed);
+}
+
+function guardName({ runtime }: Session, { agent }: ThreadRef, change: ThreadChange): ThreadChange {
+  const guard = InputGuard.of(runtime.config.agents.get(agent));
+  if (!guard || !change.name) return change;
+  // A placeholder may be longer than what it hides.
+  return { ...change, name: guard.admitText("The name", change.name).slice(0, NAME_CHARS).toWellFormed() };
 }
 
 /** Makes a thread of a `ThreadImport`. The same one again is harmless, so a job that broke off can start over. */
 export async function importThread(session: Session, thread: ThreadRef, body: unknown): Promise<ThreadSummary> {
   const agent = requireAgent(session, thread.agent);
   const { messages, state, name } = parseBody("import", threadImportSchema, body);
-  const imported: Imported = { messages: parseImportedMessages(messages, agent), state: state ?? {} };
+  const parsed: Imported = { messages: parseImportedMessages(messages, agent), state: state ?? {} };
+  const guard = InputGuard.of(agent);
+  const imported = guard ? guardImportedInput(guard, parsed) : parsed;
+  // A name that is refused must not leave a thread behind.
+  guardName(session, thread, { name });
   await askThread(session, thread, { action: "import" }, JSON.stringify(imported));
   // The user may have renamed it since an earlier try.
   const summary = await changeThread(session, thread, {});

@@ -20,7 +20,7 @@ const ISSUED = new RegExp(
   ].join("|")})$`,
 );
 
-function isCard(match: string): boolean {
+export function isCard(match: string): boolean {
   const digits = digitsOf(match);
   if (!ISSUED.test(digits)) return false;
   const sum = [...digits].reverse().reduce((total, digit, index) => {
@@ -30,19 +30,20 @@ function isCard(match: string): boolean {
   return sum % 10 === 0;
 }
 
-const CARD_START = String.raw`(?:[2-6]\d{3}|81\d\d|1800|0604)`;
+export const CARD_START = String.raw`(?:[2-6]\d{3}|81\d\d|1800|0604)`;
 const grouped = (gap: string): string =>
   String.raw`${gap}\d{4}${gap}\d{4}(?:${gap}\d{1,4}(?:${gap}\d{1,3})?|${gap}\d{5,7})?|${gap}\d{6}${gap}\d{4,5}`;
 
 export const GAPS = [" ", "-", String.raw`\.`];
 
-const CARD_WORD =
+export const CARD_WORD =
   "(?i:[^a-z](?:cc|pan|visa|maestro|carte|carta|cartão|tarjeta|credit|debit)[^a-z]|card|karte)|卡|カード|카드|карт";
 export const AFTER_CARD_WORD = String.raw`(?:${CARD_WORD})(?:[^\d]{0,24}[^A-Za-z0-9])?`;
 const OTHER_NAME = named(
   ["tracking", "parcel", "waybill", "article", "sku", "ean", "gtin", "isbn", "barcode", "imei"],
   String.raw`number|n[or]\.?|id|code|13`,
 );
+export const AFTER_OTHER_NAME = OTHER_NAME + AFTER_NAME;
 
 const CARD = {
   kind: "card",
@@ -53,12 +54,12 @@ const CARD = {
 /** Article numbers have 13 digits and shipping codes 18. Hardly any card in use has either. */
 const hasUsualLength = (match: string): boolean => ![13, 18].includes(digitsOf(match).length);
 
-const isUsualCard = (match: string): boolean => hasUsualLength(match) && isCard(match);
+export const isUsualCard = (match: string): boolean => hasUsualLength(match) && isCard(match);
 const isRareCard = (match: string): boolean => !hasUsualLength(match) && isCard(match);
 
 export const CARD_RULES: readonly Rule[] = [
-  { ...CARD, lead: NUMBER_START, unless: OTHER_NAME + AFTER_NAME, validate: isUsualCard },
-  { ...CARD, lead: AFTER_CARD_WORD, unless: OTHER_NAME + AFTER_NAME, validate: isRareCard },
+  { ...CARD, lead: NUMBER_START, unless: AFTER_OTHER_NAME, validate: isUsualCard },
+  { ...CARD, lead: AFTER_CARD_WORD, unless: AFTER_OTHER_NAME, validate: isRareCard },
   // As in "the card for this parcel is …".
   { ...CARD, lead: AFTER_CARD_WORD, validate: isUsualCard },
 ];
