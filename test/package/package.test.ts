@@ -7,6 +7,7 @@ import {
   readFileSync,
   rmSync,
   statSync,
+  symlinkSync,
   writeFileSync,
 } from "node:fs";
 import { tmpdir } from "node:os";
@@ -46,13 +47,10 @@ it("the docs' ten-line policy test passes in an empty folder, and fails when its
   timeout: 600_000,
 }, async () => {
   const folder = mkdtempSync(join(scratch, "policy-"));
-  const wrangler = `wrangler@${JSON.parse(readFileSync("node_modules/wrangler/package.json", "utf8")).version}`;
   await execute("npm", ["init", "-y"], folder);
-  await execute(
-    "npm",
-    ["install", "--no-audit", "--no-fund", "--prefer-offline", await pack(), wrangler],
-    folder,
-  );
+  await execute("npm", ["install", "--no-audit", "--no-fund", "--prefer-offline", await pack()], folder);
+  // Installing it again would take longer than all the rest.
+  symlinkSync(resolve("node_modules/wrangler"), join(folder, "node_modules/wrangler"), "junction");
   await execute("npx", ["--no-install", "agui-relay", "init"], folder);
   const page = readFileSync(join(folder, "node_modules/agui-relay/docs/policy-tests.md"), "utf8");
   const [worker, policyTest] = [...page.matchAll(/```[jt]s\n(.*?)```/gs)].map(([, code]) => code);
