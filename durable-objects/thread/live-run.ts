@@ -32,6 +32,8 @@ const UNREAD_CODES: RunErrorCode[] = ["relay_restarted", "upstream_truncated", "
 export interface Closed {
   closing: Closing;
   counts: RunCounts;
+  /** Whether a cancel came while the agent was at work. */
+  wasStopped?: boolean;
 }
 
 export interface LiveRunParts {
@@ -134,8 +136,9 @@ export class LiveRun {
     this.#stopped = true;
     this.call.cancel();
     this.#pacer.stop();
+    const wasStopped = end?.cause === "cancel" && !this.#pipeline.hasFinished;
     if (this.#replay?.isCaughtUp !== false)
-      return { closing: this.#pipeline.close(end, auditor), counts: this.#pipeline.counts };
+      return { closing: this.#pipeline.close(end, auditor), counts: this.#pipeline.counts, wasStopped };
     // The pipeline is behind what clients have seen, so it cannot say how the run stands.
     const label = { threadId: store.header.threadId, runId: run.runId };
     return closeAsLogged(store, run, end?.cause === "cancel" ? runCancelled(label) : replayError(end, auditor));

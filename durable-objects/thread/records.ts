@@ -69,7 +69,7 @@ export interface StartedRun extends BaseRecord, FirstPost {
   openedAt: number;
   endsAt: number | null;
   tokens: number;
-  /** Charged in place of `tokens`, if the run was cut short before its agent had reported any. */
+  /** Charged beside `tokens`, if the run was cut short before its agent's report. */
   estimatedTokens?: number | undefined;
   /** Goes to the Owner with each report of this run. */
   interrupted?: RunReport | undefined;

@@ -397,10 +397,11 @@ export class Runs {
   }
 
   /** One commit holds the run's last events, its checkpoint, the ledger and all that others must be told of it. */
-  #close(store: ThreadStore, run: StartedRun, { closing, counts }: Closed, needsStop: boolean): void {
+  #close(store: ThreadStore, run: StartedRun, closed: Closed, needsStop: boolean): void {
+    const { closing, counts } = closed;
     const { upstreamThreadId } = store;
     const live = this.#live;
-    const ended = { ...run, estimatedTokens: this.#estimate(store, run, closing.terminal) };
+    const ended = { ...run, estimatedTokens: this.#estimate(store, run, closed) };
     this.#storage.write(() =>
       store.end(ended, closing, this.config.limits.logBytes, needsStop, live?.appInput),
     );
@@ -416,11 +417,11 @@ export class Runs {
     this.advance();
   }
 
-  #estimate(store: ThreadStore, run: StartedRun, terminal: TerminalEvent): number | undefined {
+  #estimate(store: ThreadStore, run: StartedRun, { closing, wasStopped }: Closed): number | undefined {
     if (!this.#runtime.countsTokens) return undefined;
     const agentResponded = store.log.head > run.openedAt || store.unwrittenChars > 0;
     const { messages } = store.conversation.original;
-    return estimateTokens(terminal, { agentResponded, messages }, this.#limits(store));
+    return estimateTokens(closing.terminal, { agentResponded, wasStopped, messages }, this.#limits(store));
   }
 
   // 6. The thread is erased, and its runs with it.

@@ -23,6 +23,14 @@ export interface ModelUsage extends Partial<UsageCounts> {
   model: string;
 }
 
+/** How far a run had got when it ended. */
+export interface RunProgress {
+  agentResponded: boolean;
+  /** It was cancelled with the agent at work, so any usage is only that of earlier calls of the model. */
+  wasStopped?: boolean | undefined;
+  messages: readonly Message[];
+}
+
 /**
  * Agents report usage as a run ends, so a run that is cut short would be free. It is charged for the text of its
  * conversation instead, which a model has read or written, and `unreportedTokens` for what the relay cannot see.
@@ -30,12 +38,12 @@ export interface ModelUsage extends Partial<UsageCounts> {
  */
 export function estimateTokens(
   terminal: TerminalEvent,
-  { agentResponded, messages }: { agentResponded: boolean; messages: readonly Message[] },
+  { agentResponded, wasStopped, messages }: RunProgress,
   { unreportedTokens }: Limits,
 ): number | undefined {
   const status = statusAfter(terminal);
   const wasCutShort = status === "cancelled" || (status === "failed" && agentResponded);
-  if (!wasCutShort || tokensUsed(terminal) > 0) return undefined;
+  if (!wasCutShort || (tokensUsed(terminal) > 0 && !wasStopped)) return undefined;
   const chars = messages.reduce((sum, message) => sum + textChars(message), 0);
   return unreportedTokens + Math.ceil(chars / CHARS_PER_TOKEN);
 }

@@ -41,7 +41,7 @@ const runSummary = {
   error: z.strictObject({ code: text.optional(), message: text }).nullable(),
   /** The tokens that the agent reported. */
   usage: z.array(tokenUsage),
-  /** What quotas were charged instead, if the run was cut short before its agent had reported any. */
+  /** What quotas were charged besides, if the run was cut short before its agent's report. */
   estimatedTokens: z.int().optional(),
   /** Its W3C trace id. */
   traceId: text,

@@ -257,8 +257,8 @@ const OF_THREADS = [
     promise: RUN_HISTORY,
     mistake: "The Owner is told that every ended run completed",
     file: "durable-objects/thread/prepare.ts",
-    find: "tokens, status, startedAt };",
-    replace: 'tokens, status: "completed", startedAt };',
+    find: "status, startedAt, interrupted,",
+    replace: 'status: "completed", startedAt, interrupted,',
   },
 ];
 

@@ -5,7 +5,7 @@ import { hexDigest } from "../../src/base/digest.ts";
 import { tenantKey } from "../../src/config/caller.ts";
 import { postSuggestion } from "../limits/suggestions.ts";
 import { Client, refusal, until } from "../support/client.ts";
-import { finished, started, user } from "../support/events.ts";
+import { finished, say, started, user } from "../support/events.ts";
 import { fetchRelay, ownerObject, ownerOf, startRelay, threadObject } from "../support/relay.ts";
 import { ScriptedAgent } from "../support/scripted-agent.ts";
 import { DAY, linkOf, reported, startTenant } from "../support/tenants.ts";
@@ -249,6 +249,19 @@ describe("a run that reports no usage", () => {
     agent.reply(started(), ERROR);
     await unlucky.run(input);
     expect([await charged(client), await charged(unlucky)]).toEqual([1100, 0]);
+  });
+
+  it("for its latest call of the model is charged for that one too, if it is cancelled", async () => {
+    const { client, begin, usage } = await startTenant();
+    const { answer, stream } = await begin(client, input);
+    answer.send(finished({ usage: [{ model: "m", totalTokens: 5 }] }), started(), say("next", "More"));
+    await stream.until(({ text }) => text.endsWith("More"));
+    await client.cancel("r");
+    await reported(client);
+    expect(await usage("by=model")).toMatchObject([
+      { model: null, totalTokens: 1103, estimatedTokens: 1103 },
+      { model: "m", runs: 1, totalTokens: 5, estimatedTokens: 0 },
+    ]);
   });
 
   it("is not charged where nothing goes by tokens", async () => {
