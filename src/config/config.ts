@@ -12,6 +12,7 @@ import { hook, jurisdiction, name, origin } from "./fields.ts";
 import { DEFAULT_LIMITS, type Limits, limitsSchema, MI, overrideLimits } from "./limits.ts";
 import { misconfigured } from "./misconfigured.ts";
 import type { Quotas } from "./quotas.ts";
+import { shadows, UNSHADOW } from "./shadowing.ts";
 import { telemetrySchema } from "./telemetry.ts";
 import { webhooksSchema } from "./webhooks.ts";
 
@@ -106,13 +107,26 @@ export function parseConfig(given: unknown, PLAIN_TEXT?: unknown): Config {
     });
   }
   const auth = parsed.data.auth.map((entry, index) => completeAuthEntry(entry, `auth.${index}`, defaults));
-  for (const [index, { actsFor }] of auth.entries()) {
+  requireReachableOperators(auth);
+  return { ...parsed.data, auth, agents, limits };
+}
+
+function requireReachableOperators(auth: AuthEntry[]): void {
+  for (const [index, entry] of auth.entries()) {
+    const { actsFor } = entry;
     if (actsFor !== undefined && !auth.some((users) => users.id === actsFor && users.actsFor === undefined))
       throw misconfigured(
         `auth.${index}.actsFor: give the id of an entry for users, which by default is its issuer`,
       );
+    // The other way round is worse, since every user would be an operator. Two entries for users may overlap.
+    const first = auth
+      .slice(0, index)
+      .findIndex((earlier) => (actsFor ?? earlier.actsFor) && shadows(earlier, entry));
+    if (first !== -1)
+      throw misconfigured(
+        `auth.${index}: auth.${first} comes first and accepts all of its tokens. ${UNSHADOW}`,
+      );
   }
-  return { ...parsed.data, auth, agents, limits };
 }
 
 export function hasSubscriber({ onEvent, webhooks }: Config, type: RelayEvent["type"]): boolean {

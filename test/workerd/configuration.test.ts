@@ -88,6 +88,57 @@ it("/health needs no token", async () => {
   expect([head.status, await head.text()]).toEqual([200, ""]);
 });
 
+describe("an entry for operators that shares the users' issuer", () => {
+  const secret = hmac().secret;
+  const users = { issuer: ISSUER, audience: "chat", secret };
+  const health = async (first, second) => {
+    await startRelay({
+      auth: [
+        { ...users, ...first },
+        { ...users, ...second },
+      ],
+    });
+    return fetchRelay("/health");
+  };
+  const actsFor = ISSUER;
+
+  it.each([
+    ["the same settings", {}, { actsFor }],
+    ["a claim that only it requires", {}, { actsFor, require: { role: "staff" } }],
+    ["one of the users' audiences", { audience: ["chat", "ops"] }, { actsFor, audience: "ops" }],
+    [
+      "an audience, where users need none",
+      { audience: undefined, authorizedParties: ["a"] },
+      { actsFor, authorizedParties: ["a"] },
+    ],
+    ["one of the users' secrets", { secret: [hmac().secret, secret] }, { actsFor }],
+    ["a tenant claim and a typ of its own", {}, { actsFor, tenantClaim: "org", typ: "at+jwt" }],
+    ["the same typ, spelt otherwise", { typ: "at+jwt" }, { actsFor, typ: "application/AT+JWT" }],
+    ["first place, where it would make operators of all users", { actsFor }, {}],
+  ])("is refused with %s", async (_, first, second) => {
+    expect(await refusal(health(first, second))).toMatchObject({
+      code: "misconfigured",
+      message: expect.stringContaining("auth.1: auth.0 comes first and accepts all of its tokens"),
+    });
+  });
+
+  it.each([
+    ["its own audience", {}, { actsFor, audience: "ops" }],
+    ["its own secret", {}, { actsFor, secret: hmac().secret }],
+    ["its own header", {}, { actsFor, header: "X-Staff-Token" }],
+    ["a claim that only users need", { require: { role: "user" } }, { actsFor }],
+    ["a tenant claim that only users need", { tenantClaim: "org" }, { actsFor }],
+    ["a hook that may turn its tokens away", { identify: () => ({}) }, { actsFor }],
+    ["first place, and a claim that it requires", { actsFor, require: { role: "staff" } }, {}],
+  ])("is accepted with %s", async (_, first, second) => {
+    expect((await health(first, second)).status).toBe(200);
+  });
+
+  it("leaves two such entries for users alone, as the first release did", async () => {
+    expect((await health({}, { id: "other" })).status).toBe(200);
+  });
+});
+
 describe("the ready-made Worker", () => {
   const shared = hmac();
   const variables = {
