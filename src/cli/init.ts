@@ -33,7 +33,7 @@ export function init(folder: string, agentUrl: string): string {
 
 function keptVariablesNote(folder: string, wanted: string): string {
   const present = readVariables(join(folder, ".dev.vars"));
-  const missing = wanted.split("\n").filter((line) => /^\w+=/.test(line) && !present[line.replace(/=.*/, "")]);
+  const missing = wanted.split("\n").filter((line) => /^\w+=./.test(line) && !present[line.replace(/=.*/, "")]);
   const note = "\n.dev.vars keeps its own values, whatever --agent says.";
   return missing.length === 0 ? note : `${note} Add what it lacks:\n\n${missing.join("\n")}`;
 }
@@ -60,6 +60,7 @@ Next${folder === "." ? "" : `, in ${folder}`}:
 
   3. To deploy, fill in the variables in wrangler.toml, then:
 
+     npx agui-relay check
      npx wrangler login
      npx agui-relay keygen > relay.key
      npx wrangler secret put RELAY_SIGNING_KEY < relay.key
@@ -67,7 +68,7 @@ Next${folder === "." ? "" : `, in ${folder}`}:
 
      Move relay.key to your secret store. Rotation needs it, and Cloudflare never shows it again.
 
-  4. Check the deployment:
+  4. Try the deployment:
 
      npx agui-relay doctor https://<your-worker> --token <a user's JWT>
 `;

@@ -52,6 +52,22 @@ const COMMANDS: Record<string, Command> = {
       return localToken(values);
     },
   },
+  check: {
+    usage: "check [--env NAME]",
+    about: [
+      "Validates this project's configuration and bindings, as a deploy would have them. It reaches no network.",
+      "--env NAME          A named environment of the Wrangler file.",
+      "--config FILE       The Wrangler file, if not the nearest one.",
+      "--secrets-file FILE The real secrets, as wrangler deploy takes them. Otherwise they get stand-ins.",
+      "--dev               Checks what wrangler dev would run, with .dev.vars.",
+      "--base-path PATH    Where your Worker serves the relay, if not at its root.",
+      "--strict            Fails on warnings too.",
+    ].join("\n      "),
+    async run(args) {
+      requireNode("check");
+      return (await import("./check/index.ts")).check(args);
+    },
+  },
   doctor: {
     usage: "doctor URL [--token JWT]",
     about: [
@@ -65,8 +81,7 @@ const COMMANDS: Record<string, Command> = {
       "--timeout SECONDS    For each request. By default 120.",
     ].join("\n      "),
     async run(args) {
-      if (Number.parseInt(process.versions.node, 10) < 22)
-        throw new Error(`doctor needs Node 22 or later, and this is ${process.version}.`);
+      requireNode("doctor");
       // It loads most of the relay, which the other commands should not wait for.
       return (await import("./doctor/index.ts")).doctor(args);
     },
@@ -83,6 +98,11 @@ const COMMANDS: Record<string, Command> = {
     run: async (args) => (await import("./verify/index.ts")).verify(args),
   },
 };
+
+function requireNode(command: string): void {
+  if (Number.parseInt(process.versions.node, 10) < 22)
+    throw new Error(`${command} needs Node 22 or later, and this is ${process.version}.`);
+}
 
 function help(commands: Command[]): string {
   return `Usage:\n${commands.map(({ usage, about }) => `  agui-relay ${usage}\n      ${about}`).join("\n")}`;

@@ -13,7 +13,7 @@ export default relay.worker;
 export const { Thread, Owner, Tenant } = relay;
 `;
 
-export const GITIGNORE = ".dev.vars\n*.key\n.wrangler/\nnode_modules/\n";
+export const GITIGNORE = ".dev.vars*\n*.key\n.wrangler/\nnode_modules/\n";
 
 /** The package's own, so that the two cannot drift apart. It is found by the package's name, from source or build. */
 export function wranglerToml(): string {
@@ -26,6 +26,8 @@ AGENT_URL=${agentUrl}
 AUTH_ISSUER=local-development
 AUTH_AUDIENCE=agui-relay
 AUTH_SECRET=${tokenSecret()}
+# Blank, so that the deployed value in wrangler.toml does not compete with AUTH_SECRET.
+AUTH_JWKS_URL=
 RELAY_SIGNING_KEY='${signingKey()}'
 `;
 }

@@ -65,6 +65,11 @@ const variablesSchema = z
     error: "set it, or AUTH_SECRET",
   });
 
+/** What the ready-made Worker reads. Every relay also obeys `PLAIN_TEXT`. */
+export function variableNames(): string[] {
+  return [...Object.keys(variablesSchema.shape), "PLAIN_TEXT"];
+}
+
 /** The configuration of the ready-made Worker: one identity provider and one agent. */
 export function configFromVariables(given: object): RelayConfig {
   const parsed = variablesSchema.safeParse(given);

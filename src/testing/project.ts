@@ -104,11 +104,22 @@ export async function loadProject(options: LoadOptions = {}): Promise<Project> {
   }
 }
 
-async function prepare(options: LoadOptions, scratch: string) {
-  const { env = options.readyMade ? "" : (process.env.CLOUDFLARE_ENV ?? ""), devVars = true } = options;
+/** A Wrangler file, as it applies to one environment. */
+export interface ProjectFile {
+  tools: Tools;
+  file: string;
+  /** Empty for the top level. */
+  env: string;
+  settings: Unstable_Config;
+}
+
+/** Reads the Wrangler file, and builds nothing. */
+export function readProject(options: Pick<ProjectOptions, "root" | "config" | "env">): ProjectFile {
+  const { env = process.env.CLOUDFLARE_ENV ?? "" } = options;
   const root = resolve(pathOf(options.root ?? "."));
   const tools = findTools(root);
-  const { file, main } = locate(options, root, scratch);
+  const file = options.config ? existing(resolve(root, pathOf(options.config))) : findWranglerFile(root);
+  if (!file) throw new Error(`There is no wrangler.toml or wrangler.jsonc in ${root}, or above it.`);
   const wrangler = tools.wrangler();
   if (typeof tools.miniflare().convertV4MiniflareOptions !== "function")
     throw new Error("This needs a newer wrangler. Run: npm install --save-dev wrangler@latest");
@@ -117,6 +128,14 @@ async function prepare(options: LoadOptions, scratch: string) {
   // Wrangler only warns if the file has no environments at all, and goes on with the top level.
   if (env && !known.includes(env))
     throw new Error(`${file} has no environment "${env}". It has ${known.join(", ") || "none"}.`);
+  return { tools, file, env, settings };
+}
+
+async function prepare(options: LoadOptions, scratch: string) {
+  const { devVars = true } = options;
+  const { main, ...location } = locate(options, scratch);
+  const { tools, file, env, settings } = readProject(location);
+  const wrangler = tools.wrangler();
   if (settings.no_bundle)
     throw new Error(`${file} has no_bundle, and this needs wrangler to bundle the Worker.`);
   const folder = join(scratch, "bundle");
@@ -166,17 +185,13 @@ function variablesOf(deployed: Record<string, Variable>, { vars = {}, fallbacks 
   return all;
 }
 
-function locate(options: ProjectOptions, root: string, scratch: string): { file: string; main?: string } {
-  const main = options.main && existing(resolve(root, pathOf(options.main)));
-  if (options.readyMade) {
-    // A copy, since wrangler writes beside the file, and reads the .dev.vars there.
-    const file = join(scratch, "wrangler.toml");
-    copyFileSync(new URL("wrangler.toml", import.meta.resolve("agui-relay/package.json")), file);
-    return { file, main: main ?? ownModule("src/worker") };
-  }
-  const file = options.config ? existing(resolve(root, pathOf(options.config))) : findWranglerFile(root);
-  if (!file) throw new Error(`There is no wrangler.toml or wrangler.jsonc in ${root}, or above it.`);
-  return { file, main };
+function locate(options: ProjectOptions, scratch: string): ProjectOptions & { main?: string | undefined } {
+  const main = options.main && existing(resolve(pathOf(options.root ?? "."), pathOf(options.main)));
+  if (!options.readyMade) return { ...options, main };
+  // A copy, since wrangler writes beside the file, and reads the .dev.vars there.
+  const config = join(scratch, "wrangler.toml");
+  copyFileSync(new URL("wrangler.toml", import.meta.resolve("agui-relay/package.json")), config);
+  return { ...options, config, env: options.env ?? "", main: main ?? ownModule("src/worker") };
 }
 
 function pathOf(location: string | URL): string {

@@ -27,6 +27,8 @@ const NO_SOCKETS = `data:text/javascript,${encodeURIComponent(
 )}`;
 /** `.ts` in a checkout, and `.js` in the package. */
 const EXTENSION = extname(fileURLToPath(import.meta.url));
+/** In a checkout, the built command checks a Worker that imports the sources. */
+const PROBES = { ".ts": "src/probe/runtime.ts", ".js": "dist/src/probe/runtime.js" };
 
 export interface Tools {
   command: string;
@@ -94,7 +96,10 @@ export function build({ command }: Tools, { file, env, main, folder }: Build): P
     ...[command, "deploy", ...(main ? [main] : []), "--dry-run", "--outdir", folder],
     ...["--config", file, "--env", env],
     // Only src/index.ts, which alone makes a Runtime, imports it by this specifier.
-    ...["--alias", `../durable-objects/runtime${EXTENSION}:${ownModule("src/probe/runtime")}`],
+    ...Object.entries(PROBES).flatMap(([extension, probe]) => [
+      "--alias",
+      `../durable-objects/runtime${extension}:${fileURLToPath(new URL(probe, import.meta.resolve("agui-relay/package.json")))}`,
+    ]),
   ];
   const options = { cwd: dirname(file), env: { ...process.env, ...OFFLINE }, timeout: BUILD_MS };
   return new Promise((resolve, reject) => {

@@ -52,6 +52,7 @@ it("the docs' ten-line policy test passes in an empty folder, and fails when its
   // Installing it again would take longer than all the rest.
   symlinkSync(resolve("node_modules/wrangler"), join(folder, "node_modules/wrangler"), "junction");
   await execute("npx", ["--no-install", "agui-relay", "init"], folder);
+  expect(await execute("npx", ["--no-install", "agui-relay", "check", "--dev"], folder)).toContain(" 0 failed");
   const page = readFileSync(join(folder, "node_modules/agui-relay/docs/policy-tests.md"), "utf8");
   const [worker, policyTest] = [...page.matchAll(/```[jt]s\n(.*?)```/gs)].map(([, code]) => code);
   expect(policyTest.trim().split("\n")).toHaveLength(10);
@@ -105,7 +106,7 @@ describe.each([
   });
 
   it("has help, makes keys, and names a mistake", async () => {
-    for (const command of ["init", "keygen", "token", "doctor", "verify"])
+    for (const command of ["init", "keygen", "token", "check", "doctor", "verify"])
       expect(await cli(command, "--help")).toContain(`agui-relay ${command}`);
     expect(JSON.parse(await cli("keygen"))).toMatchObject({ kty: "EC", crv: "P-256", d: expect.any(String) });
     await expect(cli("verify", "package.json")).rejects.toThrow("verify needs --keys");
@@ -203,6 +204,20 @@ ${wrong("createVerifier({});")}${wrong("new RelayAgent({ url: 1 });")}${wrong("u
     ).toBe("");
     expect(await check("--lib", "es2023,dom", "app.ts")).toBe("");
     expect(await check("--lib", "es2023,esnext.disposable,dom", "policy.ts")).toBe("");
+
+    writeFileSync(
+      join(folder, "misspelt.ts"),
+      `import { configFromVariables, createRelay } from "agui-relay";
+createRelay((env) => ({ ...configFromVariables(env), agents: { a: { url: "", aprovals: [] } } }));`,
+    );
+    await expect(
+      check("--lib", "es2024", "--types", "@cloudflare/workers-types", "misspelt.ts"),
+    ).rejects.toMatchObject({
+      stdout: expect.stringContaining("No such key: agents.a.aprovals"),
+    });
+    expect(
+      readFileSync(join(folder, "node_modules/agui-relay/dist/src/config/options/agent.d.ts"), "utf8"),
+    ).toContain('@default "reject", or "queue" in edition 2');
 
     const loaded = (await check("--lib", "es2023,dom", "--listFilesOnly", "client.ts")).split("\n");
     const ours = loaded.filter((path) => path.includes("agui-relay/dist/"));

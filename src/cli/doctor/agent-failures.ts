@@ -1,8 +1,8 @@
 import { EventType } from "@ag-ui/core";
 import { cureFor } from "../../upstream/diagnosis.ts";
+import { duration, type Finding, fail } from "../report.ts";
 import { type Answer, describeAnswer, excerpt, networkTrouble, redirectTarget } from "./http.ts";
 import type { AgentOptions } from "./options.ts";
-import { duration, type Finding, fail } from "./report.ts";
 import type { Trial } from "./trial.ts";
 
 const CURE_BY_CODE: Record<string, string> = {

@@ -1,7 +1,7 @@
+import { Report } from "../report.ts";
 import { examineAgent } from "./agent.ts";
 import { readOptions } from "./options.ts";
 import { examineRelay } from "./relay.ts";
-import { Report } from "./report.ts";
 
 /** Prints its findings as it goes, and returns the last line. */
 export async function doctor(args: string[]): Promise<string> {

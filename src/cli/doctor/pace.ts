@@ -1,4 +1,4 @@
-import { duration, type Finding, ok, warn } from "./report.ts";
+import { duration, type Finding, ok, warn } from "../report.ts";
 
 /** Deltas closer than this came in one burst. */
 const PAUSE_MS = 5;

@@ -1,6 +1,6 @@
 import { type AgentRun, rejoinRequest } from "../../upstream/request.ts";
 import { saysResumable, send } from "../../upstream/send.ts";
-import { type Finding, fail, ok, warn } from "./report.ts";
+import { type Finding, fail, ok, warn } from "../report.ts";
 
 /** Sent together, so that each has a connection of its own, which a balancer may give to another process. */
 const GETS = 8;

@@ -1,8 +1,8 @@
 import { member, parseJson } from "../../base/json.ts";
+import { duration, type Finding, ok, warn } from "../report.ts";
 import { excerpt } from "./http.ts";
 import { isToken, judgePace } from "./pace.ts";
 import { type Frame, type RelayApi, Trouble } from "./relay-api.ts";
-import { duration, type Finding, ok, warn } from "./report.ts";
 
 const ASK_THE_AGENT = "Point doctor at the agent's own URL, which shows the cause.";
 const CURE_BY_CODE = new Map<unknown, string>([

@@ -1,9 +1,9 @@
 import { member } from "../../base/json.ts";
+import { duration, type Finding, fail, ok, type Report } from "../report.ts";
 import { describeAnswer, networkTrouble } from "./http.ts";
 import type { RelayOptions } from "./options.ts";
 import { RelayApi, Trouble } from "./relay-api.ts";
 import { RunChecks } from "./relay-runs.ts";
-import { duration, type Finding, fail, ok, type Report } from "./report.ts";
 
 export async function examineRelay(options: RelayOptions, report: Report): Promise<void> {
   const interruption = new AbortController();

@@ -25,6 +25,10 @@ export class Report {
     return this.#verdicts.includes("FAIL");
   }
 
+  get hasWarned(): boolean {
+    return this.#verdicts.includes("warn");
+  }
+
   get summary(): string {
     const count = (verdict: Finding["verdict"]): number =>
       this.#verdicts.filter((each) => each === verdict).length;
