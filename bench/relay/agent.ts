@@ -36,6 +36,9 @@ export class Answer {
   sent = [];
   /** The agent begins once this settles. */
   after = undefined;
+  #asked = Promise.withResolvers();
+  /** Resolves once the agent has the request. */
+  asked = this.#asked.promise;
 
   constructor(events, perSecond = undefined) {
     this.frames = events.map((event) => ({
@@ -54,6 +57,7 @@ export class Answer {
   async play({ threadId, runId }, response) {
     const lifecycle = (type) => `data: ${JSON.stringify({ type, threadId, runId })}\n\n`;
     response.writeHead(200, { "Content-Type": "text/event-stream" }).write(lifecycle("RUN_STARTED"));
+    this.#asked.resolve();
     await this.after;
     const start = performance.now();
     let length = 0;

@@ -14,8 +14,9 @@ async function send(url, headers, body = undefined) {
     signal: AbortSignal.timeout(REQUEST_MS),
   };
   const [response] = await once(request(url, options).end(body), "response");
-  if (response.statusCode >= 300) throw new Error(`HTTP ${response.statusCode}: ${await text(response)}`);
-  return response;
+  if (response.statusCode < 300) return response;
+  const error = new Error(`HTTP ${response.statusCode}: ${await text(response)}`);
+  throw Object.assign(error, { retryAfterMs: 1000 * response.headers["retry-after"] });
 }
 
 export async function getJson(url, headers = {}) {

@@ -14,3 +14,6 @@ export async function fill(thread, count, text = PARAGRAPH) {
   }
   return thread;
 }
+
+/** Prose of this length. Its apostrophe is outside Latin-1, so V8 keeps two bytes for each of its characters. */
+export const wideText = (chars) => `It’s ${crypto.randomUUID()}. `.padEnd(chars, PARAGRAPH);

@@ -2,8 +2,10 @@ import { cpus, tmpdir } from "node:os";
 import { startCommand } from "../../test/support/command.ts";
 import { table } from "./figures.ts";
 import { burst } from "./measures/burst.ts";
+import { patches, snapshot } from "./measures/change.ts";
 import { cost } from "./measures/cost.ts";
 import { cpu } from "./measures/cpu.ts";
+import { crowd } from "./measures/crowd.ts";
 import { fanOut } from "./measures/fan-out.ts";
 import { firstToken } from "./measures/first-token.ts";
 import { inbox } from "./measures/inbox.ts";
@@ -12,6 +14,7 @@ import { longLog } from "./measures/long-log.ts";
 import { memory } from "./measures/memory.ts";
 import { rows } from "./measures/rows.ts";
 import { size } from "./measures/size.ts";
+import { stall } from "./measures/stall.ts";
 import { tenants } from "./measures/tenants.ts";
 import { Subjects } from "./subjects.ts";
 import { workerdVersion } from "./workerd.ts";
@@ -28,6 +31,10 @@ const MEASURES = {
   tenants,
   size,
   memory,
+  crowd,
+  snapshot,
+  patches,
+  stall,
   cost,
 };
 

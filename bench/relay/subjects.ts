@@ -99,7 +99,8 @@ export class Subjects {
     let threads = 0;
     subject.agent = this.agent;
     // Every subject gets the token, so that requests weigh the same. A new user's first run is not handed over.
-    subject.newThread = async () => {
+    subject.newThread = async ({ newUser = false } = {}) => {
+      if (newUser) threads = 0;
       if (threads++ % THREADS_PER_USER === 0) {
         const token = await (await fetch(`${this.identity.url}/token?user=${crypto.randomUUID()}`)).text();
         headers = { Authorization: `Bearer ${token}` };

@@ -96,6 +96,8 @@ export async function startWorkerd(entry, options) {
       const fields = status("stat").split(") ")[1].split(" ");
       return 10 * (Number(fields[11]) + Number(fields[12]));
     },
+    /** Time that its main thread, which runs the isolate, has spent on a core. Other load hardly changes it. */
+    busyMs: () => Number(status("schedstat").split(" ")[0]) / 1e6,
     residentBytes: () => 1024 * kibibytes("VmRSS"),
     /** How far resident memory rose, at its highest, while `work` ran. */
     async peakGrowth(work) {
