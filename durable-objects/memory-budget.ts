@@ -66,7 +66,8 @@ export class MemoryClaim {
     const deadline = Date.now() + waitMs;
     try {
       while (!this.#isReleased && !this.#fits(bytes)) {
-        if (Date.now() >= deadline || (!this.#entry.waitsForLarge && isLineFull())) throw busy(this.#limits);
+        if (Date.now() >= deadline || (!this.#entry.waitsForLarge && isLineFull()))
+          throw outOfMemory(this.#limits);
         this.#entry.waitsForLarge = bytes > SMALL_BYTES;
         this.resize(0);
         await new Promise((resolve) => setTimeout(resolve, POLL_MS));
@@ -74,7 +75,7 @@ export class MemoryClaim {
     } finally {
       this.#entry.waitsForLarge = false;
     }
-    if (this.#isReleased) throw busy(this.#limits);
+    if (this.#isReleased) throw outOfMemory(this.#limits);
     this.resize(bytes);
   }
 
@@ -133,7 +134,7 @@ function isLineFull(): boolean {
   return [...entries].filter(({ waitsForLarge }) => waitsForLarge).length >= MOST_WAITING;
 }
 
-function busy(limits: Limits): RelayError {
+export function outOfMemory(limits: Limits): RelayError {
   const message = `The relay is busy: other requests hold its ${citeLimit(limits, "memoryBytes")}. Try again.`;
   return new RelayError("unavailable", message, {
     details: { limit: "memoryBytes" },

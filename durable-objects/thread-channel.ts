@@ -16,7 +16,7 @@ const FILE_HEADER = "Relay-File";
 export async function sendCommand(
   runtime: Runtime,
   command: ThreadCommand,
-  body?: string | ReadableStream,
+  body?: string | Uint8Array | ReadableStream,
 ): Promise<Response> {
   const send = (header: string, sent: ThreadCommand): Promise<Response> => {
     const headers = new Headers({ [header]: encodeURIComponent(JSON.stringify(sent)) });

@@ -1,9 +1,13 @@
+import { encodePieces } from "../../src/base/json-text.ts";
 import type { Config } from "../../src/config/config.ts";
 import { linkFiles } from "../../src/protocol/files.ts";
 import type { FileSource } from "../../src/upstream/body.ts";
 import { filePath, nextExpiry } from "../file-urls.ts";
 import { fixedLengthStream } from "./fixed-length-stream.ts";
 import type { ThreadStore } from "./store.ts";
+
+const PIECE_BYTES = 64 * 1024;
+const OPENING_BRACE = 0x7b;
 
 /** Puts a URL in place of each reference to a file, as late as it can, so that the URL is fresh. */
 export class FileLinks {
@@ -37,9 +41,15 @@ export class FileLinks {
     const key = `${nextExpiry(this.#config)} ${this.origin}`;
     const known = this.#linked.get(bytes);
     if (known?.key === key) return known.bytes;
-    const text = new TextDecoder().decode(bytes);
-    const linked = this.inText(text);
-    const result = linked === text ? bytes : new TextEncoder().encode(linked);
+    let hasLinks = false;
+    const linked = encodePieces((write) => {
+      for (const text of piecesBetweenObjects(bytes)) {
+        const piece = this.inText(text);
+        hasLinks ||= piece !== text;
+        write(piece);
+      }
+    });
+    const result = hasLinks ? linked : bytes;
     this.#linked.set(bytes, { key, bytes: result });
     return result;
   }
@@ -54,5 +64,16 @@ export class FileLinks {
       absoluteUrl: (id) => URL.parse(this.urlOf(store, id, expires))?.href,
       stream: (pieces, length) => fixedLengthStream(pieces, length, connectMs),
     };
+  }
+}
+
+/** Decodes a piece at a time, so that a whole transcript is never one string. No reference has a brace in it. */
+function* piecesBetweenObjects(bytes: Uint8Array): Generator<string> {
+  const decoder = new TextDecoder();
+  for (let start = 0; start < bytes.length; ) {
+    const brace = bytes.indexOf(OPENING_BRACE, start + PIECE_BYTES);
+    const end = brace === -1 ? bytes.length : brace;
+    yield decoder.decode(bytes.subarray(start, end));
+    start = end;
   }
 }

@@ -1,5 +1,6 @@
 import { RelayError } from "../../src/base/errors.ts";
 import { citeLimit, type Limits } from "../../src/config/limits.ts";
+import { outOfMemory } from "../memory-budget.ts";
 
 // A thread bounds its own connections, but a user can open any number of threads, and those that share an isolate
 // share its 128 MB. So this count is the isolate's own: it needs no call to the Owner, and a user whose threads
@@ -13,6 +14,8 @@ export interface Holder {
 
 /** An object that is reset cannot say so. Its entry lapses after this many heartbeats without renewal. */
 const LEASE_HEARTBEATS = 3;
+/** What other users' responses may hold unsent, beside `limits.memoryBytes` and as a share of it. */
+const UNSENT_SHARE = 1 / 2;
 
 const holdings = new Map<Holder, { owner: string; lapsesAt: number }>();
 
@@ -44,6 +47,12 @@ export function hasRoomToSend(holder: Holder, owner: string, limits: Limits): bo
 export function requireRoomToSend(holder: Holder, owner: string, limits: Limits): void {
   if (!hasRoomToSend(holder, owner, limits))
     throw refusal(limits, "unreadBytes", "Read or close the responses that you have open.");
+  // Each user counts for half of the room at most, so that no one or two of them can keep the others from reading.
+  const room = UNSENT_SHARE * limits.memoryBytes;
+  const users = Map.groupBy(holdings, ([, entry]) => entry.owner);
+  users.delete(owner);
+  const unsent = [...users.values()].map((held) => held.reduce((sum, [other]) => sum + other.unsentBytes, 0));
+  if (unsent.reduce((sum, bytes) => sum + Math.min(bytes, room / 2), 0) > room) throw outOfMemory(limits);
 }
 
 function othersOf(holder: Holder, owner: string): Holder[] {

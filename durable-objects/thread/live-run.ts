@@ -21,12 +21,15 @@ import { notRejoined } from "../../src/upstream/diagnosis.ts";
 import { type AgentPost, type AgentRun, postRequests } from "../../src/upstream/request.ts";
 import { onSigning } from "./hooks.ts";
 import { sealSecrets, unsealSecrets } from "./jobs.ts";
+import { RunMemory } from "./memory.ts";
 import { Pacer } from "./pacer.ts";
 import type { RunningJob, StartedRun } from "./records.ts";
 import type { ThreadStore } from "./store.ts";
 
 /** A batch this large is written at once, and the agent is not read again until it is durable. */
 const FULL_BATCH_CHARS = 256 * 1024;
+/** Reading bytes that have arrived already lets nobody else have the thread, so it pauses after this many. */
+const UNBROKEN_BYTES = 256 * 1024;
 const UNREAD_CODES: RunErrorCode[] = ["relay_restarted", "upstream_truncated", "upstream_timeout"];
 
 export interface Closed {
@@ -64,10 +67,12 @@ export class LiveRun {
   readonly #parts: LiveRunParts;
   readonly #pacer: Pacer;
   readonly #replay: Replay | undefined;
-  readonly #logBytesAtStart: number;
+  readonly #memory: RunMemory;
+  readonly #atStart: { logBytes: number; flushedChars: number };
   /** The credentials that a `headers` hook sent. */
   #secrets: string[] = [];
   #wroteFullBatch = false;
+  #bytesSincePause = 0;
   #stopped = false;
 
   constructor(parts: LiveRunParts) {
@@ -79,7 +84,7 @@ export class LiveRun {
     this.appInput = job.appInput;
     this.#parts = parts;
     this.#pacer = new Pacer(agent.limits.flushMs, () => parts.write(() => store.flush()));
-    this.#logBytesAtStart = store.log.bytesWritten;
+    this.#atStart = { logBytes: store.log.bytesWritten, flushedChars: store.flushedChars };
     this.#replay = replayFrom && this.#replayOf(replayFrom);
     this.#pipeline = new RunPipeline({
       ...job.settings,
@@ -90,13 +95,15 @@ export class LiveRun {
       agent,
       filters,
       files: agent.attachments.store || store.files.wasUsed ? this.#fileStore() : undefined,
+      worksInSteps: true,
     });
     this.call = new AgentCall(agentRun, this.#pipeline, {
       startedAt: run.startedAt,
       wasResumable: run.resumable,
       onAnswer: (isResumable) => this.#noteResumable(isResumable),
-      afterBytes: () => this.#afterBytes(),
+      afterBytes: (bytes) => this.#afterBytes(bytes),
     });
+    this.#memory = new RunMemory(store, agent.limits);
   }
 
   /** Calls the agent after `earlierStop`, once the run's opening is durable, and with it the locks that it spent. */
@@ -136,6 +143,7 @@ export class LiveRun {
     this.#stopped = true;
     this.call.cancel();
     this.#pacer.stop();
+    this.#memory.release();
     const wasStopped = end?.cause === "cancel" && !this.#pipeline.hasFinished;
     if (this.#replay?.isCaughtUp !== false)
       return { closing: this.#pipeline.close(end, auditor), counts: this.#pipeline.counts, wasStopped };
@@ -197,16 +205,39 @@ export class LiveRun {
   #flushFullBatch(): void {
     this.#wroteFullBatch = true;
     this.#pacer.flushNow();
-    // A short snapshot can stand for a whole transcript, so what is read does not bound what is stored.
+    // A short snapshot can stand for a whole transcript, so what is read does not bound what is stored or sent.
     const { limits } = this.agentRun.agent;
-    if (this.#parts.store.log.bytesWritten - this.#logBytesAtStart > limits.runBytes)
+    const { log, flushedChars } = this.#parts.store;
+    const start = this.#atStart;
+    if (Math.max(log.bytesWritten - start.logBytes, flushedChars - start.flushedChars) > limits.runBytes)
       throw overLimit("The run's log", limits, "runBytes");
   }
 
-  #afterBytes(): Promise<void> | undefined {
+  #afterBytes(bytes: Uint8Array): Promise<void> | undefined {
+    this.#bytesSincePause += bytes.length;
+    return this.#pipeline.hasWork || this.#bytesSincePause > UNBROKEN_BYTES
+      ? this.#workInSteps()
+      : this.#pace();
+  }
+
+  /** The isolate's other requests get the thread between steps, and between a step and the write of what it made. */
+  async #workInSteps(): Promise<void> {
+    this.#bytesSincePause = 0;
+    for (;;) {
+      await new Promise((resolve) => setTimeout(resolve, 0));
+      if (this.#stopped) return;
+      const writing = this.#pace();
+      if (!this.#pipeline.hasWork) return writing;
+      if (writing) await writing;
+      else this.#pipeline.work(Date.now());
+    }
+  }
+
+  #pace(): Promise<void> | undefined {
     const { store, isWatched, confirmed } = this.#parts;
     if (store.unwrittenChars > FULL_BATCH_CHARS) this.#flushFullBatch();
     else if (store.unwrittenChars > 0) this.#pacer.schedule(isWatched());
+    this.#memory.update(this.#pipeline.arrivingChars);
     if (!this.#wroteFullBatch) return undefined;
     this.#wroteFullBatch = false;
     return confirmed();

@@ -1,14 +1,14 @@
+import { encodePieces, type Write } from "../../src/base/json-text.ts";
 import { cursorExpired } from "../../src/protocol/cursor.ts";
-import { logFrames, socketMessage } from "../../src/protocol/framing.ts";
+import { socketMessage, writeFrame } from "../../src/protocol/framing.ts";
 import { decodeLines, decodeShownLines, type EventLines, encodeLines } from "./event-lines.ts";
+import type { Pages } from "./pages.ts";
 import { joinParts, PARTS, splitIntoParts } from "./parts.ts";
 
 /** A subscriber that has fallen behind reads about this much at a time. */
 const REPLAY_CHARS = 64 * 1024;
 /** Trimming goes this far below the limit, so that it is not needed again after every run. */
 const TRIM_TO = 0.75;
-
-const encoder = new TextEncoder();
 
 export interface Frames {
   bytes: Uint8Array;
@@ -29,14 +29,16 @@ interface Entry {
 export class Log {
   readonly #sql: SqlStorage;
   readonly #incarnation: string;
+  readonly #pages: Pages;
   #head: number;
   #bytes: number;
-  /** The latest batch, framed once for all who are keeping up. */
-  #latest: { after: number; lines: string[]; frames?: Frames } | undefined;
+  /** The latest batch, framed once for all who are keeping up. It may be large, so an idle object does not keep it. */
+  #latest: WeakRef<{ after: number; lines: string[]; frames?: Frames }> | undefined;
 
-  constructor(sql: SqlStorage, incarnation: string) {
+  constructor(sql: SqlStorage, incarnation: string, pages: Pages) {
     this.#sql = sql;
     this.#incarnation = incarnation;
+    this.#pages = pages;
     const [last] = sql
       .exec<{ head: number; bytes: number }>(
         "SELECT last_position AS head, bytes_through AS bytes FROM log ORDER BY key DESC LIMIT 1",
@@ -71,35 +73,50 @@ export class Log {
     }
     this.#head = last;
     this.#bytes = bytes;
-    this.#latest = { after, lines: lines.shown };
+    this.#latest = new WeakRef({ after, lines: lines.shown });
+  }
+
+  /** Counts bytes that are stored elsewhere as part of the latest batch. */
+  addBytes(bytes: number): void {
+    this.#bytes += bytes;
+    this.#sql.exec(
+      `UPDATE log SET bytes_through = ? WHERE key >= (SELECT max(key) FROM log) / ${PARTS} * ${PARTS}`,
+      this.#bytes,
+    );
   }
 
   /** Some of what lies after `after`. No batch spans two runs, so stopping at `until` is exact. */
   framesAfter(after: number, until: number): Frames {
-    const latest = this.#latest;
+    const latest = this.#latest?.deref();
     if (latest?.after === after) {
       latest.frames ??= {
-        bytes: encoder.encode(this.#frame(latest.lines, after)),
+        bytes: encodePieces((write) => this.#writeFrames(latest.lines, after, write)),
         through: this.#head,
       };
       return latest.frames;
     }
-    let text = "";
     let through = after;
-    while (through < Math.min(until, this.#head) && text.length < REPLAY_CHARS) {
-      const entry = this.#entryAt(through + 1);
-      text += this.#frame(decodeShownLines(entry.text).slice(through + 1 - entry.first), through);
-      through = entry.last;
-    }
-    return { bytes: encoder.encode(text), through };
+    let chars = 0;
+    const bytes = encodePieces((write) => {
+      while (through < Math.min(until, this.#head) && chars < REPLAY_CHARS) {
+        const entry = this.#entryAt(through + 1);
+        this.#writeFrames(decodeShownLines(entry.text).slice(through + 1 - entry.first), through, (piece) => {
+          chars += piece.length;
+          write(piece);
+        });
+        through = entry.last;
+      }
+    });
+    return { bytes, through };
   }
 
   /** The rest of the batch that holds the position after `after`, as a WebSocket message. */
   messageAfter(after: number): { text: string | undefined; through: number } {
-    const entry = this.#latest?.after === after ? undefined : this.#entryAt(after + 1);
-    const lines = entry
-      ? decodeShownLines(entry.text).slice(after + 1 - entry.first)
-      : (this.#latest?.lines ?? []);
+    const latest = this.#latest?.deref();
+    const entry = latest?.after === after ? undefined : this.#entryAt(after + 1);
+    const lines = this.#expand(
+      entry ? decodeShownLines(entry.text).slice(after + 1 - entry.first) : (latest?.lines ?? []),
+    );
     const through = entry?.last ?? this.#head;
     return {
       text:
@@ -113,14 +130,16 @@ export class Log {
   /** The JSON of the event at a position. */
   lineAt(position: number): string {
     const { first, text } = this.#entryAt(position);
-    return decodeShownLines(text)[position - first] ?? "";
+    return this.#jsonOf(decodeShownLines(text)[position - first] ?? "");
   }
 
   /** Every batch after a position at which one ended. */
   *batchesAfter(position: number): Generator<EventLines> {
     for (let through = position; through < this.#head; ) {
       const entry = this.#entryAt(through + 1);
-      yield decodeLines(entry.text);
+      const lines = decodeLines(entry.text);
+      const shown = this.#expand(lines.shown);
+      yield { shown, original: lines.original === lines.shown ? shown : this.#expand(lines.original) };
       through = entry.last;
     }
   }
@@ -141,8 +160,23 @@ export class Log {
     this.#sql.exec("DELETE FROM log WHERE key < ?", key);
   }
 
-  #frame(lines: string[], after: number): string {
-    return logFrames(lines, { incarnation: this.#incarnation, position: after + 1 });
+  #writeFrames(lines: string[], after: number, write: Write): void {
+    for (const [offset, line] of lines.entries()) {
+      const cursor = { incarnation: this.#incarnation, position: after + 1 + offset };
+      writeFrame(write, cursor, () => this.#pages.writeEvent(line, write));
+    }
+  }
+
+  #expand(lines: string[]): string[] {
+    return lines.map((line) => this.#jsonOf(line));
+  }
+
+  #jsonOf(line: string): string {
+    let json = "";
+    this.#pages.writeEvent(line, (piece) => {
+      json += piece;
+    });
+    return json;
   }
 
   #entryAt(position: number): Entry {

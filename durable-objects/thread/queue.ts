@@ -10,11 +10,13 @@ import type { Answered } from "../../src/admission/resume.ts";
 import type { Auditor } from "../../src/audit/auditor.ts";
 import { digestJson } from "../../src/base/digest.ts";
 import { RelayError, RunFailure, unavailable } from "../../src/base/errors.ts";
+import { jsonChars } from "../../src/base/json-text.ts";
 import type { Agent } from "../../src/config/agent.ts";
 import { citeLimit, type Limits } from "../../src/config/limits.ts";
 import { isPending } from "../../src/protocol/stored-answers.ts";
 import type { QueueEntry } from "../../src/run/step.ts";
 import type { QueuedRun } from "../../src/wire/runs.ts";
+import { isOutOfMemory } from "../memory-budget.ts";
 import { quotaError, quotasFor } from "../quotas.ts";
 import type { Runtime } from "../runtime.ts";
 import { type PreparedRun, prepareRun, type Submission } from "./prepare.ts";
@@ -93,7 +95,7 @@ export function queuedRun(
 function requireRoomInQueue({ state, conversation }: ThreadStore, chars: number, limits: Limits): void {
   const queue = state.queue.filter(({ resumes, messageIds }) => !resumes || messageIds.length > 0);
   if (queue.length >= limits.queuedRuns) throw queueFull(limits, "queuedRuns");
-  const threadChars = JSON.stringify(conversation.shown.messages).length;
+  const threadChars = jsonChars(conversation.shown.messages);
   if (queue.reduce((sum, entry) => sum + entry.chars, threadChars + chars) > limits.transcriptChars)
     throw queueFull(limits, "transcriptChars");
 }
@@ -227,17 +229,14 @@ export function asRefusal(error: unknown, auditor: Auditor): RelayError {
 }
 
 /** When to try a queued run again. Undefined if the refusal stands. */
-export function retryAfter(
-  { code, extras }: RelayError,
-  last: QueueEntry["retry"],
-  now: number,
-): QueueEntry["retry"] {
+export function retryAfter(refusal: RelayError, last: QueueEntry["retry"], now: number): QueueEntry["retry"] {
+  const { code, extras } = refusal;
   const tries = last?.code === code ? last.tries + 1 : 1;
   // Nobody would wait for midnight.
   const passes =
     code === "rate_limited"
       ? !String(extras.details?.limit).endsWith("PerDay")
-      : code === "unavailable" && tries < TRIES;
+      : code === "unavailable" && (tries < TRIES || isOutOfMemory(refusal));
   if (!passes) return undefined;
   const backoffMs = Math.min(1000 * 2 ** (tries - 1), LONGEST_WAIT_MS);
   const askedMs = code === "rate_limited" ? Number(extras.headers?.["Retry-After"] ?? 0) * 1000 : 0;

@@ -30,6 +30,8 @@ export interface ThreadState {
   activeAt: number;
   /** Absent until a thread of format 1 has had another run. */
   lastRunNumber?: number;
+  /** Roughly how much the checkpoint holds, known without loading it. Absent if that is from before pages. */
+  conversationChars?: number;
   /** Next first. */
   queue: QueueEntry[];
   /** Runs that have ended here, and that their resumable agent has yet to confirm it has stopped. */

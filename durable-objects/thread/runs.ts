@@ -36,6 +36,7 @@ import { FollowUps } from "./follow-ups.ts";
 import { importSteps } from "./importing.ts";
 import { agentRunOf } from "./jobs.ts";
 import { type Closed, closeAsLogged, LiveRun, type LiveRunParts } from "./live-run.ts";
+import { withRoomForRun } from "./memory.ts";
 import { Outbox } from "./outbox.ts";
 import { type PreparedRun, type PrepareSteps, prepareRun, type Submission } from "./prepare.ts";
 import {
@@ -258,7 +259,14 @@ export class Runs {
         this.#storage.write(() => store.amendQueued(runId, { resets: resets + 1 }));
         await this.#storage.confirmed();
       }
-      return await prepareQueued(this.#runtime, store, runId);
+      // It holds the mutex, so it waits no longer than a hook may, and is then tried again.
+      const need = {
+        owner: store.header.owner,
+        store,
+        limits,
+        waitMs: Math.min(limits.hookMs, limits.memoryWaitMs),
+      };
+      return await withRoomForRun(need, () => prepareQueued(this.#runtime, store, runId));
     } catch (error) {
       const run = store.run(runId);
       if (run?.status !== "queued") return undefined;

@@ -17,6 +17,8 @@ export const THREAD_MIGRATIONS: Migrations = [
        json_remove(record, '$.directivesDigest'),
        '$.nonMessageDigest', json_extract(record, '$.directivesDigest')
      );`,
+  // The tables are the same, but earlier code cannot read a checkpoint or a log that refers to pages.
+  "SELECT 1;",
 ];
 
 /** All that those make, and the table that says that they have run. */

@@ -1,4 +1,4 @@
-import type { Event, Message, RunStartedEvent } from "@ag-ui/core";
+import { type Event, EventType, type Message, type RunStartedEvent } from "@ag-ui/core";
 import { isId } from "../../src/admission/input.ts";
 import type { AppInput } from "../../src/admission/queue.ts";
 import type { FirstPost, RunHistory } from "../../src/admission/repost.ts";
@@ -10,9 +10,12 @@ import type { Closing } from "../../src/run/closing.ts";
 import type { ConversationWriter } from "../../src/run/conversation-writer.ts";
 import type { QueueEntry } from "../../src/run/step.ts";
 import { Format } from "../format.ts";
+import { Checkpoints } from "./checkpoints.ts";
+import { Documents } from "./documents.ts";
 import type { EventLines } from "./event-lines.ts";
 import { FileTable } from "./file-table.ts";
 import { Log } from "./log.ts";
+import { Pages } from "./pages.ts";
 import { revive } from "./parts.ts";
 import type {
   Header,
@@ -39,16 +42,28 @@ export class ThreadStore implements ConversationWriter, RunHistory {
   readonly files: FileTable;
   /** Whether the agent's side of the live run's events is stored. */
   keepsOriginals = true;
+  /** Of the events flushed since the object woke, with snapshots at their full length. */
+  flushedChars = 0;
   readonly #tables: Tables;
+  readonly #checkpoints: Checkpoints;
+  readonly #pages: Pages;
   readonly #shown = new Batch();
   readonly #original = new Batch();
+  #writtenAtCheckpoint: number;
   #state: ThreadState;
   #latestRun: StartedRun | undefined;
-  #conversation: Conversation | undefined;
+  /** The conversation, from a run's first event until its checkpoint. */
+  #changing: Conversation | undefined;
+  /** Otherwise storage has all of it, so the isolate may take its memory back. */
+  #idle: WeakRef<Conversation> | undefined;
 
   private constructor(sql: SqlStorage, header: Header, state: ThreadState) {
     this.header = header;
-    this.log = new Log(sql, header.incarnation);
+    const documents = new Documents(sql);
+    this.#pages = new Pages(documents);
+    this.log = new Log(sql, header.incarnation, this.#pages);
+    this.#checkpoints = new Checkpoints(documents, this.#pages);
+    this.#writtenAtCheckpoint = this.#written;
     this.files = new FileTable(sql);
     this.#tables = new Tables(sql);
     this.#state = state;
@@ -106,36 +121,49 @@ export class ThreadStore implements ConversationWriter, RunHistory {
 
   // The conversation and its log.
 
-  /** Loaded on first use, since a reconnect by cursor needs only the log. */
+  /** Loaded on use, since a reconnect by cursor needs only the log. */
   get conversation(): Conversation {
-    if (!this.#conversation) {
-      const { conversation, position } = this.#tables.readCheckpoint();
-      for (const batch of this.log.batchesAfter(position)) fold(conversation, batch);
-      this.#conversation = conversation;
-    }
-    return this.#conversation;
+    const held = this.#changing ?? this.#idle?.deref();
+    if (held) return held;
+    const { conversation, position } = this.#checkpoints.read();
+    for (const batch of this.log.batchesAfter(position)) fold(conversation, batch);
+    this.#idle = new WeakRef(conversation);
+    return conversation;
   }
 
   /** A replay that has caught up with the log has the same conversation, and the originals that the log lacks. */
   set conversation(conversation: Conversation) {
-    this.#conversation = conversation;
+    this.#changing = conversation;
+  }
+
+  /** Roughly how much the conversation held at its checkpoint. This does not load it. */
+  get conversationChars(): number {
+    this.#state.conversationChars ??= this.#checkpoints.storedBytes;
+    return this.#state.conversationChars;
+  }
+
+  /** The most that it can have grown since then, or since the object woke. */
+  get addedChars(): number {
+    return this.#written - this.#writtenAtCheckpoint;
   }
 
   /** A separate copy, as it was before the live run's agent had said anything. The opening is one batch. */
   conversationAtOpening({ opening }: Pick<RunningJob, "opening">): Conversation {
-    const { conversation, position } = this.#tables.readCheckpoint();
+    const { conversation, position } = this.#checkpoints.read();
     const [batch] = this.log.batchesAfter(position);
     if (batch) fold(conversation, { shown: batch.shown, original: opening ?? batch.original });
     return conversation;
   }
 
   remember(event: Event): void {
-    if (this.keepsOriginals) this.#original.add(event);
-    this.conversation.remember(event);
+    this.#changing ??= this.conversation;
+    if (this.keepsOriginals) this.#add(this.#original, event);
+    this.#changing.remember(event);
   }
 
   show(event: Event): void {
-    this.#shown.add(this.conversation.show(event));
+    this.#changing ??= this.conversation;
+    this.#add(this.#shown, this.#changing.show(event));
   }
 
   /** Roughly how much waits for `flush`. */
@@ -146,6 +174,7 @@ export class ThreadStore implements ConversationWriter, RunHistory {
   /** Writes what waits as one batch. */
   flush(): void {
     if (this.unwrittenChars === 0) return;
+    this.flushedChars += this.unwrittenChars;
     const shown = this.#shown.take();
     this.log.append({ shown, original: this.keepsOriginals ? this.#original.take() : shown });
   }
@@ -231,14 +260,18 @@ export class ThreadStore implements ConversationWriter, RunHistory {
     this.remember(terminal);
     this.show(terminal);
     this.flush();
-    if (!this.keepsOriginals) this.conversation.forgetOriginals();
+    const { conversation } = this;
+    if (!this.keepsOriginals) conversation.forgetOriginals();
     const endsAt = this.log.head;
-    this.#tables.writeCheckpoint({ conversation: this.conversation, position: endsAt });
+    const conversationChars = this.#checkpoints.write(conversation, this.log);
+    this.#idle = new WeakRef(conversation);
+    this.#changing = undefined;
+    this.#writtenAtCheckpoint = this.#written;
     this.log.trim(logBytes, run.startsAfter);
     if (!needsStop) this.#tables.writeJob(run, undefined);
     const unstopped = needsStop ? [...this.#state.unstopped, run.runId] : this.#state.unstopped;
     const { usage = [] } = terminal;
-    const addedIds = this.conversation.addedInRun.filter(isId).slice(0, ADDED_IDS);
+    const addedIds = conversation.addedInRun.filter(isId).slice(0, ADDED_IDS);
     const ended = {
       ...run,
       ...outcomeOf(terminal),
@@ -251,6 +284,7 @@ export class ThreadStore implements ConversationWriter, RunHistory {
     this.#save(ended, {
       ledger,
       activeAt: Date.now(),
+      conversationChars,
       unstopped,
       appInput: ledger.locks.length > 0 ? appInput : undefined,
     });
@@ -259,6 +293,16 @@ export class ThreadStore implements ConversationWriter, RunHistory {
   noteStopped(run: RunRecord): void {
     this.#tables.writeJob(run, undefined);
     this.#saveState({ unstopped: this.#state.unstopped.filter((runId) => runId !== run.runId) });
+  }
+
+  #add(batch: Batch, event: Event): void {
+    if (event.type === EventType.MESSAGES_SNAPSHOT)
+      batch.addLine(this.#checkpoints.lineOf(event, this.conversation));
+    else batch.add(event);
+  }
+
+  get #written(): number {
+    return this.log.bytesWritten + this.#pages.charsWritten;
   }
 
   get #lastRunNumber(): number {

@@ -132,7 +132,7 @@ export class Streams {
     const store = this.#thread.store();
     this.#thread.flush();
     return store && !store.isDraft
-      ? this.#thread.links.inText(threadView(store, undefined, { originals }))
+      ? this.#thread.links.inText(JSON.stringify(threadView(store, undefined, { originals })))
       : null;
   }
 

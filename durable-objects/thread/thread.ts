@@ -12,6 +12,7 @@ import type { Erasure, RunReport, ThreadRpc } from "../contracts.ts";
 import type { Runtime } from "../runtime.ts";
 import { receiveCommand, requestedFile } from "../thread-channel.ts";
 import { execute } from "./commands.ts";
+import { withRoomForRun } from "./memory.ts";
 import { reportOf } from "./prepare.ts";
 import { Runs } from "./runs.ts";
 import { refuseMessage } from "./sockets.ts";
@@ -33,13 +34,22 @@ export class ThreadObject extends DurableObject<object> implements ThreadRpc {
       const file = requestedFile(request);
       if (file !== null) return this.#wake().files.download(file, request);
       const command = receiveCommand(request);
-      const input = command.action === "run" ? await request.json<RunAgentInput>() : undefined;
-      const entry = command.action === "answer" ? await request.json<ResumeEntry>() : undefined;
-      const imported = command.action === "import" ? await request.json<Imported>() : undefined;
       const { agent, threadId } = command.address;
-      const runId = command.action === "cancel" ? (command.runId ?? undefined) : input?.runId;
+      const runId = command.action === "cancel" ? (command.runId ?? undefined) : undefined;
       scope = { ...scopeOf(command.caller), agent, threadId, runId };
-      return await execute(this.#wake(), command, { input, entry, imported, file: request.body });
+      const runs = this.#wake();
+      const answer = async (): Promise<Response> => {
+        const input = command.action === "run" ? await request.json<RunAgentInput>() : undefined;
+        const entry = command.action === "answer" ? await request.json<ResumeEntry>() : undefined;
+        const imported = command.action === "import" ? await request.json<Imported>() : undefined;
+        scope.runId ??= input?.runId;
+        return execute(runs, command, { input, entry, imported, file: request.body });
+      };
+      if (command.action !== "run" && command.action !== "import") return await answer();
+      // The body stays unread until there is room for it.
+      const bodyBytes = Number(request.headers.get("Content-Length"));
+      const need = { owner: command.caller, store: runs.store, limits: runs.config.limits, bodyBytes };
+      return await withRoomForRun(need, answer);
     } catch (error) {
       return this.#refuse(error, scope);
     }

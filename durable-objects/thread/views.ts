@@ -1,6 +1,7 @@
 import { type Event, EventType, type Message } from "@ag-ui/core";
 import { runInProgress } from "../../src/admission/admit.ts";
 import { NOTICE_ID_PREFIX } from "../../src/admission/messages.ts";
+import { encodePieces, jsonChars, writeJson } from "../../src/base/json-text.ts";
 import type { Agent } from "../../src/config/agent.ts";
 import { MAX_FRAME_CHARS } from "../../src/config/limits.ts";
 import { asPlainText } from "../../src/guard/plain-text.ts";
@@ -33,12 +34,11 @@ type Shared = WeakMap<ThreadStore, { key: string; ledger: Ledger; bytes: WeakRef
 /** Devices often ask together, and can then share one copy. */
 const catchUps: Shared = new WeakMap();
 const threadViews: Shared = new WeakMap();
-const encoder = new TextEncoder();
 
 /** The body of `GET T`, or of an export. */
-export function threadView(store: ThreadStore, agent?: Agent, exported?: { originals: boolean }): string {
+export function threadView(store: ThreadStore, agent?: Agent, exported?: { originals: boolean }): object {
   const { header, conversation, latestRun } = store;
-  return JSON.stringify({
+  return {
     threadId: header.threadId,
     messages: presented(conversation.shown.messages, store, agent),
     state: conversation.shown.state,
@@ -52,7 +52,7 @@ export function threadView(store: ThreadStore, agent?: Agent, exported?: { origi
     ...(exported?.originals && {
       originals: { messages: conversation.original.messages, state: conversation.original.state },
     }),
-  });
+  };
 }
 
 /** The body of `GET T/interrupts`. */
@@ -61,7 +61,9 @@ export function interruptsView({ header, ledger }: ThreadStore): ThreadInterrupt
 }
 
 export function threadViewBytes(store: ThreadStore, agent: Agent | undefined): Uint8Array {
-  return share(threadViews, store, store.latestRun, () => threadView(store, agent));
+  return share(threadViews, store, store.latestRun, () =>
+    encodePieces((write) => writeJson(threadView(store, agent), 2, write)),
+  );
 }
 
 /** The answer to `GET T/runs`. */
@@ -124,7 +126,7 @@ export function questionAhead(store: ThreadStore, run: UnstartedRun, agent: Agen
     // Such a client shows the queued messages as sent. They must stay, and move below what the run ahead added.
     const messages = [...last.messages, ...queuedMessages(store).flatMap((queued) => queued.messages)];
     // The run ahead may have filled the thread since, and the question matters more than they do.
-    if (JSON.stringify(messages).length > MAX_FRAME_CHARS) return events;
+    if (jsonChars(messages) > MAX_FRAME_CHARS) return events;
     return events.flatMap((event) => (event === last ? restate(job.input.messages, messages) : event));
   }, headOf(store));
 }
@@ -172,7 +174,7 @@ export function endOfUnstarted(
 
 function preambleOf(events: () => Event[], cursor: Cursor | undefined): Preamble {
   return {
-    overSse: () => encoder.encode(wholeFrames(events(), cursor)),
+    overSse: () => wholeFrames(events(), cursor),
     overSocket: () =>
       socketMessage(
         events().map((event) => JSON.stringify(event)),
@@ -185,12 +187,11 @@ function share(
   shared: Shared,
   store: ThreadStore,
   run: RunRecord | undefined,
-  write: () => string,
+  write: () => Uint8Array,
 ): Uint8Array {
   const key = JSON.stringify([store.log.head, run?.runId, ...store.state.queue.map(({ runId }) => runId)]);
   const known = shared.get(store);
-  const bytes =
-    (known?.key === key && known.ledger === store.ledger && known.bytes.deref()) || encoder.encode(write());
+  const bytes = (known?.key === key && known.ledger === store.ledger && known.bytes.deref()) || write();
   shared.set(store, { key, ledger: store.ledger, bytes: new WeakRef(bytes) });
   return bytes;
 }

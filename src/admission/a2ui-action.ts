@@ -3,7 +3,7 @@ import { z } from "zod";
 import { isObject, type JsonObject, member } from "../base/json.ts";
 import type { A2uiSettings } from "../config/a2ui.ts";
 import { jsonObject } from "../config/fields.ts";
-import { deliveredOperations } from "../protocol/a2ui/carriers.ts";
+import { carriersOf } from "../protocol/a2ui/carriers.ts";
 import type { Version } from "../protocol/a2ui/paths.ts";
 
 interface DeliveredComponent {
@@ -57,7 +57,8 @@ function deliveredComponent(
   settings: A2uiSettings,
 ): DeliveredComponent | undefined {
   let delivered: DeliveredComponent | undefined;
-  for (const operation of deliveredOperations(messages, settings.renderTools).flat()) {
+  const carriers = messages.flatMap((message) => carriersOf(message, settings.renderTools));
+  for (const operation of carriers.flatMap((carrier) => (carrier.mayName(surfaceId) ? carrier.read() : []))) {
     if (operation.surfaceId !== surfaceId) continue;
     const component = operation.components?.findLast(({ id }) => id === componentId);
     if (component) delivered = { props: component.props, version: operation.version };

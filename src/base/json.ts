@@ -23,9 +23,27 @@ export function jsonEqual(left: unknown, right: unknown): boolean {
     return left.length === right.length && left.every((item, index) => jsonEqual(item, right[index]));
   }
   if (!isObject(left) || !isObject(right)) return false;
-  const keys = Object.keys(left);
+  const keys = writtenKeys(left);
   return (
-    keys.length === Object.keys(right).length && keys.every((key) => jsonEqual(left[key], member(right, key)))
+    keys.length === writtenKeys(right).length && keys.every((key) => jsonEqual(left[key], member(right, key)))
+  );
+}
+
+/** JSON leaves out a member that is undefined, so a value must equal its copy from storage. */
+function writtenKeys(object: JsonObject): string[] {
+  return Object.keys(object).filter((key) => object[key] !== undefined);
+}
+
+/** Whether two values have the same JSON text. Unlike `jsonEqual`, it minds the order of keys. */
+export function sameJsonText(left: unknown, right: unknown): boolean {
+  if (left === right) return true;
+  if (Array.isArray(left) && Array.isArray(right))
+    return left.length === right.length && left.every((item, index) => sameJsonText(item, right[index]));
+  if (!isObject(left) || !isObject(right)) return false;
+  const [keys, others] = [writtenKeys(left), writtenKeys(right)];
+  return (
+    keys.length === others.length &&
+    keys.every((key, index) => key === others[index] && sameJsonText(left[key], right[key]))
   );
 }
 
@@ -33,8 +51,9 @@ export function jsonEqual(left: unknown, right: unknown): boolean {
 export function canonicalJson(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map(canonicalJson).join(",")}]`;
   if (!isObject(value)) return JSON.stringify(value ?? null);
-  const keys = Object.keys(value).filter((key) => value[key] !== undefined);
-  const members = keys.sort().map((key) => `${JSON.stringify(key)}:${canonicalJson(value[key])}`);
+  const members = writtenKeys(value)
+    .sort()
+    .map((key) => `${JSON.stringify(key)}:${canonicalJson(value[key])}`);
   return `{${members.join(",")}}`;
 }
 

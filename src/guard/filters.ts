@@ -1,4 +1,5 @@
 import type { Message } from "@ag-ui/core";
+import { complete, type Steps } from "../base/steps.ts";
 import { Tally } from "../base/tally.ts";
 import type { Agent } from "../config/agent.ts";
 import { appliesAt, type Place } from "../config/guard.ts";
@@ -8,6 +9,7 @@ import { guardMarkdown } from "./markdown/markdown-guard.ts";
 import { MarkupGuard } from "./markup/markup-guard.ts";
 import { rulesAt } from "./policy.ts";
 import { ProseStream } from "./prose-stream.ts";
+import type { Syntax } from "./redaction/stream.ts";
 import { Redactor } from "./redactor.ts";
 import type { UrlPolicy } from "./url-policy.ts";
 
@@ -26,6 +28,8 @@ export class Filter {
   /** For JSON values, any of whose strings an app may display. */
   readonly values: Redactor;
   readonly markup: MarkupGuard | undefined;
+  /** Texts of the next event, guarded already. */
+  readonly #prepared = new Map<string, { syntax: Syntax; guarded: string }>();
 
   constructor({ agent, urls, onRedaction }: Filters, place: Place, secrets: readonly string[]) {
     const { guard, limits, plainText } = agent;
@@ -49,7 +53,7 @@ export class Filter {
           })
         : undefined;
     this.markup = markup;
-    this.values = markup ? new Redactor(redaction, (text) => markup.any(text)) : this.redactor;
+    this.values = markup ? new Redactor(redaction, (text) => markup.anyInSteps(text)) : this.redactor;
   }
 
   proseStream(): ProseStream {
@@ -57,14 +61,29 @@ export class Filter {
   }
 
   prose(text: string): string {
-    const redacted = this.redactor.text(text, "prose");
-    return this.markup?.markdown(redacted) ?? redacted;
+    return complete(this.#guard(text, "prose"));
   }
 
   /** For text that may be JSON, HTML or Markdown. */
   data(text: string): string {
-    const redacted = this.redactor.text(text, "data");
-    return this.markup?.any(redacted) ?? redacted;
+    return complete(this.#guard(text, "data"));
+  }
+
+  /** Does in steps the work of a later call of `prose` or `data`. */
+  *prepare(text: string, syntax: Syntax): Steps {
+    this.#prepared.set(text, { syntax, guarded: yield* this.#guard(text, syntax) });
+  }
+
+  forgetPrepared(): void {
+    this.#prepared.clear();
+  }
+
+  *#guard(text: string, syntax: Syntax): Steps<string> {
+    const prepared = this.#prepared.get(text);
+    if (prepared?.syntax === syntax) return prepared.guarded;
+    const redacted = yield* this.redactor.textInSteps(text, syntax);
+    if (!this.markup) return redacted;
+    return yield* syntax === "prose" ? this.markup.markdownInSteps(redacted) : this.markup.anyInSteps(redacted);
   }
 }
 
@@ -97,6 +116,15 @@ export class Filters {
     if (secrets.length === 0) return;
     this.#options.secrets = [...this.#options.secrets, ...secrets];
     this.#byPlace.clear();
+  }
+
+  forgetPrepared(): void {
+    for (const filter of this.#byPlace.values()) filter.forgetPrepared();
+  }
+
+  /** Whether a message may draw on a surface that this run has drawn on too. */
+  sharesSurface(message: Message): boolean {
+    return this.#surfaces?.sharesSurface(message) ?? false;
   }
 
   get surfaces(): SurfaceGuard {

@@ -1,6 +1,7 @@
 import type { ContentPart } from "@ag-ui/core";
 import { decodedBytes, decodeText, encodeText, isBase64 } from "../base/base64.ts";
 import { isObject, type JsonObject, member, parseJson } from "../base/json.ts";
+import type { Steps } from "../base/steps.ts";
 import { isOfType } from "../config/hosts.ts";
 import { OPERATIONS_KEY, operationKeys } from "../protocol/a2ui/carriers.ts";
 import { type MediaPart, referencedId } from "../protocol/files.ts";
@@ -41,9 +42,24 @@ export function guardResult(
   return carriesSurface(texts.join("")) && !texts.some(carriesSurface) ? placeholder("surface") : parts;
 }
 
+/** Does in steps the most of what `guardResult` will. Surfaces and HTML have lower limits, and are judged at once. */
+export function* prepareResult(content: string | ContentPart[], metadata: unknown, filters: Filters): Steps {
+  const filter = filters.at("results");
+  const parts = typeof content === "string" ? [{ type: "text" as const, text: content, metadata }] : content;
+  for (const part of parts) {
+    if (part.type !== "text" || carriesSurface(part.text)) continue;
+    if (!isSanitised(part.text, declaresMarkup(part.metadata), filter))
+      yield* filter.prepare(part.text, "data");
+  }
+}
+
+function isSanitised(text: string, isMarkup: boolean, filter: Filter): boolean {
+  return filter.markup !== undefined && (isMarkup || looksLikeMarkup(text));
+}
+
 function guardWhole(text: string, isMarkup: boolean, filter: Filter): string {
   // The sanitiser redacts what it has parsed, where it can tell a chart's points from a phone number.
-  if (!filter.markup || !(isMarkup || looksLikeMarkup(text))) return filter.data(text);
+  if (!filter.markup || !isSanitised(text, isMarkup, filter)) return filter.data(text);
   // Only a PEM block runs across elements, a line to each.
   return filter.markup.html(text.includes("PRIVATE KEY") ? filter.redactor.text(text, "prose") : text);
 }

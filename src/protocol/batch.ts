@@ -26,6 +26,13 @@ export class Batch {
     this.#chars += event.delta.length + 1;
   }
 
+  /** Adds an event that is serialised already, in a line that stands for `chars` characters of JSON. */
+  addLine({ line, chars }: { line: string; chars: number }): void {
+    this.#seal();
+    this.#lines.push(line);
+    this.#chars += chars;
+  }
+
   /** Empties the batch and returns one line of JSON per event. */
   take(): string[] {
     this.#seal();

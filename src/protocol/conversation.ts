@@ -16,6 +16,8 @@ export class Conversation {
    */
   readonly removedOrMoved: Map<string, Role>;
   readonly subagents: Subagents;
+  /** Names the guard's settings, if all that clients see was guarded under the same. */
+  guardedUnder: string | undefined;
 
   // These three describe the latest run alone.
   #open = new OpenItems();
@@ -97,7 +99,8 @@ export class Conversation {
     }
     this.subagents.apply(event);
     this.#open.apply(event);
-    const before = this.shown.messages;
+    // Reading the messages would make an activity's next patch copy its content.
+    const before = event.type === EventType.ACTIVITY_DELTA ? [] : this.shown.messages;
     const count = before.length;
     this.shown.apply(event);
     if (event.type === EventType.MESSAGES_SNAPSHOT) {

@@ -1,6 +1,6 @@
 import type { JsonPatchOperation } from "@ag-ui/core";
 import jsonPatch from "fast-json-patch";
-import { isObject, member } from "../base/json.ts";
+import { isObject, type JsonObject, member, sameJsonText } from "../base/json.ts";
 
 /**
  * Applies a JSON Patch and leaves `document` as it was; undefined means that the patch does not apply.
@@ -42,7 +42,7 @@ function applyOperation(document: unknown, operation: JsonPatchOperation, own: W
   }
 }
 
-function keysOf(pointer: string): string[] {
+export function keysOf(pointer: string): string[] {
   return pointer.split("/").slice(1).map(jsonPatch.unescapePathComponent);
 }
 
@@ -64,4 +64,36 @@ function ownAlong(node: unknown, [key, ...rest]: string[], own: WeakSet<object>)
   return child !== undefined && Reflect.set(container, Array.isArray(container) ? Number(key) : key, child)
     ? container
     : undefined;
+}
+
+/**
+ * A patch that turns `from` into `to`, with the keys in the same order. It is short where `to` has only added to
+ * lists and changed fields, which is how a graph's state moves from one step to the next.
+ */
+export function patchBetween(from: unknown, to: unknown): JsonPatchOperation[] {
+  const patch: JsonPatchOperation[] = [];
+  const compare = (old: unknown, value: unknown, path: string): void => {
+    const below = (key: string | number): string => `${path}/${jsonPatch.escapePathComponent(String(key))}`;
+    if (old === value) return;
+    if (old === undefined) patch.push({ op: "add", path, value });
+    else if (Array.isArray(old) && Array.isArray(value) && old.length <= value.length) {
+      for (const [index, item] of value.entries())
+        if (old[index] !== item) compare(old[index], item, below(index));
+    } else if (isObject(old) && isObject(value) && keepsOrder(old, value)) {
+      for (const key of Object.keys(old))
+        if (!Object.hasOwn(value, key)) patch.push({ op: "remove", path: below(key) });
+      for (const [key, child] of Object.entries(value))
+        if (member(old, key) !== child) compare(member(old, key), child, below(key));
+    } else if (!sameJsonText(old, value)) patch.push({ op: "replace", path, value });
+  };
+  compare(from, to, "");
+  return patch;
+}
+
+/** Whether new keys come only after the old ones, and a patch may name them all. */
+function keepsOrder(old: JsonObject, value: JsonObject): boolean {
+  const keys = Object.keys(value);
+  const kept = Object.keys(old).filter((key) => Object.hasOwn(value, key));
+  const isBanned = (key: string): boolean => Object.hasOwn(old, key) || Object.hasOwn(value, key);
+  return !["__proto__", "constructor"].some(isBanned) && kept.every((key, index) => key === keys[index]);
 }

@@ -1,9 +1,11 @@
 import {
   type ActivityDeltaEvent,
+  type ActivityMessage,
   type ActivitySnapshotEvent,
   type AssistantMessage,
   type Event,
   EventType,
+  type JsonPatchOperation,
   type Message,
   type Metadata,
   mergeMetadata,
@@ -15,6 +17,7 @@ import {
 } from "@ag-ui/core";
 import { isObject } from "../base/json.ts";
 import { applyPatch } from "./patch.ts";
+import { PatchedDocument, type Preview } from "./patched-document.ts";
 import { foldSnapshot } from "./snapshots.ts";
 import { callsOf, resultPosition } from "./tool-results.ts";
 import { setUnknownFields, unknownFieldsOf } from "./unknown-fields.ts";
@@ -26,26 +29,56 @@ export interface CallInMessage {
 
 /**
  * Folds events into messages and state, as the official client does, but synchronously and in constant
- * time per delta. It changes its own messages in place, and never an event, a payload or the state.
+ * time per delta. It changes its own messages in place, and never an event, a payload or a state that it has given out.
  */
 export class Transcript {
   #messages: Message[] = [];
-  #state: unknown;
+  #state: PatchedDocument;
   readonly #messagesById = new Map<string, Message>();
   readonly #callsById = new Map<string, CallInMessage>();
   readonly #reopenedCalls = new Set<string>();
+  /** Activities whose content is being patched in place. */
+  readonly #patched = new Map<Message, PatchedDocument>();
 
   constructor(messages: readonly Message[] = [], state: unknown = {}) {
     this.#replaceAll(messages);
-    this.#state = state;
+    this.#state = new PatchedDocument(state);
   }
 
+  /** The content of the activities in it never changes afterwards, as with `state`. */
   get messages(): readonly Message[] {
+    if (this.#patched.size > 0) this.#patched.clear();
     return this.#messages;
   }
 
+  /** What it returns never changes, so the next patch copies what it touches. Do not read it for every event. */
   get state(): unknown {
-    return this.#state;
+    return this.#state.value;
+  }
+
+  get hasObjectState(): boolean {
+    return isObject(this.#state.changing);
+  }
+
+  /** What a plain patch would do to the state, in time that follows the patch. Undefined for any other. */
+  previewPatch(patch: readonly JsonPatchOperation[]): Preview | undefined {
+    return this.#state.preview(patch);
+  }
+
+  /** The same as `previewPatch`, for an activity's content. */
+  previewActivityPatch(id: string, patch: readonly JsonPatchOperation[]): Preview | undefined {
+    const activity = this.message(id);
+    return activity?.role === "activity"
+      ? this.#inPlace(activity, (content) => content.preview(patch))
+      : undefined;
+  }
+
+  /** An activity whose content never changes afterwards. A patch may change that of one from `message`. */
+  activity(id: string): ActivityMessage | undefined {
+    const activity = this.message(id);
+    if (activity?.role !== "activity") return undefined;
+    this.#patched.delete(activity);
+    return activity;
   }
 
   message(id: string): Message | undefined {
@@ -125,13 +158,11 @@ export class Transcript {
         break;
       }
       case EventType.STATE_SNAPSHOT:
-        this.#state = event.snapshot;
+        this.#state = new PatchedDocument(event.snapshot);
         break;
-      case EventType.STATE_DELTA: {
-        const patched = applyPatch(this.#state, event.delta);
-        if (patched !== undefined) this.#state = patched;
+      case EventType.STATE_DELTA:
+        this.#state.apply(event.delta);
         break;
-      }
       case EventType.MESSAGES_SNAPSHOT:
         this.#replaceAll(foldSnapshot(this.#messages, event));
         break;
@@ -199,6 +230,7 @@ export class Transcript {
       if (!replace) return;
       this.#replaceAll(this.#messages.map((message) => (message === existing ? activity : message)));
     } else if (replace) {
+      this.#patched.delete(existing);
       Object.assign(existing, { activityType, content });
       retag(existing, event);
     }
@@ -209,12 +241,23 @@ export class Transcript {
     const activity = this.message(event.messageId);
     if (activity?.role !== "activity") return;
     annotate(activity, event);
-    const content = applyPatch(activity.content, event.patch);
+    const isPatched = this.#inPlace(activity, (content) => content.applyPlain(event.patch));
+    if (!isPatched) this.#patched.delete(activity);
+    const content = isPatched ? activity.content : applyPatch(activity.content, event.patch);
     if (isObject(content)) Object.assign(activity, { activityType: event.activityType, content });
+  }
+
+  #inPlace<Result>(activity: ActivityMessage, work: (content: PatchedDocument) => Result): Result {
+    const content = this.#patched.get(activity) ?? new PatchedDocument(activity.content);
+    this.#patched.set(activity, content);
+    const result = work(content);
+    if (isObject(content.changing)) activity.content = content.changing;
+    return result;
   }
 
   #replaceAll(messages: readonly Message[]): void {
     this.#messages = [];
+    this.#patched.clear();
     this.#messagesById.clear();
     this.#callsById.clear();
     for (const message of messages) this.#append(copyMessage(message));
@@ -258,7 +301,8 @@ function annotate(target: { metadata?: Metadata } | undefined, event: Event): vo
   if (target && event.metadata) target.metadata = mergeMetadata(target.metadata, event.metadata);
 }
 
-function copyMessage(message: Message): Message {
+/** A copy that a transcript's changes to the message do not reach. It shares the texts. */
+export function copyMessage(message: Message): Message {
   if (message.role !== "assistant" || !message.toolCalls) return { ...message };
   return {
     ...message,

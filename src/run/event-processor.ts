@@ -1,11 +1,22 @@
-import { type Event, EventType, type RunFinishedEvent } from "@ag-ui/core";
+import {
+  type Event,
+  EventType,
+  type MessagesSnapshotEvent,
+  type RunFinishedEvent,
+  type StateSnapshotEvent,
+} from "@ag-ui/core";
 import type { Answer } from "../admission/approvals.ts";
+import { measureJson } from "../base/json.ts";
+import type { Steps } from "../base/steps.ts";
 import { Tally } from "../base/tally.ts";
 import { type Agent, declaredTools } from "../config/agent.ts";
-import { EventGuard } from "../guard/event-guard.ts";
+import { EventGuard, type Restated } from "../guard/event-guard.ts";
 import type { Filters } from "../guard/filters.ts";
+import { withoutHiddenKeys } from "../guard/state.ts";
+import { isDelta } from "../protocol/events.ts";
 import { withoutRecap } from "../protocol/history/recap.ts";
 import type { Ledger, Summary } from "../protocol/ledger.ts";
+import { patchBetween } from "../protocol/patch.ts";
 import { restate } from "../protocol/snapshots.ts";
 import { quotesHistory } from "../upstream/dialects/index.ts";
 import type { Repairs } from "../upstream/repairs.ts";
@@ -32,6 +43,7 @@ export class EventProcessor {
   readonly tools = new Set<string>();
   readonly gate: Gate;
   readonly #writer: ConversationWriter;
+  readonly #agent: Agent;
   readonly #repairs: Repairs;
   readonly #guard: EventGuard;
   readonly #accepted: ReadonlySet<string>;
@@ -44,6 +56,7 @@ export class EventProcessor {
   constructor({ writer, ledger, agent, filters, repairs, forbiddenTools, answers = [] }: EventProcessorParts) {
     const { conversation } = writer;
     this.#writer = writer;
+    this.#agent = agent;
     this.#repairs = repairs;
     this.#accepted = new Set(ledger.accepted);
     this.#mayEchoRecap = quotesHistory(agent);
@@ -71,6 +84,14 @@ export class EventProcessor {
     return [...this.#ids.names];
   }
 
+  /** Makes a later `take` of a large event quick. It changes no transcript. */
+  *prepare(received: Event): Steps {
+    yield* this.#guard.prepare(received);
+    if (received.type !== EventType.STATE_SNAPSHOT) return;
+    yield;
+    measureJson(received.snapshot);
+  }
+
   take(received: Event): void {
     this.counts.add(received.type);
     if (received.type === EventType.MESSAGES_SNAPSHOT) {
@@ -94,19 +115,50 @@ export class EventProcessor {
       this.#repairs.mend("bad_patch");
       return;
     }
+    try {
+      this.#foldAdmitted(event);
+    } catch (failure) {
+      // The agent's transcript may now be ahead of the clients', so the next snapshot must guard all of it.
+      if (!isDelta(event)) this.#writer.conversation.guardedUnder = undefined;
+      throw failure;
+    }
+  }
+
+  #foldAdmitted(event: Event): void {
     const answered = this.gate.newlyAnswered(event);
-    if (event.type === EventType.MESSAGES_SNAPSHOT) {
-      for (const step of restate(this.#writer.conversation.original.messages, event.messages))
-        this.#writer.remember(step);
-    } else this.#writer.remember(event);
+    const restated = event.type === EventType.MESSAGES_SNAPSHOT ? this.#rememberSnapshot(event) : undefined;
+    if (!restated)
+      this.#writer.remember(event.type === EventType.STATE_SNAPSHOT ? this.#asChange(event) : event);
     this.gate.check(answered);
-    if (event.type === EventType.MESSAGES_SNAPSHOT) this.gate.checkRestated();
-    for (const guarded of this.#guard.guard(event)) {
+    if (restated) this.gate.checkRestated();
+    for (const guarded of this.#guard.guard(event, restated)) {
       // A placeholder can be longer than what it hides.
       this.#shownSize.admit(guarded);
       this.#writer.show(guarded);
     }
     if (event.type === EventType.TOOL_CALL_START) alignResults(this.#writer);
+  }
+
+  /** The merger has given each message that is unchanged as the very object that the transcript holds. */
+  #rememberSnapshot({ messages }: MessagesSnapshotEvent): Restated {
+    const { original } = this.#writer.conversation;
+    const stored = original.messages;
+    const unchanged = new Set(
+      messages.flatMap((message) => (original.message(message.id) === message ? message.id : [])),
+    );
+    const changesNothing =
+      messages.length === stored.length && messages.every((message, index) => message === stored[index]);
+    if (!changesNothing) for (const step of restate(stored, messages)) this.#writer.remember(step);
+    return { unchanged, changesNothing };
+  }
+
+  /** Graph agents restate their hidden keys at each step, with the whole thread in them. Only the change is logged. */
+  #asChange(event: StateSnapshotEvent): Event {
+    if (withoutHiddenKeys(event.snapshot, this.#agent) === event.snapshot) return event;
+    const delta = patchBetween(this.#writer.conversation.original.state, event.snapshot);
+    return measureJson(delta).chars < measureJson(event.snapshot).chars
+      ? { type: EventType.STATE_DELTA, delta }
+      : event;
   }
 
   /** Shows what the guard was keeping until the run's end. */

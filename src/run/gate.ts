@@ -15,7 +15,7 @@ const PUT_OFF =
   "A PreToolUse hook deferred this call, but another call from the same response is already waiting.";
 
 function wasPutOff({ content }: Pick<ToolMessage, "content">): boolean {
-  const result = typeof content === "string" ? parseJson(content) : undefined;
+  const result = typeof content === "string" && content.includes(PUT_OFF) ? parseJson(content) : undefined;
   const text = member(result, "content");
   return member(result, "error") === true && typeof text === "string" && text.startsWith(PUT_OFF);
 }

@@ -2,12 +2,13 @@ import { type Event, EventType, type RunErrorEvent, type RunFinishedEvent } from
 import type { Answer } from "../admission/approvals.ts";
 import type { Auditor } from "../audit/auditor.ts";
 import { RunFailure } from "../base/errors.ts";
+import { piecesOf, STEP_CHARS } from "../base/steps.ts";
 import type { Agent } from "../config/agent.ts";
 import { MAX_FRAME_CHARS, overLimit } from "../config/limits.ts";
 import type { Filters } from "../guard/filters.ts";
 import { guardPayloads } from "../guard/payloads.ts";
 import { type RunLabel, runCancelled } from "../protocol/catch-up.ts";
-import type { TerminalEvent } from "../protocol/events.ts";
+import { isDelta, type TerminalEvent } from "../protocol/events.ts";
 import type { Ledger } from "../protocol/ledger.ts";
 import type { AnswerReader, CallEnd } from "../upstream/call.ts";
 import { Normaliser } from "../upstream/normaliser.ts";
@@ -35,6 +36,8 @@ export interface PipelineParts extends PipelineSettings {
   filters: Filters;
   /** Without it, the agent's files stay in its messages. */
   files?: FileStore | undefined;
+  /** Whether `feed` leaves large events for `work`, to be taken a step at a time. The events are the same either way. */
+  worksInSteps?: boolean;
 }
 
 /** What a pipeline takes from the request that started its run. A job stores it, for a replay. */
@@ -58,6 +61,7 @@ export class RunPipeline implements AnswerReader {
   readonly #dialogs: DialogCalls;
   readonly #normaliser: Normaliser;
   readonly #ids: InventedIds;
+  readonly #take: (event: Event) => void;
   #lastEventAt = 0;
 
   constructor(parts: PipelineParts) {
@@ -69,6 +73,7 @@ export class RunPipeline implements AnswerReader {
     this.#dialogs = new DialogCalls(parts.ledger.offeredTools, agent.limits);
     const files = parts.files && new AgentFiles(parts.files, agent, () => parts.writer.conversation);
     const take = (event: Event): void => this.#events.take(event);
+    this.#take = files ? (event) => files.take(event, take) : take;
     const settings = {
       fileIds: files && (() => files.ids),
       ...upstream,
@@ -81,8 +86,7 @@ export class RunPipeline implements AnswerReader {
     };
     this.#normaliser = new Normaliser(settings, this.#repairs, (event) => {
       const kept = this.#dialogs.strip(event);
-      if (kept && files) files.take(this.#withPublicIds(kept), take);
-      else if (kept) take(this.#withPublicIds(kept));
+      if (kept) this.#receive(this.#withPublicIds(kept));
     });
   }
 
@@ -97,7 +101,40 @@ export class RunPipeline implements AnswerReader {
   /** Takes the agent's next bytes. Throws if they end the run. */
   feed(bytes: Uint8Array, now: number): void {
     if (this.#normaliser.feed(bytes)) this.#lastEventAt = now;
-    if (this.#normaliser.hasFailed) throw this.#normaliser.error;
+    if (!this.#parts.worksInSteps) this.#normaliser.drain();
+    this.#requireNoFailure();
+  }
+
+  /** While this is true, call `work` and feed nothing. */
+  get hasWork(): boolean {
+    return this.#normaliser.backlog.hasWork;
+  }
+
+  /** Takes one short step. Throws if it ends the run. */
+  work(now: number): void {
+    this.#lastEventAt = now;
+    this.#normaliser.work();
+    this.#requireNoFailure();
+  }
+
+  #requireNoFailure(): void {
+    if (!this.hasWork && this.#normaliser.hasFailed) throw this.#normaliser.error;
+  }
+
+  /** A long delta is taken in pieces. Of any other large event, the guard reads the payload beforehand. */
+  #receive(event: Event): void {
+    const { backlog, frames } = this.#normaliser;
+    if (isDelta(event) && event.delta.length > STEP_CHARS && !event.metadata) {
+      for (const delta of piecesOf(event.delta)) {
+        backlog.run(() => this.#take({ ...event, delta }));
+        backlog.pause();
+      }
+    } else if (frames.isLatestLarge) {
+      backlog.defer(this.#events.prepare(event));
+      backlog.pause();
+      backlog.run(() => this.#take(event));
+      backlog.pause();
+    } else backlog.run(() => this.#take(event));
   }
 
   restartAtFrame(): void {
@@ -106,6 +143,11 @@ export class RunPipeline implements AnswerReader {
 
   get lastFrameId(): number | undefined {
     return this.#normaliser.frames.lastFrameId;
+  }
+
+  /** How much has come of a frame that is still arriving. */
+  get arrivingChars(): number {
+    return this.#normaliser.frames.arrivingChars;
   }
 
   get hasFinished(): boolean {
@@ -118,7 +160,7 @@ export class RunPipeline implements AnswerReader {
    */
   get finishDeadline(): number | undefined {
     const { finish, error, legacyInterrupts } = this.#normaliser;
-    if (!(finish || error) || this.#normaliser.isInsideFrame) return undefined;
+    if (!(finish || error) || this.#normaliser.isInsideFrame || this.hasWork) return undefined;
     const { writer, ledger, agent } = this.#parts;
     const isOver =
       error !== undefined ||
@@ -130,6 +172,8 @@ export class RunPipeline implements AnswerReader {
 
   /** Ends the run in the way that its call ended. With no call, the run needed no agent. */
   close(end: CallEnd | undefined, auditor: Auditor): Closing {
+    // A cancel or a time limit may come between two steps. What was still waiting then counts as not received.
+    this.#normaliser.backlog.clear();
     if (end?.cause === "failure") return this.#fail(end.failure, auditor);
     try {
       if (!end) return this.#complete({ type: EventType.RUN_FINISHED, ...this.#parts.upstream });

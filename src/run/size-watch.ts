@@ -1,8 +1,10 @@
-import { type Event, EventType, type JsonPatchOperation } from "@ag-ui/core";
-import { measureJson } from "../base/json.ts";
+import { type Event, EventType, type JsonPatchOperation, type MessagesSnapshotEvent } from "@ag-ui/core";
+import { measureJson, sameJsonText } from "../base/json.ts";
+import { jsonChars } from "../base/json-text.ts";
 import { type Limits, MAX_FRAME_CHARS, overLimit } from "../config/limits.ts";
 import { isDelta } from "../protocol/events.ts";
 import { applyPatch } from "../protocol/patch.ts";
+import type { Preview } from "../protocol/patched-document.ts";
 import { foldSnapshot } from "../protocol/snapshots.ts";
 import type { Transcript } from "../protocol/transcript.ts";
 
@@ -26,7 +28,12 @@ export class SizeWatch {
   /** False if the event is a patch that does not apply. */
   admit(event: Event): boolean {
     if (isDelta(event) && !event.metadata) return this.#grow(JSON.stringify(event.delta).length - 2);
-    const chars = JSON.stringify(event).length;
+    if (event.type === EventType.MESSAGES_SNAPSHOT) return this.#admitSnapshot(event);
+    // `measureJson` remembers a state's size, which is needed again below.
+    const chars =
+      event.type === EventType.STATE_SNAPSHOT
+        ? JSON.stringify({ ...event, snapshot: 0 }).length - 1 + measureJson(event.snapshot).chars
+        : JSON.stringify(event).length;
     if (chars > MAX_FRAME_CHARS) throw overLimit("An event from the agent", this.#limits, "eventChars");
     this.#checkNesting(event);
     switch (event.type) {
@@ -34,20 +41,21 @@ export class SizeWatch {
         this.#checkState(event.snapshot);
         return true;
       case EventType.STATE_DELTA:
-        return this.#patched(this.#transcript.state, event.delta) !== undefined;
+        return (
+          this.#surelyFits(event.delta, () => this.#transcript.previewPatch(event.delta)) !== undefined ||
+          this.#patched(this.#transcript.state, event.delta) !== undefined
+        );
       case EventType.ACTIVITY_SNAPSHOT:
         return this.#grow(chars - this.#activityChars(event.messageId, event.replace));
       case EventType.ACTIVITY_DELTA: {
-        const activity = this.#transcript.message(event.messageId);
-        const content = activity?.role === "activity" ? activity.content : undefined;
+        const { messageId, patch } = event;
+        const preview = this.#surelyFits(patch, () => this.#transcript.previewActivityPatch(messageId, patch));
+        if (preview) return this.#grow(chars + preview.growth);
+        const content = this.#transcript.activity(messageId)?.content;
         const patched = content && this.#patched(content, event.patch);
         if (typeof patched !== "object" || patched === null || Array.isArray(patched)) return false;
         return this.#grow(chars + measureJson(patched).chars - measureJson(content).chars);
       }
-      case EventType.MESSAGES_SNAPSHOT:
-        this.#chars = JSON.stringify(foldSnapshot(this.#transcript.messages, event)).length;
-        if (this.#chars > this.#limits.transcriptChars) throw this.#full();
-        return true;
       case EventType.TEXT_MESSAGE_END:
       case EventType.REASONING_MESSAGE_END:
       case EventType.TOOL_CALL_END:
@@ -58,6 +66,31 @@ export class SizeWatch {
         if (event.type === EventType.TOOL_CALL_START) return this.#grow(2 * chars);
         return "messageId" in event || "toolCallId" in event || "entityId" in event ? this.#grow(chars) : true;
     }
+  }
+
+  /** Only what it changes is measured, unless the thread is near its limit. */
+  #admitSnapshot(event: MessagesSnapshotEvent): true {
+    const seen = new Set<string>();
+    const changed = event.messages.filter(
+      (message) =>
+        seen.size === seen.add(message.id).size || !sameJsonText(this.#transcript.message(message.id), message),
+    );
+    this.#chars += jsonChars({ ...event, messages: changed }, 2);
+    if (this.#chars <= this.#limits.transcriptChars) return true;
+    if (jsonChars(event, 2) > MAX_FRAME_CHARS)
+      throw overLimit("An event from the agent", this.#limits, "eventChars");
+    this.#chars = jsonChars(foldSnapshot(this.#transcript.messages, event));
+    if (this.#chars > this.#limits.transcriptChars) throw this.#full();
+    return true;
+  }
+
+  /** The preview of a plain patch that is within the limits. Any other must be measured in full. */
+  #surelyFits(patch: JsonPatchOperation[], makePreview: () => Preview | undefined): Preview | undefined {
+    const { patchOperations, stateChars, jsonDepth } = this.#limits;
+    const preview = patch.length <= patchOperations ? makePreview() : undefined;
+    return preview && preview.chars <= stateChars && preview.depth + ENVELOPE_DEPTH <= jsonDepth
+      ? preview
+      : undefined;
   }
 
   /**
@@ -74,8 +107,8 @@ export class SizeWatch {
   }
 
   #activityChars(id: string, replace = true): number {
-    const activity = this.#transcript.message(id);
-    return replace && activity?.role === "activity" ? measureJson(activity.content).chars : 0;
+    const activity = this.#transcript.activity(id);
+    return replace && activity ? measureJson(activity.content).chars : 0;
   }
 
   #patched(document: unknown, patch: JsonPatchOperation[]): unknown {
@@ -100,7 +133,7 @@ export class SizeWatch {
 
   #grow(chars: number): true {
     const { transcriptChars } = this.#limits;
-    if (this.#chars + chars > transcriptChars) this.#chars = JSON.stringify(this.#transcript.messages).length;
+    if (this.#chars + chars > transcriptChars) this.#chars = jsonChars(this.#transcript.messages);
     if (this.#chars + chars > transcriptChars) throw this.#full();
     this.#chars += chars;
     return true;

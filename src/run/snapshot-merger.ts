@@ -78,6 +78,11 @@ export class SnapshotMerger {
       snapshot,
     );
     this.summary = summary ?? this.summary;
-    return { ...snapshot, messages: [...messages] };
+    // What is unchanged stays the stored object, so that its text is in memory once and later steps can tell at a glance.
+    const settled = messages.map((message) => {
+      const stored = original.message(message.id);
+      return stored && jsonEqual(stored, message) ? stored : message;
+    });
+    return { ...snapshot, messages: settled };
   }
 }

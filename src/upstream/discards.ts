@@ -3,6 +3,7 @@ import { isObject, measureJson, member } from "../base/json.ts";
 import type { Agent } from "../config/agent.ts";
 import { LARGE_FILE_CHARS } from "../protocol/files.ts";
 import { applyPatch } from "../protocol/patch.ts";
+import type { Transcript } from "../protocol/transcript.ts";
 import { SKIMMED, type SkimRules } from "./skimmer.ts";
 
 /** Short values are left for the decoder, which must tell a null, or another dialect's event name, from raw data. */
@@ -35,7 +36,7 @@ function hidesMessages(agent: Agent): boolean {
 /** A state event without the hidden `messages` key, if that does not fit. Otherwise the same event. */
 export function withoutOversizedMessages(
   event: Event,
-  state: unknown,
+  transcript: Transcript,
   agent: Agent,
   stateChars: number,
 ): Event {
@@ -51,6 +52,9 @@ export function withoutOversizedMessages(
   if (others.length === event.delta.length) return event;
   // Copies can double the state with each step. The size check bounds them, so they are left to it.
   if (event.delta.some(({ op }) => op === "copy")) return event;
+  const preview = transcript.previewPatch(event.delta);
+  if (preview && preview.chars <= stateChars) return event;
+  const { state } = transcript;
   const patched = applyPatch(state, event.delta);
   const hasMessages = member(state, "messages") !== undefined;
   if (patched === undefined ? hasMessages : measureJson(patched).chars <= stateChars) return event;

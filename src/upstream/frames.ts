@@ -3,8 +3,10 @@ import { createParser, type EventSourceParser } from "eventsource-parser";
 import { RunFailure } from "../base/errors.ts";
 import { member, parseJson } from "../base/json.ts";
 import { brokenJsonBound } from "../base/json-bounds.ts";
+import { STEP_CHARS } from "../base/steps.ts";
 import { type Limits, overLimit } from "../config/limits.ts";
 import { BROKEN_EVENT } from "../protocol/assertion.ts";
+import type { Backlog } from "./backlog.ts";
 import { invalidUpstream, type Repairs } from "./repairs.ts";
 import { type EchoedFiles, Skimmer, type SkimRules } from "./skimmer.ts";
 
@@ -16,6 +18,7 @@ const encoder = new TextEncoder();
 
 export interface FrameSettings {
   limits: Limits;
+  backlog: Backlog;
   skimRules: SkimRules;
   /** The size of the thread, which a MESSAGES_SNAPSHOT may repeat on top of `eventChars`. */
   threadChars(): number;
@@ -25,6 +28,9 @@ export interface FrameSettings {
 
 /** Cuts an agent's bytes into SSE frames and parses each as JSON, within the run's limits. */
 export class FrameReader {
+  /** Whether the frame that was parsed last takes more than a step to guard. */
+  isLatestLarge = false;
+  readonly #backlog: Backlog;
   readonly #limits: Limits;
   readonly #repairs: Repairs;
   readonly #onValue: (value: unknown, chars: number) => void;
@@ -48,6 +54,7 @@ export class FrameReader {
 
   constructor(settings: FrameSettings, repairs: Repairs, onValue: (value: unknown, chars: number) => void) {
     const { limits } = settings;
+    this.#backlog = settings.backlog;
     this.#threadChars = settings.threadChars;
     this.#skimRules = settings.skimRules;
     this.#files = settings.fileIds && { ids: settings.fileIds, room: limits.eventChars };
@@ -66,7 +73,8 @@ export class FrameReader {
         this.#lastId = id;
         if (event === BROKEN_EVENT)
           throw new RunFailure("upstream_truncated", "The agent's answer broke off before the run finished.");
-        this.#readFrame(data);
+        if (data.length > STEP_CHARS) this.#backlog.pause();
+        this.#backlog.run(() => this.#readFrame(data));
       },
       onError: (error) => {
         if (error.type === "max-buffer-size-exceeded")
@@ -77,6 +85,10 @@ export class FrameReader {
 
   get isInsideFrame(): boolean {
     return this.#lineStart !== "" && this.#lineStart !== ":";
+  }
+
+  get arrivingChars(): number {
+    return this.#skimmer.frameChars;
   }
 
   /** 0 before the first frame, and undefined if the agent did not number its latest. */
@@ -103,7 +115,9 @@ export class FrameReader {
     if (this.#bytes > this.#limits.runBytes) throw overLimit("The agent's answer", this.#limits, "runBytes");
     if (text.includes("\r") || (first && text.startsWith("\uFEFF"))) this.#mendFraming();
     this.#parser.feed(text);
-    this.#checkSize(this.#skimmer.frameChars - LINE_ROOM, this.#skimmer.hasMessages);
+    // Its room depends on the thread, which the frames in the backlog have yet to change.
+    if (!this.#backlog.hasWork)
+      this.#checkSize(this.#skimmer.frameChars - LINE_ROOM, this.#skimmer.hasMessages);
     const lines = this.#lineStart + text;
     this.#lineStart = lines.charAt(Math.max(lines.lastIndexOf("\n"), lines.lastIndexOf("\r")) + 1);
     return /(?:^|[\r\n])[^:\r\n]/.test(lines);
@@ -132,7 +146,10 @@ export class FrameReader {
     if (member(value, "type") !== EventType.MESSAGES_SNAPSHOT) this.#checkSize(data.length, false);
     if (value !== undefined) {
       if (this.#closing) this.#mendFraming();
-      this.#onValue(value, data.length);
+      const chars = data.length;
+      this.isLatestLarge = chars > STEP_CHARS;
+      if (this.isLatestLarge) this.#backlog.pause();
+      this.#backlog.run(() => this.#onValue(value, chars));
     } else if (data.trim() === "[DONE]") this.#mendFraming();
     else if (data.trim() !== "") {
       throw this.#closing

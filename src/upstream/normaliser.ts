@@ -1,12 +1,14 @@
 import { transformChunks, verifyEvents } from "@ag-ui/client";
 import { type Event, EventType, type RunErrorEvent, type RunFinishedEvent, type TokenUsage } from "@ag-ui/core";
 import { member } from "../base/json.ts";
+import { jsonChars } from "../base/json-text.ts";
 import type { Agent } from "../config/agent.ts";
 import { type Limits, overLimit } from "../config/limits.ts";
 import { isDelta, statusAfter } from "../protocol/events.ts";
 import type { LegacyInterrupt } from "../protocol/ledger.ts";
 import { itemEdge, OpenItems } from "../protocol/open-items.ts";
 import { type Transcript, tagOf } from "../protocol/transcript.ts";
+import { Backlog } from "./backlog.ts";
 import type { DecodeSettings } from "./decode.ts";
 import { type CheckedDelta, fastPathDelta } from "./delta-fast-path.ts";
 import type { Learned, Translator } from "./dialects/dialect.ts";
@@ -47,6 +49,8 @@ export class Normaliser {
   received = 0;
 
   readonly frames: FrameReader;
+  /** What `feed` has left for `work`. */
+  readonly backlog = new Backlog();
 
   readonly #settings: NormaliserSettings;
   readonly #limits: Limits;
@@ -77,14 +81,20 @@ export class Normaliser {
     this.#translator = dialect.translator(settings, repairs);
     this.#lateArguments = new LateArguments(repairs, settings.runsInApp);
     this.#replays = new Replays(settings, agent.strict, limits.eventChars, {
-      onValue: (value) => this.#read(value),
-      onRequestedRun: () => this.#forgetEarlierRuns(),
+      onValue: (value) => this.backlog.run(() => this.#read(value)),
+      onRequestedRun: () => this.backlog.run(() => this.#forgetEarlierRuns()),
     });
-    const threadChars = (): number => JSON.stringify(settings.transcript().messages).length;
+    const threadChars = (): number => jsonChars(settings.transcript().messages);
     const { fileIds } = settings;
     this.#stateRoom = roomForStateMessages(agent, Boolean(fileIds?.().length));
     this.frames = new FrameReader(
-      { limits, skimRules: dialect.skimRules(agent, this.#stateRoom), threadChars, fileIds },
+      {
+        limits,
+        backlog: this.backlog,
+        skimRules: dialect.skimRules(agent, this.#stateRoom),
+        threadChars,
+        fileIds,
+      },
       repairs,
       (value, chars) => this.#takeFrame(value, chars),
     );
@@ -112,19 +122,42 @@ export class Normaliser {
   /** Returns whether the bytes held anything but heartbeats. */
   feed(bytes: Uint8Array): boolean {
     const wasOver = this.learned.endedByInterrupt;
-    try {
-      return this.frames.feed(bytes) && !wasOver;
-    } finally {
-      // What came before a bad frame still counts.
-      this.#replays.pause();
-    }
+    let hadData = false;
+    this.#inOrder(() => {
+      hadData = this.frames.feed(bytes);
+      this.backlog.run(() => this.#replays.pause());
+    });
+    return hadData && !wasOver;
+  }
+
+  /** Takes the next step of what is in the backlog. */
+  work(): void {
+    this.#inOrder(() => this.backlog.work());
   }
 
   end(): void {
     try {
-      this.frames.end();
+      this.#inOrder(() => this.frames.end());
+      this.drain();
     } finally {
       this.#replays.flush();
+      this.drain();
+    }
+  }
+
+  drain(): void {
+    while (this.backlog.hasWork) this.work();
+  }
+
+  /** What came before a bad frame still counts, so a failure waits behind it. */
+  #inOrder(read: () => void): void {
+    try {
+      read();
+    } catch (failure) {
+      this.backlog.run(() => this.#replays.pause());
+      this.backlog.run(() => {
+        throw failure;
+      });
     }
   }
 
@@ -138,6 +171,7 @@ export class Normaliser {
     )) {
       this.#pass(closer);
     }
+    this.drain();
   }
 
   #takeFrame(value: unknown, chars: number): void {
@@ -146,7 +180,9 @@ export class Normaliser {
     if (!this.#isRepeatable) return;
     // What otherwise happens at the end of a chunk.
     this.#replays.pause();
-    if (this.hasFailed) throw this.error;
+    this.backlog.run(() => {
+      if (this.hasFailed) throw this.error;
+    });
   }
 
   #forgetEarlierRuns(): void {
@@ -212,7 +248,7 @@ export class Normaliser {
   #fitState(event: Event): Event {
     const fitted = withoutOversizedMessages(
       event,
-      this.#settings.transcript().state,
+      this.#settings.transcript(),
       this.#settings.agent,
       this.#stateRoom,
     );

@@ -51,7 +51,7 @@ async function turn(relay, thread, ending) {
   const reply = message(crypto.randomUUID(), tokens(100));
   const messages = ending([...thread.messages, ...new Answer(reply).messages]);
   const answer = new Answer(messages ? [...reply, { type: "MESSAGES_SNAPSHOT", messages }] : reply);
-  let sample;
+  let sample = {};
   const { latestThreadBytes } = await metered(relay, async () => {
     sample = await timed(relay, () => thread.run(answer));
   });
@@ -72,7 +72,8 @@ export async function snapshot(subjects) {
   const samples = await inTurn(cases, ROUNDS, ({ thread, ending }) => turn(relay, thread, ending));
   for (const { name, thread } of cases) {
     const { messages } = await getJson(thread.url, thread.headers);
-    if (JSON.stringify(messages) !== JSON.stringify(thread.messages)) throw new Error(`${name}: the thread differs.`);
+    if (JSON.stringify(messages) !== JSON.stringify(thread.messages))
+      throw new Error(`${name}: the thread differs.`);
   }
   const kilobytes = (bytes) => `${number(bytes / 1000)} kB`;
   const mostStored = (turns) => Math.max(...column(turns, "bytes"));
@@ -106,17 +107,19 @@ async function patchRun(relay, width) {
   await thread.ask(new Answer([{ type: "STATE_SNAPSHOT", snapshot: rows }]));
   const changes = Array.from({ length: PATCHES }, (_, key) => [`row${key}`, `Paid ${key}`]);
   const answer = new Answer(
-    changes.map(([key, value]) => ({ type: "STATE_DELTA", delta: [{ op: "replace", path: `/${key}`, value }] })),
+    changes.map(([key, value]) => ({
+      type: "STATE_DELTA",
+      delta: [{ op: "replace", path: `/${key}`, value }],
+    })),
   );
   const opened = Promise.withResolvers();
   answer.after = opened.promise;
   thread.addQuestion();
-  let reading;
-  const opening = await timed(relay, async () => {
-    const { response } = await thread.post(answer);
-    reading = read(response);
-    await Promise.all([once(response, "data"), answer.asked]);
-  });
+  const start = performance.now();
+  const { response } = await thread.post(answer);
+  const reading = read(response);
+  await Promise.all([once(response, "data"), answer.asked]);
+  const openingMs = performance.now() - start;
   const sample = await timed(relay, () => {
     opened.resolve();
     return reading;
@@ -124,7 +127,7 @@ async function patchRun(relay, width) {
   const { state } = await getJson(thread.url, thread.headers);
   if (JSON.stringify(state) !== JSON.stringify({ ...rows, ...Object.fromEntries(changes) }))
     throw new Error("The patched state differs.");
-  return { ...sample, openingMs: opening.ms };
+  return { ...sample, openingMs };
 }
 
 export async function patches(subjects) {
@@ -139,5 +142,7 @@ export async function patches(subjects) {
     ]),
   );
   const times = ratio(samples[1], samples[0]);
-  return [verdict("Patches, at ten times the width", `${MOST_TIMES}×`, `${number(times)}×`, times <= MOST_TIMES)];
+  return [
+    verdict("Patches, at ten times the width", `${MOST_TIMES}×`, `${number(times)}×`, times <= MOST_TIMES),
+  ];
 }

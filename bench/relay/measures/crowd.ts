@@ -36,7 +36,9 @@ async function takeTurn(tally, thread, perSecond) {
   thread.addQuestion();
   const reply = message(crypto.randomUUID(), tokens(50));
   const messages = [...thread.messages, ...new Answer(reply).messages];
-  await patiently(tally, () => thread.run(new Answer([...reply, { type: "MESSAGES_SNAPSHOT", messages }], perSecond)));
+  await patiently(tally, () =>
+    thread.run(new Answer([...reply, { type: "MESSAGES_SNAPSHOT", messages }], perSecond)),
+  );
   const { bytes } = await read(await patiently(tally, () => thread.events()));
   if (bytes < 2e6) throw new Error(`A catch-up had only ${bytes} characters.`);
   tally.finished++;

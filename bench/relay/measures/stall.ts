@@ -68,5 +68,7 @@ export async function stall(subjects) {
     rows.map(({ name, ms, cpuMs }) => [name, spread(ms), spread(cpuMs)]),
   );
   const worst = Math.max(...rows.filter(({ name }) => name.startsWith("A result")).map(({ ms }) => median(ms)));
-  return [verdict("Stall while a 4 MB result is guarded", `${MOST_MS} ms`, `${number(worst)} ms`, worst < MOST_MS)];
+  return [
+    verdict("Stall while a 4 MB result is guarded", `${MOST_MS} ms`, `${number(worst)} ms`, worst < MOST_MS),
+  ];
 }

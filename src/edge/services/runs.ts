@@ -3,6 +3,7 @@ import type { StoredRuns, ThreadAction } from "../../../durable-objects/contract
 import { sentUiProps } from "../../admission/generative-ui.ts";
 import { legacyAnswer } from "../../admission/resume.ts";
 import { RelayError } from "../../base/errors.ts";
+import { encodePieces, writeJson } from "../../base/json-text.ts";
 import type { RunPage, RunState } from "../../wire/runs.ts";
 import { type Paging, pageSize, pageToken, parsePageToken } from "./paging.ts";
 import { askThread, type Session, type ThreadRef } from "./session.ts";
@@ -18,7 +19,8 @@ export function submitRun(
 ): Promise<Response> {
   refuseOperatorsAnswers(session, input);
   const thread = { agent, threadId: input.threadId };
-  return askThread(session, thread, { action: "run", ...options }, JSON.stringify(input));
+  const body = encodePieces((write) => writeJson(input, 2, write));
+  return askThread(session, thread, { action: "run", ...options }, body);
 }
 
 /** The thread refuses an operator's yes too, but one that a deploy has left on older code knows of no operators. */

@@ -57,7 +57,7 @@ export async function askThread(
   session: Session,
   thread: ThreadRef,
   action: ThreadAction,
-  body?: string | ReadableStream,
+  body?: string | Uint8Array | ReadableStream,
 ): Promise<Response> {
   const { runtime, caller, origin } = session;
   const response = await sendCommand(

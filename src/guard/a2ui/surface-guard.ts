@@ -2,7 +2,7 @@ import type { Message } from "@ag-ui/core";
 import type { JsonObject } from "../../base/json.ts";
 import { brokenJsonBound } from "../../base/json-bounds.ts";
 import {
-  deliveredOperations,
+  carriersOf,
   NOTICES,
   OPERATIONS_KEY,
   openResult,
@@ -12,6 +12,7 @@ import {
 } from "../../protocol/a2ui/carriers.ts";
 import { JSON_BOUNDS, type Operation, readRenderCall } from "../../protocol/a2ui/operations.ts";
 import { orRefusal, type RefusalReason, refuse, SurfaceRefusal } from "../../protocol/a2ui/refusal.ts";
+import { DeliveredSurfaces } from "./delivered.ts";
 import { type Identity, withIdentity } from "./identity.ts";
 import type { SurfacePolicy } from "./string-rules.ts";
 import { ThreadSurfaces } from "./thread-surfaces.ts";
@@ -27,6 +28,7 @@ export class SurfaceGuard {
   readonly #options: SurfaceGuardOptions;
   readonly #shownMessages: readonly Message[];
   readonly #reported = new Set<string>();
+  #delivered: DeliveredSurfaces | undefined;
   #surfaces: ThreadSurfaces | undefined;
 
   constructor(options: SurfaceGuardOptions, shownMessages: readonly Message[]) {
@@ -72,10 +74,22 @@ export class SurfaceGuard {
     });
   }
 
+  /** Whether a message may draw on a surface that the run has drawn on too. */
+  sharesSurface(message: Message): boolean {
+    const delivered = this.#delivered;
+    if (!delivered) return false;
+    return carriersOf(message, this.#options.settings.renderTools).some((carrier) =>
+      delivered.mayBeNamed(carrier),
+    );
+  }
+
   #admit(text: string, read: () => Operation[]): void {
     const { limits, renderTools } = this.#options.settings;
     if (text.length > limits.messageChars) refuse("too_large", "messageChars");
-    this.#surfaces ??= new ThreadSurfaces(this.#options, deliveredOperations(this.#shownMessages, renderTools));
+    this.#delivered ??= new DeliveredSurfaces(
+      this.#shownMessages.flatMap((message) => carriersOf(message, renderTools)),
+    );
+    this.#surfaces ??= new ThreadSurfaces(this.#options, this.#delivered);
     this.#surfaces.admit(read(), text.length);
   }
 

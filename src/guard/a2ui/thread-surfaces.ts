@@ -1,6 +1,7 @@
 import type { Operation } from "../../protocol/a2ui/operations.ts";
 import { orRefusal, refuse, SurfaceRefusal } from "../../protocol/a2ui/refusal.ts";
 import { Budget } from "./budget.ts";
+import { bySurface, type DeliveredSurfaces } from "./delivered.ts";
 import type { SurfacePolicy } from "./string-rules.ts";
 import { SurfaceHistory } from "./surface-history.ts";
 import { SurfaceMirror } from "./surface-mirror.ts";
@@ -24,19 +25,17 @@ interface Mirrored {
 export class ThreadSurfaces {
   readonly #policy: SurfacePolicy;
   readonly #budget: Budget;
+  readonly #delivered: DeliveredSurfaces;
   readonly #mirrors = new Map<string, Mirrored>();
   /** Of the surfaces that the run has at most restated. Their mirrors can be dropped, and made again. */
   readonly #histories = new Map<string, SurfaceHistory>();
   /** Surfaces that clients hold but the policy of today refuses: without a mirror, no update can be judged. */
   readonly #frozen = new Map<string, SurfaceRefusal>();
 
-  constructor(policy: SurfacePolicy, delivered: readonly Operation[][]) {
+  constructor(policy: SurfacePolicy, delivered: DeliveredSurfaces) {
     this.#policy = policy;
     this.#budget = new Budget(policy.settings.limits);
-    const messages = delivered.flatMap((operations) => [...bySurface(operations)]);
-    for (const [id, own] of Map.groupBy(messages, ([surfaceId]) => surfaceId)) {
-      this.#histories.set(id, new SurfaceHistory(own.map(([, operations]) => operations)));
-    }
+    this.#delivered = delivered;
   }
 
   /** Takes in one message's operations, or throws a `SurfaceRefusal`. */
@@ -44,6 +43,10 @@ export class ThreadSurfaces {
     const components = operations.reduce((sum, operation) => sum + (operation.components?.length ?? 0), 0);
     if (components > this.#policy.settings.limits.components) refuse("too_large", "components");
     const surfaces = bySurface(operations);
+    for (const id of surfaces.keys()) {
+      const earlier = this.#delivered.take(id);
+      if (earlier.length > 0) this.#histories.set(id, new SurfaceHistory(earlier));
+    }
     const outcome = orRefusal(() => this.#judge(surfaces, chars));
     if (outcome instanceof SurfaceRefusal) {
       if (outcome.limit !== "mirrorEntries" || !this.#makeRoom(surfaces)) throw outcome;
@@ -113,12 +116,6 @@ export class ThreadSurfaces {
       budget.assign(mirrored, "entries", mirrored.entries + before - budget.entriesLeft);
     }
   }
-}
-
-/** Deletions are left out, since a client may ignore them. */
-function bySurface(operations: readonly Operation[]): Map<string, Operation[]> {
-  const changes = operations.filter(({ kind }) => kind !== "delete");
-  return Map.groupBy(changes, ({ surfaceId }) => surfaceId);
 }
 
 /** Refuses updates to a surface that was never delivered, as after a refused creation. */

@@ -1,3 +1,4 @@
+import { complete, type Steps, streamInSteps } from "../../base/steps.ts";
 import type { UrlPolicy } from "../url-policy.ts";
 import { ESCAPED_ANGLE } from "./autolinks.ts";
 import { CONSTRUCT_START, readConstruct } from "./constructs.ts";
@@ -111,9 +112,12 @@ export class MarkdownGuard {
 }
 
 export function guardMarkdown(text: string, options: MarkdownOptions): string {
+  return complete(guardMarkdownInSteps(text, options));
+}
+
+export function* guardMarkdownInSteps(text: string, options: MarkdownOptions): Steps<string> {
   if (text.length < options.heldChars && !OF_INTEREST.test(text)) return text;
-  const guard = new MarkdownGuard(options);
-  return guard.push(text) + guard.finish();
+  return yield* streamInSteps(new MarkdownGuard(options), text);
 }
 
 function lengthBefore(stop: RegExp, text: string): number {

@@ -1,7 +1,13 @@
 import { parseJson } from "../../base/json.ts";
 import { brokenJsonBound, closingQuote } from "../../base/json-bounds.ts";
+import { complete, STEP_CHARS, type Steps } from "../../base/steps.ts";
 import { placeholder } from "../../protocol/placeholder.ts";
-import { guardMarkdown, MarkdownGuard, type MarkdownOptions } from "../markdown/markdown-guard.ts";
+import {
+  guardMarkdown,
+  guardMarkdownInSteps,
+  MarkdownGuard,
+  type MarkdownOptions,
+} from "../markdown/markdown-guard.ts";
 import type { UrlPolicy } from "../url-policy.ts";
 import { MARKUP_TAGS } from "./allowlist.ts";
 import { looksLikeMarkup, markupText, type SanitiseOptions, sanitiseMarkup } from "./sanitise.ts";
@@ -44,19 +50,28 @@ export class MarkupGuard {
     return guardMarkdown(text, this.#markdown);
   }
 
+  markdownInSteps(text: string): Steps<string> {
+    return guardMarkdownInSteps(text, this.#markdown);
+  }
+
   html(text: string): string {
     const { plainText, maxChars, redact } = this.#options;
     return plainText ? this.markdown(redact(markupText(text, maxChars))) : sanitiseMarkup(text, this.#options);
   }
 
   /** For text of no declared type: JSON is guarded string by string and stays JSON. */
-  any(text: string, level = 0): string {
+  any(text: string): string {
+    return complete(this.anyInSteps(text));
+  }
+
+  *anyInSteps(text: string, level = 0): Steps<string> {
     if (!MAY_RENDER.test(text)) return text;
-    if (level < STRING_NESTING && isJson(text)) return mapStrings(text, (value) => this.any(value, level + 1));
+    if (level < STRING_NESTING && isJson(text))
+      return yield* mapStrings(text, (value) => this.anyInSteps(value, level + 1));
     if (looksLikeMarkup(text)) return this.html(text);
     if (!isScriptUrl(text))
       return couldHarm(text, this.#options.urls)
-        ? guardMarkdown(text, { ...this.#markdown, medium: "data" })
+        ? yield* guardMarkdownInSteps(text, { ...this.#markdown, medium: "data" })
         : text;
     this.#options.onRemoval("link");
     return placeholder("link");
@@ -89,23 +104,24 @@ function couldHarm(text: string, { links }: UrlPolicy): boolean {
 }
 
 /** Every byte that `change` leaves alone stays as it was, large numbers included. */
-function mapStrings(json: string, change: (value: string) => string): string {
-  return mapLiterals(json, (literal) => {
-    if (!MAY_RENDER.test(literal)) return literal;
-    const value = String(parseJson(literal));
-    const changed = change(value);
-    return changed === value ? literal : JSON.stringify(changed);
-  });
-}
-
-function mapLiterals(json: string, change: (literal: string) => string): string {
+function* mapStrings(json: string, change: (value: string) => Steps<string>): Steps<string> {
   let output = "";
-  let position = 0;
-  for (let opening = json.indexOf('"'); opening !== -1; opening = json.indexOf('"', position)) {
-    const end = closingQuote(json, opening) + 1;
+  let copied = 0;
+  let pausedAt = 0;
+  for (let opening = json.indexOf('"'), end = 0; opening !== -1; opening = json.indexOf('"', end)) {
+    end = closingQuote(json, opening) + 1;
     if (end > json.length) break;
-    output += json.slice(position, opening) + change(json.slice(opening, end));
-    position = end;
+    if (end - pausedAt > STEP_CHARS) {
+      pausedAt = end;
+      yield;
+    }
+    const literal = json.slice(opening, end);
+    if (!MAY_RENDER.test(literal)) continue;
+    const value = String(parseJson(literal));
+    const changed = yield* change(value);
+    if (changed === value) continue;
+    output += json.slice(copied, opening) + JSON.stringify(changed);
+    copied = end;
   }
-  return output + json.slice(position);
+  return output + json.slice(copied);
 }

@@ -1,5 +1,5 @@
 import type { Message } from "@ag-ui/core";
-import { isObject, type JsonObject, parseJson } from "../../base/json.ts";
+import { isObject, type JsonObject, member, parseJson } from "../../base/json.ts";
 import { brokenJsonBound } from "../../base/json-bounds.ts";
 import { callsOf } from "../tool-results.ts";
 import { JSON_BOUNDS, type Operation, readOperation, readRenderCall } from "./operations.ts";
@@ -57,20 +57,23 @@ function unescapeAscii(text: string): string {
   );
 }
 
-/** The operations of each carrier in a transcript, oldest first. */
-export function deliveredOperations(
-  messages: readonly Message[],
-  renderTools: readonly string[],
-): Operation[][] {
-  return messages
-    .flatMap((message) => readersOf(message, renderTools))
-    .map(orRefusal)
-    .flatMap((operations) => (operations instanceof SurfaceRefusal || !operations.length ? [] : [operations]));
+/** A place in a message that holds operations. */
+export interface Carrier {
+  /** False if it surely says nothing of this surface. That is far quicker to tell than to read it. */
+  mayName(surfaceId: string): boolean;
+  /** None if they are not valid. */
+  read(): Operation[];
 }
 
-function readersOf(message: Message, renderTools: readonly string[]): (() => Operation[])[] {
+/** As the message is now. Later changes to it do not reach them. */
+export function carriersOf(message: Message, renderTools: readonly string[]): Carrier[] {
   if (message.role === "activity") {
-    return [() => readOperations(message.content, operationKeys(message.activityType, message.content))];
+    const { content } = message;
+    const keys = operationKeys(message.activityType, content);
+    const mayName = (id: string): boolean => keys.some((key) => namesSurface(content[key], id));
+    return keys.length > 0
+      ? [{ mayName, read: () => validOperations(() => readOperations(content, keys)) }]
+      : [];
   }
   if (message.role === "tool") {
     const { content } = message;
@@ -78,13 +81,37 @@ function readersOf(message: Message, renderTools: readonly string[]): (() => Ope
       typeof content === "string"
         ? [content]
         : content.flatMap((part) => (part.type === "text" ? part.text : []));
-    return texts.map((text) => () => {
-      const opened = openResult(text);
-      return opened ? readOperations(opened.holder, [OPERATIONS_KEY]) : [];
-    });
+    return texts.filter(namesOperations).map((text) =>
+      textCarrier(text, () => {
+        const opened = openResult(text);
+        return opened ? readOperations(opened.holder, [OPERATIONS_KEY]) : [];
+      }),
+    );
   }
   return callsOf(message)
     .map((call) => call.function)
     .filter((call) => renderTools.includes(call.name) && call.arguments !== NOTICES.renderCall)
-    .map((call) => () => readRenderCall(parseBounded(call.arguments)));
+    .map(({ arguments: text }) => textCarrier(text, () => readRenderCall(parseBounded(text))));
+}
+
+function namesSurface(operations: unknown, id: string): boolean {
+  const names = (operation: unknown): boolean =>
+    isObject(operation) && Object.values(operation).some((body) => member(body, "surfaceId") === id);
+  return Array.isArray(operations) && operations.some(names);
+}
+
+/** JSON can spell an id of these characters only as it is, or with escapes of ASCII. */
+const PLAIN_ID = /^[\w .:-]+$/;
+const ASCII_ESCAPE = /\\u00[2-7]/;
+
+function textCarrier(text: string, read: () => Operation[]): Carrier {
+  return {
+    mayName: (id) => !PLAIN_ID.test(id) || text.includes(id) || ASCII_ESCAPE.test(text),
+    read: () => validOperations(read),
+  };
+}
+
+function validOperations(read: () => Operation[]): Operation[] {
+  const operations = orRefusal(read);
+  return operations instanceof SurfaceRefusal ? [] : operations;
 }

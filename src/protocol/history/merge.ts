@@ -1,4 +1,5 @@
 import type { Message, MessagesSnapshotEvent } from "@ag-ui/core";
+import { jsonEqual } from "../../base/json.ts";
 import { isInstruction } from "../events.ts";
 import type { Summary } from "../ledger.ts";
 import { foldSnapshot } from "../snapshots.ts";
@@ -67,7 +68,8 @@ export function mergeSnapshot(thread: StoredThread, event: MessagesSnapshotEvent
   const mergeBody = (turn: Turn): Message[] => {
     if (first === -1 && turn === latest) return mergeTurn(turn.body, tailOf(lead, stored, turn), "tail", scope);
     const body = bodies.get(turn);
-    return body ? mergeTurn(turn.body, body, turn === latest ? "current" : "past", scope) : turn.body;
+    if (!body || (turn !== latest && jsonEqual(body, turn.body))) return turn.body;
+    return mergeTurn(turn.body, body, turn === latest ? "current" : "past", scope);
   };
   const messages = [
     ...mergeTurn(preamble, opening, "past", scope),

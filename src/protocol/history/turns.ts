@@ -39,9 +39,19 @@ export function callSignature({ function: call }: ToolCall): string {
 /** Finds the thread's questions in a snapshot, which may have renumbered, reworded or left out any of them. */
 export function findQuestions(snapshot: readonly Message[], stored: readonly Turn[]): Map<Message, Turn> {
   const restated = splitTurns(snapshot, ({ role }) => role === "user").turns;
-  const words = new Map([...restated, ...stored].map((turn) => [turn, wordsOf(turn.question)]));
   const id = ({ question }: Turn): string => question.id;
-  const pairing = new Pairing(restated, stored).by((turn) => keyOf(id(turn), words.get(turn)));
+  // Most questions come back as they were, and their words need not be worked out.
+  const asked = new Map(stored.map(({ question }) => [question.id, question.content]));
+  const pairing = new Pairing(restated, stored).by(
+    (turn) => (asked.get(id(turn)) === turn.question.content ? id(turn) : undefined),
+    id,
+  );
+  const words = new Map(
+    Object.values(pairing.rest)
+      .flat()
+      .map((turn) => [turn, wordsOf(turn.question)]),
+  );
+  pairing.by((turn) => keyOf(id(turn), words.get(turn)));
   const keepsIds = pairing.size > 0;
 
   // With the same words in the same order nothing is left out, however often a question repeats.

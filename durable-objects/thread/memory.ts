@@ -1,0 +1,74 @@
+// What a thread claims of its isolate's memory.
+import { type OwnerId, ownerKey } from "../../src/config/caller.ts";
+import type { Limits } from "../../src/config/limits.ts";
+import { BYTES_PER_CHAR, MemoryClaim } from "../memory-budget.ts";
+import type { ThreadStore } from "./store.ts";
+
+/** A run's parser, guard and connections. */
+const RUN_BYTES = 64 * 1024;
+/** A body is held as bytes, and then parsed. */
+const BYTES_PER_BODY_BYTE = 1 + BYTES_PER_CHAR;
+/** A small request to a thread with a live run adds next to nothing, and may be that run's client coming back. */
+const UNCOUNTED_BODY_BYTES = 64 * 1024;
+
+interface Need {
+  owner: OwnerId;
+  store: ThreadStore | undefined;
+  limits: Limits;
+  bodyBytes?: number;
+  waitMs?: number;
+}
+
+/** Does `work`, which may start a run, once the isolate has room for that run. Rejects with `unavailable` if not. */
+export async function withRoomForRun<Result>(
+  { owner, store, limits, bodyBytes = 0, waitMs }: Need,
+  work: () => Promise<Result>,
+): Promise<Result> {
+  const isLive = store?.latestRun?.status === "running";
+  if (isLive && bodyBytes <= UNCOUNTED_BODY_BYTES) return work();
+  const claim = new MemoryClaim("threads", ownerKey(owner), limits);
+  try {
+    const starting = (isLive ? 0 : conversationBytes(store)) + BYTES_PER_BODY_BYTE * bodyBytes;
+    await claim.reserve(Math.max(starting, isLive ? 0 : runBytes(store)), waitMs);
+    return await work();
+  } finally {
+    claim.release();
+  }
+}
+
+/** A live run's share. It grows with the run and never waits, so it is new runs that give way. */
+export class RunMemory {
+  readonly #claim: MemoryClaim;
+  readonly #store: ThreadStore;
+  readonly #bytesAtStart: number;
+  readonly #mostChars: number;
+
+  constructor(store: ThreadStore, limits: Limits) {
+    this.#claim = new MemoryClaim("threads", ownerKey(store.header.owner), limits);
+    this.#store = store;
+    this.#bytesAtStart = runBytes(store);
+    this.#mostChars = limits.transcriptChars + limits.stateChars;
+    this.update(0);
+  }
+
+  /** `arrivingChars` is how much has come of the agent's next event. */
+  update(arrivingChars: number): void {
+    const { conversationChars, addedChars } = this.#store;
+    // The room for a snapshot is claimed already.
+    const chars = Math.min(addedChars, this.#mostChars) + Math.max(0, arrivingChars - conversationChars);
+    this.#claim.resize(this.#bytesAtStart + BYTES_PER_CHAR * chars);
+  }
+
+  release(): void {
+    this.#claim.release();
+  }
+}
+
+function conversationBytes(store: ThreadStore | undefined): number {
+  return RUN_BYTES + BYTES_PER_CHAR * (store?.conversationChars ?? 0);
+}
+
+/** A run holds the conversation, and its agent may send all of that again in a snapshot. */
+function runBytes(store: ThreadStore | undefined): number {
+  return conversationBytes(store) + BYTES_PER_CHAR * (store?.conversationChars ?? 0);
+}

@@ -1,0 +1,191 @@
+import { runInDurableObject } from "cloudflare:test";
+import { env } from "cloudflare:workers";
+import { describe, expect, it, onTestFinished } from "vitest";
+import { MemoryClaim } from "../../durable-objects/memory-budget.ts";
+import { Checkpoints } from "../../durable-objects/thread/checkpoints.ts";
+import { DEFAULT_LIMITS, MI } from "../../src/config/limits.ts";
+import { filler, times } from "../limits/cases.ts";
+import { occupy } from "../limits/memory.ts";
+import { NOON } from "../limits/wait-case.ts";
+import { refusal, sleep, until } from "../support/client.ts";
+import { stopClock } from "../support/clock.ts";
+import { countCalls } from "../support/counting.ts";
+import { finished, say, started, user } from "../support/events.ts";
+import { startRelay, threadObject } from "../support/relay.ts";
+
+const ALL = DEFAULT_LIMITS.memoryBytes;
+/** Of the default budget. */
+const FOR_THREADS = 64 * MI;
+
+/** On this clock, the claims that earlier tests left have lapsed. */
+async function startAlone(config) {
+  const clock = await stopClock(NOON);
+  return { clock, ...(await startRelay({ claims: { exp: NOON / 1000 + 1e6 }, ...config })) };
+}
+
+function claimOf(owner) {
+  const claim = new MemoryClaim("threads", owner, DEFAULT_LIMITS);
+  onTestFinished(() => claim.release());
+  return claim;
+}
+
+const fits = (bytes, owner = "anyone") => {
+  const claim = claimOf(owner);
+  return claim
+    .reserve(bytes, 0)
+    .then(
+      () => true,
+      () => false,
+    )
+    .finally(() => claim.release());
+};
+
+describe("in an isolate whose memory is taken", () => {
+  it("a new run is refused with nothing stored, while a live one goes on and can be rejoined", async () => {
+    const { agent, client } = await startAlone({ limits: { memoryWaitMs: 0, flushMs: 0 } });
+    const answer = agent.hold().send(started());
+    const input = { runId: "r", messages: [user("u1")] };
+    const live = await client.start(input);
+    await until(() => agent.input);
+    occupy("threads", ALL);
+    const refused = await client.post({ threadId: "new", messages: [user("u1")] });
+    expect(refused.headers.get("Retry-After")).toBe("5");
+    expect(await refusal(refused)).toMatchObject({ status: 503, code: "unavailable", limit: "memoryBytes" });
+    expect(await (await threadObject(client, "new")).tables()).toEqual([]);
+    const again = await client.start(input);
+    answer.end(say("a", filler(100_000)), finished());
+    for (const stream of [live, again]) expect((await stream.end()).last.type).toBe("RUN_FINISHED");
+    expect(agent.requests).toHaveLength(1);
+  });
+
+  it("a new run waits, and starts once there is room", async () => {
+    const { agent, client } = await startAlone();
+    const others = occupy("threads", ALL);
+    const running = client.run({ messages: [user("u1", filler(200_000))] });
+    await sleep(90);
+    expect(agent.requests).toEqual([]);
+    others.release();
+    expect((await running).last.type).toBe("RUN_FINISHED");
+  });
+
+  it("a queued message is kept for as long as that lasts", async () => {
+    const { agent, client, clock } = await startAlone({
+      agent: { whileRunning: "queue" },
+      limits: { memoryWaitMs: 0 },
+    });
+    const answer = agent.hold().send(started());
+    const first = await client.start({ messages: [user("u1")] });
+    await client.post({ runId: "next", messages: [user("u2")] }, { Prefer: "respond-async" });
+    let others = occupy("threads", ALL);
+    answer.end(finished());
+    await first.end();
+    const thread = await threadObject(client);
+    for (let tries = 1; tries <= 7; tries++) {
+      await sleep(20);
+      others.release();
+      clock.set(tries * 31_000);
+      others = occupy("threads", ALL);
+      await clock.ring(thread);
+    }
+    await sleep(20);
+    expect([(await client.thread()).queued.length, agent.requests.length]).toEqual([1, 1]);
+    others.release();
+    clock.set(8 * 31_000);
+    await clock.ring(thread);
+    await until(() => agent.input.messages.at(-1).id === "u2");
+  });
+
+  it("a large read is refused while other users' are unread, but one user cannot bring that about", async () => {
+    const { login } = await startAlone({ limits: { memoryBytes: 2 * MI } });
+    const statuses = [];
+    for (const client of await Promise.all(times(4, () => login({ exp: NOON / 1000 + 1e6 })))) {
+      await client.run({ messages: [user("u1", filler(0.6 * MI))] });
+      const response = await client.request("GET", client.threadPath());
+      onTestFinished(() => response.body.cancel());
+      statuses.push(response.status);
+    }
+    expect(statuses).toEqual([200, 200, 200, 503]);
+  });
+});
+
+describe("the isolate's budget", () => {
+  it("counts a run on a large thread for as long as it is live", async () => {
+    const { agent, client } = await startAlone();
+    await client.run({ messages: [user("u1", filler(MI))] });
+    await (await threadObject(client)).hibernate();
+    occupy("threads", FOR_THREADS - 13 * MI);
+    const answer = agent.hold().send(started());
+    const stream = await client.start({ messages: [user("u2")] });
+    expect(await fits(2 * MI)).toBe(false);
+    answer.end(finished());
+    await stream.end();
+    expect(await fits(2 * MI)).toBe(true);
+  });
+
+  it("gets back the share of an object that vanished, and not that of one that lives", async () => {
+    const { clock } = await startAlone();
+    const stub = env.OWNERS.getByName(crypto.randomUUID());
+    await runInDurableObject(stub, () => new MemoryClaim("threads", "someone", DEFAULT_LIMITS).resize(ALL));
+    for (const elapsed of [6000, 12_000, 18_000]) {
+      clock.set(elapsed);
+      await sleep(50);
+    }
+    expect(await fits(MI)).toBe(false);
+    await runInDurableObject(stub, (_, state) => state.abort("crash")).catch(() => {});
+    clock.set(18_000 + 15_000);
+    expect(await fits(MI)).toBe(true);
+  });
+
+  it("serves large claims in order, lets small ones by, and keeps half for other users", async () => {
+    await startAlone();
+    const first = occupy("threads", FOR_THREADS / 2, "greedy");
+    expect([await fits(MI, "greedy"), await fits(1000, "greedy"), await fits(MI)]).toEqual([false, true, true]);
+    const huge = claimOf("other").reserve(2 * ALL);
+    expect([await fits(MI), await fits(1000)]).toEqual([false, true]);
+    first.release();
+    await huge;
+  });
+});
+
+describe("a long thread", () => {
+  const MESSAGES = times(100, (index) => user(`u${index}`, `It’s ${filler(5000)}`));
+
+  it("is let go by an idle object, and never during a run", async () => {
+    // Stands in for a collection, which a test cannot ask for.
+    const real = WeakRef.prototype.deref;
+    WeakRef.prototype.deref = () => undefined;
+    onTestFinished(() => {
+      WeakRef.prototype.deref = real;
+    });
+    const { agent, client } = await startRelay();
+    const loads = countCalls(Checkpoints.prototype, "read", () => 1);
+    const answer = agent.hold().send(started(), say("a", "Hi."));
+    const stream = await client.start({ messages: MESSAGES });
+    await stream.until(({ types }) => types.includes("TEXT_MESSAGE_END"));
+    loads.take();
+    const { messages } = await client.thread();
+    answer.end(finished());
+    await stream.end();
+    expect(loads.take()).toBe(0);
+    expect((await client.thread()).messages).toEqual(messages);
+    expect(loads.take()).toBeGreaterThan(0);
+  });
+
+  it("is not made into one string to be stored, measured or read", async () => {
+    const { client } = await startRelay({ agent: { history: "new" } });
+    await client.run({ messages: MESSAGES });
+    await (await threadObject(client)).hibernate();
+    const isLong = (text) => (text?.length > 100_000 ? 1 : 0);
+    const counts = [
+      countCalls(JSON, "stringify", (_, text) => isLong(text)),
+      countCalls(JSON, "parse", ([text]) => isLong(text)),
+      countCalls(TextEncoder.prototype, "encode", ([text]) => isLong(text)),
+    ];
+    await client.run({ messages: [user("next")] });
+    for (const path of ["", "/events"]) {
+      const response = await client.request("GET", client.threadPath() + path);
+      expect((await response.arrayBuffer()).byteLength).toBeGreaterThan(500_000);
+    }
+    expect(counts.map((count) => count.take())).toEqual([0, 0, 0]);
+  });
+});
