@@ -7,6 +7,7 @@ import { cost } from "./measures/cost.ts";
 import { cpu } from "./measures/cpu.ts";
 import { crowd } from "./measures/crowd.ts";
 import { fanOut } from "./measures/fan-out.ts";
+import { files } from "./measures/files.ts";
 import { firstToken } from "./measures/first-token.ts";
 import { inbox } from "./measures/inbox.ts";
 import { lag } from "./measures/lag.ts";
@@ -30,6 +31,7 @@ const MEASURES = {
   inbox,
   tenants,
   size,
+  files,
   memory,
   crowd,
   snapshot,
