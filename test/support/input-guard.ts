@@ -3,6 +3,7 @@ import { expect } from "vitest";
 import { hexDigest } from "../../src/base/digest.ts";
 import { AUTH } from "./approvers.ts";
 import { until } from "./client.ts";
+import { call, run, user } from "./events.ts";
 import { drained, Receiver } from "./receiver.ts";
 import { inspector, ownerObject, ownerOf, startRelay, tenantObject, threadObject } from "./relay.ts";
 
@@ -51,3 +52,21 @@ export async function guarded({ agent, ...config } = {}) {
 }
 
 export const contents = (messages) => messages.map(({ content }) => content);
+
+const PICK = { name: "pick", description: "Picks." };
+export const result = (content, extra) => ({ id: "r", role: "tool", toolCallId: "c", content, ...extra });
+export const rewind = (rewindTo) => ({ forwardedProps: { relay: { rewindTo } } });
+
+export async function send(stock, message, parameters) {
+  stock.addMessage(message);
+  await stock.runAgent(parameters);
+}
+
+/** A thread whose agent has called the app's tool. */
+export async function called(agent) {
+  const relay = await guarded({ agent: { tools: [PICK], ...agent } });
+  relay.agent.reply(run(call("c", "pick", "{}")));
+  const stock = relay.client.httpAgent();
+  await send(stock, user("u"), { tools: [PICK] });
+  return { ...relay, stock };
+}
