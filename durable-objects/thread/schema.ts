@@ -18,7 +18,7 @@ export const THREAD_MIGRATIONS: Migrations = [
        '$.nonMessageDigest', json_extract(record, '$.directivesDigest')
      );`,
   // The tables are the same, but earlier code cannot read a checkpoint or a log that refers to pages.
-  "SELECT 1;",
+  "SELECT 1 WHERE false;",
 ];
 
 /** All that those make, and the table that says that they have run. */
