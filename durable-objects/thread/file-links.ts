@@ -4,6 +4,7 @@ import { linkFiles } from "../../src/protocol/files.ts";
 import type { FileSource } from "../../src/upstream/body.ts";
 import { filePath, nextExpiry } from "../file-urls.ts";
 import { fixedLengthStream } from "./fixed-length-stream.ts";
+import { revive } from "./parts.ts";
 import type { ThreadStore } from "./store.ts";
 
 const PIECE_BYTES = 64 * 1024;
@@ -18,7 +19,8 @@ export class FileLinks {
   /** Streams that share their frames share these too. */
   readonly #linked = new WeakMap<Uint8Array, { key: string; bytes: Uint8Array }>();
 
-  constructor(config: Config, store: () => ThreadStore | undefined) {
+  constructor(config: Config, store: () => ThreadStore | undefined, origin?: string) {
+    this.origin = origin;
     this.#config = config;
     this.#store = store;
   }
@@ -33,6 +35,10 @@ export class FileLinks {
   inText(json: string): string {
     const store = this.#store();
     return store?.files.wasUsed ? linkFiles(json, (id) => this.urlOf(store, id)) : json;
+  }
+
+  inValue<Value>(value: Value): Value {
+    return this.#store()?.files.wasUsed ? revive(this.inText(JSON.stringify(value))) : value;
   }
 
   /** `bytes` must not begin or end inside a message. */

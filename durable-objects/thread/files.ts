@@ -14,6 +14,7 @@ import type { Agent } from "../../src/config/agent.ts";
 import { ownerKey } from "../../src/config/caller.ts";
 import { isOfType } from "../../src/config/hosts.ts";
 import { citeLimit } from "../../src/config/limits.ts";
+import { InputGuard } from "../../src/guard/input-guard.ts";
 import { Conversation } from "../../src/protocol/conversation.ts";
 import { bareType, checkedType } from "../../src/protocol/file-types.ts";
 import { filesIn, type InlineFile, partTypeOf, type StoredFile } from "../../src/protocol/files.ts";
@@ -32,7 +33,7 @@ import { CHUNK_BYTES, type FileRow, TRANSFER_BYTES } from "./file-table.ts";
 import { newHeader, type Submission } from "./prepare.ts";
 import type { ThreadStore } from "./store.ts";
 import type { Transactions } from "./transactions.ts";
-import { chunksOf, fileTooLarge } from "./upload-body.ts";
+import { chunksOf, fileTooLarge, guardedChunks } from "./upload-body.ts";
 
 type Sender = Pick<Submission, "address" | "caller">;
 
@@ -65,7 +66,9 @@ export class Files {
     const { limits } = runtime.config;
     const { maxBytes, types } = agent.attachments;
     if ((upload.bytes ?? 0) > maxBytes) throw fileTooLarge(maxBytes);
-    const chunks = body && chunksOf(body, { declared: upload.bytes, maxBytes }, limits);
+    const guard = InputGuard.of(agent);
+    const arriving = body && chunksOf(body, { declared: upload.bytes, maxBytes }, limits);
+    const chunks = arriving && guard ? guardedChunks(arriving, guard, upload.mimeType) : arriving;
     const claim = new MemoryClaim("bodies", ownerKey(sender.address.owner), limits);
     try {
       await claim.reserve(TRANSFER_BYTES);

@@ -79,6 +79,7 @@ export async function askAboutAdmission(
   run: RunName,
   admission: Admission,
   { shown }: Conversation,
+  withUrls: (messages: RunRequest["messages"]) => RunRequest["messages"],
 ): Promise<Drop[]> {
   if (!config.beforeRun) return [];
   const { results, users, rewind, answers, forwardedProps } = admission;
@@ -94,7 +95,7 @@ export async function askAboutAdmission(
   let withheld: Message[] = [];
   for (;;) {
     const asked = messages.filter((message) => !withheld.includes(message));
-    const refusal = await refusalOf(config, caller, run, asked);
+    const refusal = await refusalOf(config, caller, run, withUrls(asked));
     if (!refusal)
       return withheld.map(({ id }) => ({ kind: "message", name: id, reason: "beforeRun refused it" }));
     const more = [resentUsers, resent].find(({ length }) => length > withheld.length);

@@ -18,6 +18,7 @@ import type { Trace } from "../../src/upstream/trace.ts";
 import type { RunReport, ThreadAddress } from "../contracts.ts";
 import { quotaError, quotasFor } from "../quotas.ts";
 import type { Runtime } from "../runtime.ts";
+import { FileLinks } from "./file-links.ts";
 import { askAboutAdmission, callerInput } from "./hooks.ts";
 import type { Header, StartedRun } from "./records.ts";
 import type { ThreadStore } from "./store.ts";
@@ -84,7 +85,15 @@ export async function prepareRun(
   if (admission.answers.some((answer) => isPending(answer.stored))) throw awaitsApprovers();
   if (caller.actor) refuseAsUser(admission, store);
   review?.(admission, headers);
-  const refused = await askAboutAdmission(runtime.config, caller, run, admission, thread.conversation);
+  const links = new FileLinks(runtime.config, () => store, submission.origin);
+  const refused = await askAboutAdmission(
+    runtime.config,
+    caller,
+    run,
+    admission,
+    thread.conversation,
+    (messages) => links.inValue(messages),
+  );
   if (refused.length > 0) {
     screening = { withheld: [...(screening?.withheld ?? []), ...refused], restates: true };
     admission = { ...admission, ...withhold(admission, refused, admission.dropped), restates: true };

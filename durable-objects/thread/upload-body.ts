@@ -2,6 +2,8 @@ import { readableSize } from "../../src/admission/attachments.ts";
 import { withDeadline } from "../../src/base/deadline.ts";
 import { RelayError, unavailable } from "../../src/base/errors.ts";
 import { citeLimit, type Limits } from "../../src/config/limits.ts";
+import { type InputGuard, inputRefused } from "../../src/guard/input-guard.ts";
+import { checkedType, mayHoldText } from "../../src/protocol/file-types.ts";
 import { CHUNK_BYTES } from "./file-table.ts";
 
 const NOT_WHOLE = "The file did not arrive whole.";
@@ -39,6 +41,29 @@ export async function* chunksOf(
   } finally {
     reader.cancel().catch(() => {});
   }
+}
+
+/** The same chunks, each held back until the guard has read the next too, since a match may lie across both. */
+export async function* guardedChunks(
+  chunks: AsyncIterable<Uint8Array>,
+  guard: InputGuard,
+  declared: string,
+): AsyncGenerator<Uint8Array, void> {
+  const read = guard.fileReader();
+  const check = (chunk?: Uint8Array): void => {
+    const rules = read(chunk);
+    if (rules.length > 0) throw inputRefused("invalid_input", "The file", rules, {}, "Take that out of it.");
+  };
+  let isText: boolean | undefined;
+  let held: Uint8Array | undefined;
+  for await (const chunk of chunks) {
+    isText ??= mayHoldText(checkedType(chunk, declared) ?? "");
+    if (isText) check(chunk);
+    if (held) yield held;
+    held = chunk.slice();
+  }
+  check();
+  if (held) yield held;
 }
 
 export function fileTooLarge(maxBytes: number): RelayError {

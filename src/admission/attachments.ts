@@ -1,16 +1,14 @@
 import type { ContentPart } from "@ag-ui/core";
 import { decodedBytes, decodeHead, isBase64 } from "../base/base64.ts";
-import { member } from "../base/json.ts";
 import type { Agent } from "../config/agent.ts";
 import { isOfType, isOnHost } from "../config/hosts.ts";
 import { checkedType, HEAD_BYTES } from "../protocol/file-types.ts";
-import { fileIdIn, type MediaPart, referenceTo, withUrl } from "../protocol/files.ts";
+import { fileIdIn, filenameOf, type MediaPart, notAttached, referenceTo, withUrl } from "../protocol/files.ts";
 import type { Dropped } from "./dropped.ts";
 
 type Content = string | ContentPart[];
 
 const URL_CHARS = 8192;
-export const FILENAME_CHARS = 255;
 
 /** Why an attachment is not taken: for the app's developer, and in the words that its user is shown. */
 interface Objection {
@@ -67,7 +65,7 @@ export function admitContent(
     else dropped.distrust("attachment", message.id, reason, code);
     if (!agent.attachments.store) return [];
     dropped.hasRefused = true;
-    return [{ type: "text", text: `[${filenameOf(part) || "A file"} was not attached: ${note}.]` }];
+    return [notAttached(part, note)];
   });
   if (!says && dropped.messages.has(message.id)) dropped.emptied.add(message.id);
   return content;
@@ -110,11 +108,6 @@ export function admitMedia(part: MediaPart, { attachments }: Agent): MediaPart |
 
 function invalid(reason: string, note = "files from that place are not accepted"): Objection {
   return { reason, note, code: "invalid_input" };
-}
-
-function filenameOf({ metadata }: ContentPart): string | undefined {
-  const filename = member(metadata, "filename");
-  return typeof filename === "string" ? filename.slice(0, FILENAME_CHARS) : undefined;
 }
 
 /** Rounded down, so that a file of the stated size fits. */

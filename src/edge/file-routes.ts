@@ -1,7 +1,7 @@
 import { isSigned } from "../../durable-objects/file-urls.ts";
 import { askForFile } from "../../durable-objects/thread-channel.ts";
-import { FILENAME_CHARS } from "../admission/attachments.ts";
 import { RelayError } from "../base/errors.ts";
+import { FILENAME_CHARS } from "../protocol/files.ts";
 import type { ThreadFile } from "../wire/files.ts";
 import type { Exchange } from "./exchange.ts";
 import type { Visit } from "./routes.ts";

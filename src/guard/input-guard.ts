@@ -1,7 +1,10 @@
 import type { ContentPart, ToolMessage, UserMessage } from "@ag-ui/core";
+import { decodeBytes } from "../base/base64.ts";
 import { type ErrorCode, RelayError } from "../base/errors.ts";
 import { isObject, type JsonObject, member } from "../base/json.ts";
 import type { Agent } from "../config/agent.ts";
+import { bareType, mayHoldText } from "../protocol/file-types.ts";
+import { type MediaPart, notAttached } from "../protocol/files.ts";
 import { placeholder } from "../protocol/placeholder.ts";
 import { inputRules, ruleOfKind } from "./policy.ts";
 import type { RedactionOptions } from "./redaction/stream.ts";
@@ -70,9 +73,19 @@ export class InputGuard {
     });
   }
 
-  /** Reads its text, its files' names and its error. A file's bytes and URL are not read. */
+  /** A reader for a file's bytes, which gives the rules that have matched so far. Call it with none at the end. */
+  fileReader(): (bytes?: Uint8Array) => string[] {
+    const rules = new Set<string>();
+    const read = this.#readFile((kind) => rules.add(ruleOfKind(kind, this.#names)));
+    return (bytes) => {
+      read(bytes);
+      return [...rules];
+    };
+  }
+
+  /** Reads its text, its error, and its files' names and inline text. A file is never changed, only taken out. */
   message<Sent extends UserMessage | ToolMessage>(sent: Sent): Guarded<Sent> {
-    return this.#redact(sent, (redactor) => {
+    return this.#redact(sent, (redactor, kinds) => {
       let isChanged = false;
       const redact = (text: string): string => {
         const redacted = redactor.text(text, "data");
@@ -82,12 +95,37 @@ export class InputGuard {
       const redactPart = (part: ContentPart): ContentPart => {
         if (part.type === "text") return { ...part, text: redact(part.text) };
         const filename = member(part.metadata, "filename");
-        return typeof filename === "string" ? { ...part, metadata: { filename: redact(filename) } } : part;
+        const named =
+          typeof filename === "string" ? { ...part, metadata: { filename: redact(filename) } } : part;
+        const found = this.#kindsIn(part);
+        for (const kind of found) kinds.add(kind);
+        isChanged ||= found.length > 0;
+        return found.length > 0 ? notAttached(named, `it holds ${found.map(placeholder).join(", ")}`) : named;
       };
       const content = typeof sent.content === "string" ? redact(sent.content) : sent.content.map(redactPart);
       const error = sent.role === "tool" && sent.error ? { error: redact(sent.error) } : {};
       return isChanged ? { ...sent, content, ...error } : sent;
     });
+  }
+
+  #kindsIn(part: MediaPart): string[] {
+    const bytes = decodeBytes(inlineText(part) ?? "");
+    if (!bytes?.length) return [];
+    const kinds = new Set<string>();
+    const read = this.#readFile((kind) => kinds.add(kind));
+    read(bytes);
+    read(undefined);
+    return [...kinds];
+  }
+
+  #readFile(onRedaction: (kind: string) => void): (bytes: Uint8Array | undefined) => void {
+    const stream = new Redactor({ ...this.#options, onRedaction }).stream("data");
+    const decoder = new TextDecoder();
+    return (bytes) => {
+      // Without its zero bytes, the digits and letters of UTF-16 read as those of UTF-8.
+      if (bytes) stream.push(decoder.decode(bytes, { stream: true }).replaceAll("\0", ""));
+      else stream.finish();
+    };
   }
 
   #redact<Value>(sent: Value, redact: (redactor: Redactor, kinds: Set<string>) => Value): Guarded<Value> {
@@ -97,6 +135,11 @@ export class InputGuard {
     const rules = value === sent ? [] : [...kinds].map((kind) => ruleOfKind(kind, this.#names));
     return { value, rules: [...new Set(rules)] };
   }
+}
+
+/** The base64 of an inline file that the guard reads. */
+export function inlineText({ source }: MediaPart): string | undefined {
+  return source.type === "data" && mayHoldText(bareType(source.mimeType)) ? source.value : undefined;
 }
 
 /** Names the rules and where they matched, and never what they matched. */

@@ -70,6 +70,11 @@ export function isOpaque(type: string): boolean {
   return type === "application/pdf" || (PLAYED_TYPE.test(type) && !TEXT_TYPE.test(type));
 }
 
+/** Whether `guard.input` reads it. Any type may hold text that is not known to be media or compressed. */
+export function mayHoldText(type: string): boolean {
+  return !isOpaque(type) && !/zip|officedocument|opendocument/.test(type);
+}
+
 function isMarkup(start: string): boolean {
   return /^(\xef\xbb\xbf)?\s*</.test(start);
 }

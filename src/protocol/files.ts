@@ -4,6 +4,7 @@
 import type { ContentPart, Message } from "@ag-ui/core";
 import { decodeBytes } from "../base/base64.ts";
 import { newHash } from "../base/digest.ts";
+import { member } from "../base/json.ts";
 
 export type MediaPart = Exclude<ContentPart, { type: "text" }>;
 
@@ -21,6 +22,8 @@ export interface InlineFile extends StoredFile {
 
 /** Shorter base64 stays in its message, where it costs less than a request for it would. */
 export const LARGE_FILE_CHARS = 8 * 1024;
+
+export const FILENAME_CHARS = 255;
 
 const REFERENCE = /^relay-file:([0-9a-f]{64})$/;
 /** Quotes within a string are escaped, so no message's text can match. */
@@ -62,6 +65,16 @@ export function inlineFile({ source }: MediaPart): InlineFile | undefined {
 
 export function withUrl(part: MediaPart, value: string, mimeType = part.source.mimeType): MediaPart {
   return { ...part, source: { type: "url", value, ...(mimeType === undefined ? {} : { mimeType }) } };
+}
+
+export function filenameOf({ metadata }: ContentPart): string | undefined {
+  const filename = member(metadata, "filename");
+  return typeof filename === "string" ? filename.slice(0, FILENAME_CHARS) : undefined;
+}
+
+/** Takes a refused file's place in its message, where the user and the model both read it. */
+export function notAttached(part: ContentPart, why: string): ContentPart {
+  return { type: "text", text: `[${filenameOf(part) || "A file"} was not attached: ${why}.]` };
 }
 
 export function mediaOf(message: Message): MediaPart[] {

@@ -8,7 +8,7 @@ import { possiblyResent, type Screening } from "../../admission/withholding.ts";
 import { quote } from "../../base/errors.ts";
 import { isObject, jsonEqual, member } from "../../base/json.ts";
 import type { Agent } from "../../config/agent.ts";
-import { type InputGuard, inputRefused, refusedBy } from "../../guard/input-guard.ts";
+import { type InputGuard, inlineText, inputRefused, refusedBy } from "../../guard/input-guard.ts";
 import type { Transcript } from "../../protocol/transcript.ts";
 import { redactActions, requireAllowedActions } from "./actions.ts";
 import { redactAnswers, requireAllowedAnswers } from "./answers.ts";
@@ -105,7 +105,9 @@ function redactMessages(
 /** What the guard would read. A file's URL is left out, since a client's copy has a signed one. */
 function textsOf({ content }: Message): unknown {
   if (!Array.isArray(content)) return content;
-  return content.map((part) => (part.type === "text" ? part.text : member(part.metadata, "filename")));
+  return content.map((part) =>
+    part.type === "text" ? part.text : [member(part.metadata, "filename"), inlineText(part)],
+  );
 }
 
 function redactState(
