@@ -1,6 +1,6 @@
 // Compiles the package into dist/. npm runs it on install from git, and before a pack.
 import { spawnSync } from "node:child_process";
-import { chmodSync, rmSync } from "node:fs";
+import { chmodSync, copyFileSync, rmSync } from "node:fs";
 
 rmSync("dist", { recursive: true, force: true });
 const emit = [
@@ -23,3 +23,5 @@ for (const project of [".", "src/agent/node", "src/client", "src/cli", "src/test
   if (status !== 0) process.exit(1);
 }
 chmodSync("dist/src/cli/main.js", 0o755);
+const styles = "src/client/react/components/styles.css";
+copyFileSync(styles, `dist/${styles}`);

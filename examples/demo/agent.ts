@@ -2,14 +2,25 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type Event, EventType, type RunAgentInput } from "@ag-ui/core";
 import { RunAgentInputSchema } from "@ag-ui/core/schemas";
 import { relayAgentListener } from "../../src/agent/node/index.ts";
+import { APPROVAL_RULES } from "./approval-rules.ts";
 import { type Listening, listen } from "./listen.ts";
 import { sceneFor } from "./scenes.ts";
+import type { Scene } from "./script.ts";
+
+/** How the relay is to treat this agent. */
+export const DEMO_AGENT_OPTIONS = {
+  name: "Demo bank",
+  approvals: APPROVAL_RULES,
+  attachments: {
+    types: ["image/png", "image/jpeg", "image/webp", "image/gif", "application/pdf", "text/plain"],
+  },
+};
 
 /** A scripted AG-UI agent that answers the relay at `relayUrl` and nobody else. */
-export function startDemoAgent(relayUrl: string, pauseMs = 60): Promise<Listening> {
+export function startDemoAgent(relayUrl: string, pauseMs = 60, script = sceneFor): Promise<Listening> {
   async function answer(request: Request): Promise<Response> {
     const input = RunAgentInputSchema.parse(await request.json());
-    return new Response(ReadableStream.from(play(input, pauseMs)), {
+    return new Response(ReadableStream.from(play(input, script(input), pauseMs)), {
       headers: { "Content-Type": "text/event-stream" },
     });
   }
@@ -17,10 +28,9 @@ export function startDemoAgent(relayUrl: string, pauseMs = 60): Promise<Listenin
   return listen(relayAgentListener(answer, { keys, audience: "agui-relay:agent:default" }));
 }
 
-async function* play(input: RunAgentInput, pauseMs: number): AsyncGenerator<Uint8Array> {
+async function* play(input: RunAgentInput, scene: Scene, pauseMs: number): AsyncGenerator<Uint8Array> {
   const ids = { threadId: input.threadId, runId: input.runId };
   yield frame({ type: EventType.RUN_STARTED, ...ids });
-  const scene = sceneFor(input);
   let step = await scene.next();
   for (; !step.done; step = await scene.next()) {
     yield frame(step.value);

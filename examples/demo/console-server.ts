@@ -1,5 +1,5 @@
 import { extname, join } from "node:path";
-import { build } from "vite";
+import { build, defaultClientConditions } from "vite";
 import { type Listening, listen } from "./listen.ts";
 
 const MEDIA_TYPES: Record<string, string> = {
@@ -15,12 +15,16 @@ export interface WebConsole extends Listening {
 }
 
 /** Serves a production build from memory, since Vite's dev server needs inline scripts and styles. */
-export async function startConsole(relayUrl: string, identityUrl: string): Promise<WebConsole> {
+export async function startConsole(
+  relayUrl: string,
+  identityUrl: string,
+  restartRelay: () => Promise<void>,
+): Promise<WebConsole> {
   const files = new Map<string, string | Uint8Array>();
   const headers = {
     "Content-Security-Policy": policy(relayUrl),
     "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "no-referrer",
+    "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
   };
 
@@ -33,7 +37,11 @@ export async function startConsole(relayUrl: string, identityUrl: string): Promi
     if (file) send(MEDIA_TYPES[extname(name)] ?? "application/octet-stream", file);
     else if (name === "agent-url") send("text/plain", `${relayUrl}/v1/agents/default`);
     else if (name === "token") send("text/plain", await (await fetch(`${identityUrl}/token${search}`)).text());
-    else response.writeHead(404, headers).end();
+    // Any site can post to loopback, but none can give this origin as its own.
+    else if (name === "restart" && request.method === "POST" && request.headers.origin === server.url) {
+      await restartRelay();
+      send("text/plain", "The relay has restarted.");
+    } else response.writeHead(404, headers).end();
   });
   return { ...server, build: () => buildInto(files) };
 }
@@ -43,11 +51,12 @@ function policy(relayUrl: string): string {
     "default-src 'none'",
     "script-src 'self'",
     "style-src 'self'",
-    "img-src 'self' data:",
+    `img-src 'self' data: ${relayUrl}`,
     `connect-src 'self' ${relayUrl}`,
     "base-uri 'none'",
     "form-action 'none'",
     "frame-ancestors 'none'",
+    "require-trusted-types-for 'script'",
   ].join("; ");
 }
 
@@ -56,6 +65,8 @@ async function buildInto(files: Map<string, string | Uint8Array>): Promise<void>
     root: join(import.meta.dirname, "console"),
     configFile: false,
     logLevel: "error",
+    // Without this, the Markdown parser decodes entities through innerHTML, which the policy forbids.
+    resolve: { conditions: ["worker", ...defaultClientConditions] },
     build: { write: false, reportCompressedSize: false },
   });
   for (const file of [built].flat().flatMap((bundle) => ("output" in bundle ? bundle.output : []))) {

@@ -8,6 +8,7 @@ import { call, result, type Scene, say } from "./script.ts";
 export const BILL = { payee: "Example Utilities", amount: 120.5, currency: "EUR" };
 const OPENING_BALANCE = 1840.25;
 const MAX_PAYMENTS = 3;
+const TIME_TO_ANSWER_MS = 30 * 60_000;
 
 const paymentSchema = z.object({ payee: z.string(), amount: z.number(), currency: z.string() });
 type Payment = z.infer<typeof paymentSchema>;
@@ -41,12 +42,20 @@ function paymentsAskedFor({ messages }: RunAgentInput): Payment[] {
 export async function* requestPayments(input: RunAgentInput): Scene {
   const interrupts: Interrupt[] = [];
   const payments = paymentsAskedFor(input);
+  const expiresAt = new Date(Date.now() + TIME_TO_ANSWER_MS).toISOString();
   yield* say(`${payments.length > 1 ? "These payments need" : "This payment needs"} your approval.`);
   for (const payment of payments) {
     const toolCallId = randomUUID();
     yield* call(toolCallId, "send_payment", payment);
     const message = `Send EUR ${payment.amount.toFixed(2)} to ${payment.payee}?`;
-    interrupts.push({ id: `ask-${toolCallId}`, reason: "tool_call", message, toolCallId, responseSchema });
+    interrupts.push({
+      id: `ask-${toolCallId}`,
+      reason: "tool_call",
+      message,
+      toolCallId,
+      responseSchema,
+      expiresAt,
+    });
   }
   return { type: "interrupt", interrupts };
 }

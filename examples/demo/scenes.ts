@@ -4,6 +4,7 @@ import { crash, misbehave } from "./hostile-scene.ts";
 import { BILL, balanceOf, requestPayments, settlePayments } from "./payment-scenes.ts";
 import { call, fakeKey, result, type Scene, say, think } from "./script.ts";
 import {
+  describeFiles,
   explainCashFlow,
   listInput,
   offerGoal,
@@ -28,6 +29,8 @@ export function sceneFor(input: RunAgentInput): Scene {
   if (input.resume?.length && input.messages.at(-1)?.role !== "user") return settlePayments(input);
   if (input.forwardedProps?.a2uiAction) return saveGoal(input);
   const asked = input.messages.findLast((message) => message.role === "user");
+  const files = Array.isArray(asked?.content) ? asked.content.filter((part) => part.type !== "text") : [];
+  if (files.length > 0) return describeFiles(files);
   const [, scene = reviewAccount] = CUES.find(([cue]) => cue.test(contentToText(asked?.content))) ?? [];
   return scene(input);
 }

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { EventType, type RunAgentInput } from "@ag-ui/core";
+import { type ContentPart, type Event, EventType, type RunAgentInput } from "@ag-ui/core";
 import { callFor, fakeKey, type Scene, say, surface, think } from "./script.ts";
 
 const CHART = "application/vnd.ag-ui.chart+json";
@@ -11,7 +11,7 @@ const CARD = `<svg xmlns="http://www.w3.org/2000/svg" width="260" height="150" v
 
 const GUIDE = `## A short guide to saving
 
-This answer is long on purpose. **Cut the network or reload the page** while it streams: the run goes on at the relay, and you get the rest with no gap and no repeat.
+This answer is long on purpose. **Cut the network, restart the relay or reload the page** while it streams: the run goes on, and you get the rest with no gap and no repeat.
 
 1. **Know your floor.** Add up rent, food and bills for one ordinary month.
 2. **Build a buffer.** Three months of that floor turns most emergencies into errands.
@@ -91,9 +91,14 @@ export async function* showStatement(): Scene {
 
 export async function* offerGoal(): Scene {
   yield* say("This form is an A2UI surface. The relay admits only the action that it delivered.");
+  yield goalForm(randomUUID(), "A bicycle");
+  return undefined;
+}
+
+function goalForm(surfaceId: string, goal: string): Event {
   const action = { event: { name: "save_goal", context: { goal: { path: "/goal" }, monthly: 200 } } };
-  yield surface(
-    randomUUID(),
+  return surface(
+    surfaceId,
     [
       { id: "root", component: "Card", child: "body" },
       { id: "body", component: "Column", children: ["title", "goal", "save"] },
@@ -102,15 +107,28 @@ export async function* offerGoal(): Scene {
       { id: "save", component: "Button", child: "caption", action },
       { id: "caption", component: "Text", text: "Save goal" },
     ],
-    { goal: "A bicycle" },
+    { goal },
   );
-  return undefined;
 }
 
 export async function* saveGoal({ state, forwardedProps }: RunAgentInput): Scene {
-  const { goal, monthly } = forwardedProps.a2uiAction.userAction.context;
+  const { surfaceId, context } = forwardedProps.a2uiAction.userAction;
+  const { monthly } = context;
+  const goal = String(context.goal)
+    .trim()
+    .replace(/^./, (first) => first.toUpperCase());
+  yield goalForm(surfaceId, goal);
   yield { type: EventType.STATE_SNAPSHOT, snapshot: { ...state, goal, monthly } };
   yield* say(`Saved: EUR ${monthly} a month for **${goal}**.`);
+  return undefined;
+}
+
+export async function* describeFiles(files: Exclude<ContentPart, { type: "text" }>[]): Scene {
+  const lines = files.map(({ source, metadata }) => {
+    const size = source.type === "data" ? `${Buffer.byteLength(source.value, "base64")} bytes` : "a link";
+    return `- ${metadata?.filename ?? "A file"}: ${source.mimeType}, ${size}`;
+  });
+  yield* say(`I received:\n\n${lines.join("\n")}`);
   return undefined;
 }
 

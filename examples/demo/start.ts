@@ -1,6 +1,6 @@
 import { exportJWK, generateKeyPair } from "jose";
-import { startDemoAgent } from "./agent.ts";
-import { APPROVAL_RULES, MANAGER_SCOPE } from "./approval-rules.ts";
+import { DEMO_AGENT_OPTIONS, startDemoAgent } from "./agent.ts";
+import { MANAGER_SCOPE } from "./approval-rules.ts";
 import { startConsole } from "./console-server.ts";
 import { DEMO_AUDIENCE, OPERATOR_AUDIENCE, startIdentityProvider } from "./identity-provider.ts";
 import { freePort, isFree } from "./listen.ts";
@@ -8,7 +8,6 @@ import { startWrangler, untilHealthy } from "./wrangler.ts";
 
 const USUAL_PORT = 8787;
 const PASSED_ON = ["AGENT_OPTIONS", "AGENT_AUTHORIZATION", "LIMITS", "PLAIN_TEXT"];
-const DEMO_AGENT_OPTIONS = { name: "Demo bank", approvals: APPROVAL_RULES };
 
 function fail(message: string): never {
   console.error(message);
@@ -22,10 +21,10 @@ const relayUrl = `http://127.0.0.1:${port}`;
 
 const identity = await startIdentityProvider();
 const agentUrl = AGENT_URL || (await startDemoAgent(relayUrl)).url;
-const webConsole = await startConsole(relayUrl, identity.url);
+const webConsole = await startConsole(relayUrl, identity.url, () => wrangler.restart());
 const { privateKey } = await generateKeyPair("ES256", { extractable: true });
 
-const { wrangler, envFile } = startWrangler(port, {
+const variables = {
   AGENT_URL: agentUrl,
   AGENT_OPTIONS: JSON.stringify(AGENT_URL ? {} : DEMO_AGENT_OPTIONS),
   ALLOWED_ORIGINS: [webConsole.url, ALLOWED_ORIGINS].filter(Boolean).join(","),
@@ -36,15 +35,15 @@ const { wrangler, envFile } = startWrangler(port, {
   OPERATOR_AUTH: JSON.stringify({ audience: OPERATOR_AUDIENCE, jwksUrl: identity.jwksUrl, tenantClaim: "org" }),
   RELAY_SIGNING_KEY: JSON.stringify(await exportJWK(privateKey)),
   ...Object.fromEntries(PASSED_ON.flatMap((name) => (process.env[name] ? [[name, process.env[name]]] : []))),
-});
+};
 
 let exitCode: number | undefined;
+const wrangler = startWrangler(port, variables, (code) => process.exit(exitCode ?? code ?? 1));
 function stop(code: number): void {
   exitCode ??= code;
-  wrangler.kill("SIGTERM");
+  wrangler.stop();
 }
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => stop(0));
-wrangler.once("exit", (code) => process.exit(exitCode ?? code ?? 1));
 
 function instructions(): string {
   const authorization = `-H "Authorization: Bearer $(curl -s ${identity.url}/token)"`;
@@ -79,7 +78,7 @@ List what waits for a manager, and export the receipts as an operator:
 
 Check the agent, or the relay and the agent together:
 
-  npx agui-relay doctor '${origin}${pathname}' --key '${envFile}'
+  npx agui-relay doctor '${origin}${pathname}' --key '${wrangler.envFile}'
   curl -s ${identity.url}/token | npx agui-relay doctor ${relayUrl} --token -
 
 For another turn, change runId and the message's id${AGENT_URL ? "" : '. Say "pay it" to be asked for an approval, or "pay 20,000" to need a manager too'}.

@@ -1,4 +1,5 @@
 import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -6,11 +7,19 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 const START_MS = 60_000;
 
+export interface Wrangler {
+  envFile: string;
+  /** Ends it in mid-run, and starts another on the same storage. Resolves once that answers. */
+  restart(): Promise<void>;
+  stop(): void;
+}
+
 /** Runs `wrangler dev` on the project's own Worker. Nothing it stores or is given outlasts it. */
 export function startWrangler(
   port: number,
   variables: Record<string, string>,
-): { wrangler: ChildProcess; envFile: string } {
+  onExit: (code: number | null) => void,
+): Wrangler {
   const folder = mkdtempSync(join(tmpdir(), "agui-relay-"));
   const envFile = join(folder, "variables.env");
   const lines = Object.entries(variables).map(([name, value]) => `${name}=\`${value}\`\n`);
@@ -18,15 +27,46 @@ export function startWrangler(
 
   const options = ["--ip", "127.0.0.1", "--port", String(port), "--inspector-port", "0", "--log-level", "warn"];
   const files = ["--env-file", envFile, "--persist-to", join(folder, "state")];
-  const wrangler = spawn(
-    process.execPath,
-    ["node_modules/wrangler/bin/wrangler.js", "dev", ...options, ...files],
-    {
-      stdio: ["ignore", "inherit", "inherit"],
+  let restarting: Promise<void> | undefined;
+  let isReplacing = false;
+  let child = launch();
+
+  function launch(): ChildProcess {
+    const command = ["node_modules/wrangler/bin/wrangler.js", "dev", ...options, ...files];
+    return spawn(process.execPath, command, { stdio: ["ignore", "inherit", "inherit"] }).once(
+      "exit",
+      (code) => {
+        if (isReplacing) {
+          isReplacing = false;
+          child = launch();
+          return;
+        }
+        rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
+        onExit(code);
+      },
+    );
+  }
+
+  async function replace(): Promise<void> {
+    isReplacing = true;
+    child.kill("SIGTERM");
+    await once(child, "exit");
+    await untilHealthy(`http://127.0.0.1:${port}`);
+  }
+
+  return {
+    envFile,
+    restart() {
+      restarting ??= replace().finally(() => {
+        restarting = undefined;
+      });
+      return restarting;
     },
-  );
-  wrangler.once("exit", () => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
-  return { wrangler, envFile };
+    stop() {
+      isReplacing = false;
+      child.kill("SIGTERM");
+    },
+  };
 }
 
 /** Waits for the Worker, and throws its own words if its configuration is wrong. */

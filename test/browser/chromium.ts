@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
+import axe from "axe-core";
 import { chromium } from "playwright-core";
 import { expect, onTestFinished } from "vitest";
 
@@ -20,7 +21,7 @@ export function launchChromium() {
 }
 
 /** A page whose test fails on an uncaught error, a policy violation or a request that leaves loopback. */
-export async function openPage(browser, options = {}) {
+export async function openPage(browser, options = {}, onFinished = onTestFinished) {
   const context = await browser.newContext({ viewport: { width: 1360, height: 860 }, ...options });
   const faults = [];
   context.on("weberror", (error) => faults.push(String(error.error())));
@@ -37,9 +38,25 @@ export async function openPage(browser, options = {}) {
       globalThis.reportViolation(`${event.violatedDirective} ${event.blockedURI}`),
     ),
   );
-  onTestFinished(async () => {
+  onFinished(async () => {
     await context.close();
     expect(faults).toEqual([]);
   });
   return context.newPage();
+}
+
+/** Checks what is on show against axe-core's rules for WCAG 2.2 AA, and its best practices. */
+export async function expectAccessible(page) {
+  await page.evaluate(axe.source);
+  const tags = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa", "best-practice"];
+  // Its preloading fetches stylesheets, which a strict policy may refuse.
+  const { violations } = await page.evaluate(
+    (runOnly) => globalThis.axe.run({ runOnly, preload: false }),
+    tags,
+  );
+  expect(
+    violations.flatMap(({ id, nodes }) =>
+      nodes.map(({ target, failureSummary }) => `${id} ${target} ${failureSummary}`),
+    ),
+  ).toEqual([]);
 }

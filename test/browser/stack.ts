@@ -1,34 +1,29 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
-import { text } from "node:stream/consumers";
-import { startDemoAgent } from "../../examples/demo/agent.ts";
+import { DEMO_AGENT_OPTIONS, startDemoAgent } from "../../examples/demo/agent.ts";
 import { APPROVAL_RULES, MANAGER_SCOPE } from "../../examples/demo/approval-rules.ts";
-import { freePort, listen } from "../../examples/demo/listen.ts";
+import { freePort } from "../../examples/demo/listen.ts";
+import { sceneFor } from "../../examples/demo/scenes.ts";
+import { caller } from "../../src/agent/index.ts";
 
 /** Nobody gets the time to approve a payment of this much. */
 export const EXPIRING_AMOUNT = 77_777;
 
-/** What `npm start` runs, with a gate before the demo agent so that a test can hold an answer half way. */
+/** What `npm start` runs. Each test is a tenant, which can script the demo agent and hold it half way. */
 export async function startStack() {
   const port = await freePort();
-  const agent = await startDemoAgent(`http://127.0.0.1:${port}`, 1);
-  const inputs = [];
-  let hold: { words: string; released: Promise<void> } | undefined;
-
-  const gate = await listen(async (request, response) => {
-    const body = await text(request);
-    inputs.push(JSON.parse(body));
-    const headers = { "Relay-Assertion": request.headers["relay-assertion"] };
-    const answer = await fetch(agent.url, { method: "POST", headers, body });
-    response.writeHead(answer.status, { "Content-Type": "text/event-stream" });
-    // If the agent dies, this throws and the relay's connection is dropped in turn.
-    response.flushHeaders();
-    for (const frame of (await answer.text()).split(/(?<=\n\n)/)) {
-      if (hold && frame.includes(hold.words)) await hold.released;
-      response.write(frame);
+  const tenants = new Map();
+  const agent = await startDemoAgent(`http://127.0.0.1:${port}`, 0, async function* (input) {
+    const tenant = tenants.get(caller().tenant);
+    tenant.inputs.push(input);
+    const scene = tenant.scripts.shift()?.(input) ?? sceneFor(input);
+    let step = await scene.next();
+    for (; !step.done; step = await scene.next()) {
+      if (tenant.hold && step.value.delta?.includes(tenant.hold.words)) await tenant.hold.released;
+      yield step.value;
     }
-    response.end();
+    return step.value;
   });
 
   const expiresSoon = {
@@ -36,15 +31,19 @@ export async function startStack() {
     unless: { required: ["amount"], properties: { amount: { not: { const: EXPIRING_AMOUNT } } } },
     approvers: { scopes: [MANAGER_SCOPE], expiresAfterMs: 500 },
   };
-  const approvals = [...APPROVAL_RULES, expiresSoon];
+  const approvals = [
+    ...APPROVAL_RULES,
+    expiresSoon,
+    { reason: "input_required", yes: { type: "object", required: ["code"] } },
+  ];
   const child = spawn(process.execPath, ["examples/demo/start.ts"], {
     cwd: join(import.meta.dirname, "../.."),
     env: {
       ...process.env,
       NODE_ENV: "production",
       PORT: String(port),
-      AGENT_URL: gate.url,
-      AGENT_OPTIONS: JSON.stringify({ approvals }),
+      AGENT_URL: agent.url,
+      AGENT_OPTIONS: JSON.stringify({ ...DEMO_AGENT_OPTIONS, approvals }),
     },
     stdio: ["ignore", "pipe", "inherit"],
   });
@@ -60,16 +59,28 @@ export async function startStack() {
 
   return {
     url,
-    inputs,
-    /** Holds the agent before the delta with these words. Returns the release. */
-    holdAt(words) {
-      const { promise, resolve } = Promise.withResolvers<void>();
-      hold = { words, released: promise };
-      return resolve;
+    agentUrl: `http://127.0.0.1:${port}/v1/agents/default`,
+    newTenant() {
+      const tenant = {
+        id: crypto.randomUUID(),
+        /** What the agent was sent. */
+        inputs: [],
+        /** Generators that play the next runs in place of the demo's scenes. */
+        scripts: [],
+        hold: undefined,
+        /** Holds the agent before the delta with these words. Returns the release. */
+        holdAt(words) {
+          const { promise, resolve } = Promise.withResolvers<void>();
+          tenant.hold = { words, released: promise };
+          return resolve;
+        },
+      };
+      tenants.set(tenant.id, tenant);
+      return tenant;
     },
     async close() {
       child.kill("SIGTERM");
-      await Promise.all([exited, gate.close(), agent.close()]);
+      await Promise.all([exited, agent.close()]);
     },
   };
 }

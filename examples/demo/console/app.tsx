@@ -1,46 +1,54 @@
-import { type ReactNode, useMemo, useState } from "react";
-import icon from "./icon.svg";
-import { Panes } from "./panels/panes.tsx";
-import { Switches } from "./panels/switches.tsx";
+import { type ReactNode, useMemo } from "react";
+import { Inbox } from "../../../src/client/approvals/index.ts";
+import { RelayAgent } from "../../../src/client/index.ts";
+import { ApprovalInbox, useInbox } from "../../../src/client/react/index.ts";
+import { focusChat } from "./panels/composer.tsx";
+import { ThreadList } from "./panels/thread-list.tsx";
+import { Top } from "./panels/top.tsx";
 import { usePlace } from "./place.ts";
-import { connect, connectInbox } from "./relay/connect.ts";
-import { Network } from "./relay/network.ts";
-import type { Persona } from "./relay/personas.ts";
+import { overCable } from "./relay/network.ts";
+import { WireLog } from "./relay/wire-log.ts";
 import { Workspace } from "./workspace.tsx";
 
-const network = new Network();
-
-export function App({ agentUrl }: { agentUrl: string }): ReactNode {
-  const [{ threadId, persona }, go] = usePlace();
-  // Narrow screens show one pane at a time, and wide ones the chat or the inbox between the others.
-  const [pane, setPane] = useState(firstPane(persona));
-  const link = useMemo(() => connect(agentUrl, { threadId, persona }, network), [agentUrl, threadId, persona]);
-  const inbox = useMemo(() => connectInbox(agentUrl, persona, network), [agentUrl, persona]);
-
-  function signIn(persona: Persona): void {
-    go({ persona });
-    setPane(firstPane(persona));
-  }
+export function App({ agentUrl: url }: { agentUrl: string }): ReactNode {
+  const [place, go] = usePlace();
+  const { threadId, persona, pane } = place;
+  const { token, user } = persona;
+  // An app needs only `url`, `threadId` and `token`. The rest serves the network switch and the inspector.
+  const [agent, log] = useMemo(() => {
+    const log = new WireLog();
+    const fetch = async (target: string, init: RequestInit): Promise<Response> =>
+      log.tap(target, init, await overCable(target, init));
+    return [
+      new RelayAgent({ url, threadId, token, fetch, maxAttempts: Number.POSITIVE_INFINITY }),
+      log,
+    ] as const;
+  }, [url, threadId, token]);
+  const approvals = useMemo(
+    () => new Inbox({ url: new URL(url).origin, token, fetch: overCable }),
+    [url, token],
+  );
+  const inbox = useInbox(approvals, { enabled: [pane, persona.home].includes("Inbox"), refreshMs: 2000 });
 
   function open(threadId: string): void {
-    go({ threadId });
-    setPane("Chat");
+    go({ threadId, pane: "Chat" });
+    requestAnimationFrame(focusChat);
   }
 
   return (
     <div className="app" data-pane={pane}>
-      <header className="top">
-        <h1>
-          <img src={icon} alt="" width={26} height={26} /> agui-relay <span className="muted">console</span>
-        </h1>
-        <Switches network={network} persona={persona} onPersona={signIn} />
-      </header>
-      <Panes key={persona.id} inbox={inbox} persona={persona} pane={pane} onPane={setPane} />
-      <Workspace key={`${persona.id}/${threadId}`} link={link} user={persona.user} onOpen={open} />
+      <Top place={place} go={go} waiting={inbox.requests?.filter(({ outcome }) => !outcome).length ?? 0} />
+      <main>
+        <ThreadList agent={agent} user={user} onOpen={open} />
+        {pane === "Inbox" && (
+          <section className="inbox" aria-label="Inbox">
+            <h2>Requests for your approval</h2>
+            <p className="relay-muted">A manager sees other people's large payments here.</p>
+            <ApprovalInbox inbox={inbox} />
+          </section>
+        )}
+        <Workspace key={`${persona.id}/${threadId}`} agent={agent} log={log} user={user} />
+      </main>
     </div>
   );
-}
-
-function firstPane({ isManager }: Persona): string {
-  return isManager ? "Inbox" : "Chat";
 }

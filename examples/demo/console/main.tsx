@@ -1,11 +1,8 @@
 import "./no-eval.ts";
-import "./styles/base.css";
-import "./styles/layout.css";
-import "./styles/transcript.css";
+import "../../../src/client/react/components/styles.css";
+import "./styles.css";
 import { createRoot } from "react-dom/client";
 import { App } from "./app.tsx";
 
 const agentUrl = await (await fetch("/agent-url")).text();
-const root = document.createElement("div");
-document.body.append(root);
-createRoot(root).render(<App agentUrl={agentUrl} />);
+createRoot(document.body.appendChild(document.createElement("div"))).render(<App agentUrl={agentUrl} />);

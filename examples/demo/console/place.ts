@@ -1,24 +1,40 @@
 import { useEffect, useState } from "react";
 import { PERSONAS, type Persona } from "./relay/personas.ts";
 
+/** Narrow screens show one at a time, and wide ones the chat or the inbox between the others. */
+export const PANES = ["Threads", "Chat", "Inbox", "Inspector"];
+
 export interface Place {
   threadId: string;
   persona: Persona;
+  pane: string;
 }
 
-/** Kept in the address, so that a reload or a second device opens the same thread. */
+/** Kept in the address, so that Back, a reload and a second device all work. */
 export function usePlace(): [Place, (change: Partial<Place>) => void] {
   const [place, setPlace] = useState(readPlace);
+  useEffect(() => history.replaceState(null, "", addressOf(place)), [place]);
   useEffect(() => {
-    history.replaceState(null, "", `?${new URLSearchParams({ thread: place.threadId, as: place.persona.id })}`);
-  }, [place]);
-  return [place, (change) => setPlace((current) => ({ ...current, ...change }))];
+    const read = (): void => setPlace(readPlace());
+    addEventListener("popstate", read);
+    return () => removeEventListener("popstate", read);
+  }, []);
+
+  function go(change: Partial<Place>): void {
+    const next = { ...place, ...change };
+    if (addressOf(next) !== location.search) history.pushState(null, "", addressOf(next));
+    setPlace(next);
+  }
+  return [place, go];
 }
 
 function readPlace(): Place {
   const query = new URLSearchParams(location.search);
-  return {
-    threadId: query.get("thread") || crypto.randomUUID(),
-    persona: PERSONAS.find(({ id }) => id === query.get("as")) ?? PERSONAS[0],
-  };
+  const persona = PERSONAS.find(({ id }) => id === query.get("as")) ?? PERSONAS[0];
+  const pane = PANES.find((name) => name === query.get("pane")) ?? persona.home;
+  return { threadId: query.get("thread") || crypto.randomUUID(), persona, pane };
+}
+
+function addressOf({ threadId, persona, pane }: Place): string {
+  return `?${new URLSearchParams({ thread: threadId, as: persona.id, pane })}`;
 }

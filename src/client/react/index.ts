@@ -1,1 +1,2 @@
+export * from "./components/index.ts";
 export * from "./hooks.ts";

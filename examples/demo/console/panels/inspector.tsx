@@ -1,46 +1,44 @@
-import { memo, type ReactNode } from "react";
+import { memo, type ReactNode, useSyncExternalStore } from "react";
 import type { RelayView } from "../../../../src/client/react/index.ts";
-import { asText } from "../json.ts";
-import type { Wire, WireEntry } from "../relay/wire-log.ts";
-import { PLACEHOLDER } from "../results/marked.tsx";
+import type { WireEntry, WireLog } from "../relay/wire-log.ts";
 
-export function Inspector({ relay, wire }: { relay: RelayView; wire: Wire }): ReactNode {
+export function Inspector({ relay, log }: { relay: RelayView; log: WireLog }): ReactNode {
+  const entries = useSyncExternalStore(log.subscribe, log.entries);
   const shown = JSON.stringify([relay.messages.filter(({ role }) => role !== "user"), relay.state]);
-  const redactions = [...Map.groupBy(shown.match(PLACEHOLDER) ?? [], (placeholder) => placeholder)];
+  const redactions = Map.groupBy(shown.match(/‹redacted-[\w-]+›/g) ?? [], (placeholder) => placeholder);
+  const drops = new Set(relay.dropped.map(({ kind, name, reason }) => `${kind} ${name}: ${reason}`));
   return (
-    <aside className="inspector" aria-label="Inspector">
-      <section aria-label="Shared state">
-        <h2>Shared state</h2>
-        <pre>{asText(relay.state)}</pre>
-      </section>
-      <section aria-label="Redactions">
-        <h2>Redacted from the agent</h2>
-        {redactions.length === 0 && <p className="muted">Nothing so far.</p>}
-        {redactions.map(([placeholder, found]) => (
+    <div className="inspector">
+      <Section title="Shared state">
+        <pre className="relay-code">{JSON.stringify(relay.state, null, 2)}</pre>
+      </Section>
+      <Section title="Redacted from the agent">
+        {[...redactions].map(([placeholder, found]) => (
           <p key={placeholder}>
-            <mark>{placeholder}</mark> × {found.length}
+            <mark className="relay-redacted">{placeholder}</mark> × {found.length}
           </p>
         ))}
-      </section>
-      <section aria-label="Drops">
-        <h2>Dropped from the client</h2>
-        {wire.drops.length === 0 && <p className="muted">Nothing so far.</p>}
-        {wire.drops.map(({ key, what, reason }) => (
-          <p key={key}>
-            <code>{what}</code> <span className="muted">{reason}</span>
-          </p>
+      </Section>
+      <Section title="Dropped from the last request">
+        {[...drops].map((words) => (
+          <p key={words}>{words}</p>
         ))}
-      </section>
-      <section aria-label="Events">
-        <h2>Events, newest first</h2>
-        <p className="muted">
-          Cursor <code>{wire.cursor ?? "none"}</code>
-        </p>
-        {wire.entries.map((entry) => (
+      </Section>
+      <Section title="Events, newest first">
+        {entries.map((entry) => (
           <EventRow key={entry.key} entry={entry} />
         ))}
-      </section>
-    </aside>
+      </Section>
+    </div>
+  );
+}
+
+function Section({ title, children }: { title: string; children: ReactNode }): ReactNode {
+  return (
+    <section aria-label={title}>
+      <h2 className="relay-kind">{title}</h2>
+      {Array.isArray(children) && children.length === 0 ? <p className="relay-muted">Nothing.</p> : children}
+    </section>
   );
 }
 
@@ -49,9 +47,9 @@ const EventRow = memo(function EventRow({ entry }: { entry: WireEntry }): ReactN
     <details className="event">
       <summary>
         <span>{entry.label}</span>
-        <span className="muted">{entry.cursor}</span>
+        <span className="relay-muted">{entry.cursor}</span>
       </summary>
-      <pre>{asText(entry.detail)}</pre>
+      <pre className="relay-code">{JSON.stringify(entry.detail, null, 2)}</pre>
     </details>
   );
 });

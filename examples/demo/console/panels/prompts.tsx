@@ -27,7 +27,7 @@ const PROMPTS: Prompt[] = [
   {
     title: "Long answer",
     text: "Write me a guide to saving",
-    shows: "Cut the network, reload or open a second device while it streams.",
+    shows: "Cut the network, restart the relay or reload while it streams.",
   },
   {
     title: "Rich results",
@@ -49,39 +49,18 @@ const PROMPTS: Prompt[] = [
   { title: "Crash", text: "Crash in mid-answer", shows: "The agent dies, and the run ends as a failure." },
 ];
 
-interface Props {
-  onPick(prompt: Prompt): void;
-}
-
-export function Welcome({ onPick }: Props): ReactNode {
+/** As cards on the welcome screen, or as chips above the message box. */
+export function Prompts({ className, onPick }: { className: string; onPick(prompt: Prompt): void }): ReactNode {
   return (
-    <section className="welcome">
-      <h2>See what the relay does</h2>
-      <p className="muted">Pick a scene, then try to break it with the switches above.</p>
-      <div className="scenes">
-        {PROMPTS.map((prompt) => (
-          <button key={prompt.title} type="button" onClick={() => onPick(prompt)}>
-            <strong>{prompt.title}</strong>
-            <span className="muted">{prompt.shows}</span>
-          </button>
-        ))}
-      </div>
-    </section>
-  );
-}
-
-export function PromptChips({ isBusy, onPick }: Props & { isBusy: boolean }): ReactNode {
-  return (
-    <div className="chips">
+    <div className={className}>
       {PROMPTS.map((prompt) => (
         <button
           key={prompt.title}
           type="button"
-          title={prompt.shows}
-          disabled={isBusy}
-          onClick={() => onPick(prompt)}
+          className="relay-button"
+          onClick={({ detail }) => detail <= 1 && onPick(prompt)}
         >
-          {prompt.title}
+          <strong>{prompt.title}</strong> <span className="relay-muted">{prompt.shows}</span>
         </button>
       ))}
     </div>

@@ -1,19 +1,31 @@
+import { fetchWithProgress } from "../../../../src/client/sender/index.ts";
+
+let cable = new AbortController();
+
 /** A cable that can be pulled: requests in flight break, and new ones fail. */
-export class Network {
-  #cable = new AbortController();
+export function overCable(url: string, init: RequestInit): Promise<Response> {
+  return fetchWithProgress(url, {
+    ...init,
+    signal: AbortSignal.any([init.signal ?? cable.signal, cable.signal]),
+  });
+}
 
-  fetch(url: string, init: RequestInit): Promise<Response> {
-    const signals = init.signal ? [init.signal, this.#cable.signal] : [this.#cable.signal];
-    return fetch(url, { ...init, signal: AbortSignal.any(signals) });
-  }
+export function cutNetwork(): void {
+  cable.abort(new TypeError("The network is cut."));
+}
 
-  cut(): void {
-    this.#cable.abort(new TypeError("The network is cut."));
-  }
+export function restoreNetwork(): void {
+  cable = new AbortController();
+  wake();
+}
 
-  restore(): void {
-    this.#cable = new AbortController();
-    // The client stops backing off when it hears this.
-    dispatchEvent(new Event("online"));
-  }
+/** Resolves once the relay answers again. */
+export async function restartRelay(): Promise<void> {
+  await fetch("/restart", { method: "POST" });
+  wake();
+}
+
+/** The client stops backing off when it hears this. */
+function wake(): void {
+  dispatchEvent(new Event("online"));
 }
