@@ -28,6 +28,13 @@ describe("against scripted answers", () => {
     expect(agent.messages).toMatchObject([{ id: "a" }]);
   });
 
+  it("a stream whose line ends a proxy has rewritten is read all the same", async () => {
+    const parts = frames(run(say("a", "Hello"))).map((frame) => frame.replaceAll("\n", "\r\n"));
+    const { agent } = scripted([stream(parts)]);
+    await turn(agent, "u");
+    expect(agent.messages[1].content).toBe("Hello");
+  });
+
   it("a refusal that was cut short, and a gateway's error page, are retried", async () => {
     const cut = new Response('{"error":{"code":"token_ex', { status: 401, headers: refuse(401, "").headers });
     const { agent } = scripted([cut, new Response("Bad gateway", { status: 502 }), whole()]);

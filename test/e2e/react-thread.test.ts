@@ -81,6 +81,17 @@ describe.each(TRANSPORTS)("a thread's status over %s", (transport) => {
   });
 });
 
+it("a thread that was erased unseen loses its old turns with the next message", async () => {
+  const relay = await deployWithAgent(echo());
+  const screen = await mount(relay.device(), { follow: false });
+  await screen.view.send("Secret");
+  await screen.view.send("More");
+  await relay.device().threads.delete("t");
+  await screen.view.send("Hello");
+  await screen.shows({ messages: [{ content: "Hello" }, { id: "a3" }], runs: [{ lastMessageId: "a3" }] });
+  expect(texts(relay.inputs[2])).toEqual(["Hello"]);
+});
+
 describe("what became of each turn", () => {
   it("is the same after a reload: stopped, failed and completed, with the usage of all", async () => {
     const agent = puppet();

@@ -59,6 +59,12 @@ describe("a thread is named after its first message", () => {
     expect(await name()).toBe(own);
   });
 
+  it("as the guard left it", async () => {
+    const { say, name } = await naming({ guard: { input: { rules: ["cards"], action: "redact" } } });
+    await say("u1", `My card is 4111 ${"1111 ".repeat(3)}and it is lost`);
+    expect(await name()).toMatch(/^My card is \D+ and it is lost$/);
+  });
+
   it("only with nameThreads", async () => {
     const { say, name } = await naming({ nameThreads: undefined });
     await say("u1", "One");

@@ -9,6 +9,7 @@ import { Sender, type SenderOptions } from "../sender/sender.ts";
 import { Answers } from "./answers.ts";
 import { History } from "./history.ts";
 import { Progress } from "./progress.ts";
+import { StatusTracker } from "./thread-status.ts";
 import type { RelayActions, RelayView } from "./view.ts";
 
 /** How long a snapshot that no other event follows is held back. */
@@ -23,9 +24,7 @@ export class RelayStore {
   readonly #answers: Answers;
   #progress = new Progress();
   #history: History;
-  #threadStatus: RelayView["threadStatus"] = "loading";
-  /** The relay has shown a run of this thread. */
-  #hasRuns = false;
+  readonly #status: StatusTracker;
   /** The streams that the agent is applying. A run that is refused beside a live one makes two. */
   readonly #streams = new Set<string>();
   #notify: (() => void) | undefined;
@@ -37,6 +36,8 @@ export class RelayStore {
   readonly #reported = new Set<unknown>();
   /** A message as it was before its edit, which is shown until the relay has taken the edit. */
   #unedited: Message | undefined;
+  /** Another device may have begun the erased thread again, with turns that this one lacks. */
+  #needsCatchUp = false;
   #awaitsRun = false;
 
   constructor(agent: RelayAgent, options: SenderOptions) {
@@ -45,7 +46,8 @@ export class RelayStore {
     this.#decisions = new Decisions(agent);
     this.#answers = new Answers(agent, this.#decisions);
     this.#history = new History(agent, this.#changed);
-    this.#noteLoaded();
+    this.#status = new StatusTracker(agent, () => this.#empty());
+    this.#status.noteStream();
   }
 
   readonly actions: RelayActions = {
@@ -94,7 +96,7 @@ export class RelayStore {
       this.#decisions.subscribe(this.#changed),
     ];
     // An agent that is up to date already gets no catch-up.
-    if (this.#hasRuns) this.#history.read();
+    if (this.#status.hasRuns) this.#history.read();
     return () => {
       this.#notify = undefined;
       for (const step of undo) step();
@@ -106,9 +108,9 @@ export class RelayStore {
     const controller = new AbortController();
     const follow = (): void => {
       this.#decisions.follow(controller.signal).catch((error: unknown) => {
-        this.#fail(error);
-        // Another device may begin the thread again.
-        if (isMissingThread(error) && this.#threadStatus === "erased") follow();
+        // Another device may begin an erased thread again.
+        if (this.#status.noteError(error)) follow();
+        else this.#fail(error);
       });
     };
     follow();
@@ -126,7 +128,7 @@ export class RelayStore {
     // A queued message's failure is shown for as long as the message is listed.
     const isOver = this.#reported.has(this.#error) && !queued.some(({ error }) => error === this.#error);
     return {
-      threadStatus: this.#threadStatus,
+      threadStatus: this.#status.value,
       origin: originOf(this.#agent.endpoint),
       messages: messages.map((message) => (message.id === this.#unedited?.id ? this.#unedited : message)),
       queued,
@@ -162,7 +164,7 @@ export class RelayStore {
     if (!this.#snapshotHold) return;
     clearTimeout(this.#snapshotHold);
     this.#snapshotHold = undefined;
-    if (this.#threadStatus === "loading") this.#threadStatus = "ready";
+    this.#status.noteRestored();
     this.#changed();
   };
 
@@ -175,40 +177,30 @@ export class RelayStore {
   };
 
   readonly #streamChanged = (): void => {
-    this.#noteLoaded();
+    this.#status.noteStream();
     this.#changed();
   };
 
   readonly #fail = (error: unknown): undefined => {
-    if (isMissingThread(error) && this.#threadStatus !== "loading") this.#erase();
-    else if (!isOwnDoing(error)) this.#error = error;
+    if (!this.#status.noteError(error) && !isOwnDoing(error)) this.#error = error;
     this.#queueChanged();
   };
 
-  /** An empty thread sends no event, so only the agent's memory can tell that the relay has answered. */
-  #noteLoaded(): void {
-    const { isCurrent, cursor } = this.#agent.session.memory(this.#agent.threadId);
-    if (!isCurrent) return;
-    if (cursor) this.#hasRuns = true;
-    else if (this.#hasRuns) this.#erase();
-    if (this.#threadStatus === "loading") this.#threadStatus = "ready";
-  }
-
-  #erase(): void {
+  /** Drops all that came from a thread that has been erased. */
+  #empty(): void {
     const agent = this.#agent;
-    const isSending = ({ id }: Message): boolean => this.#sender.statusOf(id) === "sending";
-    this.#threadStatus = "erased";
-    this.#hasRuns = false;
     this.#error = undefined;
-    this.#progress = new Progress();
-    this.#history = new History(agent, this.#changed);
-    const memory = agent.session.memory(agent.threadId);
-    memory.isCurrent &&= memory.cursor === undefined;
-    memory.noteState({});
+    this.#forgetRuns();
     agent.pendingInterrupts = [];
-    agent.setMessages(agent.messages.filter(isSending));
+    agent.setMessages(agent.messages.filter(({ id }) => this.#sender.statusOf(id) === "sending"));
     agent.setState({});
     this.#sender.clear();
+    this.#changed();
+  }
+
+  #forgetRuns(): void {
+    this.#progress = new Progress();
+    this.#history = new History(this.#agent, this.#changed);
     this.#decisions.clear();
   }
 
@@ -230,16 +222,22 @@ export class RelayStore {
       },
       onMessagesChanged: this.#changed,
       onStateChanged: this.#changed,
-      onRunStartedEvent: (started) => {
+      onRunStartedEvent: ({ event, input, messages }) => {
+        const isOwn = event.runId === input.runId;
         // A catch-up carries no input. It follows a refusal, whose error should stay on show.
         // This device's own run cleared the error when it was sent, and a later send may have failed since.
-        const isAnothers = started.event.input && started.event.runId !== started.input.runId;
         // An answer that came too late may be refused just before the run that it missed arrives.
-        if (isAnothers && !hasCode(this.#error, "interrupt_spent")) this.#error = undefined;
-        this.#hasRuns = true;
-        if (started.event.input) this.#unedited = undefined;
-        if (started.event.input || this.#threadStatus === "erased") this.#threadStatus = "ready";
-        note(started);
+        if (event.input && !isOwn && !hasCode(this.#error, "interrupt_spent")) this.#error = undefined;
+        if (event.input) this.#unedited = undefined;
+        this.#status.noteRun(event);
+        const isAfresh = isOwn && this.#status.beginsAfresh(event, messages);
+        if (isAfresh) this.#forgetRuns();
+        note({ event, messages });
+        if (!isAfresh) return undefined;
+        this.#progress.dropped = [];
+        this.#needsCatchUp = true;
+        // The run's own messages are added next.
+        return { messages: [] };
       },
       onTextMessageStartEvent: note,
       onTextMessageEndEvent: note,
@@ -258,6 +256,8 @@ export class RelayStore {
         if (this.#streams.size === 0) this.#progress.settle();
         this.#release();
         this.#streamChanged();
+        if (this.#needsCatchUp) this.#agent.connectAgent().catch(this.#fail);
+        this.#needsCatchUp = false;
       },
     };
   }
@@ -312,10 +312,6 @@ export class RelayStore {
 /** React Native's `URL` is incomplete. */
 function originOf({ url }: Endpoint): string {
   return /^https?:\/\/[^/?#]+/i.exec(url)?.[0].toLowerCase() ?? globalThis.location?.origin ?? "";
-}
-
-function isMissingThread(error: unknown): boolean {
-  return hasCode(error, "not_found") && error.details.missing === "thread";
 }
 
 /** The user stopped it, so it is no news. */
