@@ -2,7 +2,7 @@
 import relay, { Owner as RealOwner, Tenant as RealTenant, Thread as RealThread } from "../../../src/worker.ts";
 
 const OWNER_CALLS = ["reserve", "release", "list", "alarm"];
-const TENANT_CALLS = ["record", "inbox", "alarm"];
+const TENANT_CALLS = ["record", "report", "inbox", "alarm"];
 const THREAD_CALLS = ["fetch", "report", "alarm"];
 
 let meter = emptyMeter();
