@@ -15,7 +15,15 @@ import type { Unstable_Config } from "wrangler";
 import { type Config, parseConfig } from "../config/config.ts";
 import { REPORT_URL, type Report, readReport } from "../config/report.ts";
 import type { ProjectOptions, Variable } from "./options.ts";
-import { build, findTools, findWranglerFile, ownModule, quietly, type Tools } from "./wrangler.ts";
+import {
+  build,
+  findTools,
+  findWranglerFile,
+  ownModule,
+  quietly,
+  readSettings,
+  type Tools,
+} from "./wrangler.ts";
 
 const FIRST_ANSWER_MS = 60_000;
 /** After that answer. The report is sent before it, so this passes only if there is none. */
@@ -120,10 +128,9 @@ export function readProject(options: Pick<ProjectOptions, "root" | "config" | "e
   const tools = findTools(root);
   const file = options.config ? existing(resolve(root, pathOf(options.config))) : findWranglerFile(root);
   if (!file) throw new Error(`There is no wrangler.toml or wrangler.jsonc in ${root}, or above it.`);
-  const wrangler = tools.wrangler();
   if (typeof tools.miniflare().convertV4MiniflareOptions !== "function")
     throw new Error("This needs a newer wrangler. Run: npm install --save-dev wrangler@latest");
-  const settings = quietly(() => wrangler.unstable_readConfig({ config: file, env }, { hideWarnings: true }));
+  const settings = readSettings(tools, file, env);
   const known = settings.definedEnvironments ?? [];
   // Wrangler only warns if the file has no environments at all, and goes on with the top level.
   if (env && !known.includes(env))

@@ -6,6 +6,8 @@ import { dirname, extname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { stripVTControlCharacters } from "node:util";
 import { runInThisContext } from "node:vm";
+import type { Unstable_Config } from "wrangler";
+import { member } from "../base/json.ts";
 
 /** Jest gives a test copies of `process` and `require`, under which wrangler does not know Node's errors for errors. */
 const node: NodeJS.Process = runInThisContext("process");
@@ -78,6 +80,17 @@ export function quietly<Value>(work: () => Value): Value {
       if (value === undefined) delete node.env[name];
       else node.env[name] = value;
     }
+  }
+}
+
+export function readSettings(tools: Tools, file: string, env: string): Unstable_Config {
+  try {
+    return quietly(() => tools.wrangler().unstable_readConfig({ config: file, env }, { hideWarnings: true }));
+  } catch (error) {
+    // A syntax error's message can be as little as "InvalidSymbol".
+    const line = member(member(error, "location"), "line");
+    if (line === undefined || !(error instanceof Error)) throw error;
+    throw new Error(`${file} cannot be read at line ${line}: ${error.message}`, { cause: error });
   }
 }
 

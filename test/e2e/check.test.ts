@@ -51,7 +51,7 @@ const complaints = (findings) =>
     .map(({ verdict, found, cure }) => `${verdict} ${found} ${cure}`);
 const only = (pattern) => (pattern ? [expect.stringMatching(pattern)] : []);
 
-describe.concurrent("the command", () => {
+describe.concurrent("the command", { tags: "long" }, () => {
   it("takes a new project's blank variables for a failure, whatever .dev.vars holds, and passes the docs' staging", async () => {
     const cwd = scratchFolder("check");
     expect(init(cwd, "http://127.0.0.1:8000/")).toContain("npx agui-relay check");
@@ -73,7 +73,7 @@ describe.concurrent("the command", () => {
       code: 1,
       stderr: expect.stringMatching(/"stage".*"staging"/s),
     });
-  }, 180_000);
+  });
 
   it("checks a Worker's own code with no secret at hand, lets nothing out, and reports past a missing binding", async ({
     onTestFinished,
@@ -102,7 +102,7 @@ describe.concurrent("the command", () => {
       /FAIL +Bindings +OWNERS.*stand-ins: .*HOOK_SECRET.*Agents: bank.*warn +Edition.*keepRaw.* 1 failed/s,
     );
     expect([code, calls]).toEqual([1, 0]);
-  }, 180_000);
+  });
 
   it("checks real secrets, and does not print one that an error quotes", async () => {
     const secret = `k${tokenSecret()}`;
@@ -114,7 +114,15 @@ describe.concurrent("the command", () => {
     const { code, stdout, stderr } = await cli(["check", "--secrets-file", "secrets.json"], { cwd });
     expect([code, stdout]).toEqual([1, expect.stringMatching(/real values: SETTINGS.*threw SyntaxError/s)]);
     expect(stdout + stderr).not.toContain(secret.slice(0, 8));
-  }, 180_000);
+  });
+});
+
+it.each([
+  ["wrangler.json", '{\n"name": relay}'],
+  ["wrangler.toml", "# Ours.\nname = relay"],
+])("names the line of a syntax error in %s", (config, text) => {
+  const root = project({}, { [config]: text });
+  expect(() => readTarget({ root, config }, false)).toThrow(`${config} cannot be read at line 2`);
 });
 
 const migrated = (...migrations) => ({
@@ -198,6 +206,8 @@ describe("secrets", () => {
 
   it.each([
     "A=1\nB='x y'",
+    "A=1\rB=x y",
+    '{"A": "1", "B": "x y", "C": null}',
     '\uFEFF# Ours\r\nexport A = 1\r\n\r\nB="x y"\r\n',
     '\uFEFF\r\n{"A": "1", "B": "x y"}',
   ])("are read from %j", (text) => expect(read(text)).toEqual({ A: "1", B: "x y" }));

@@ -1,12 +1,12 @@
 // Cloudflare never shows a secret again, so a deploy is checked with the best value at hand for each.
 import { existsSync, readFileSync } from "node:fs";
+import { parseEnv } from "node:util";
 import { z } from "zod";
 import { member, parseJson } from "../../base/json.ts";
 import { variableNames } from "../../config/variables.ts";
 import { quietly } from "../../testing/wrangler.ts";
 import { signingKey, webhookSecret } from "../keys.ts";
 import { type Finding, ok, warn } from "../report.ts";
-import { readVariables } from "../variables.ts";
 import type { Target } from "./target.ts";
 
 type Values = Record<string, string>;
@@ -114,11 +114,10 @@ function localValues({ tools, file, env, settings }: Target): Values {
 /** JSON or `NAME=value` lines, as for `wrangler deploy --secrets-file`. No message may quote the file. */
 function readSecrets(file: string): Values {
   if (!existsSync(file)) throw new Error(`There is no file ${file}.`);
-  const text = new TextDecoder().decode(readFileSync(file)).trim();
-  const parsed = z
-    .record(z.string(), z.string())
-    .safeParse(/^[{[]/.test(text) ? parseJson(text) : { ...readVariables(file) });
-  if (!parsed.success || Object.keys(parsed.data).length === 0)
+  const text = readFileSync(file, "utf8").replace(/\r\n?/g, "\n").trim();
+  const given = /^[{[]/.test(text) ? parseJson(text) : { ...parseEnv(text) };
+  const entries = Object.entries(z.record(z.string(), z.string().nullable()).safeParse(given).data ?? {});
+  if (entries.length === 0)
     throw new Error(`${file} must hold NAME=value lines, or a JSON object whose values are strings.`);
-  return parsed.data;
+  return Object.fromEntries(entries.flatMap(([name, value]) => (value === null ? [] : [[name, value]])));
 }
