@@ -8,7 +8,7 @@ const sources = import.meta.glob("../../src/config/options/*.ts", {
   import: "default",
   eager: true,
 });
-const TYPE = /^export type (\w+) = (?:(\w+) & )?\{\n(.*?)^\};/gms;
+const TYPE = /^(?:export )?type (\w+) = (?:(\w+) & )?\{\n(.*?)^\};/gms;
 const MEMBER = /(?:^ {2}\/\*\*((?:(?!\*\/).)*)\*\/\n)?^ {2}(\w+)(\??):(.*?);$/gms;
 const DEFAULT = /@default (.*?)(?: \((.*?)\))?(?:, or (.*?)(?: \((.*?)\))? in edition 2)?$/m;
 const UNITS = { s: 1e3, min: 6e4, h: 36e5, day: 864e5, days: 864e5, Ki: 2 ** 10, Mi: 2 ** 20, MiB: 2 ** 20 };

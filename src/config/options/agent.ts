@@ -208,7 +208,7 @@ export type ToolConfig = {
 };
 
 /** What clients may see and change of an agent's state. */
-export type StateConfig = {
+type StateConfig = {
   /**
    * The top-level keys that clients may change.
    * @default []
@@ -228,7 +228,7 @@ export type StateConfig = {
 };
 
 /** The files that users may attach to a message. */
-export type AttachmentsConfig = {
+type AttachmentsConfig = {
   /**
    * Media types, such as `"image/png"` or `"image/*"`. With none, no file is admitted.
    * @default []
@@ -262,7 +262,7 @@ export type AttachmentsConfig = {
 };
 
 /** CopilotKit's suggestions, each of which is one call of the agent. */
-export type SuggestionsConfig = {
+type SuggestionsConfig = {
   /**
    * If `false`, the route answers `forbidden`.
    * @default true

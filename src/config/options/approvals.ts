@@ -77,7 +77,7 @@ export type ApprovalRuleConfig = {
 };
 
 /** The other people who must approve a call. */
-export type ApproversConfig = {
+type ApproversConfig = {
   /** What each of them must have. An empty list lets anyone in the tenant see and decide the call. Required. */
   scopes: string[];
   /**

@@ -74,7 +74,7 @@ export type GuardOptions = {
 };
 
 /** What is looked for in users' messages, results, state and answers. */
-export type InputGuardOptions = {
+type InputGuardOptions = {
   /**
    * Built-in rules, except `markup`, and the names of your own `patterns`.
    * @default ["cards", "credentials"]
@@ -88,7 +88,7 @@ export type InputGuardOptions = {
 };
 
 /** Where each rule applies: `false` for nowhere, `true` for everywhere, or a list of places. */
-export type GuardRules = {
+type GuardRules = {
   /**
    * Vendors' keys, JWTs, PEM keys, and passwords and signatures in URLs.
    * @default ["text", "arguments", "approvals", "results", "errors", "data"]
@@ -147,7 +147,7 @@ export type GuardRules = {
 };
 
 /** A pattern of your own to redact. */
-export type GuardPattern = {
+type GuardPattern = {
   /** Names the placeholder: up to 40 lower-case letters, digits and dashes. Required. */
   name: string;
   /** In RE2 syntax, with `\b` only at either end and no other anchors. Required. */
@@ -160,7 +160,7 @@ export type GuardPattern = {
 };
 
 /** What A2UI surfaces may hold. */
-export type A2uiConfig = {
+type A2uiConfig = {
   /**
    * The ids of the catalogs that a surface may use.
    * @default the official ones
@@ -189,7 +189,7 @@ export type A2uiConfig = {
 };
 
 /** How large an A2UI surface may be. */
-export type A2uiLimitsConfig = {
+type A2uiLimitsConfig = {
   /**
    * One activity, tool result or render call, as JSON.
    * @default 1_048_576 (1 Mi)
@@ -228,7 +228,7 @@ export type A2uiLimitsConfig = {
 };
 
 /** The requests that MCP Apps may proxy. */
-export type McpAppsConfig = {
+type McpAppsConfig = {
   /**
    * The tools that an app may call.
    * @default []
