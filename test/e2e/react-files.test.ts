@@ -107,6 +107,16 @@ describe("a message with files", () => {
     expect([await reloaded.view.retry(reloaded.view.queued[0].id), relay.inputs]).toEqual([false, []]);
   });
 
+  it("fails visibly if a relay that stores no files drops all that it held", async () => {
+    const { relay, screen } = await open({ store: false });
+    await screen.view.send("", { files: [new File(["Hi"], "a.txt", { type: "text/plain" })] });
+    const failed = { status: "failed", error: { message: expect.stringContaining("attachments.types") } };
+    await screen.shows({ messages: [], queued: [failed] });
+    expect(await screen.view.retry(screen.view.queued[0].id)).toBe(false);
+    await screen.shows({ messages: [], queued: [failed] });
+    expect(relay.inputs.flatMap(({ messages }) => messages)).toEqual([]);
+  });
+
   it("goes inline, once, to a relay that stores no files, which names what it drops", async () => {
     const { relay, screen, uploads, runs } = await open({ store: false });
     const file = photo("a.png");

@@ -1,3 +1,4 @@
+import type { AgentSubscriber } from "@ag-ui/client";
 import { type ContentPart, PROTOCOL_VERSION, type RunAgentInput, type UserMessage } from "@ag-ui/core";
 import type { RelayAgent } from "../agent.ts";
 import type { RunSettings } from "../approvals/decisions.ts";
@@ -122,7 +123,22 @@ export class Delivery {
     };
     agent.addMessage(this.#userMessage);
     this.isPosted = this.isOwnRun = true;
-    await agent.runAgent({ ...this.#settings, runId: this.#message.runId }, undefined, { onAccepted });
+    const { id, runId } = this.#message;
+    let reason: string | undefined;
+    const subscriber: AgentSubscriber = {
+      onRunStartedEvent({ event: { input, metadata } }) {
+        if (input?.runId !== runId || input.messages.some((message) => message.id === id)) return;
+        const dropped: { name: string; reason: string }[] = metadata?.relay?.dropped ?? [];
+        reason = dropped.find(({ name }) => name === id)?.reason;
+      },
+    };
+    await agent.runAgent({ ...this.#settings, runId }, subscriber, { onAccepted });
+    if (reason) {
+      // A relay that stores no files takes the run, but not a message that had only refused files.
+      this.isAccepted = false;
+      queue.add(this.#message);
+      throw new RelayClientError({ code: "invalid_input", message: `The message was not taken: ${reason}.` });
+    }
     // The app aborted or detached the agent itself.
     if (!this.isAccepted) throw stopped();
   }

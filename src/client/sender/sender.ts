@@ -246,7 +246,7 @@ export class Sender {
     const run = await this.#queue.runOf(delivery.message);
     if (delivery.isStopped) return false;
     this.#queue.unwanted.delete(delivery.message.runId);
-    const hasArrived = Boolean(run?.startedAt) || run?.status === "queued";
+    const hasArrived = run?.startedAt ? run.messageIds.includes(delivery.message.id) : run?.status === "queued";
     if (hasArrived) delivery.change({ status: "queued" });
     // That run is over. With no run the id is kept, in case an earlier request is still on its way.
     else if (run) delivery.change({ runId: randomUUID() });
