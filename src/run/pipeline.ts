@@ -124,9 +124,10 @@ export class RunPipeline implements AnswerReader {
   /** A long delta is taken in pieces. Of any other large event, the guard reads the payload beforehand. */
   #receive(event: Event): void {
     const { backlog, frames } = this.#normaliser;
-    if (isDelta(event) && event.delta.length > STEP_CHARS && !event.metadata) {
-      for (const delta of piecesOf(event.delta)) {
-        backlog.run(() => this.#take({ ...event, delta }));
+    if (isDelta(event) && event.delta.length > STEP_CHARS) {
+      const { metadata: _sentOnce, ...bare } = event;
+      for (const [index, delta] of [...piecesOf(event.delta)].entries()) {
+        backlog.run(() => this.#take({ ...(index === 0 ? event : bare), delta }));
         backlog.pause();
       }
     } else if (frames.isLatestLarge) {

@@ -207,7 +207,7 @@ describe("storage", () => {
     const { client } = await startRelay();
     await client.run();
     const thread = await threadObject(client);
-    expect(await thread.sql("SELECT version FROM format")).toEqual([{ version: 2 }]);
+    expect(await thread.sql("SELECT version FROM format")).toEqual([{ version: 3 }]);
 
     await thread.sql("UPDATE format SET version = 99");
     const stored = await thread.dump();

@@ -7,6 +7,9 @@ import { authEntry, fetchRelay, signingKey, startRelay, threadObject } from "../
 import { connect, eventsWith, ticketFor } from "../support/sockets.ts";
 import { keyPair, now } from "../support/tokens.ts";
 
+/** A delta of this size would be sent in pieces. */
+const LARGE = { type: "CUSTOM", name: "large", value: "word ".repeat(200_000) };
+
 describe("a ticket", () => {
   it("reads its own thread's events, and does nothing else", async () => {
     const { agent, client, login } = await startRelay();
@@ -150,16 +153,16 @@ describe("a WebSocket", () => {
     await until(() => healthy.events().length === next.events.length);
     expect(healthy.events()).toEqual(next.events);
 
-    agent.reply(run(say("large", "word ".repeat(200_000))));
+    agent.reply(run(say("large", "Hi."), LARGE));
     const large = await client.run();
     await until(() => healthy.messages.at(-1).cursor === large.cursor);
     expect(JSON.stringify(healthy.events()) === JSON.stringify([...next.events, ...large.events])).toBe(true);
     expect(await thread.unsentBytes()).toBeLessThan(38 * 2 ** 20);
 
-    // These start with nothing unsent, just before the large delta, and so use up the reserve.
-    const beforeLarge = large.frames.find(({ event }) => event.type === "TEXT_MESSAGE_START").id;
+    // These start with nothing unsent, just before the large event, and so use up the reserve.
+    const beforeLarge = large.frames.find(({ event }) => event.type === "TEXT_MESSAGE_END").id;
     while (unread.length < 50) await stall(`&cursor=${beforeLarge}`);
-    agent.reply(run(say("larger", "word ".repeat(200_000))));
+    agent.reply(run(LARGE));
     const larger = await client.run();
     expect(await thread.unsentBytes()).toBeGreaterThan(48 * 2 ** 20);
     expect(await thread.unsentBytes()).toBeLessThan(50 * 2 ** 20);

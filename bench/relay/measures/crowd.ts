@@ -1,18 +1,23 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { EDITION_DEFAULTS } from "../../../src/config/editions.ts";
+import { DEFAULT_LIMITS } from "../../../src/config/limits.ts";
 import { Answer, message, tokens } from "../agent.ts";
 import { read } from "../client.ts";
 import { megabytes, number, table, verdict } from "../figures.ts";
 import { wideText } from "../histories.ts";
 import { limitedRelay } from "../isolate.ts";
+import { toolResult } from "./size.ts";
 
-const AT_ONCE = 40;
-const IN_TURN = 200;
+const LIMITS = { ...DEFAULT_LIMITS, ...EDITION_DEFAULTS[2].limits };
+const THREAD_CHARS = 2e6;
+/** How near its limit an input comes. */
+const NEAR = 0.9;
 const TRIES = 5;
 
-/** A new user's thread of 2 MB, made in one run. */
-async function largeThread(relay) {
+/** A new user's thread, made in one run. */
+async function largeThread(relay, chars = THREAD_CHARS) {
   const thread = await relay.newThread({ newUser: true });
-  while (thread.messages.length < 100) thread.addQuestion(wideText(19_000));
+  while (thread.messages.length < 100) thread.addQuestion(wideText(chars / 100 - 1000));
   const replies = Array.from({ length: 100 }, () => message(crypto.randomUUID(), [wideText(1000)]));
   await thread.run(new Answer(replies.flat()));
   return thread;
@@ -40,38 +45,54 @@ async function takeTurn(tally, thread, perSecond) {
     thread.run(new Answer([...reply, { type: "MESSAGES_SNAPSHOT", messages }], perSecond)),
   );
   const { bytes } = await read(await patiently(tally, () => thread.events()));
-  if (bytes < 2e6) throw new Error(`A catch-up had only ${bytes} characters.`);
+  if (bytes < THREAD_CHARS) throw new Error(`A catch-up had only ${bytes} characters.`);
   tally.finished++;
 }
 
-/** Each readies its threads, and gives the work to measure. */
+async function allOf(turns) {
+  for (const { status, reason } of await Promise.allSettled(turns)) if (status === "rejected") throw reason;
+}
+
+const atOnce = (chars) => async (relay, tally, count) => {
+  const threads = [];
+  while (threads.length < count) threads.push(await largeThread(relay, chars));
+  await allOf(threads.map((thread) => takeTurn(tally, thread, 50)));
+};
+
+/** Their threads are new, so the budget lets all of them start. */
+async function largeResults(relay, tally, count) {
+  const threads = [];
+  while (threads.length < count) threads.push(await relay.newThread({ newUser: true }));
+  const events = toolResult(0).with(-1, {
+    ...toolResult(0).at(-1),
+    content: wideText(NEAR * LIMITS.eventChars),
+  });
+  await allOf(
+    threads.map(async (thread) => {
+      await thread.ask(new Answer([...events, ...message("answer", tokens(50))], 50));
+      tally.finished++;
+    }),
+  );
+}
+
 const LOADS = [
+  { name: "40 users at once, on threads of 2 MB", count: 40, load: atOnce(THREAD_CHARS) },
   {
-    name: `${AT_ONCE} users at once`,
-    count: AT_ONCE,
-    async prepare(relay, tally) {
-      const threads = [];
-      while (threads.length < AT_ONCE) threads.push(await largeThread(relay));
-      return async () => {
-        const turns = await Promise.allSettled(threads.map((thread) => takeTurn(tally, thread, 50)));
-        for (const { status, reason } of turns) if (status === "rejected") throw reason;
-      };
+    name: "200 such threads in turn",
+    count: 200,
+    async load(relay, tally, count) {
+      while (tally.finished < count) await takeTurn(tally, await largeThread(relay));
     },
   },
-  {
-    name: `${IN_TURN} threads in turn`,
-    count: IN_TURN,
-    prepare: (relay, tally) => async () => {
-      while (tally.finished < IN_TURN) await takeTurn(tally, await largeThread(relay));
-    },
-  },
+  { name: "10 users at once, near `transcriptChars`", count: 10, load: atOnce(NEAR * LIMITS.transcriptChars) },
+  { name: "20 results at once, near `eventChars`", count: 20, load: largeResults },
 ];
 
-async function measure(relay, { name, prepare }) {
+async function measure(relay, { name, count, load }) {
   const tally = { finished: 0, refusals: 0 };
   const start = performance.now();
   const growth = await relay
-    .peakGrowth(async () => (await prepare(relay, tally))())
+    .peakGrowth(() => load(relay, tally, count))
     .catch(async (error) => {
       await sleep(500);
       console.error(`${name}: ${error.message}\n${relay.log()}`);
@@ -86,7 +107,7 @@ export async function crowd(subjects) {
     await subjects.stop();
   }
   table(
-    "Threads of 2 MB that hold ’, under a 128 MB heap",
+    "Texts that hold ’, in edition 2 under a 128 MB heap",
     ["Load", "Finished", "Answers of 503", "Seconds, with setting up", "Rise in resident memory"],
     results.map(({ name, finished, refusals, seconds, growth }) => [
       name,
@@ -98,7 +119,7 @@ export async function crowd(subjects) {
   );
   return results.map(({ name, count, finished, died }) =>
     verdict(
-      `${name}, of 2 MB each`,
+      name,
       "all finish",
       `${finished} finish${died ? ", and the process dies" : ""}`,
       finished === count && !died,
