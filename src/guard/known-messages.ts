@@ -3,14 +3,15 @@ import { digestJson } from "../base/digest.ts";
 import type { Agent } from "../config/agent.ts";
 import type { Conversation } from "../protocol/conversation.ts";
 import { callsOf } from "../protocol/tool-results.ts";
+import { RULES_BY_FAMILY } from "./policy.ts";
 
 const policies = new WeakMap<Agent, string>();
 
-/** Names all the settings that decide what a message becomes. */
+/** Names all the settings that decide what a message becomes, and the rules of this version of the relay. */
 function policyOf(agent: Agent): string {
   const { guard, plainText, name, icon, limits } = agent;
   const policy =
-    policies.get(agent) ?? digestJson([guard, plainText, name, icon, limits.heldChars]).slice(0, 16);
+    policies.get(agent) ?? digestJson([RULES_BY_FAMILY, guard, plainText, name, icon, limits.heldChars]).slice(0, 16);
   policies.set(agent, policy);
   return policy;
 }

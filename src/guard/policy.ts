@@ -17,7 +17,7 @@ import { TYPED_CARD_RULES } from "./rules/typed-cards.ts";
 
 type NamedRules = [name: string, rules: readonly Rule[]];
 
-const RULES_BY_FAMILY: [Family, readonly Rule[]][] = [
+export const RULES_BY_FAMILY: [Family, readonly Rule[]][] = [
   ["credentials", [...CREDENTIAL_RULES, ...CONTEXTUAL_RULES, ...SIGNATURE_RULES]],
   ["cards", [...CARD_RULES, ...LONG_NUMBER_RULES]],
   ["ssns", SSN_RULES],

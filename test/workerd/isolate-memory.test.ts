@@ -48,7 +48,7 @@ describe("in an isolate whose memory is taken", () => {
     const live = await client.start(input);
     await until(() => agent.input);
     occupy("threads", ALL);
-    const refused = await client.post({ threadId: "new", messages: [user("u1")] });
+    const refused = await client.post({ threadId: "new", messages: [user("u1", filler(MI))] });
     expect(refused.headers.get("Retry-After")).toBe("5");
     expect(await refusal(refused)).toMatchObject({ status: 503, code: "unavailable", limit: "memoryBytes" });
     expect(await (await threadObject(client, "new")).tables()).toEqual([]);
