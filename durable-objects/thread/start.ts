@@ -4,6 +4,7 @@ import { appInputOf } from "../../src/admission/queue.ts";
 import { withheldIds } from "../../src/admission/withholding.ts";
 import { randomHex } from "../../src/base/digest.ts";
 import type { Filters } from "../../src/guard/filters.ts";
+import { withActionLog } from "../../src/run/action-log.ts";
 import { agentInput } from "../../src/run/agent-input.ts";
 import type { ConversationWriter } from "../../src/run/conversation-writer.ts";
 import { type Decision, decisionsOf, summariseDecisions } from "../../src/run/decisions.ts";
@@ -58,8 +59,18 @@ export function writeStart(store: ThreadStore, prepared: PreparedRun, filters: F
   store.flush();
 
   const decisions = decisionsOf(admission.answers, conversation, ledger);
+  const forAgent = agentInput({
+    ...upstream,
+    agent,
+    admission,
+    original: conversation.original,
+    before,
+    ledger,
+  });
+  // CopilotKit sends a button's action again with the results of the frontend calls that it led to.
+  const isRepeat = previous?.status === "completed" && previous.nonMessageDigest === prepared.nonMessageDigest;
   const post = {
-    input: agentInput({ ...upstream, agent, admission, original: conversation.original, before, ledger }),
+    input: isRepeat && admission.results.length > 0 ? forAgent : withActionLog(forAgent, input, agent),
     approvals: decisions.filter(({ signed }) => signed),
     headers,
   };

@@ -83,6 +83,10 @@ export function allowsCatalog(settings: A2uiSettings, id: unknown): boolean {
   return settings.catalogs.some((allowed) => canonicalCatalog(allowed) === canonicalCatalog(id));
 }
 
+export function isBasicCatalog(id: unknown): boolean {
+  return canonicalCatalog(id) === BASIC_CATALOG;
+}
+
 function canonicalCatalog(id: unknown): unknown {
   return BASIC_CATALOG_ALIASES.some((alias) => alias === id) ? BASIC_CATALOG : id;
 }

@@ -62,6 +62,11 @@ const suggestionsSchema = z.strictObject({
   clientInstructions: z.boolean().default(false),
 });
 
+const copilotkitSchema = z.strictObject({
+  a2ui: z.boolean().default(true),
+  refusalsInChat: z.boolean().optional(),
+});
+
 export const whileRunningSchema = z.enum(["reject", "queue", "interrupt"]);
 
 /** What becomes of a message that is sent during a run. */
@@ -89,6 +94,7 @@ export const agentSchema = z
     serverProps: z.union([jsonObject, hook<FromCaller<JsonObject>>()]).default({}),
     attachments: attachmentsSchema.prefault({}),
     suggestions: suggestionsSchema.prefault({}),
+    copilotkit: copilotkitSchema.prefault({}),
     untrusted: z.enum(["drop", "reject"]).default("drop"),
     history: z.enum(["full", "new", "prompt"]).default("full"),
     /** For an agent whose own memory keeps no cancelled or failed run: that run's input is sent again. */

@@ -103,6 +103,10 @@ export function parseConfig(given: unknown, PLAIN_TEXT?: unknown): Config {
       strictApprovals,
       whileRunning: agent.whileRunning ?? defaults.whileRunning,
       nameThreads: agent.nameThreads ?? defaults.nameThreads,
+      copilotkit: {
+        ...agent.copilotkit,
+        refusalsInChat: agent.copilotkit.refusalsInChat ?? defaults.refusalsInChat,
+      },
       limits: overrideLimits(limits, agent.limits),
     });
   }

@@ -12,6 +12,7 @@ export interface EditionDefaults {
   strictApprovals: boolean;
   whileRunning: WhileRunning;
   nameThreads: boolean;
+  refusalsInChat: boolean;
   storeAttachments: boolean;
   /** Where they differ from `DEFAULT_LIMITS`. */
   limits: Partial<Limits>;
@@ -23,6 +24,7 @@ export const EDITION_DEFAULTS: Record<Edition, EditionDefaults> = {
     strictApprovals: false,
     whileRunning: "reject",
     nameThreads: false,
+    refusalsInChat: false,
     storeAttachments: false,
     limits: {},
   },
@@ -31,6 +33,7 @@ export const EDITION_DEFAULTS: Record<Edition, EditionDefaults> = {
     strictApprovals: true,
     whileRunning: "queue",
     nameThreads: true,
+    refusalsInChat: true,
     storeAttachments: true,
     // `npm run bench -- memory` measures what one user can make an isolate hold at these.
     limits: {

@@ -16,9 +16,15 @@ export class EvictingText {
   #isOpenEvicted = false;
   #isEscaped = false;
   #depth = 0;
-  /** Whether the last string at the top level, and so the key of what is open, is `messages`. */
+  /** Whether the last string among the input's own keys, and so the key of what is open, is `messages`. */
   #isInMessages = false;
   #unscanned: string[] = [];
+  readonly #inputDepth: number;
+
+  /** `inputDepth` is 1 if the run's input is the whole text, and 2 if it is a member of it. */
+  constructor(inputDepth = 1) {
+    this.#inputDepth = inputDepth;
+  }
 
   /** Nearly every body fits, and is never looked into. */
   push(chunk: string): void {
@@ -49,7 +55,7 @@ export class EvictingText {
   }
 
   get #isEvictable(): boolean {
-    return this.#isInMessages && this.#depth > 1;
+    return this.#isInMessages && this.#depth > this.#inputDepth;
   }
 
   #scan(chunk: string): void {
@@ -65,7 +71,8 @@ export class EvictingText {
         this.#open = "";
         inside = at + 1;
       } else if (char === '"' && this.#open !== undefined) {
-        if (this.#depth === 1) this.#isInMessages = this.#open + chunk.slice(inside, at) === "messages";
+        if (this.#depth === this.#inputDepth)
+          this.#isInMessages = this.#open + chunk.slice(inside, at) === "messages";
         if (this.#isOpenEvicted || (this.#isEvictable && this.#open.length + at - inside >= LARGE_CHARS)) {
           if (this.#isOpenEvicted) this.evictedChars += this.#open.length + at - inside;
           const text = this.#isOpenEvicted ? EVICTED : this.#open + chunk.slice(inside, at);

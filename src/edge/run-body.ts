@@ -1,11 +1,13 @@
 import type { RunAgentInput } from "@ag-ui/core";
-import { BYTES_PER_CHAR, type MemoryClaim } from "../../durable-objects/memory-budget.ts";
+import { BYTES_PER_CHAR, MemoryClaim } from "../../durable-objects/memory-budget.ts";
 import { parseRunInput } from "../admission/input.ts";
 import { unread } from "../admission/unread.ts";
-import { isObject } from "../base/json.ts";
+import { isObject, type JsonObject } from "../base/json.ts";
+import { ownerKey } from "../config/caller.ts";
 import { type Limits, RESENT_FACTOR } from "../config/limits.ts";
 import { readJson, tooLarge } from "./body.ts";
 import { EVICTED, EvictingText } from "./evicting-text.ts";
+import type { Session } from "./services/session.ts";
 
 /** Nearly every body is smaller than this, and is not counted against the isolate's memory. */
 const UNCOUNTED_BYTES = 64 * 1024;
@@ -19,15 +21,46 @@ export async function readRunInput(
   limits: Limits,
   claim?: MemoryClaim,
 ): Promise<RunAgentInput> {
-  const text = new EvictingText();
+  const { value, hasEvicted } = await readEvicting(request, limits, claim, 1);
+  return parseRunInput(hasEvicted ? withoutEvicted(value, limits) : value);
+}
+
+/** The same for a JSON object that may hold a run's input under `body`, which is left to be parsed. */
+export async function readWrappedRun(request: Request, limits: Limits, claim: MemoryClaim): Promise<unknown> {
+  const { value, hasEvicted } = await readEvicting(request, limits, claim, 2);
+  return hasEvicted && isObject(value) ? { ...value, body: withoutEvicted(value.body, limits) } : value;
+}
+
+/** Counts a run's body against the isolate's memory until `work` has answered. */
+export async function withBodyClaim(
+  { caller, runtime }: Session,
+  work: (claim: MemoryClaim) => Promise<Response>,
+): Promise<Response> {
+  const claim = new MemoryClaim("bodies", ownerKey(caller), runtime.config.limits);
+  try {
+    return await work(claim);
+  } finally {
+    claim.release();
+  }
+}
+
+async function readEvicting(
+  request: Request,
+  limits: Limits,
+  claim: MemoryClaim | undefined,
+  inputDepth: number,
+): Promise<{ value: unknown; hasEvicted: boolean }> {
+  const text = new EvictingText(inputDepth);
   const makeRoom = claim && roomFor(request, limits, claim);
-  const body = await readJson(request, limits, {
+  const value = await readJson(request, limits, {
     text,
     maxBytes: RESENT_FACTOR * limits.requestBytes,
     makeRoom,
   });
-  if (text.evictedChars === 0) return parseRunInput(body);
+  return { value, hasEvicted: text.evictedChars > 0 };
+}
 
+function withoutEvicted(body: unknown, limits: Limits): JsonObject {
   const lostText = (value: unknown): boolean => JSON.stringify(value ?? null).includes(EVICTED);
   if (!isObject(body) || !Array.isArray(body.messages)) throw tooLarge(limits, "requestBytes");
   const { messages, ...rest } = body;
@@ -35,7 +68,7 @@ export async function readRunInput(
   const readable = messages.map((message) =>
     lostText(message) ? unread(message, "relay-oversized") : message,
   );
-  return parseRunInput({ ...rest, messages: readable });
+  return { ...rest, messages: readable };
 }
 
 /** Waits for room once the body proves to be large. One that does not state its length then takes more as it grows. */

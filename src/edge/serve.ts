@@ -50,14 +50,6 @@ for (const route of ROUTES) {
     }
   });
 }
-// CopilotKit falls back to this when /copilotkit/info fails, and reports only this answer.
-router.post("/copilotkit", async (_match, request, runtime, _scope, auditor) => {
-  await authenticate(request, runtime.config, auditor);
-  throw new RelayError(
-    "not_found",
-    "CopilotKit's single endpoint is not served. Set useSingleEndpoint={false}, and see what GET /copilotkit/info answers.",
-  );
-});
 router.all("*", ({ method }) => {
   throw new RelayError("not_found", `There is no ${method} route here. Runs are posted to /v1/agents/<agent>.`);
 });

@@ -1,10 +1,9 @@
-import { MemoryClaim } from "../../durable-objects/memory-budget.ts";
+import type { MemoryClaim } from "../../durable-objects/memory-budget.ts";
 import { checkId } from "../admission/input.ts";
-import { ownerKey } from "../config/caller.ts";
 import { traceHeadersOf } from "../upstream/trace.ts";
 import { parseThreadChange, readJson } from "./body.ts";
 import type { Exchange } from "./exchange.ts";
-import { readRunInput } from "./run-body.ts";
+import { readRunInput, withBodyClaim } from "./run-body.ts";
 import { cancelRun, listRuns, streamEvents, submitRun } from "./services/runs.ts";
 import { ThreadRefusal } from "./services/session.ts";
 import { changeThread, eraseThread, importThread, readThread } from "./services/threads.ts";
@@ -14,22 +13,28 @@ const REFUSED_CLOSE_CODE = 4000;
 
 export async function postRun(exchange: Exchange): Promise<Response> {
   const { key } = exchange.agent();
-  const claim = new MemoryClaim("bodies", ownerKey(exchange.caller), exchange.runtime.config.limits);
-  try {
-    return await readAndSubmit(exchange, key, claim);
-  } finally {
-    claim.release();
-  }
+  return withBodyClaim(exchange, (claim) => readAndSubmit(exchange, key, claim));
 }
 
 /** It does not await the thread's answer, so that the parsed body is let go while the thread makes room for it. */
 async function readAndSubmit(exchange: Exchange, agent: string, claim: MemoryClaim): Promise<Response> {
   const { request, runtime } = exchange;
-  return submitRun(exchange, agent, await readRunInput(request, runtime.config.limits, claim), {
+  return submitRun(
+    exchange,
+    agent,
+    await readRunInput(request, runtime.config.limits, claim),
+    runOptionsOf(exchange),
+  );
+}
+
+/** What a posted run's headers and query ask for. */
+export function runOptionsOf(exchange: Exchange): Parameters<typeof submitRun>[3] {
+  const { request } = exchange;
+  return {
     cursor: cursorOf(exchange),
     ...traceHeadersOf(request),
     respondAsync: /\brespond-async\b/i.test(request.headers.get("Prefer") ?? ""),
-  });
+  };
 }
 
 export async function getEvents(exchange: Exchange): Promise<Response> {

@@ -66,7 +66,12 @@ export const BODIES = {
     keys: z.array(z.strictObject({ kty: text, crv: text, x: text, y: text, kid: text, alg: text, use: text })),
   }),
   CopilotInfo: z.looseObject({ version: text, agents: z.record(text, z.looseObject({})) }),
-  CopilotConnect: z.looseObject({ threadId: text }),
+  CopilotConnect: z.looseObject({ threadId: text, cursor: text.optional() }),
+  CopilotEnvelope: z.looseObject({
+    method: z.enum(["info", "agent/run", "agent/connect", "agent/stop", "resource/request"]),
+    params: z.looseObject({}).optional(),
+    body: z.unknown().optional(),
+  }),
   CopilotStop: z.looseObject({ runId: text.optional() }),
   CopilotStopped: z.strictObject({ stopped: z.boolean() }),
   CopilotAgent: z.looseObject({ agentId: text }),

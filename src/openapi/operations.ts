@@ -166,6 +166,11 @@ export const OPERATIONS: Record<string, Operation> = {
     answers: { 200: "file", 206: "file" },
     access: "public",
   },
+  "post /copilotkit": {
+    summary: "CopilotKit: its single endpoint. It answers as the route that is named, with events or JSON",
+    takes: "CopilotEnvelope",
+    answers: { 200: "events" },
+  },
   "get /copilotkit/info": { summary: "CopilotKit: describe the runtime", answers: { 200: "CopilotInfo" } },
   [`post ${COPILOT}/run`]: { summary: "CopilotKit: start a run", ...posting },
   [`post ${COPILOT}/connect`]: {

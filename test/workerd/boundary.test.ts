@@ -48,6 +48,16 @@ const ROWS = [
   { route: "get /v1/me", stranger: 200 },
   { route: "delete /v1/me", stranger: 200 },
   { route: "get /copilotkit/info", stranger: 200 },
+  {
+    route: "post /copilotkit",
+    body: { method: "agent/connect", params: { agentId }, body: INPUT },
+    stranger: 200,
+  },
+  {
+    route: "post /copilotkit",
+    body: { method: "agent/stop", params: { agentId, threadId: "t" } },
+    stranger: 404,
+  },
   { route: `post ${COPILOT}/run`, body: INPUT, stranger: 200 },
   { route: `post ${COPILOT}/connect`, body: INPUT, stranger: 200 },
   { route: `post ${COPILOT}/stop/:thread`, stranger: 404 },

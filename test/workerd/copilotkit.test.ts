@@ -1,17 +1,12 @@
 import { describe, expect, it } from "vitest";
 import { officialFold, refusal, Stream } from "../support/client.ts";
-import { delta, finished, open, run, say, started, user } from "../support/events.ts";
+import { COPILOT as AGENT, post } from "../support/copilotkit.ts";
+import { call, delta, finished, open, run, say, started, user } from "../support/events.ts";
 import { startRelay, threadObject } from "../support/relay.ts";
 
-const AGENT = "/copilotkit/agent/default";
 const THREADS = "/copilotkit/threads";
 const agentId = "default";
 
-const post = (client, route, input = {}, headers = {}) =>
-  client.request("POST", `${AGENT}/${route}`, {
-    body: { threadId: "t", runId: crypto.randomUUID(), messages: [], ...input },
-    headers,
-  });
 const connect = (client, input, headers) => Stream.of(post(client, "connect", input, headers));
 
 async function startLiveRun({ agent, client }, runId = "r") {
@@ -87,6 +82,18 @@ describe("connect", () => {
     expect((await relay.client.replay()).last).toEqual(last);
   });
 
+  it("goes on from a cursor in the body, and takes a failure after it for news", async () => {
+    const relay = await startRelay();
+    const { answer, stream } = await startLiveRun(relay);
+    const { cursor } = stream;
+    answer.end(delta("m", "Not all."));
+    await stream.end();
+    const rest = await (await connect(relay.client, { cursor })).end();
+    expect([rest.text, rest.last.code]).toEqual(["Not all.", "upstream_truncated"]);
+    for (const bad of [7, "x"])
+      expect((await refusal(post(relay.client, "connect", { cursor: bad }))).code).toBe("invalid_cursor");
+  });
+
   it("needs a thread id", async () => {
     const { client } = await startRelay();
     expect(await refusal(post(client, "connect", { threadId: 7 }))).toMatchObject({ code: "invalid_input" });
@@ -159,5 +166,72 @@ describe("threads", () => {
     await client.run({ messages: [user("u")] });
     expect((await refusal(client.request(method, THREADS + path, { body }))).code).toBe(code);
     expect((await list(client)).threads).toMatchObject([{ id: "t", name: null }]);
+  });
+});
+
+describe("the single endpoint", () => {
+  const ask = (client, method, params, body) =>
+    client.request("POST", "/copilotkit", { body: { method, params, body } });
+  const resource = async (client, httpMethod, path, body) =>
+    (await ask(client, "resource/request", { httpMethod, path }, body)).json();
+  const input = (threadId, messages, extra) => ({ threadId, runId: crypto.randomUUID(), messages, ...extra });
+
+  it("runs, stops, restores, lists, renames and deletes a thread", async () => {
+    const { agent, client } = await startRelay();
+    const threadId = "50% a/b?";
+    expect(await (await ask(client, "info")).json()).toMatchObject({
+      singleRoute: { resourceOperations: true, threadEndpoints: { list: true } },
+    });
+    agent.hold().send(started(), open("m"), delta("m", "Half done. "));
+    const stream = await Stream.of(ask(client, "agent/run", { agentId }, input(threadId, [user("u")])));
+    await stream.until(({ text }) => text !== "");
+    expect(await (await ask(client, "agent/stop", { agentId, threadId })).json()).toEqual({ stopped: true });
+    await stream.end();
+    const restored = await (await Stream.of(ask(client, "agent/connect", { agentId }, { threadId }))).end();
+    expect((await officialFold(restored.events)).messages).toHaveLength(2);
+
+    const path = `/threads/${encodeURIComponent(threadId)}`;
+    await resource(client, "PATCH", path, { agentId, name: "Trip" });
+    const list = async () => (await resource(client, "GET", "/threads?agentId=default")).threads;
+    expect(await list()).toMatchObject([{ id: threadId, name: "Trip" }]);
+    await resource(client, "DELETE", path, { agentId });
+    expect(await list()).toEqual([]);
+  });
+
+  it("answers a run that asks for suggestions, and makes no thread of it", async () => {
+    const { agent, client } = await startRelay();
+    agent.reply(run(call("s", "copilotkitSuggest", '{"suggestions":[{"title":"Go","message":"Go on."}]}')));
+    const forwardedProps = { toolChoice: { type: "function", function: { name: "copilotkitSuggest" } } };
+    const answer = await ask(client, "agent/run", { agentId }, input("x", [user("x")], { forwardedProps }));
+    expect(await answer.text()).toContain("Go on.");
+    expect((await resource(client, "GET", "/threads?agentId=default")).threads).toEqual([]);
+  });
+
+  it("takes a transcript that is too large only because it resends what is stored", async () => {
+    const { agent, client } = await startRelay({ limits: { requestBytes: 100_000 } });
+    const send = (...messages) => ask(client, "agent/run", { agentId }, input("t", messages));
+    const [first, second] = [user("u1", "a ".repeat(30_000)), user("u2", "b ".repeat(30_000))];
+    await (await send(first)).text();
+    await (await send(first, second)).text();
+    expect(agent.input.messages.filter(({ role }) => role === "user")).toEqual([first, second]);
+    expect((await refusal(send(user("u3", "c ".repeat(60_000))))).code).toBe("too_large");
+  });
+
+  it.each([
+    [undefined, undefined, "invalid_input", "method"],
+    ["transcribe", undefined, "not_found", "transcribe"],
+    ["agent/run", {}, "invalid_input", "params.agentId"],
+    ["agent/run", { agentId }, "invalid_input", "RunAgentInput"],
+    ["agent/stop", { agentId }, "invalid_input", "params.threadId"],
+    ["agent/connect", { agentId: "other" }, "not_found", "other"],
+    ["resource/request", { httpMethod: "GET", path: "/memories" }, "invalid_input", "/threads"],
+    ["resource/request", { httpMethod: "GET", path: "/threads/t/events" }, "not_found", "/threads/t/events"],
+    ["resource/request", { httpMethod: "DELETE", path: "/threads/../../v1/me" }, "not_found", "/v1/me"],
+  ])("refuses %s with %j", async (method, params, code, words) => {
+    const { client } = await startRelay();
+    expect(await refusal(ask(client, method, params))).toMatchObject({
+      code,
+      message: expect.stringContaining(words),
+    });
   });
 });

@@ -163,10 +163,7 @@ it("CopilotKit's fallback to its single endpoint learns that its token has expir
   const { client, login } = await startRelay();
   const fallBack = (asker) => refusal(asker.request("POST", "/copilotkit", { body: { method: "info" } }));
   expect(await fallBack(await login({ exp: now() - 1 }))).toMatchObject({ status: 401, code: "token_expired" });
-  expect(await fallBack(client)).toMatchObject({
-    status: 404,
-    message: expect.stringContaining("useSingleEndpoint"),
-  });
+  expect(await fallBack(client)).toMatchObject({ status: 200 });
 });
 
 describe("relay.owner() throws for", () => {

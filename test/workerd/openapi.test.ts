@@ -20,6 +20,7 @@ const SAMPLES = {
   ThreadImport: { messages: [user("u")], state: {}, name: "Name" },
   InterruptAnswer: YES,
   CopilotConnect: { threadId: "t" },
+  CopilotEnvelope: { method: "agent/connect", params: { agentId: "default" }, body: { threadId: "t" } },
   CopilotStop: {},
   CopilotAgent: { agentId: "default" },
   CopilotThreadChange: { agentId: "default", archived: true },

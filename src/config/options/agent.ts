@@ -115,6 +115,11 @@ export type AgentConfig = {
    */
   suggestions?: SuggestionsConfig | undefined;
   /**
+   * What the routes under `/copilotkit` add for CopilotKit's chat.
+   * @default each key's own
+   */
+  copilotkit?: CopilotKitConfig | undefined;
+  /**
    * Whether input that a client may not send is left out, or refuses the run.
    * @default "drop"
    */
@@ -259,6 +264,21 @@ type AttachmentsConfig = {
    * @default none
    */
   baseUrl?: string | undefined;
+};
+
+/** What the routes under `/copilotkit` add for CopilotKit's chat. */
+type CopilotKitConfig = {
+  /**
+   * Draws A2UI from tool results and render calls, and tells the model of a pressed button. Turn it off for an
+   * agent that runs `A2UIMiddleware` itself.
+   * @default true
+   */
+  a2ui?: boolean | undefined;
+  /**
+   * Answers a refused approval with a notice and the question again. After an HTTP error the chat would be stuck.
+   * @default false, or true in edition 2
+   */
+  refusalsInChat?: boolean | undefined;
 };
 
 /** CopilotKit's suggestions, each of which is one call of the agent. */

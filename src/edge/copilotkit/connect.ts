@@ -1,61 +1,47 @@
-import { EventType } from "@ag-ui/core";
-import { createParser } from "eventsource-parser";
-import { isObject, member, parseJson } from "../../base/json.ts";
-import { HEARTBEAT } from "../../protocol/framing.ts";
+import { type Event, EventType } from "@ag-ui/core";
+import { RelayError } from "../../base/errors.ts";
+import { member } from "../../base/json.ts";
 import { readJson } from "../body.ts";
 import type { Exchange } from "../exchange.ts";
 import { streamEvents } from "../services/runs.ts";
+import { withSurfaces } from "./drawing.ts";
 import { requireId } from "./fields.ts";
+import { type Rewrite, rewriteFrames } from "./frames.ts";
+import { outcomeFor } from "./interrupts.ts";
 
 /** The one code for which CopilotKit ends a run in error without calling the app's `onError`. */
 const QUIET_CODE = "abort";
 
-/** The whole thread, then its live and queued runs. CopilotKit clears what it holds, so no cursor applies. */
-export async function connect(exchange: Exchange): Promise<Response> {
-  const { key } = exchange.agent();
-  const body = await readJson(exchange.request, exchange.runtime.config.limits);
-  const thread = { agent: key, threadId: requireId("threadId", member(body, "threadId")) };
-  const response = await streamEvents(exchange, thread, { cursor: null, follow: false, throughQueue: true });
-  if (!response.body) return response;
-  const frames = response.body.pipeThrough(new TextDecoderStream()).pipeThrough(quietPastFailure());
-  return new Response(frames.pipeThrough(new TextEncoderStream()), response);
-}
-
 /**
- * A catch-up ends at the first frame that has an id. If that frame is a RUN_ERROR, the run failed before
- * this connection. A failure that comes later is news, and passes as it is. At most one frame is held.
+ * The whole thread, then its live and queued runs. CopilotKit clears what it holds, so `Last-Event-ID` does not
+ * apply. `reconnectAgents` gives a `cursor` in the body, to go on with a stream that was cut.
  */
-function quietPastFailure(): TransformStream<string, string> {
-  let caughtUp = false;
-  let frames = "";
-  // No buffer limit: the frames are the relay's own, and `limits` bounds them.
-  const parser = createParser({
-    onComment() {
-      frames += HEARTBEAT;
-    },
-    onEvent({ id, data }) {
-      if (id === undefined) {
-        frames += `data: ${data}\n\n`;
-      } else {
-        frames += `id: ${id}\ndata: ${caughtUp ? data : quieten(data)}\n\n`;
-        caughtUp = true;
-      }
-    },
-  });
-  return new TransformStream({
-    transform(text, controller): void {
-      parser.feed(text);
-      if (frames) controller.enqueue(frames);
-      frames = "";
-    },
-  });
+export async function connect(exchange: Exchange): Promise<Response> {
+  const agent = exchange.agent();
+  const body = await readJson(exchange.request, exchange.runtime.config.limits);
+  const thread = { agent: agent.key, threadId: requireId("threadId", member(body, "threadId")) };
+  const cursor = member(body, "cursor") ?? null;
+  if (cursor !== null && typeof cursor !== "string")
+    throw new RelayError("invalid_cursor", "Give cursor as a string, or leave it out.");
+  const events = await streamEvents(exchange, thread, { cursor, follow: false, throughQueue: true });
+  return withSurfaces(exchange, thread, body, cursor ? events : rewriteFrames(events, catchUpEnding()));
 }
 
-/** It stays a RUN_ERROR, since any other ending, or none, would read as success. */
-function quieten(json: string): string {
-  const event = parseJson(json);
-  if (!isObject(event) || event.type !== EventType.RUN_ERROR) return json;
+/** If a catch-up ends with a run's last event, that run ended before this connection. Later events are news. */
+function catchUpEnding(): Rewrite {
+  let isCaughtUp = false;
+  return (data, hasId) => {
+    if (isCaughtUp || !hasId) return [data];
+    isCaughtUp = true;
+    return [JSON.stringify(asPast(JSON.parse(data)))];
+  };
+}
+
+function asPast(event: Event): Event {
+  if (event.type === EventType.RUN_FINISHED && event.outcome?.type === "interrupt")
+    return { ...event, outcome: outcomeFor(event.outcome.interrupts) };
+  if (event.type !== EventType.RUN_ERROR) return event;
+  // It stays a RUN_ERROR, since any other ending, or none, would read as success.
   const relay = { replayed: true, code: event.code };
-  const metadata = { ...(isObject(event.metadata) ? event.metadata : {}), relay };
-  return JSON.stringify({ ...event, code: QUIET_CODE, metadata });
+  return { ...event, code: QUIET_CODE, metadata: { ...event.metadata, relay } };
 }

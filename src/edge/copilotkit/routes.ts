@@ -1,8 +1,9 @@
 import type { Exchange } from "../exchange.ts";
 import type { Route } from "../routes.ts";
-import { postRun } from "../thread-routes.ts";
 import { connect } from "./connect.ts";
 import { info } from "./info.ts";
+import { run } from "./run.ts";
+import { singleEndpoint } from "./single-endpoint.ts";
 import { stop } from "./stop.ts";
 import { suggest } from "./suggest.ts";
 import { archiveThread, deleteThread, getThreads, patchThread } from "./threads.ts";
@@ -10,10 +11,9 @@ import { archiveThread, deleteThread, getThreads, patchThread } from "./threads.
 const AGENT = "/copilotkit/agent/:agent";
 const THREADS = "/copilotkit/threads";
 
-/** What CopilotKit asks of its `runtimeUrl`. */
-export const COPILOTKIT_ROUTES: readonly Route<Exchange>[] = [
+const REST_ROUTES: readonly Route<Exchange>[] = [
   { method: "get", path: "/copilotkit/info", handle: info },
-  { method: "post", path: `${AGENT}/run`, handle: postRun },
+  { method: "post", path: `${AGENT}/run`, handle: run },
   { method: "post", path: `${AGENT}/connect`, handle: connect },
   { method: "post", path: `${AGENT}/stop/:thread`, handle: stop },
   { method: "post", path: `${AGENT}/suggest`, handle: suggest },
@@ -21,4 +21,10 @@ export const COPILOTKIT_ROUTES: readonly Route<Exchange>[] = [
   { method: "patch", path: `${THREADS}/:thread`, handle: patchThread },
   { method: "post", path: `${THREADS}/:thread/archive`, handle: archiveThread },
   { method: "delete", path: `${THREADS}/:thread`, handle: deleteThread },
+];
+
+/** What CopilotKit asks of its `runtimeUrl`, over either of its transports. */
+export const COPILOTKIT_ROUTES: readonly Route<Exchange>[] = [
+  ...REST_ROUTES,
+  { method: "post", path: "/copilotkit", handle: singleEndpoint(REST_ROUTES) },
 ];

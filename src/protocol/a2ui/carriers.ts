@@ -6,6 +6,8 @@ import { JSON_BOUNDS, type Operation, readOperation, readRenderCall } from "./op
 import { orRefusal, refuse, SurfaceRefusal } from "./refusal.ts";
 
 export const OPERATIONS_KEY = "a2ui_operations";
+/** The `code` of a result that stands for a surface which could not be made. */
+export const FAILURE_CODE = "a2ui_recovery_exhausted";
 
 const NOTICE = "This content was withheld because it breaks the display policy.";
 
@@ -13,7 +15,7 @@ const NOTICE = "This content was withheld because it breaks the display policy."
 export const NOTICES = {
   activity: { status: "failed", error: NOTICE },
   // The middleware turns this code into the failed activity above.
-  result: JSON.stringify({ code: "a2ui_recovery_exhausted", error: NOTICE }),
+  result: JSON.stringify({ code: FAILURE_CODE, error: NOTICE }),
   renderCall: JSON.stringify({
     surfaceId: "relay-notice",
     components: [{ id: "root", component: "Text", text: NOTICE }],

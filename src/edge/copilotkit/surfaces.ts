@@ -1,0 +1,149 @@
+import type { ActivityMessage, Message, ToolMessage } from "@ag-ui/core";
+import { isObject, type JsonObject, member, parseJson } from "../../base/json.ts";
+import { isBasicCatalog } from "../../config/a2ui.ts";
+import { FAILURE_CODE, OPERATIONS_KEY, openResult, parseBounded } from "../../protocol/a2ui/carriers.ts";
+import { readOperation } from "../../protocol/a2ui/operations.ts";
+import { orRefusal, SurfaceRefusal } from "../../protocol/a2ui/refusal.ts";
+import { callsOf } from "../../protocol/tool-results.ts";
+
+const ACTIVITY_TYPE = "a2ui-surface";
+/** The only one of the basic catalog's ids that CopilotKit's renderer knows. */
+const BASIC_CATALOG = "https://a2ui.org/specification/v0_9/basic_catalog.json";
+
+export interface SurfaceSettings {
+  renderTools: readonly string[];
+  /** Tools that run in the app. The guard has not judged their results, so those are never drawn. */
+  frontendTools: ReadonlySet<string>;
+  /** The catalog that the app has registered. */
+  catalogId: string | undefined;
+}
+
+interface Surface {
+  activityId: string;
+  operations: unknown[];
+  turn: number;
+}
+
+/**
+ * CopilotKit draws A2UI only from `a2ui-surface` activities, which its own runtime makes of tool results and render
+ * calls. This makes them under the same ids, out of messages that the guard has already judged.
+ */
+export class Surfaces {
+  readonly #settings: SurfaceSettings;
+  readonly #surfaces = new Map<string, Surface>();
+  /** What the agent has sent activities for itself. */
+  readonly #own = { surfaces: new Set<string>(), activities: new Set<string>() };
+  #turn = 0;
+
+  constructor(settings: SurfaceSettings) {
+    this.#settings = settings;
+  }
+
+  /** Takes in the messages before `end`, and returns them with each surface after the message that created it. */
+  fold(messages: readonly Message[], end = messages.length): Message[] {
+    const withCatalogs = messages.map((message) =>
+      message.role === "activity"
+        ? { ...message, content: this.activity(message.id, message.content) }
+        : message,
+    );
+    const frontendCalls = new Set<string>();
+    // A map keeps the place of a key that is set again.
+    const folded = new Map<Message | string, Message>();
+    for (const message of withCatalogs.slice(0, end)) {
+      if (message.role === "user") this.nextTurn();
+      const made = callsOf(message).flatMap(({ id, function: { name, arguments: args } }) => {
+        if (this.#settings.frontendTools.has(name)) frontendCalls.add(id);
+        return this.#settings.renderTools.includes(name) ? this.renderCall(id, args) : [];
+      });
+      if (message.role === "tool" && !frontendCalls.has(message.toolCallId)) made.push(...this.result(message));
+      folded.set(message, message);
+      for (const activity of made) folded.set(activity.id, activity);
+    }
+    return [...folded.values()];
+  }
+
+  nextTurn(): void {
+    this.#turn++;
+  }
+
+  /** Takes in an activity of the agent's own, and returns its content as CopilotKit can draw it. */
+  activity(id: string, content: JsonObject): JsonObject {
+    this.#own.activities.add(id);
+    const operations = content[OPERATIONS_KEY];
+    if (!Array.isArray(operations)) return content;
+    for (const { surfaceId } of bySurface(operations)) this.#own.surfaces.add(surfaceId);
+    return { ...content, [OPERATIONS_KEY]: operations.map(withKnownCatalog) };
+  }
+
+  /** The activities that a result makes or changes. */
+  result({ toolCallId, content }: Pick<ToolMessage, "toolCallId" | "content">): ActivityMessage[] {
+    const texts =
+      typeof content === "string"
+        ? [content]
+        : content.flatMap((part) => (part.type === "text" ? part.text : []));
+    const operations = texts.flatMap((text) => {
+      const opened = orRefusal(() => openResult(text));
+      return opened instanceof SurfaceRefusal ? [] : (opened?.holder[OPERATIONS_KEY] ?? []);
+    });
+    if (operations.length > 0) return this.#apply(toolCallId, operations);
+    const failure = parseJson(texts.find((text) => text.includes(FAILURE_CODE)) ?? "");
+    if (member(failure, "code") !== FAILURE_CODE) return [];
+    return this.#activityOf(`${ACTIVITY_TYPE}-${toolCallId}`, {
+      status: "failed",
+      error: member(failure, "error"),
+    });
+  }
+
+  /** The activity that a render call makes, given its whole arguments. */
+  renderCall(callId: string, text: string): ActivityMessage[] {
+    const args = orRefusal(() => parseBounded(text));
+    if (args instanceof SurfaceRefusal || !isObject(args)) return [];
+    const { surfaceId, components, data, catalogId: named = "basic" } = args;
+    const catalogId = this.#settings.catalogId ?? (named === "basic" ? BASIC_CATALOG : named);
+    return this.#apply(callId, [
+      { version: "v0.9", createSurface: { surfaceId, catalogId } },
+      { version: "v0.9", updateComponents: { surfaceId, components } },
+      ...(data ? [{ version: "v0.9", updateDataModel: { surfaceId, path: "/", value: data } }] : []),
+    ]);
+  }
+
+  /**
+   * Each activity is drawn on its own, so an update joins the one that created its surface. A surface that is created
+   * again is drawn anew in a later turn, and replaced within one: a tool often returns what its render call drew.
+   */
+  #apply(callId: string, sent: unknown[]): ActivityMessage[] {
+    const groups = bySurface(sent.map(withKnownCatalog));
+    return groups.flatMap(({ surfaceId, operations, creates }) => {
+      const before = this.#surfaces.get(surfaceId);
+      const newId = `${ACTIVITY_TYPE}-${groups.length > 1 ? `${surfaceId}-` : ""}${callId}`;
+      const surface = creates
+        ? { activityId: before?.turn === this.#turn ? before.activityId : newId, operations, turn: this.#turn }
+        : before && { ...before, operations: [...before.operations, ...operations] };
+      if (!surface || this.#own.surfaces.has(surfaceId)) return [];
+      this.#surfaces.set(surfaceId, surface);
+      return this.#activityOf(surface.activityId, { [OPERATIONS_KEY]: surface.operations });
+    });
+  }
+
+  #activityOf(id: string, content: JsonObject): ActivityMessage[] {
+    return this.#own.activities.has(id) ? [] : [{ id, role: "activity", activityType: ACTIVITY_TYPE, content }];
+  }
+}
+
+/** Empty if any operation cannot be read. */
+function bySurface(sent: unknown[]): { surfaceId: string; operations: unknown[]; creates: boolean }[] {
+  const read = orRefusal(() => sent.map((operation) => ({ ...readOperation(operation), operation })));
+  if (read instanceof SurfaceRefusal) return [];
+  return [...Map.groupBy(read, ({ surfaceId }) => surfaceId)].map(([surfaceId, group]) => ({
+    surfaceId,
+    operations: group.map(({ operation }) => operation),
+    creates: group.some(({ kind }) => kind === "create"),
+  }));
+}
+
+function withKnownCatalog(operation: unknown): unknown {
+  if (!isObject(operation)) return operation;
+  const { createSurface } = operation;
+  if (!isObject(createSurface) || !isBasicCatalog(createSurface.catalogId)) return operation;
+  return { ...operation, createSurface: { ...createSurface, catalogId: BASIC_CATALOG } };
+}
