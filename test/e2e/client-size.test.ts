@@ -17,10 +17,17 @@ it("the client adds at most 9 KB gzipped to the official one", async () => {
   expect(bytes).toBeLessThanOrEqual(9000);
 });
 
+it("CopilotKit's helper adds at most 6.5 KB gzipped", async () => {
+  const { bytes } = await bundle("src/client/copilotkit/index.ts", OFFICIAL);
+  console.log(`${bytes} bytes`);
+  expect(bytes).toBeLessThanOrEqual(6500);
+});
+
 it.each([
   ["src/client/index.ts", OFFICIAL],
   ["src/client/approvals/index.ts", []],
   ["src/client/sender/index.ts", OFFICIAL],
+  ["src/client/copilotkit/index.ts", OFFICIAL],
   ["src/client/react/index.ts", [...OFFICIAL, "react"]],
 ])("%s holds no server code and no package but the SSE parser", async (entry, external) => {
   const { files } = await bundle(entry, external);

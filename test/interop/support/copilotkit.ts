@@ -29,7 +29,7 @@ export async function setUp(limits = {}, agentOptions = {}) {
       response.end();
     });
   const hold = () => new Promise((resolve) => answers.push((send, response) => resolve({ send, response })));
-  const openPage = (options) => loadPage(`${relay.url}/copilotkit`, client.token, options);
+  const openPage = (options, url = relay.url) => loadPage(`${url}/copilotkit`, client.token, options);
   return { inputs: upstream.inputs, relay, client, reply, hold, openPage };
 }
 
