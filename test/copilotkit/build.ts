@@ -1,0 +1,5 @@
+import { buildApp } from "../../examples/copilotkit/demo/site.ts";
+
+export default function setup() {
+  buildApp();
+}
