@@ -144,6 +144,8 @@ describe("JSON on show", () => {
 
   it("hides no repeated key, and leaves other text alone", () => {
     expect(layOut('{"a":9007199254740993, "a":[ ]}')).toBe('{\n  "a": 9007199254740993,\n  "a": []\n}');
+    const huge = JSON.stringify(["\n".repeat(4e6)]);
+    expect(layOut(huge) === huge).toBe(true);
     expect(layOut("pay 1 000, {now}")).toBe("pay 1 000, {now}");
   });
 });

@@ -98,6 +98,17 @@ describe.each([
     );
   });
 
+  it("has the components' stylesheet, and gives React Native only the hooks", async () => {
+    const styles = 'console.log(import.meta.resolve("agui-relay/react/styles.css"))';
+    const path = await execute(process.execPath, ["--input-type=module", "-e", styles], folder);
+    expect(readFileSync(new URL(path), "utf8")).toContain(".relay-dialog");
+    const names = ["--input-type=module", "-e", 'console.log(Object.keys(await import("agui-relay/react")))'];
+    expect(await execute(process.execPath, names, folder)).toMatch(/ApprovalDialog.*RunViewer.*SubagentCard/s);
+    expect(await execute(process.execPath, ["--conditions=react-native", ...names], folder)).toMatch(
+      /^\[ 'useRelay'/,
+    );
+  });
+
   it("brings no wrangler, and says so where one is needed", async () => {
     const script = 'await (await import("agui-relay/testing")).startRelay({ readyMade: true })';
     await expect(execute(process.execPath, ["--input-type=module", "-e", script], folder)).rejects.toThrow(

@@ -12,6 +12,8 @@ export class ExactNumber {
 }
 
 const MAX_INDENT = 12;
+/** Longer JSON is shown as it came. The patterns below could run out of stack on it. */
+const MAX_CHARS = 1024 * 1024;
 const SCALARS = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 const TOKENS = /"[^"\\]*(?:\\.[^"\\]*)*"|\{\s*\}|\[\s*\]|[{}[\],:]|\s+/g;
 
@@ -37,7 +39,7 @@ export function asText(value: unknown): string {
  * first made a string that starts with a letter, which it leaves alone.
  */
 export function parseExact(text: string): ExactJson | undefined {
-  if (parseJson(text) === undefined) return undefined;
+  if (text.length > MAX_CHARS || parseJson(text) === undefined) return undefined;
   const tagged = text.replace(SCALARS, (token) => (token[0] === '"' ? `"s${token.slice(1)}` : `"n${token}"`));
   return JSON.parse(tagged, (_, value: unknown) => {
     if (typeof value === "string") return value[0] === "n" ? new ExactNumber(value.slice(1)) : value.slice(1);
@@ -57,7 +59,7 @@ export function stringifyExact(value: ExactJson): string {
 
 /** Indents JSON token by token, so that no number is rounded and no repeated key hidden. Other text is left as it is. */
 export function layOut(text: string): string {
-  if (parseJson(text) === undefined) return text;
+  if (text.length > MAX_CHARS || parseJson(text) === undefined) return text;
   let depth = 0;
   const newLine = (): string => `\n${"  ".repeat(Math.min(depth, MAX_INDENT))}`;
   return text.replace(TOKENS, (token) => {
