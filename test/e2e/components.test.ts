@@ -123,6 +123,19 @@ describe("a renderer", () => {
     expect(loaded({ mediaOrigins: ["https://cdn.example", "", "https://"] })).toEqual(urls.slice(0, 2));
   });
 
+  it("for images renews an address that fails, once, and then gives a link", async () => {
+    const value = `${ORIGIN}/v1/files/k/f?expires=1`;
+    const content = [{ type: "image", source: { type: "url", value } }];
+    const root = create(viewing(RunViewer, result(content), { relay: { renewUrl: async (url) => `${url}0` } }));
+    const images = () => (root.toJSON() ? root.root.findAllByType("img") : []);
+    for (const src of [value, `${value}0`]) {
+      await expect.poll(() => images()[0]?.props.src).toBe(src);
+      await images()[0].props.onError();
+    }
+    await expect.poll(() => root.root.findAllByType("a").map(({ props }) => props.href)).toEqual([value]);
+    root.unmount();
+  });
+
   it("is not given a table too large to draw", () => {
     const rows = Array.from({ length: 2000 }, (_, index) => ({ [`key${index}`]: index }));
     expect(html(RunViewer, result(JSON.stringify(rows)))).not.toContain("<table");
