@@ -3,6 +3,7 @@ import { PROXIED_REQUEST } from "../../src/admission/generative-ui.ts";
 import { appInputOf } from "../../src/admission/queue.ts";
 import { withheldIds } from "../../src/admission/withholding.ts";
 import { randomHex } from "../../src/base/digest.ts";
+import { jsonEqual } from "../../src/base/json.ts";
 import type { Filters } from "../../src/guard/filters.ts";
 import { withActionLog } from "../../src/run/action-log.ts";
 import { agentInput } from "../../src/run/agent-input.ts";
@@ -110,6 +111,7 @@ export function writeStart(store: ThreadStore, prepared: PreparedRun, filters: F
       answers: admission.answers.map(({ payload: _payload, stored: _stored, ...answer }) => answer),
       defersMessages: dialectOf(agent).defersMessages(post.input),
       servesMcpApp: PROXIED_REQUEST in admission.forwardedProps,
+      clientHasThread: jsonEqual(input.messages, conversation.shown.messages),
     },
     opening: agent.keepOriginals ? null : unlogged,
   };

@@ -36,6 +36,8 @@ export interface GuardSettings {
   tools: ToolRoles;
   /** Messages that are shown as they were typed. */
   accepted: ReadonlySet<string>;
+  /** Whether the client that started the run is known to hold the whole thread, as it is. */
+  clientHasThread?: boolean | undefined;
 }
 
 /** What a snapshot did to the agent's transcript. */
@@ -54,10 +56,12 @@ export class EventGuard {
   readonly #known: KnownMessages;
   /** The type of each activity with no A2UI in it that this run has guarded whole since the latest snapshot. */
   readonly #plainActivities = new Map<string, string>();
+  #clientHasThread: boolean;
 
   constructor(conversation: Conversation, settings: GuardSettings) {
     this.#conversation = conversation;
     this.#settings = settings;
+    this.#clientHasThread = settings.clientHasThread ?? false;
     this.#texts = new TextStreams(conversation, settings.filters);
     this.#calls = new CallStreams(conversation, settings.filters, settings.tools);
     this.#known = new KnownMessages(conversation, settings.filters.agent, settings.accepted);
@@ -194,7 +198,8 @@ export class EventGuard {
     this.#known.noteSnapshot();
     this.#plainActivities.clear();
     const saysMore = event.metadata !== undefined || event.rawEvent !== undefined;
-    if (!saysMore && isLong(current) && jsonEqual(messages, current)) return [];
+    if (this.#clientHasThread && !saysMore && isLong(current) && jsonEqual(messages, current)) return [];
+    this.#clientHasThread = true;
     return restate(current, messages).map((snapshot) => ({
       ...event,
       ...snapshot,

@@ -11,7 +11,8 @@ const policies = new WeakMap<Agent, string>();
 function policyOf(agent: Agent): string {
   const { guard, plainText, name, icon, limits } = agent;
   const policy =
-    policies.get(agent) ?? digestJson([RULES_BY_FAMILY, guard, plainText, name, icon, limits.heldChars]).slice(0, 16);
+    policies.get(agent) ??
+    digestJson([RULES_BY_FAMILY, guard, plainText, name, icon, limits.heldChars]).slice(0, 16);
   policies.set(agent, policy);
   return policy;
 }

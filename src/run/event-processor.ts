@@ -35,6 +35,7 @@ export interface EventProcessorParts {
   /** Frontend tools that this run may not use. */
   forbiddenTools: readonly string[];
   answers?: readonly Answer[];
+  clientHasThread?: boolean;
 }
 
 /** Takes each normalised event into the agent's transcript, and its guarded form into the clients'. */
@@ -53,7 +54,8 @@ export class EventProcessor {
   readonly #originalSize: SizeWatch;
   readonly #shownSize: SizeWatch;
 
-  constructor({ writer, ledger, agent, filters, repairs, forbiddenTools, answers = [] }: EventProcessorParts) {
+  constructor(parts: EventProcessorParts) {
+    const { writer, ledger, agent, filters, repairs, forbiddenTools, answers = [], clientHasThread } = parts;
     const { conversation } = writer;
     this.#writer = writer;
     this.#agent = agent;
@@ -69,6 +71,7 @@ export class EventProcessor {
         withheld: [...ledger.withheldTools, ...forbiddenTools],
       },
       accepted: this.#accepted,
+      clientHasThread,
     });
     this.gate = new Gate(agent, conversation, ledger.allowedResults, answers);
     this.#originalSize = new SizeWatch(conversation.original, agent.limits);

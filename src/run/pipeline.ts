@@ -51,6 +51,8 @@ export interface PipelineSettings {
   servesMcpApp: boolean;
   /** Whether the request leaves the new messages for the next run. */
   defersMessages?: boolean;
+  /** Whether the request held exactly the messages that clients should. If not, the agent's first snapshot mends that. */
+  clientHasThread?: boolean;
 }
 
 /** One opened run, from the agent's bytes to its terminal event. It does no I/O and keeps no time. */

@@ -49,15 +49,30 @@ const restating = (count, answer) =>
 describe("a snapshot of a long thread", () => {
   it("is not guarded, stored or sent if it changes nothing", async () => {
     const { agent, client, thread, first } = await longThread();
+    const held = await officialFold(first.events);
     await thread.hibernate();
     const [guarded, before] = [countGuarded(), await storedBytes(thread)];
     agent.reply(restating(10, () => assistant("b", "Done.")));
-    const stream = await client.run({ messages: [user("u2")] });
+    const stream = await client.run({ messages: [...held.messages, user("u2")] });
     expect(guarded.take()).toBeLessThan(100);
     expect((await storedBytes(thread)) - before).toBeLessThan(2000);
     expect(stream.types).not.toContain("MESSAGES_SNAPSHOT");
-    const { messages } = await officialFold(stream.events, await officialFold(first.events));
-    expect(messages).toEqual((await client.thread()).messages);
+    expect((await officialFold(stream.events, held)).messages).toEqual((await client.thread()).messages);
+  });
+
+  it.each([
+    ["nothing of the thread", () => []],
+    ["an earlier wording of a question", (messages) => messages.with(0, user("u1", "Before the edit."))],
+  ])("is sent once to a client that holds %s", async (_, hold) => {
+    const { agent, client } = await longThread();
+    const stock = client.httpAgent({
+      initialMessages: [...hold((await client.thread()).messages), user("u2")],
+    });
+    agent.reply(restating(3, () => assistant("b", "Done.")));
+    let snapshots = 0;
+    await stock.runAgent({}, { onMessagesSnapshotEvent: () => void snapshots++ });
+    const byId = (messages) => Object.fromEntries(messages.map((message) => [message.id, message]));
+    expect([snapshots, byId(stock.messages)]).toEqual([1, byId((await client.thread()).messages)]);
   });
 
   it.each([true, false])(
