@@ -50,6 +50,8 @@ export type ThreadAction =
 export interface Upload {
   mimeType: string;
   bytes: number | undefined;
+  /** Set if the edge holds the bytes, and has counted them against the isolate's memory. */
+  isCounted?: boolean;
 }
 
 /** A page of a thread's runs, newest first. */
@@ -149,8 +151,15 @@ export interface OwnerRpc extends Rpc.DurableObjectBranded {
   countSuggestion(owner?: OwnerId, quotas?: Quotas): Promise<QuotaRefusal | null>;
   /** Counts a run that is to be queued, or says why not. It is counted again, by `reserve`, when it starts. */
   countQueued(owner?: OwnerId, quotas?: Quotas): Promise<QuotaRefusal | null>;
-  /** Lists the thread and lets its files come to `bytes`, or says why not. */
-  reserveFile(address: ThreadAddress, bytes: number, quotas?: Quotas): Promise<QuotaRefusal | null>;
+  /** Counts an upload and lists its thread, or says why not. `growth` is what it expects to add to `bytes`. */
+  beginUpload(
+    address: ThreadAddress,
+    bytes: number,
+    growth: number,
+    quotas?: Quotas,
+  ): Promise<QuotaRefusal | null>;
+  /** Lets a listed thread's files come to `bytes`, or says why not. */
+  reserveFileBytes(address: ThreadAddress, bytes: number, quotas?: Quotas): Promise<QuotaRefusal | null>;
   noteFileBytes(objectName: string, bytes: number): Promise<void>;
   /** Counts what a request for suggestions has spent. */
   countTokens(tokens: number, agent?: string, details?: Omit<Spending, "tokens">): Promise<void>;

@@ -164,7 +164,7 @@ export class Directory {
   }
 
   /** Lists the thread too, if it is new, and has the alarm ask whether it came to store anything. */
-  reserveFile(thread: ThreadAddress, bytes: number, now: number, checkAt: number): void {
+  listForFiles(thread: ThreadAddress, bytes: number, now: number, checkAt: number): void {
     this.#sql.exec(
       `INSERT INTO threads (object_name, agent, thread_id, created_at, updated_at, file_bytes, check_at, counted_through)
        VALUES (?1, ?2, ?3, ?4, ?4, ?5, ?6, 0)

@@ -27,6 +27,7 @@ import {
   countersAt,
   countersMatterUntil,
   overBudget,
+  overFileBytes,
   refusalOf,
   type Used,
   uploadRefusalOf,
@@ -114,22 +115,35 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
     return this.#count("queued", owner, quotas);
   }
 
-  async reserveFile(address: ThreadAddress, bytes: number, quotas?: Quotas): Promise<QuotaRefusal | null> {
+  async beginUpload(
+    address: ThreadAddress,
+    bytes: number,
+    growth: number,
+    quotas?: Quotas,
+  ): Promise<QuotaRefusal | null> {
     const { directory, limits, now } = this.#open(address.owner, quotas);
     const row = directory.row(address.name);
     if (row?.erasure) return { limit: "erasing", retryAfterSeconds: 1 };
     const counters = countersAt(directory.counters, now);
     const demand = {
       counters,
-      fileBytes: directory.fileBytesBesides(address.name) + bytes,
+      fileBytes: growth > 0 ? directory.fileBytesBesides(address.name) + bytes + growth : 0,
       threadsBeforeNew: row ? undefined : directory.threadCount,
     };
     const refusal = uploadRefusalOf(demand, limits, now);
     if (!refusal) {
       directory.counters = { ...counters, uploads: [...counters.uploads, now] };
-      directory.reserveFile(address, bytes, now, now + limits.reservationMs);
+      directory.listForFiles(address, bytes, now, now + limits.reservationMs);
     }
     await this.#armAlarm();
+    return refusal;
+  }
+
+  async reserveFileBytes(address: ThreadAddress, bytes: number, quotas?: Quotas): Promise<QuotaRefusal | null> {
+    const { directory, limits } = this.#open(address.owner, quotas);
+    if (directory.row(address.name)?.erasure !== null) return { limit: "erasing", retryAfterSeconds: 1 };
+    const refusal = overFileBytes(directory.fileBytesBesides(address.name) + bytes, limits);
+    if (!refusal) directory.noteFileBytes(address.name, bytes);
     return refusal;
   }
 

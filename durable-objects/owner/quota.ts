@@ -81,6 +81,12 @@ export function refusalOf(
   return { limit: "concurrentRuns", retryAfterSeconds: RETRY_SECONDS.concurrentRuns };
 }
 
+export function overFileBytes(bytes: number, limits: Limits): QuotaRefusal | null {
+  return bytes > limits.ownerFileBytes
+    ? { limit: "ownerFileBytes", retryAfterSeconds: RETRY_SECONDS.threads }
+    : null;
+}
+
 /** `fileBytes` is what the owner's files would come to. */
 export function uploadRefusalOf(
   { counters, fileBytes, threadsBeforeNew }: Omit<Demand, "otherRuns" | "tenant"> & { fileBytes: number },
@@ -89,8 +95,9 @@ export function uploadRefusalOf(
 ): QuotaRefusal | null {
   const retryAfterSeconds = RETRY_SECONDS.threads;
   if ((threadsBeforeNew ?? 0) >= limits.threads) return { limit: "threads", retryAfterSeconds };
-  if (fileBytes > limits.ownerFileBytes) return { limit: "ownerFileBytes", retryAfterSeconds };
-  return overBudget({ counters, tenant: undefined }, "uploads", limits, now);
+  return (
+    overFileBytes(fileBytes, limits) ?? overBudget({ counters, tenant: undefined }, "uploads", limits, now)
+  );
 }
 
 /** The limits that free up at a known time. */

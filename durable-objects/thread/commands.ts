@@ -40,7 +40,6 @@ export async function execute(
   { input, entry, imported, file }: CommandBody,
 ): Promise<Response> {
   while (runs.eraser.inProgress) await runs.eraser.inProgress;
-  runs.links.origin = command.origin ?? runs.links.origin;
   const store = storeOf(runs, command);
   switch (command.action) {
     case "run": {
@@ -54,7 +53,9 @@ export async function execute(
       return command.runId === undefined || store?.run(command.runId) ? open() : runs.mutex.hold(open);
     }
     case "read":
-      return !store && command.optional ? Response.json(null) : runs.streams.read(existing(store));
+      return !store && command.optional
+        ? Response.json(null)
+        : runs.streams.read(existing(store), command.origin);
     case "runs":
       return Response.json(runsView(existing(store), command.before, command.limit));
     case "interrupts":
@@ -64,9 +65,11 @@ export async function execute(
     case "import":
       return runs.mutex.hold(() => importThread(runs, command, imported));
     case "upload":
-      return Response.json(await runs.files.upload(command, agentOf(runs, command), command, file));
+      return upload(runs, command, file);
     case "file":
-      return Response.json(runs.files.describe(existing(storeOrDraftOf(runs, command)), command.id));
+      return Response.json(
+        runs.files.describe(existing(storeOrDraftOf(runs, command)), command.id, command.origin),
+      );
     case "cancel":
       return cancel(runs, command);
     case "erase":
@@ -133,7 +136,7 @@ async function postRun(runs: Runs, command: Command<"run">, posted: RunAgentInpu
 /** Answers a posted run with its stream or, for a client that cannot read one, with where to find it. */
 function attach(
   runs: Runs,
-  { respondAsync, caller }: Command<"run">,
+  { respondAsync, caller, origin }: Command<"run">,
   run: RunRecord,
   cursor: Cursor | undefined,
   carried: string | undefined,
@@ -146,6 +149,7 @@ function attach(
       carried,
       followUntil: 0,
       overSocket: false,
+      origin,
     });
   const store = existing(runs.store);
   const body: RunAccepted = {
@@ -163,14 +167,14 @@ function startOf(run: RunRecord, { header, log }: ThreadStore): Cursor {
 }
 
 function events(runs: Runs, command: Command<"events">): Response {
-  const { runId, follow, caller, overSocket = false } = command;
+  const { runId, follow, caller, origin, overSocket = false } = command;
   const store = storeOf(runs, command);
   const cursor = command.cursor === null ? undefined : parseCursor(command.cursor);
   if (cursor) existing(store);
   const run = runId === undefined ? undefined : knownRun(existing(store), runId);
   const followUntil = follow ? Math.min(caller.expiresAt * 1000, Date.now() + runs.config.limits.followMs) : 0;
   const carried = command.throughQueue ? store?.state.queue.at(-1)?.runId : undefined;
-  return runs.streams.open({ owner: ownerKey(caller), cursor, run, carried, followUntil, overSocket });
+  return runs.streams.open({ owner: ownerKey(caller), cursor, run, carried, followUntil, overSocket, origin });
 }
 
 function answer(runs: Runs, command: Command<"answer">, entry: ResumeEntry | undefined): Response {
@@ -215,6 +219,11 @@ async function importThread(
       "The user has a thread with this id. Use another, or erase it first.",
     );
   return new Response(null, { status: 204 });
+}
+
+async function upload(runs: Runs, command: Command<"upload">, body: Request["body"]): Promise<Response> {
+  const id = await runs.files.upload(command, agentOf(runs, command), body);
+  return Response.json(runs.files.describe(existing(storeOrDraftOf(runs, command)), id, command.origin));
 }
 
 async function cancel(runs: Runs, command: Command<"cancel">): Promise<Response> {

@@ -49,7 +49,8 @@ export class Eraser {
       // An earlier report may have been lost, and erasing a thread must not erase what it spent.
       if (store.latestRun) await owner.release(name, reportOf(store.latestRun));
       // Before the deletion: after it, a crash would lose the only trace of the agent's copy.
-      auditor(store).record({ type: "erasure", cause, upstreamThreadId, upstreamThreadIds });
+      if (!store.isBlank)
+        auditor(store).record({ type: "erasure", cause, upstreamThreadId, upstreamThreadIds });
       if (outbox.isEmpty) await this.#deleteAll();
       else storage.dropThread();
     });

@@ -7,50 +7,51 @@ import { fixedLengthStream } from "./fixed-length-stream.ts";
 import { revive } from "./parts.ts";
 import type { ThreadStore } from "./store.ts";
 
+type Origin = string | undefined;
+
 const PIECE_BYTES = 64 * 1024;
 const OPENING_BRACE = 0x7b;
 
-/** Puts a URL in place of each reference to a file, as late as it can, so that the URL is fresh. */
+/**
+ * Puts a URL in place of each reference to a file, as late as it can, so that the URL is fresh.
+ * `origin` is where the request that is being answered reached the relay, if there is one.
+ */
 export class FileLinks {
-  /** Where the latest request reached the relay. */
-  origin: string | undefined;
   readonly #config: Config;
   readonly #store: () => ThreadStore | undefined;
   /** Streams that share their frames share these too. */
   readonly #linked = new WeakMap<Uint8Array, { key: string; bytes: Uint8Array }>();
 
-  constructor(config: Config, store: () => ThreadStore | undefined, origin?: string) {
-    this.origin = origin;
+  constructor(config: Config, store: () => ThreadStore | undefined) {
     this.#config = config;
     this.#store = store;
   }
 
   /** Only a path, if the relay has yet to learn where it is served. */
-  urlOf({ header }: ThreadStore, file: string, expires = nextExpiry(this.#config)): string {
-    const base =
-      this.#config.agents.get(header.agent)?.attachments.baseUrl ?? this.origin ?? header.origin ?? "";
+  urlOf({ header }: ThreadStore, file: string, origin: Origin, expires = nextExpiry(this.#config)): string {
+    const base = this.#config.agents.get(header.agent)?.attachments.baseUrl ?? origin ?? header.origin ?? "";
     return base.replace(/\/$/, "") + filePath({ thread: header.name, file, expires }, this.#config);
   }
 
-  inText(json: string): string {
+  inText(json: string, origin: Origin): string {
     const store = this.#store();
-    return store?.files.wasUsed ? linkFiles(json, (id) => this.urlOf(store, id)) : json;
+    return store?.files.wasUsed ? linkFiles(json, (id) => this.urlOf(store, id, origin)) : json;
   }
 
-  inValue<Value>(value: Value): Value {
-    return this.#store()?.files.wasUsed ? revive(this.inText(JSON.stringify(value))) : value;
+  inValue<Value>(value: Value, origin: Origin): Value {
+    return this.#store()?.files.wasUsed ? revive(this.inText(JSON.stringify(value), origin)) : value;
   }
 
   /** `bytes` must not begin or end inside a message. */
-  inBytes(bytes: Uint8Array): Uint8Array {
+  inBytes(bytes: Uint8Array, origin: Origin): Uint8Array {
     if (!this.#store()?.files.wasUsed) return bytes;
-    const key = `${nextExpiry(this.#config)} ${this.origin}`;
+    const key = `${nextExpiry(this.#config)} ${origin}`;
     const known = this.#linked.get(bytes);
     if (known?.key === key) return known.bytes;
     let hasLinks = false;
     const linked = encodePieces((write) => {
       for (const text of piecesBetweenObjects(bytes)) {
-        const piece = this.inText(text);
+        const piece = this.inText(text, origin);
         hasLinks ||= piece !== text;
         write(piece);
       }
@@ -60,14 +61,14 @@ export class FileLinks {
     return result;
   }
 
-  forAgent(store: ThreadStore): FileSource {
+  forAgent(store: ThreadStore, origin: Origin): FileSource {
     // A model may be asked again at any time in the run.
     const { runMs, connectMs } = (this.#config.agents.get(store.header.agent) ?? this.#config).limits;
     const expires = nextExpiry(this.#config) + Math.ceil(runMs / 1000);
     return {
       find: (id) => store.files.find(id),
       read: (file) => store.files.read(file),
-      absoluteUrl: (id) => URL.parse(this.urlOf(store, id, expires))?.href,
+      absoluteUrl: (id) => URL.parse(this.urlOf(store, id, origin, expires))?.href,
       stream: (pieces, length) => fixedLengthStream(pieces, length, connectMs),
     };
   }

@@ -11,7 +11,7 @@ const CHUNKS = 2 ** 20;
 
 export const FILE_TABLES = ["files", "file_chunks"];
 
-/** A file, or an upload that is still arriving: then `id` is empty and `bytes` is what it may come to. */
+/** A file, or an upload that is still arriving: then `id` is empty and `bytes` is 0. */
 export interface FileRow extends StoredFile {
   number: number;
   /** When to delete it unless a message holds it. Null once one has been seen to. */
@@ -34,7 +34,6 @@ export class FileTable {
     return this.#rows.size > 0 || this.#exists;
   }
 
-  /** Uploads in progress included. */
   get bytes(): number {
     return [...this.#rows].reduce((sum, { bytes }) => sum + bytes, 0);
   }
@@ -60,7 +59,8 @@ export class FileTable {
   limitBrokenBy(files: readonly StoredFile[], limits: Limits): "threadFiles" | "threadFileBytes" | undefined {
     const added = files.filter(({ id }) => !this.find(id));
     if (added.length === 0) return undefined;
-    if (this.#rows.size + added.length > limits.threadFiles) return "threadFiles";
+    if (this.list().filter(({ id }) => id !== "").length + added.length > limits.threadFiles)
+      return "threadFiles";
     const total = added.reduce((sum, { bytes }) => sum + bytes, this.bytes);
     return total > limits.threadFileBytes ? "threadFileBytes" : undefined;
   }

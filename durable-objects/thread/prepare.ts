@@ -85,14 +85,14 @@ export async function prepareRun(
   if (admission.answers.some((answer) => isPending(answer.stored))) throw awaitsApprovers();
   if (caller.actor) refuseAsUser(admission, store);
   review?.(admission, headers);
-  const links = new FileLinks(runtime.config, () => store, submission.origin);
+  const links = new FileLinks(runtime.config, () => store);
   const refused = await askAboutAdmission(
     runtime.config,
     caller,
     run,
     admission,
     thread.conversation,
-    (messages) => links.inValue(messages),
+    (messages) => links.inValue(messages, submission.origin),
   );
   if (refused.length > 0) {
     screening = { withheld: [...(screening?.withheld ?? []), ...refused], restates: true };

@@ -85,7 +85,7 @@ export function queuedRun(
   return {
     run,
     entry,
-    job: { caller, trace, input, stateDigests, dropped: taken, screening },
+    job: { caller, trace, origin: submission.origin, input, stateDigests, dropped: taken, screening },
     dropped,
     answers,
     changes,

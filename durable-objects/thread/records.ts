@@ -98,6 +98,7 @@ interface BaseJob {
 
 export interface QueuedJob extends BaseJob {
   input: RunAgentInput;
+  origin?: string | undefined;
   stateDigests: StateDigests;
   /** What was taken out of `input` before it was stored. */
   dropped: Drop[];

@@ -304,7 +304,10 @@ export class Runs {
     this.streams.update();
     if (!admission.needsAgent) this.#end(live, undefined);
     else {
-      this.#follow(live, live.post({ ...post, files: this.links.forAgent(store) }, this.#followUps.latestStop));
+      this.#follow(
+        live,
+        live.post({ ...post, files: this.links.forAgent(store, prepared.origin) }, this.#followUps.latestStop),
+      );
       this.#advanceSoon(live);
     }
     return run;
@@ -498,7 +501,8 @@ export class Runs {
     return store !== undefined && waitsOnUser(this.#situation(store), this.#limits(store), Date.now());
   }
 
-  #expiresAt({ state, isDraft }: ThreadStore): number {
+  #expiresAt({ state, isDraft, isBlank }: ThreadStore): number {
+    if (isBlank) return state.activeAt;
     const { retentionMs, unusedFileMs } = this.config.limits;
     return state.activeAt + (isDraft ? Math.min(retentionMs, unusedFileMs) : retentionMs);
   }

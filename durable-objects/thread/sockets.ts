@@ -17,7 +17,7 @@ export interface SocketFeed {
   /** The next batch after a position, as a message; none if it has no shown events. */
   messageAfter(after: number): { text: string | undefined; through: number };
   /** Gives stored files their URLs. */
-  link(text: string): string;
+  link(text: string, origin: string | undefined): string;
 }
 
 /** Kept on the socket itself, so that it outlives hibernation. */
@@ -57,7 +57,7 @@ export class Sockets {
     this.#ctx.setWebSocketAutoResponse(new WebSocketRequestResponsePair("ping", "pong"));
     this.#ctx.acceptWebSocket(socket);
     socket.serializeAttachment({ ...subscription, openedAt: Date.now() } satisfies Attachment);
-    if (catchUp) socket.send(this.#feed.link(catchUp));
+    if (catchUp) socket.send(this.#feed.link(catchUp, subscription.origin));
     this.#deliver(socket);
     return new Response(null, { status: 101, webSocket: client });
   }
@@ -68,12 +68,12 @@ export class Sockets {
 
   replan(plan: Replan<string>): void {
     for (const socket of this.#open()) {
-      const { waiting, openedAt } = attachmentOf(socket);
+      const { waiting, openedAt, origin } = attachmentOf(socket);
       if (!waiting) continue;
       const { subscription, preamble } = plan(waiting);
-      socket.serializeAttachment({ ...subscription, openedAt } satisfies Attachment);
+      socket.serializeAttachment({ ...subscription, openedAt, origin } satisfies Attachment);
       if (preamble && this.#hasRoom(Number.POSITIVE_INFINITY, UNSENT_BYTES))
-        socket.send(this.#feed.link(preamble()));
+        socket.send(this.#feed.link(preamble(), origin));
       else if (preamble) socket.close(Close.dropped, "Reconnect.");
     }
   }
@@ -107,7 +107,7 @@ export class Sockets {
         const { text, through } = this.#feed.messageAfter(attached.after);
         this.#unfitted.set(socket, text?.length ?? 0);
         if (!this.#canTake(socket, text?.length)) break;
-        if (text) socket.send(this.#feed.link(text));
+        if (text) socket.send(this.#feed.link(text, attached.origin));
         this.#unfitted.delete(socket);
         attached.after = through;
         this.#backlogs.delete(socket);

@@ -114,6 +114,11 @@ export class ThreadStore implements ConversationWriter, RunHistory {
     return this.#latestRun === undefined;
   }
 
+  /** Whether it is a draft whose uploads have all failed, and so holds nothing of its user's. */
+  get isBlank(): boolean {
+    return this.isDraft && this.files.list().length === 0;
+  }
+
   /** Puts off a draft's deletion. */
   touch(): void {
     this.#saveState({ activeAt: Date.now() });

@@ -42,6 +42,7 @@ export interface Listening {
   carried?: string | undefined;
   followUntil: number;
   overSocket: boolean;
+  origin: string | undefined;
 }
 
 interface Plan {
@@ -71,7 +72,7 @@ export class Streams {
       head,
       isLive: thread.isLive,
       confirmed: thread.confirmed,
-      link: (bytes: Uint8Array) => thread.links.inBytes(bytes),
+      link: (bytes: Uint8Array, origin: string | undefined) => thread.links.inBytes(bytes, origin),
       startsNext: (runId: string) => this.#startsNext(runId),
       refusalOf: (runId: string) => this.#refusalOf(runId),
       framesAfter: (after: number, until: number) => log().framesAfter(after, until),
@@ -80,7 +81,11 @@ export class Streams {
     this.#readers = new Subscribers(feed);
     this.#sockets = new Sockets(
       ctx,
-      { head, messageAfter: (after) => log().messageAfter(after), link: (text) => thread.links.inText(text) },
+      {
+        head,
+        messageAfter: (after) => log().messageAfter(after),
+        link: (text, origin) => thread.links.inText(text, origin),
+      },
       config.limits,
     );
   }
@@ -90,7 +95,7 @@ export class Streams {
   }
 
   /** Opens a stream of the thread's events. */
-  open({ owner, cursor, run, carried, followUntil, overSocket }: Listening): Response {
+  open({ owner, cursor, run, carried, followUntil, overSocket, origin }: Listening): Response {
     const store = this.#thread.store();
     this.#thread.flush();
     const { subscription, preamble } = this.#plan(
@@ -98,6 +103,7 @@ export class Streams {
       store && cursor ? positionOf(cursor, store) : null,
       carried !== undefined,
     );
+    subscription.origin = origin;
     if (!run) subscription.followUntil = followUntil;
     if (overSocket) {
       const response = this.#sockets.add(subscription, preamble?.overSocket());
@@ -114,17 +120,20 @@ export class Streams {
   }
 
   /** Answers `GET T`. A large answer goes out as a stream does, so that one that nobody reads can be dropped. */
-  read(store: ThreadStore): Response {
+  read(store: ThreadStore, origin: string | undefined): Response {
     this.#thread.flush();
     const view = threadViewBytes(store, this.#agent(store));
     const headers = { "Content-Type": "application/json" };
-    if (view.length <= LARGE_BYTES) return new Response(this.#thread.links.inBytes(view), { headers });
+    if (view.length <= LARGE_BYTES) return new Response(this.#thread.links.inBytes(view, origin), { headers });
     // `limits.subscribers` is meant for event streams. If it is set low, two reads must not cut each other off.
     const limits = { ...this.#config.limits, subscribers: DEFAULT_LIMITS.subscribers };
     const owner = ownerKey(store.header.owner);
-    return new Response(this.#readers.add({ after: 0, until: 0, followUntil: 0 }, view, owner, limits), {
-      headers,
-    });
+    return new Response(
+      this.#readers.add({ after: 0, until: 0, followUntil: 0, origin }, view, owner, limits),
+      {
+        headers,
+      },
+    );
   }
 
   /** The body of `GET T`, for an export, or null. */
@@ -132,7 +141,7 @@ export class Streams {
     const store = this.#thread.store();
     this.#thread.flush();
     return store && !store.isDraft
-      ? this.#thread.links.inText(JSON.stringify(threadView(store, undefined, { originals })))
+      ? this.#thread.links.inText(JSON.stringify(threadView(store, undefined, { originals })), undefined)
       : null;
   }
 

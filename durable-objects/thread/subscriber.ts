@@ -13,7 +13,7 @@ export interface Feed {
   head(): number;
   framesAfter(after: number, until: number): Frames;
   /** Gives stored files their URLs. */
-  link(bytes: Uint8Array): Uint8Array;
+  link(bytes: Uint8Array, origin: string | undefined): Uint8Array;
   /** Resolves once everything written so far is durable. */
   confirmed(): Promise<void>;
 }
@@ -40,6 +40,8 @@ export interface Subscription {
   waiting?: Waiting | undefined;
   /** A queued run that the stream goes on to, once its own has ended. */
   carried?: string | undefined;
+  /** Where its request reached the relay, for the URLs of files. */
+  origin?: string | undefined;
 }
 
 /** One HTTP response. It is only a position in the log, so it delays nobody however slow it is. */
@@ -86,7 +88,7 @@ export class Subscriber {
 
   /** Gives a waiting stream something else to do. */
   replan(subscription: Subscription, preamble: Uint8Array | undefined): void {
-    this.subscription = { ...subscription };
+    this.subscription = { ...subscription, origin: this.subscription.origin };
     this.#next = preamble;
     this.wake();
   }
@@ -116,7 +118,7 @@ export class Subscriber {
       const { subscription } = this;
       const { after, until = Number.POSITIVE_INFINITY, waiting } = subscription;
       if (this.#next) {
-        const bytes = feed.link(this.#next);
+        const bytes = feed.link(this.#next, subscription.origin);
         this.#next = undefined;
         this.sending = { bytes, since: Date.now() };
         if (bytes.length > LARGE_BYTES) onLargeSend();

@@ -1,15 +1,64 @@
 import { readableSize } from "../../src/admission/attachments.ts";
 import { withDeadline } from "../../src/base/deadline.ts";
-import { RelayError, unavailable } from "../../src/base/errors.ts";
+import { newHash } from "../../src/base/digest.ts";
+import { quote, RelayError, unavailable } from "../../src/base/errors.ts";
+import type { Agent } from "../../src/config/agent.ts";
+import { ownerKey } from "../../src/config/caller.ts";
+import { isOfType } from "../../src/config/hosts.ts";
 import { citeLimit, type Limits } from "../../src/config/limits.ts";
-import { type InputGuard, inputRefused } from "../../src/guard/input-guard.ts";
-import { checkedType, mayHoldText } from "../../src/protocol/file-types.ts";
-import { CHUNK_BYTES } from "./file-table.ts";
+import { InputGuard, inputRefused } from "../../src/guard/input-guard.ts";
+import { bareType, checkedType, mayHoldText } from "../../src/protocol/file-types.ts";
+import type { StoredFile } from "../../src/protocol/files.ts";
+import type { ThreadAddress, Upload } from "../contracts.ts";
+import { MemoryClaim } from "../memory-budget.ts";
+import { CHUNK_BYTES, TRANSFER_BYTES } from "./file-table.ts";
 
 const NOT_WHOLE = "The file did not arrive whole.";
 
+/** Checks an upload's bytes, and hands them to `write` a chunk at a time. */
+export async function receiveFile(
+  upload: Upload & { address: ThreadAddress },
+  agent: Agent,
+  body: Request["body"],
+  limits: Limits,
+  write: (index: number, chunk: Uint8Array) => Promise<void>,
+): Promise<StoredFile> {
+  const { maxBytes, types } = agent.attachments;
+  const guard = InputGuard.of(agent);
+  const arriving = body && chunksOf(body, { declared: upload.bytes, maxBytes }, limits);
+  const chunks = arriving && guard ? guardedChunks(arriving, guard, upload.mimeType) : arriving;
+  const claim = new MemoryClaim("bodies", ownerKey(upload.address.owner), limits);
+  const hash = newHash();
+  let mimeType: string | undefined;
+  let bytes = 0;
+  try {
+    // The edge would otherwise wait for its own claim.
+    if (!upload.isCounted) await claim.reserve(TRANSFER_BYTES);
+    for await (const chunk of chunks ?? []) {
+      mimeType ??= typeOf(chunk, upload.mimeType, types);
+      hash.update(chunk);
+      await write(bytes / CHUNK_BYTES, chunk);
+      bytes += chunk.length;
+    }
+  } finally {
+    claim.release();
+  }
+  if (!mimeType) throw new RelayError("invalid_input", "The file is empty.");
+  return { id: hash.digest("hex"), mimeType, bytes };
+}
+
+function typeOf(head: Uint8Array, declared: string, types: readonly string[]): string {
+  const mimeType = checkedType(head, declared);
+  const named = quote(mimeType ?? bareType(declared));
+  if (mimeType && isOfType(mimeType, types)) return mimeType;
+  if (!mimeType && isOfType(bareType(declared), types))
+    throw new RelayError("invalid_input", `The file is said to be ${named}, but its bytes are not.`);
+  const message = `Files of the type ${named} are not accepted. These are: ${types.join(", ")}.`;
+  throw new RelayError("invalid_input", message, { details: { setting: "attachments.types", types } });
+}
+
 /** An upload's bytes, in full chunks but for the last. Each is valid only until the next is asked for. */
-export async function* chunksOf(
+async function* chunksOf(
   body: ReadableStream<Uint8Array>,
   { declared, maxBytes }: { declared: number | undefined; maxBytes: number },
   limits: Limits,
@@ -44,7 +93,7 @@ export async function* chunksOf(
 }
 
 /** The same chunks, each held back until the guard has read the next too, since a match may lie across both. */
-export async function* guardedChunks(
+async function* guardedChunks(
   chunks: AsyncIterable<Uint8Array>,
   guard: InputGuard,
   declared: string,

@@ -19,27 +19,38 @@ interface Objection {
   isHonest?: true;
 }
 
-/** What the thread puts in place of a reference that it cannot give, since admission cannot look into storage. */
-export const NOT_STORED = { missing: "relay-file:missing", full: "relay-file:full" };
+/** What stands in place of a reference that could not be given, since admission cannot look into storage. */
+export const NOT_STORED = {
+  missing: "relay-file:missing",
+  full: "relay-file:full",
+  oversized: "relay-file:oversized",
+  refused: "relay-file:refused",
+};
 
 const STORAGE_OBJECTIONS = new Map<string, Objection>([
   [
     NOT_STORED.missing,
-    {
-      reason: "this thread has no such file; upload it again",
-      note: "it is no longer stored",
-      code: "invalid_input",
-      isHonest: true,
-    },
+    honest("invalid_input", "this thread has no such file; upload it again", "it is no longer stored"),
   ],
   [
     NOT_STORED.full,
-    {
-      reason: "it does not fit in limits.threadFiles, threadFileBytes or ownerFileBytes",
-      note: "there is no room for more files",
-      code: "too_large",
-      isHonest: true,
-    },
+    honest(
+      "too_large",
+      "it does not fit in limits.threadFiles, threadFileBytes or ownerFileBytes",
+      "there is no room for more files",
+    ),
+  ],
+  [
+    NOT_STORED.oversized,
+    honest("too_large", "it exceeds attachments.maxBytes or limits.requestBytes", "it is too large"),
+  ],
+  [
+    NOT_STORED.refused,
+    honest(
+      "invalid_input",
+      "attachments.types or guard.input does not allow it, or its bytes are not of its type",
+      "its type or content is not accepted",
+    ),
   ],
 ]);
 
@@ -67,7 +78,7 @@ export function admitContent(
     dropped.hasRefused = true;
     return [notAttached(part, note)];
   });
-  if (!says && dropped.messages.has(message.id)) dropped.emptied.add(message.id);
+  if (!says && agent.attachments.store && dropped.messages.has(message.id)) dropped.emptied.add(message.id);
   return content;
 }
 
@@ -104,6 +115,10 @@ export function admitMedia(part: MediaPart, { attachments }: Agent): MediaPart |
   const mimeType = checkedType(head, source.mimeType);
   if (!mimeType) return invalid("its bytes are not of its declared type", "it is not what its type says");
   return isOfType(mimeType, types) ? { ...bare, source: { ...source, mimeType } } : wrongType;
+}
+
+function honest(code: Objection["code"], reason: string, note: string): Objection {
+  return { reason, note, code, isHonest: true };
 }
 
 function invalid(reason: string, note = "files from that place are not accepted"): Objection {

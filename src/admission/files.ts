@@ -80,5 +80,8 @@ export function withReferences(
 
 /** Whether the client holds a file's bytes, or a URL that stops working before `soon`, and so should be given new URLs. */
 export function needsUrls(messages: readonly Message[], files: InlineFiles, soon: number): boolean {
-  return files.size > 0 || messages.flatMap(mediaOf).some((part) => (expiryOf(part) ?? soon) < soon);
+  // The edge has put a reference or a mark where the largest files were.
+  const isStale = (part: MediaPart): boolean =>
+    part.source.value.startsWith(referenceTo("")) || (expiryOf(part) ?? soon) < soon;
+  return files.size > 0 || messages.flatMap(mediaOf).some(isStale);
 }

@@ -1,19 +1,31 @@
-/** Stands in for a string that was evicted. */
+import { Base64Reader } from "../base/base64-reader.ts";
+
+/** Stands in for a string that was evicted, followed by a number. */
 export const EVICTED = "‹relay-evicted›";
 
 /** Shorter strings are never evicted. */
 const LARGE_CHARS = 16 * 1024;
 
+/** One string on its way out. */
+interface Eviction {
+  push(text: string): void;
+  /** Returns what stands in for it. */
+  end(rest: string): string;
+}
+
 /** A run's JSON as it arrives. Large strings can be taken out of its `messages`, the earliest first. */
 export class EvictingText {
   evictedChars = 0;
+  /** The bytes of evicted strings that were base64, by what stands in for each. Undefined if they are not wanted. */
+  readonly files: Map<string, Uint8Array[]> | undefined;
   /** What lies around the large strings and, at the odd places, their insides. */
   readonly #parts: string[] = [];
   #nextEvictable = 1;
   /** The text since the last large string, up to the inside of the string that is open. */
   #tail = "";
   #open: string | undefined;
-  #isOpenEvicted = false;
+  #openEviction: Eviction | undefined;
+  #evictions = 0;
   #isEscaped = false;
   #depth = 0;
   /** Whether the last string among the input's own keys, and so the key of what is open, is `messages`. */
@@ -22,7 +34,8 @@ export class EvictingText {
   readonly #inputDepth: number;
 
   /** `inputDepth` is 1 if the run's input is the whole text, and 2 if it is a member of it. */
-  constructor(inputDepth = 1) {
+  constructor(inputDepth = 1, keepsFiles = false) {
+    this.files = keepsFiles ? new Map() : undefined;
     this.#inputDepth = inputDepth;
   }
 
@@ -35,13 +48,14 @@ export class EvictingText {
   evict(chars: number): boolean {
     for (const chunk of this.#unscanned.splice(0)) this.#scan(chunk);
     for (; this.evictedChars < chars && this.#nextEvictable < this.#parts.length; this.#nextEvictable += 2) {
-      const [inside = ""] = this.#parts.splice(this.#nextEvictable, 1, EVICTED);
-      this.evictedChars += inside === EVICTED ? 0 : inside.length;
+      const inside = this.#parts[this.#nextEvictable] ?? "";
+      if (!inside.startsWith(EVICTED) || inside.length >= LARGE_CHARS)
+        this.#parts[this.#nextEvictable] = this.#newEviction().end(inside);
     }
-    if (this.#open !== undefined && this.#isEvictable && (this.#isOpenEvicted || this.evictedChars < chars)) {
-      this.evictedChars += this.#open.length;
+    if (this.#open !== undefined && this.#isEvictable && (this.#openEviction || this.evictedChars < chars)) {
+      this.#openEviction ??= this.#newEviction();
+      this.#openEviction.push(this.#open);
       this.#open = "";
-      this.#isOpenEvicted = true;
     }
     return this.evictedChars >= chars;
   }
@@ -56,6 +70,24 @@ export class EvictingText {
 
   get #isEvictable(): boolean {
     return this.#isInMessages && this.#depth > this.#inputDepth;
+  }
+
+  #newEviction(): Eviction {
+    const standIn = `${EVICTED}${this.#evictions++}`;
+    const pieces: Uint8Array[] = [];
+    const reader = this.files && new Base64Reader((bytes) => pieces.push(bytes));
+    const push = (text: string): void => {
+      this.evictedChars += text.length;
+      reader?.push(text);
+    };
+    return {
+      push,
+      end: (rest) => {
+        push(rest);
+        if (reader?.end()) this.files?.set(standIn, pieces);
+        return standIn;
+      },
+    };
   }
 
   #scan(chunk: string): void {
@@ -73,15 +105,15 @@ export class EvictingText {
       } else if (char === '"' && this.#open !== undefined) {
         if (this.#depth === this.#inputDepth)
           this.#isInMessages = this.#open + chunk.slice(inside, at) === "messages";
-        if (this.#isOpenEvicted || (this.#isEvictable && this.#open.length + at - inside >= LARGE_CHARS)) {
-          if (this.#isOpenEvicted) this.evictedChars += this.#open.length + at - inside;
-          const text = this.#isOpenEvicted ? EVICTED : this.#open + chunk.slice(inside, at);
+        if (this.#openEviction || (this.#isEvictable && this.#open.length + at - inside >= LARGE_CHARS)) {
+          const rest = this.#open + chunk.slice(inside, at);
+          const text = this.#openEviction?.end(rest) ?? rest;
           this.#parts.push(this.#tail + chunk.slice(copied, inside), text);
           this.#tail = "";
           copied = at;
         } else if (inside === 0) this.#tail += this.#open;
         this.#open = undefined;
-        this.#isOpenEvicted = false;
+        this.#openEviction = undefined;
       }
     }
     this.#tail += chunk.slice(copied, this.#open === undefined ? undefined : inside);

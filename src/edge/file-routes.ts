@@ -2,9 +2,9 @@ import { isSigned } from "../../durable-objects/file-urls.ts";
 import { askForFile } from "../../durable-objects/thread-channel.ts";
 import { RelayError } from "../base/errors.ts";
 import { FILENAME_CHARS } from "../protocol/files.ts";
-import type { ThreadFile } from "../wire/files.ts";
 import type { Exchange } from "./exchange.ts";
 import type { Visit } from "./routes.ts";
+import { uploadFile } from "./services/files.ts";
 import { askThread } from "./services/session.ts";
 
 export async function postFile(exchange: Exchange): Promise<Response> {
@@ -21,8 +21,7 @@ export async function postFile(exchange: Exchange): Promise<Response> {
     );
   const length = headers.get("Content-Length");
   const upload = { mimeType, bytes: length === null ? undefined : Number(length) };
-  const stored = await askThread(exchange, thread, { action: "upload", ...upload }, body ?? undefined);
-  const file = await stored.json<ThreadFile>();
+  const file = await uploadFile(exchange, thread, upload, body ?? undefined);
   const filename = exchange.query.get("name")?.slice(0, FILENAME_CHARS);
   if (filename) file.part.metadata = { filename };
   return Response.json(file, { status: 201 });

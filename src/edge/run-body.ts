@@ -1,12 +1,16 @@
 import type { RunAgentInput } from "@ag-ui/core";
 import { BYTES_PER_CHAR, MemoryClaim } from "../../durable-objects/memory-budget.ts";
-import { parseRunInput } from "../admission/input.ts";
+import { NOT_STORED } from "../admission/attachments.ts";
+import { checkId, parseRunInput } from "../admission/input.ts";
 import { unread } from "../admission/unread.ts";
-import { isObject, type JsonObject } from "../base/json.ts";
+import { isObject, type JsonObject, member } from "../base/json.ts";
 import { ownerKey } from "../config/caller.ts";
 import { type Limits, RESENT_FACTOR } from "../config/limits.ts";
+import { upgradeBinaryParts } from "../protocol/legacy-parts.ts";
 import { readJson, tooLarge } from "./body.ts";
 import { EVICTED, EvictingText } from "./evicting-text.ts";
+import type { Exchange } from "./exchange.ts";
+import { fileStorer, type StoreFile } from "./services/files.ts";
 import type { Session } from "./services/session.ts";
 
 /** Nearly every body is smaller than this, and is not counted against the isolate's memory. */
@@ -14,21 +18,32 @@ const UNCOUNTED_BYTES = 64 * 1024;
 
 /**
  * Stock clients send the whole thread with each turn, and with it every photo, accepted or refused. Where that
- * exceeds `requestBytes`, the large ones among the earlier messages are passed on by id alone.
+ * exceeds `requestBytes`, the large ones among the earlier messages are passed on by id alone. With
+ * `storeFile`, the last message's files are uploaded instead, and those of earlier ones are marked as too large.
  */
 export async function readRunInput(
   request: Request,
   limits: Limits,
   claim?: MemoryClaim,
+  storeFile?: StoreFile,
 ): Promise<RunAgentInput> {
-  const { value, hasEvicted } = await readEvicting(request, limits, claim, 1);
-  return parseRunInput(hasEvicted ? withoutEvicted(value, limits) : value);
+  const text = new EvictingText(1, storeFile !== undefined);
+  const value = await readEvicting(request, limits, claim, text);
+  return parseRunInput(text.evictedChars > 0 ? await withoutEvicted(value, text, limits, storeFile) : value);
 }
 
-/** The same for a JSON object that may hold a run's input under `body`, which is left to be parsed. */
-export async function readWrappedRun(request: Request, limits: Limits, claim: MemoryClaim): Promise<unknown> {
-  const { value, hasEvicted } = await readEvicting(request, limits, claim, 2);
-  return hasEvicted && isObject(value) ? { ...value, body: withoutEvicted(value.body, limits) } : value;
+/** The same for CopilotKit's envelope, which may hold a run's input under `body`. That is left to be parsed. */
+export async function readWrappedRun(exchange: Exchange, claim: MemoryClaim): Promise<unknown> {
+  const { agents, limits } = exchange.runtime.config;
+  const text = new EvictingText(
+    2,
+    [...agents.values()].some(({ attachments }) => attachments.store),
+  );
+  const value = await readEvicting(exchange.request, limits, claim, text);
+  if (text.evictedChars === 0 || !isObject(value)) return value;
+  const agent = value.method === "agent/run" && member(value.params, "agentId");
+  const storeFile = typeof agent === "string" ? fileStorer(exchange, agent) : undefined;
+  return { ...value, body: await withoutEvicted(value.body, text, limits, storeFile) };
 }
 
 /** Counts a run's body against the isolate's memory until `work` has answered. */
@@ -44,26 +59,26 @@ export async function withBodyClaim(
   }
 }
 
-async function readEvicting(
+function readEvicting(
   request: Request,
   limits: Limits,
   claim: MemoryClaim | undefined,
-  inputDepth: number,
-): Promise<{ value: unknown; hasEvicted: boolean }> {
-  const text = new EvictingText(inputDepth);
-  const makeRoom = claim && roomFor(request, limits, claim);
-  const value = await readJson(request, limits, {
-    text,
-    maxBytes: RESENT_FACTOR * limits.requestBytes,
-    makeRoom,
-  });
-  return { value, hasEvicted: text.evictedChars > 0 };
+  text: EvictingText,
+): Promise<unknown> {
+  const makeRoom = claim && roomFor(request, limits, claim, text.files !== undefined);
+  return readJson(request, limits, { text, maxBytes: RESENT_FACTOR * limits.requestBytes, makeRoom });
 }
 
-function withoutEvicted(body: unknown, limits: Limits): JsonObject {
+async function withoutEvicted(
+  body: unknown,
+  text: EvictingText,
+  limits: Limits,
+  storeFile: StoreFile | undefined,
+): Promise<JsonObject> {
   const lostText = (value: unknown): boolean => JSON.stringify(value ?? null).includes(EVICTED);
   if (!isObject(body) || !Array.isArray(body.messages)) throw tooLarge(limits, "requestBytes");
-  const { messages, ...rest } = body;
+  const { messages: sent, ...rest } = body;
+  const messages = storeFile ? await withFilesStored(rest.threadId, sent, text, storeFile) : sent;
   if (lostText(messages.at(-1))) throw tooLarge(limits, "requestBytes");
   const readable = messages.map((message) =>
     lostText(message) ? unread(message, "relay-oversized") : message,
@@ -71,17 +86,46 @@ function withoutEvicted(body: unknown, limits: Limits): JsonObject {
   return { ...rest, messages: readable };
 }
 
+async function withFilesStored(
+  threadId: unknown,
+  sent: unknown[],
+  { files }: EvictingText,
+  storeFile: StoreFile,
+): Promise<unknown[]> {
+  const messages = listOf(upgradeBinaryParts({ messages: sent }).messages);
+  for (const message of messages) {
+    for (const part of listOf(member(message, "content"))) {
+      const source = member(part, "source");
+      const bytes = files?.get(String(member(source, "value")));
+      if (!bytes || !isObject(source) || source.type !== "data") continue;
+      source.type = "url";
+      source.value =
+        message === messages.at(-1) && typeof threadId === "string"
+          ? await storeFile(checkId("threadId", threadId), String(source.mimeType ?? ""), bytes)
+          : NOT_STORED.oversized;
+    }
+  }
+  return messages;
+}
+
+function listOf(value: unknown): unknown[] {
+  return Array.isArray(value) ? value : [];
+}
+
 /** Waits for room once the body proves to be large. One that does not state its length then takes more as it grows. */
 function roomFor(
   request: Request,
   limits: Limits,
   claim: MemoryClaim,
+  keepsFiles: boolean,
 ): (bytes: number) => Promise<void> | undefined {
   const stated = Number(request.headers.get("Content-Length")) || limits.requestBytes / 4;
   let hasRoom = false;
   return (bytes) => {
     if (bytes <= UNCOUNTED_BYTES) return undefined;
-    const held = BYTES_PER_CHAR * Math.min(Math.max(stated, bytes), limits.requestBytes);
+    const size = Math.max(stated, bytes);
+    const asText = Math.min(size, limits.requestBytes);
+    const held = BYTES_PER_CHAR * asText + (keepsFiles ? size - asText : 0);
     if (hasRoom) return void claim.resize(held);
     hasRoom = true;
     return claim.reserve(held);

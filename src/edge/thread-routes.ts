@@ -4,6 +4,7 @@ import { traceHeadersOf } from "../upstream/trace.ts";
 import { parseThreadChange, readJson } from "./body.ts";
 import type { Exchange } from "./exchange.ts";
 import { readRunInput, withBodyClaim } from "./run-body.ts";
+import { fileStorer } from "./services/files.ts";
 import { cancelRun, listRuns, streamEvents, submitRun } from "./services/runs.ts";
 import { ThreadRefusal } from "./services/session.ts";
 import { changeThread, eraseThread, importThread, readThread } from "./services/threads.ts";
@@ -22,7 +23,7 @@ async function readAndSubmit(exchange: Exchange, agent: string, claim: MemoryCla
   return submitRun(
     exchange,
     agent,
-    await readRunInput(request, runtime.config.limits, claim),
+    await readRunInput(request, runtime.config.limits, claim, fileStorer(exchange, agent)),
     runOptionsOf(exchange),
   );
 }

@@ -25,7 +25,7 @@ const SIGNATURES: [signature: RegExp, usual: string, others: RegExp][] = [
   // FF FE begins UTF-16 text.
   [/^(ID3.\0|\xff[\xe2-\xfd])/s, "audio/mpeg", /^audio\/(mp3|(x-)?aac)$/],
   [
-    /^PK..[^ -~]/s,
+    /^PK[^ -~\s]{2}/,
     "application/zip",
     /^application\/(x-zip-compressed|.*(\+zip|officedocument.*|opendocument.*))$/,
   ],

@@ -99,7 +99,13 @@ export function mapMedia(message: Message, change: (part: MediaPart) => ContentP
 
 /** The stored files that these messages hold, oldest first. */
 export function filesIn(messages: readonly Message[]): string[] {
-  return messages.flatMap(mediaOf).flatMap(({ source }) => referencedId(source.value) ?? []);
+  return messages.flatMap(mediaOf).flatMap((part) => referenceIn(part) ?? []);
+}
+
+/** The id that a part refers to. What the agent is sent may hold parts of a later AG-UI version, of any shape. */
+export function referenceIn(part: unknown): string | undefined {
+  const value = member(member(part, "source"), "value");
+  return typeof value === "string" ? referencedId(value) : undefined;
 }
 
 /** The same text if it has no reference. */

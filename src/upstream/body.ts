@@ -2,7 +2,7 @@ import type { ContentPart, Message, RunAgentInput } from "@ag-ui/core";
 import { encodeBytes } from "../base/base64.ts";
 import { newHash } from "../base/digest.ts";
 import type { Agent } from "../config/agent.ts";
-import { filesIn, NO_LONGER_STORED, referencedId, type StoredFile, withUrl } from "../protocol/files.ts";
+import { filesIn, NO_LONGER_STORED, referenceIn, type StoredFile, withUrl } from "../protocol/files.ts";
 
 /** A thread's stored files, as a request to its agent needs them. */
 export interface FileSource {
@@ -87,9 +87,9 @@ export class RequestBody {
   }
 
   #addPart(part: ContentPart): void {
-    const id = part.type === "text" ? undefined : referencedId(part.source.value);
+    const id = referenceIn(part);
     const file = id === undefined ? undefined : this.#files?.find(id);
-    if (part.type === "text" || !file) {
+    if (!file || part.type === "text") {
       this.#add(JSON.stringify(id === undefined ? part : { type: "text", text: NO_LONGER_STORED }));
       return;
     }

@@ -1,5 +1,6 @@
+import { Base64Reader } from "../base/base64-reader.ts";
+import { type Hash, newHash } from "../base/digest.ts";
 import { referenceTo, SKIPPED_FILE } from "../protocol/files.ts";
-import { Echo } from "./echo.ts";
 
 /** Stands where a value was skimmed off. */
 export const SKIMMED = "\u0000skimmed";
@@ -17,8 +18,11 @@ export interface EchoedFiles {
   room: number;
 }
 
-/** Where AG-UI, in 1.0 and before, has a part's bytes. */
-const FILE_KEYS = ["value", "data", "url"];
+/** Where, inside `messages`, AG-UI 1.0 and 0.x have a part's bytes. An activity's content is no list, so it is left alone. */
+const FILE_PATH = /^content\[\]\.(source\.value|data|url)$/;
+/** The depth of a message's own members, and the most that such a path reaches. */
+const MESSAGE_DEPTH = 3;
+const SOURCE_DEPTH = 6;
 const DATA = "data:";
 const LONGEST_KEY = 16;
 const STRING_STOP = /["\\\r\n]/g;
@@ -30,7 +34,7 @@ interface Candidate {
   /** The value so far, until it outgrows its room. */
   text: string | undefined;
   /** Set if the value is the inside of a string that may be a file. */
-  echo?: Echo;
+  echo?: { reader: Base64Reader; hash: Hash };
 }
 
 /**
@@ -48,6 +52,8 @@ export class Skimmer {
   readonly #files: EchoedFiles | undefined;
   /** The files to look for, while the frame's `messages` arrive. */
   #fileIds: string[] = [];
+  /** The way from a message to the value that is arriving. */
+  #path: string[] = [];
   #isAtFileKey = false;
   /** How much of `data:` the line has begun with, or -1 on a line of another kind. */
   #prefix = 0;
@@ -93,7 +99,11 @@ export class Skimmer {
     hold(candidate, rest);
     // If it was the frame that ended, the line break before the blank line went with the value.
     if (candidate.text === undefined && this.#prefix === 0) return "\n\n";
-    if (candidate.echo) return this.#settleFile(candidate.echo.end(), candidate.text);
+    if (candidate.echo)
+      return this.#settleFile(
+        candidate.echo.reader.end() ? candidate.echo.hash.digest("hex") : undefined,
+        candidate.text,
+      );
     if (candidate.text === undefined) return JSON.stringify(SKIMMED);
     this.#onSpared(candidate.text);
     return candidate.text;
@@ -138,11 +148,12 @@ export class Skimmer {
       this.#inString = true;
       this.#string = "";
       if (this.#isAtFileKey && this.#files)
-        this.#candidate = { depth: this.#depth, room: this.#files.room, text: "", echo: new Echo() };
+        this.#candidate = { depth: this.#depth, room: this.#files.room, text: "", echo: newEcho() };
       this.#isAtFileKey = false;
     } else if (char === "{" || char === "[") {
       this.#depth++;
       this.#isAtFileKey = false;
+      if (char === "[") this.#step("[]");
     } else if (char === "," || char === "}" || char === "]") {
       this.#isAtFileKey = false;
       if (this.#depth === this.#candidate?.depth) this.#candidate = undefined;
@@ -150,8 +161,18 @@ export class Skimmer {
       else if (this.#topKey === "type") this.#type = this.#string;
     } else if (char === ":" && !this.#candidate) {
       if (this.#depth <= 2) this.#beginValue();
-      else this.#isAtFileKey = this.#fileIds.length > 0 && FILE_KEYS.includes(this.#string);
+      else
+        this.#isAtFileKey = FILE_PATH.test(
+          this.#step(`${this.#depth > MESSAGE_DEPTH ? "." : ""}${this.#string}`),
+        );
     }
+  }
+
+  /** Returns the path, or nothing where no file can be. */
+  #step(step: string): string {
+    if (this.#fileIds.length === 0 || this.#depth < MESSAGE_DEPTH || this.#depth > SOURCE_DEPTH) return "";
+    this.#path = [...this.#path.slice(0, this.#depth - MESSAGE_DEPTH), step];
+    return this.#path.join("");
   }
 
   #beginValue(): void {
@@ -177,8 +198,13 @@ export class Skimmer {
   }
 }
 
+function newEcho(): Candidate["echo"] {
+  const hash = newHash();
+  return { hash, reader: new Base64Reader((bytes) => hash.update(bytes)) };
+}
+
 function hold(candidate: Candidate, more: string): void {
   const { text, room, echo } = candidate;
-  echo?.push(more);
+  echo?.reader.push(more);
   candidate.text = text === undefined || text.length + more.length > room ? undefined : text + more;
 }

@@ -71,6 +71,38 @@ describe("a stock client's inline file", () => {
     expect(await textBytes(client)).toBeLessThan(20_000);
   });
 
+  it("may be larger than requestBytes, and is spared its message if it is refused", async () => {
+    const options = { limits: { requestBytes: 200_000 }, attachments: { maxBytes: 300_000 } };
+    const { agent, client } = await startWithFiles(options);
+    const { stock, sizes, ask } = stockClient(client);
+    const files = [fileOf("application/pdf", 100_001), fileOf("image/png", 300_000), fileOf()];
+    const first = asking("u1", ...files.map((file) => inline(file)));
+    await ask(first, { runId: "r" });
+    expect(agent.input.messages).toEqual([first]);
+    expect((await client.run({ runId: "r", messages: [first] })).text).toBe("");
+    await ask(asking("u2", inline(fileOf("image/png", 300_001), "large.png")));
+    await ask(asking("u3", inline(fileOf("image/png", 300_000, "<html>"), "page.png")));
+    await ask(user("u4"));
+    expect(stock.messages.flatMap(({ content }) => content[1]?.text ?? [])).toEqual([
+      "[large.png was not attached: it is too large.]",
+      "[page.png was not attached: its type or content is not accepted.]",
+    ]);
+    expect(await Promise.all(sourcesIn(stock.messages).map(({ value }) => download(value)))).toEqual(
+      files.map(base64),
+    );
+    expect([sizes[3] < 4000, agent.requests.length, await fileCount(client)]).toEqual([true, 4, 3]);
+  });
+
+  it.each([
+    ["/copilotkit/agent/default/run", (input) => input],
+    ["/copilotkit", (body) => ({ method: "agent/run", params: { agentId: "default" }, body })],
+  ])("may be larger than requestBytes at %s too", async (path, wrap) => {
+    const { agent, client } = await startWithFiles({ limits: { requestBytes: 100_000 } });
+    const messages = [asking("u1", inline(fileOf("application/pdf", 200_000)))];
+    await (await client.request("POST", path, { body: wrap({ threadId: "t", runId: "r", messages }) })).text();
+    expect(agent.input.messages).toEqual(messages);
+  });
+
   it("has a working URL wherever a client gets it", async () => {
     const { client } = await startWithFiles();
     const { cursor } = await client.run({ messages: [user("u0")] });
@@ -152,7 +184,8 @@ describe("a stock client's inline file", () => {
     const refused = client.post({ runId: "refused", messages: [asking("u1", inline(fileOf()))] });
     expect(await refusal(refused)).toMatchObject({ status: 403 });
     await client.run({ messages: [asking("old", inline(fileOf())), assistant("a", "Old."), user("u2")] });
-    expect(await fileCount(client)).toBe(0);
+    await upload(client, fileOf());
+    expect(await fileCount(client)).toBe(1);
   });
 
   it("stays inline in a thread that was stored so, and its reference works after storing is turned off", async () => {
@@ -201,6 +234,14 @@ describe("a refused file", () => {
     expect([stock.messages.at(-1).content.at(-1), agent.requests.length]).toEqual([note, 1]);
     await ask(user("u3"));
     expect([sizes[2] < 2000, agent.requests.length]).toEqual([true, 2]);
+  });
+
+  it("is left out with no note without attachments.store, and the agent is called as it always was", async () => {
+    const { agent, client } = await startWithFiles({ attachments: { store: false, types: [] } });
+    await client.run({
+      messages: [{ id: "u", role: "user", content: [{ type: "text", text: "" }, inline(fileOf())] }],
+    });
+    expect(agent.input.messages[0].content).toEqual([{ type: "text", text: "" }]);
   });
 
   it("is one that another thread or user holds, whatever its URL", async () => {
@@ -313,6 +354,16 @@ describe("the agent", () => {
       expect([await fileCount(client), (await textBytes(client)) < 20_000]).toEqual([1, true]);
     },
   );
+
+  it("may show the user's own picture in an activity, which keeps its bytes", async () => {
+    const { agent, client } = await startWithFiles();
+    const part = inline(fileOf("image/png", 9000));
+    const content = { data: part.source.value, source: { value: part.source.value } };
+    const activity = { id: "x", role: "activity", activityType: "preview", content };
+    agent.respond((input) => sse(run(snapshot(...input.messages, activity)), input));
+    await client.run({ messages: [asking("u1", part)] });
+    expect((await client.thread()).messages.at(-1)).toEqual(activity);
+  });
 
   it("cannot get a file past the guard by making it large, or by naming one that is not there", async () => {
     const { agent, client } = await startWithFiles({

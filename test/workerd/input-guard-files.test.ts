@@ -38,7 +38,10 @@ it.each(Object.keys(FILES))("guard.input keeps a card out of %s, uploaded or inl
   await send(stock, asking("u1", inline(FILES[name], "cards.csv")));
   const noted = asking("u1", { type: "text", text: `[cards.csv was not attached: it holds ${HIDDEN}.]` });
   expect([stock.messages[0], agent.input.messages[0]]).toEqual([noted, noted]);
-  expect(await (await threadObject(client)).tables()).not.toContainEqual({ name: "files" });
+  await upload(client, fileOf("image/png", 100));
+  expect(await (await threadObject(client)).sql("SELECT length(body) AS bytes FROM file_chunks")).toEqual([
+    { bytes: 100 },
+  ]);
   await expectNoCard();
 });
 

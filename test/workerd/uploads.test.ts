@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { refusal, until } from "../support/client.ts";
 import { stopClock } from "../support/clock.ts";
-import { user } from "../support/events.ts";
+import { call, finished, result, started, user } from "../support/events.ts";
 import {
   asking,
   download,
@@ -89,13 +89,14 @@ describe("an upload", () => {
     ["nothing", textFile("image/png", ""), "empty"],
     ["a form", textFile("multipart/form-data; boundary=x", "--x"), "not as a form"],
   ])("of %s is refused, and stores nothing", async (_, file, words) => {
-    const { client } = await startWithFiles();
+    const { client, audit } = await startWithFiles();
     expect(await refusal(postFile(client, file))).toMatchObject({
       status: 400,
       code: "invalid_input",
       message: expect.stringContaining(words),
     });
-    expect(await (await threadObject(client)).tables()).toEqual([]);
+    await until(async () => (await (await threadObject(client)).tables()).length === 0);
+    expect(audit.filter(({ type }) => type === "erasure")).toEqual([]);
   });
 
   it.each([
@@ -108,6 +109,7 @@ describe("an upload", () => {
     ["video/quicktime", "\0\0\0\x14ftypqt  ", "video/quicktime"],
     ["video/webm;codecs=vp8,opus", "\x1aE\xdf\xa3", "video/webm"],
     ["text/csv", "\xff\xfeI\0D\0", "text/csv"],
+    ["text/csv", "PKey\tName\n", "text/csv"],
     ["text/csv", "BMI,weight,height\n", "text/csv"],
   ])("declared as %j, as devices send it, is taken", async (declared, head, mimeType) => {
     const { client } = await startWithFiles();
@@ -156,6 +158,31 @@ describe("an upload", () => {
     if (blow === "erasure") return expect(await thread.tables()).toEqual([]);
     await client.thread();
     await until(async () => (await thread.sql("SELECT key FROM file_chunks")).length === 0);
+  });
+
+  it.each(["T", "/v1/me"])("that has only just begun does not outlive DELETE %s", async (path) => {
+    const { client } = await startWithFiles();
+    const thread = await threadObject(client);
+    const slow = slowly(fileOf("image/png", 1000));
+    const uploading = refusal(postFile(client, slow));
+    await until(async () => (await thread.tables()).some(({ name }) => name === "files"));
+    await client.json("DELETE", path === "T" ? client.threadPath() : path);
+    slow.release();
+    expect([(await uploading).status, await thread.tables()]).toEqual([503, []]);
+  });
+
+  it("that hangs takes no room from its retry, and a stored file may come again into a full thread", async () => {
+    const { client } = await startWithFiles({
+      limits: { threadFileBytes: 1e6, ownerFileBytes: 1e6, threadFiles: 1 },
+    });
+    const photo = fileOf("image/png", 1e6);
+    const slow = slowly(photo);
+    const hanging = upload(client, slow);
+    await until(async () => (await (await threadObject(client)).tables()).some(({ name }) => name === "files"));
+    const { id } = await upload(client, { ...photo, length: 1e6 });
+    slow.release();
+    expect([(await hanging).id, (await upload(client, { ...photo, length: 1e6 })).id]).toEqual([id, id]);
+    expect(await stored(client)).toEqual([{ id, bytes: 1e6 }]);
   });
 });
 
@@ -224,6 +251,19 @@ describe("a file's URL", () => {
     expect(new Set(all)).toEqual(new Set([film.bytes.toBase64()]));
   });
 
+  it("is on the host that its own reader asked", async () => {
+    const { agent, client } = await startWithFiles();
+    const answer = agent.hold().send(started());
+    const stream = await client.start({ messages: [asking("u1", inline(fileOf()))] });
+    const elsewhere = await client.json("GET", `https://admin.example${client.threadPath()}`);
+    answer.end(call("c", "draw", "{}"), result("c", [inline(fileOf())]), finished());
+    const hosts = (seen) => new Set(JSON.stringify(seen).match(/https:\/\/[^/]+/g));
+    expect([hosts(elsewhere), hosts((await stream.end()).events)]).toEqual([
+      new Set(["https://admin.example"]),
+      new Set(["https://relay.example"]),
+    ]);
+  });
+
   it("is on attachments.baseUrl, if the relay is served under another address", async () => {
     const { client } = await startWithFiles({ attachments: { baseUrl: "https://app.example/relay/" } });
     const { url, part } = await upload(client, fileOf());
@@ -270,6 +310,13 @@ describe("a file", () => {
     await clock.ring(thread);
     expect((await stored(client)).map(({ id }) => id)).toEqual([kept.id]);
     expect(await thread.alarm()).toBeGreaterThan(Date.now() + 80 * DAY);
+  });
+
+  it("counts as one upload with all the others of its import", async () => {
+    const { client, operator } = await startWithFiles({ limits: { uploadsPerMinute: 1 } });
+    const messages = [asking("u1", inline(fileOf())), asking("u2", inline(fileOf()))];
+    await operator().import({ agent: "default", threadId: "t" }, { messages });
+    expect(await stored(client)).toHaveLength(2);
   });
 
   it("is in an export, and goes back in with an import", async () => {

@@ -243,7 +243,7 @@ export type Limits = RunLimits & {
    */
   ownerFileBytes: number;
   /**
-   * One user's new files, inline ones included.
+   * One user's uploads, and requests with new inline files.
    * @default 120
    */
   uploadsPerMinute: number;

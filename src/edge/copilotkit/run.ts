@@ -3,6 +3,7 @@ import { isObject, member } from "../../base/json.ts";
 import type { Agent } from "../../config/agent.ts";
 import type { Exchange } from "../exchange.ts";
 import { readRunInput, withBodyClaim } from "../run-body.ts";
+import { fileStorer } from "../services/files.ts";
 import { submitRun } from "../services/runs.ts";
 import { ThreadRefusal } from "../services/session.ts";
 import { runOptionsOf } from "../thread-routes.ts";
@@ -14,7 +15,11 @@ export function run(exchange: Exchange): Promise<Response> {
   const { request, runtime } = exchange;
   const agent = exchange.agent();
   return withBodyClaim(exchange, async (claim) =>
-    startRun(exchange, agent, await readRunInput(request, runtime.config.limits, claim)),
+    startRun(
+      exchange,
+      agent,
+      await readRunInput(request, runtime.config.limits, claim, fileStorer(exchange, agent.key)),
+    ),
   );
 }
 

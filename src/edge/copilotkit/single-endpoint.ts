@@ -35,12 +35,8 @@ export function singleEndpoint(routes: readonly Route<Exchange>[]): Route<Exchan
   return (exchange) => withBodyClaim(exchange, (claim) => dispatch(exchange, claim));
 
   async function dispatch(exchange: Exchange, claim: MemoryClaim): Promise<Response> {
-    const { request, runtime } = exchange;
-    const envelope = parseBody(
-      "request",
-      envelopeSchema,
-      await readWrappedRun(request, runtime.config.limits, claim),
-    );
+    const { request } = exchange;
+    const envelope = parseBody("request", envelopeSchema, await readWrappedRun(exchange, claim));
     // A run's body may be megabytes, so it is not written out and read again.
     if (envelope.method === "agent/run" && !asksForSuggestions(envelope.body)) {
       const agent = requireAgent(exchange, requireId("params.agentId", envelope.params.agentId));
