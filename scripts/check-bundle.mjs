@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 
-const GZIPPED_KIB = 600;
+const GZIPPED_KIB = 500;
 // Cloudflare allows 1,000 ms.
 const STARTUP_MS = 700;
 const NOT_FOR_THE_WORKER = /^(?:examples|test|bench|src\/(?:cli|client|openapi))\/|node_modules\/react/;

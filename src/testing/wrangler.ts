@@ -107,7 +107,8 @@ export function build({ command }: Tools, { file, env, main, folder }: Build): P
   const args = [
     ...["--import", NO_SOCKETS],
     ...[command, "deploy", ...(main ? [main] : []), "--dry-run", "--outdir", folder],
-    ...["--config", file, "--env", env],
+    // A failing test should point at code that can be read.
+    ...["--config", file, "--env", env, "--minify=false"],
     // Only src/index.ts, which alone makes a Runtime, imports it by this specifier.
     ...Object.entries(PROBES).flatMap(([extension, probe]) => [
       "--alias",
