@@ -10,6 +10,7 @@ import { ownerKey } from "../../src/config/caller.ts";
 import { InputGuard } from "../../src/guard/input-guard.ts";
 import { type Cursor, cursorExpired, formatCursor, parseCursor } from "../../src/protocol/cursor.ts";
 import { guardAnswer } from "../../src/run/input/answers.ts";
+import { readRequestAhead } from "../../src/run/input/read-ahead.ts";
 import { continueTrace } from "../../src/upstream/trace.ts";
 import type { RunAccepted } from "../../src/wire/runs.ts";
 import type { ThreadCommand } from "../contracts.ts";
@@ -44,8 +45,17 @@ export async function execute(
   switch (command.action) {
     case "run": {
       if (!input) throw unavailable(UPDATING);
-      const post = (): Promise<Response> => postRun(runs, command, input);
-      return store?.run(input.runId) ? post() : runs.mutex.hold(post);
+      const guard = InputGuard.of(runs.config.agents.get(command.address.agent));
+      const post = (): Promise<Response> => postRun(runs, command, input, guard);
+      const isRepost = (): boolean => !runs.eraser.inProgress && !!storeOf(runs, command)?.run(input.runId);
+      if (!guard) return isRepost() ? post() : runs.mutex.hold(post);
+      const read = (): Promise<void> =>
+        readRequestAhead(guard, input, storeOf(runs, command)?.conversation.shown);
+      // A new run is read in its turn, so that a smaller request cannot overtake it.
+      if (!isRepost()) return runs.mutex.hold(() => read().then(post));
+      await read();
+      // The thread may have been erased meanwhile.
+      return isRepost() ? post() : runs.mutex.hold(post);
     }
     case "events": {
       const open = (): Response => events(runs, command);
@@ -83,13 +93,17 @@ export async function execute(
   }
 }
 
-async function postRun(runs: Runs, command: Command<"run">, posted: RunAgentInput): Promise<Response> {
+async function postRun(
+  runs: Runs,
+  command: Command<"run">,
+  posted: RunAgentInput,
+  guard: InputGuard | undefined,
+): Promise<Response> {
   const { address, caller, origin } = command;
   const agent = agentOf(runs, command);
   const cursor = command.cursor === null ? undefined : parseCursor(command.cursor);
   const store = storeOf(runs, command);
   const queued = (): Message[] => (store ? queuedMessages(store).flatMap(({ messages }) => messages) : []);
-  const guard = InputGuard.of(agent);
   const named = withMessageIds(
     posted,
     store?.conversation,
@@ -97,7 +111,8 @@ async function postRun(runs: Runs, command: Command<"run">, posted: RunAgentInpu
     guard && ((sent) => guard.message(sent).value),
   );
   const { input: unguarded, carried } = withoutQueued(named, store, agent);
-  const { input, screening, rules } = guardPosted(guard, unguarded, store, agent);
+  const { input, screening, rules } = guardPosted(guard, unguarded, store, agent, runs.refusedStateKeys);
+  const redacted = input.messages.filter((message, index) => message !== unguarded.messages[index]);
   const nonMessage = nonMessageInput(input);
   const nonMessageDigest = nonMessage === undefined ? null : digestJson(nonMessage);
   const submission = {
@@ -116,7 +131,7 @@ async function postRun(runs: Runs, command: Command<"run">, posted: RunAgentInpu
     const again = runs.files.referringToStored(submission);
     if (known.startedAt === null) requireSameQueuedRun(again, known, store);
     else requireSameRun(again.input, nonMessageDigest, known, store, agent);
-    return attach(runs, command, known, cursor, carried);
+    return attach(runs, command, known, cursor, carried, redacted);
   }
   // When the user types, CopilotKit stops reading the live run and answers the calls that it has seen so far.
   // That result is too early to take, but its request has displaced the one that waited for the user's message.
@@ -130,7 +145,7 @@ async function postRun(runs: Runs, command: Command<"run">, posted: RunAgentInpu
   const { runId } = await runs.files.storingInline(submission, (stored) => runs.submit(stored));
   const run = knownRun(existing(runs.store), runId);
   runs.auditSensitiveInput(rules, run);
-  return attach(runs, command, run, startOf(run, existing(runs.store)), carried);
+  return attach(runs, command, run, startOf(run, existing(runs.store)), carried, redacted);
 }
 
 /** Answers a posted run with its stream or, for a client that cannot read one, with where to find it. */
@@ -140,6 +155,7 @@ function attach(
   run: RunRecord,
   cursor: Cursor | undefined,
   carried: string | undefined,
+  redacted: Message[] = [],
 ): Response {
   if (!respondAsync)
     return runs.streams.open({
@@ -157,6 +173,7 @@ function attach(
     runId: run.runId,
     status: run.status,
     cursor: formatCursor(startOf(run, store)),
+    ...(redacted.length > 0 && { redacted }),
   };
   return Response.json(body, { status: 202, headers: { "Preference-Applied": "respond-async" } });
 }

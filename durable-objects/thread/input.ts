@@ -13,6 +13,7 @@ export function guardPosted(
   input: RunAgentInput,
   store: ThreadStore | undefined,
   agent: Agent,
+  refusedKeys: Set<string>,
 ): { input: RunAgentInput; screening?: Screening; rules: string[] } {
   if (!guard) return { input, rules: [] };
   return guardRequest(guard, input, {
@@ -23,5 +24,6 @@ export function guardPosted(
         ? store.conversationAtOpening({ opening: null }).shown.state
         : undefined,
     isRepost: store?.run(input.runId) !== undefined,
+    refusedKeys,
   });
 }

@@ -87,6 +87,8 @@ export class Runs {
   readonly #followUps: FollowUps;
   readonly #tracer: Tracer;
   #live: LiveRun | undefined;
+  /** For `guard.input`. They are kept in memory alone, since nothing of a refused request is stored. */
+  readonly refusedStateKeys = new Set<string>();
   /** The queued run that is being prepared. */
   #starting: string | undefined;
   /** Whether a run has started since the object woke. */

@@ -6,7 +6,7 @@ import type { Agent } from "../../src/config/agent.ts";
 import { ownerKey } from "../../src/config/caller.ts";
 import { isOfType } from "../../src/config/hosts.ts";
 import { citeLimit, type Limits } from "../../src/config/limits.ts";
-import { InputGuard, inputRefused } from "../../src/guard/input-guard.ts";
+import { InputGuard } from "../../src/guard/input-guard.ts";
 import { bareType, checkedType, mayHoldText } from "../../src/protocol/file-types.ts";
 import type { StoredFile } from "../../src/protocol/files.ts";
 import type { ThreadAddress, Upload } from "../contracts.ts";
@@ -98,11 +98,7 @@ async function* guardedChunks(
   guard: InputGuard,
   declared: string,
 ): AsyncGenerator<Uint8Array, void> {
-  const read = guard.fileReader();
-  const check = (chunk?: Uint8Array): void => {
-    const rules = read(chunk);
-    if (rules.length > 0) throw inputRefused("invalid_input", "The file", rules, {}, "Take that out of it.");
-  };
+  const check = guard.fileReader();
   let isText: boolean | undefined;
   let held: Uint8Array | undefined;
   for await (const chunk of chunks) {

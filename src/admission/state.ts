@@ -16,11 +16,16 @@ export function admitState(
 ): JsonObject | undefined {
   const { writable, schema } = agent.state;
   const { shown, original } = conversation;
+  const redactsInput = agent.guard.input !== undefined;
   const changes: [string, unknown][] = [];
   for (const [key, value] of Object.entries(isObject(sent) ? sent : {})) {
     if (jsonEqual(value, member(shown.state, key))) continue;
     if (!writable.includes(key)) dropped.ignore("state", key, "it is not in state.writable");
-    else changes.push([key, withOriginals(value, member(shown.state, key), member(original.state, key), key)]);
+    else
+      changes.push([
+        key,
+        withOriginals(value, member(shown.state, key), member(original.state, key), { key, redactsInput }),
+      ]);
   }
   if (changes.length === 0) return undefined;
 
@@ -40,15 +45,21 @@ export function admitState(
   return state;
 }
 
+interface Write {
+  key: string;
+  /** Whether a placeholder may be one that `guard.input` has just put there. */
+  redactsInput: boolean;
+}
+
 /**
  * Restores the values that the guard hid, wherever the client echoed their placeholders unchanged. A value is
  * restored only at its own path: under another key the guard might not recognise it as a secret.
  */
-function withOriginals(sent: unknown, shown: unknown, original: unknown, key: string): unknown {
+function withOriginals(sent: unknown, shown: unknown, original: unknown, write: Write): unknown {
   if (original === undefined || jsonEqual(shown, original)) return sent;
   if (jsonEqual(sent, shown) || jsonEqual(sent, original)) return original;
   if (Array.isArray(sent) && Array.isArray(shown) && Array.isArray(original)) {
-    return restoreItems(sent, shown, original, key);
+    return restoreItems(sent, shown, original, write);
   }
   if (isObject(sent) && isObject(shown) && isObject(original)) {
     // The guard keeps the order of members, so a key that it renamed is found by position.
@@ -56,11 +67,11 @@ function withOriginals(sent: unknown, shown: unknown, original: unknown, key: st
     const renamed = new Map(Object.keys(shown).map((name, index) => [name, originalKeys[index]]));
     const restored = Object.entries(sent).map(([name, value]) => {
       const own = (hasPlaceholder(name) && renamed.get(name)) || name;
-      return [own, withOriginals(value, member(shown, name), member(original, own), key)];
+      return [own, withOriginals(value, member(shown, name), member(original, own), write)];
     });
     return Object.fromEntries(restored);
   }
-  if (hasPlaceholder(JSON.stringify(sent))) throw editedAroundSecret(key);
+  if (hasPlaceholder(JSON.stringify(sent))) throw editedAroundSecret(write.key);
   return sent;
 }
 
@@ -68,15 +79,18 @@ function withOriginals(sent: unknown, shown: unknown, original: unknown, key: st
  * Unchanged items are matched even if they moved. An edited item is matched by index, and only if none was
  * added or removed.
  */
-function restoreItems(sent: unknown[], shown: unknown[], original: unknown[], key: string): unknown[] {
+function restoreItems(sent: unknown[], shown: unknown[], original: unknown[], write: Write): unknown[] {
   const places = Map.groupBy(shown.keys(), (index) => canonicalJson(shown[index]));
   const matches = sent.map((item) => places.get(canonicalJson(item))?.shift());
   const inPlace = sent.length === shown.length && matches.every((match, index) => (match ?? index) === index);
+  // With every hidden item still there, another item is no edit of one, and no original can be lost.
+  const unmatched = [...places.values()].flat();
+  const onlyAdds = write.redactsInput && unmatched.every((index) => jsonEqual(shown[index], original[index]));
   return sent.map((item, index) => {
     const match = matches[index];
     if (match !== undefined) return original[match];
-    if (inPlace) return withOriginals(item, shown[index], original[index], key);
-    if (hasPlaceholder(JSON.stringify(item))) throw editedAroundSecret(key);
+    if (inPlace) return withOriginals(item, shown[index], original[index], write);
+    if (!onlyAdds && hasPlaceholder(JSON.stringify(item))) throw editedAroundSecret(write.key);
     return item;
   });
 }

@@ -12,6 +12,11 @@ export function complete<Result>(steps: Steps<Result>): Result {
   }
 }
 
+/** Lets the isolate's other requests have the thread between steps. */
+export async function completeInTurns(steps: Steps): Promise<void> {
+  while (!steps.next().done) await new Promise((resolve) => setTimeout(resolve, 0));
+}
+
 /** Cuts a text into pieces of a step each, between characters. */
 export function* piecesOf(text: string): Generator<string> {
   for (let start = 0; start < text.length; ) {

@@ -2,26 +2,43 @@ import type { ContentPart, ToolMessage, UserMessage } from "@ag-ui/core";
 import { decodeBytes } from "../base/base64.ts";
 import { type ErrorCode, RelayError } from "../base/errors.ts";
 import { isObject, type JsonObject, member } from "../base/json.ts";
+import { complete, STEP_CHARS, type Steps } from "../base/steps.ts";
 import type { Agent } from "../config/agent.ts";
 import { bareType, mayHoldText } from "../protocol/file-types.ts";
 import { type MediaPart, notAttached } from "../protocol/files.ts";
 import { placeholder } from "../protocol/placeholder.ts";
+import { FileScan } from "./file-scan.ts";
 import { inputRules, ruleOfKind } from "./policy.ts";
+import type { RuleSet } from "./redaction/rule-set.ts";
 import type { RedactionOptions } from "./redaction/stream.ts";
-import { Redactor } from "./redactor.ts";
+import { type Readings, Redactor } from "./redactor.ts";
 
 /** A value with placeholders for what the rules found. If they found nothing, it is the very value that was given. */
 export interface Guarded<Value> {
   value: Value;
   /** As the configuration names them. */
   rules: string[];
+  /** If a message's file holds something, the line on which it does. */
+  line?: number;
 }
 
-/** Applies `guard.input`'s rules to what a client sent. */
+/** What the guard is about to be given, by the way in which it will read it. */
+export interface Unread {
+  messages: (UserMessage | ToolMessage)[];
+  texts: string[];
+  values: unknown[];
+}
+
+type FileFindings = Pick<FileScan, "kinds" | "line">;
+
+/** Applies `guard.input`'s rules to what a client sent. It remembers what it has read, so make one for each request. */
 export class InputGuard {
   readonly rejects: boolean;
   readonly #names: readonly string[];
-  readonly #options: Omit<RedactionOptions, "onRedaction">;
+  readonly #options: Omit<RedactionOptions, "onRedaction"> & { readings: Readings };
+  readonly #fileRules: () => RuleSet;
+  /** By their base64. */
+  readonly #files = new Map<string, FileFindings>();
 
   /** Undefined if the agent has no `guard.input`. */
   static of(agent: Agent | undefined): InputGuard | undefined {
@@ -32,10 +49,36 @@ export class InputGuard {
     this.rejects = action === "reject";
     this.#names = rules;
     this.#options = {
-      rules: inputRules(guard, rules),
+      rules: inputRules(guard, rules, "text"),
       masksKeys: rules.includes("sensitiveKeys"),
       heldChars: limits.heldChars,
+      readings: new Map(),
     };
+    this.#fileRules = () => inputRules(guard, rules, "file");
+  }
+
+  /**
+   * Does the slow part of the other methods' work beforehand, and decides nothing. They can then judge a large request
+   * against the thread as it is, with no pause in which it could change.
+   */
+  *readAhead({ messages, texts, values }: Unread): Steps {
+    const redactor = new Redactor({ ...this.#options, onRedaction: () => {} });
+    const parts = messages.flatMap(({ content }): ContentPart[] =>
+      typeof content === "string" ? [{ type: "text", text: content }] : content,
+    );
+    const errors = messages.flatMap((message) => (message.role === "tool" && message.error) || []);
+    let charsSincePause = 0;
+    for (const item of [...parts, ...errors, ...texts]) {
+      const text =
+        typeof item === "string" ? item : item.type === "text" ? item.text : (inlineText(item) ?? "");
+      if (typeof item === "string" || item.type === "text") yield* redactor.textInSteps(text, "data");
+      else yield* this.#scan(text);
+      charsSincePause += text.length;
+      if (charsSincePause < STEP_CHARS) continue;
+      charsSincePause = 0;
+      yield;
+    }
+    yield* redactor.valueInSteps(values);
   }
 
   text(text: string): Guarded<string> {
@@ -73,19 +116,21 @@ export class InputGuard {
     });
   }
 
-  /** A reader for a file's bytes, which gives the rules that have matched so far. Call it with none at the end. */
-  fileReader(): (bytes?: Uint8Array) => string[] {
-    const rules = new Set<string>();
-    const read = this.#readFile((kind) => rules.add(ruleOfKind(kind, this.#names)));
+  /** A reader for a file's bytes, which refuses the file at its first match. Call it with none at the end. */
+  fileReader(): (bytes?: Uint8Array) => void {
+    const scan = this.#newScan();
     return (bytes) => {
-      read(bytes);
-      return [...rules];
+      scan.read(bytes);
+      if (scan.kinds.size === 0) return;
+      const advice = `Take it out of line ${scan.line}, and of any other.`;
+      throw inputRefused("invalid_input", "The file", this.#rulesOf(scan.kinds), {}, advice);
     };
   }
 
   /** Reads its text, its error, and its files' names and inline text. A file is never changed, only taken out. */
   message<Sent extends UserMessage | ToolMessage>(sent: Sent): Guarded<Sent> {
-    return this.#redact(sent, (redactor, kinds) => {
+    let line: number | undefined;
+    const guarded = this.#redact(sent, (redactor, kinds) => {
       let isChanged = false;
       const redact = (text: string): string => {
         const redacted = redactor.text(text, "data");
@@ -97,43 +142,49 @@ export class InputGuard {
         const filename = member(part.metadata, "filename");
         const named =
           typeof filename === "string" ? { ...part, metadata: { filename: redact(filename) } } : part;
-        const found = this.#kindsIn(part);
-        for (const kind of found) kinds.add(kind);
-        isChanged ||= found.length > 0;
-        return found.length > 0 ? notAttached(named, `it holds ${found.map(placeholder).join(", ")}`) : named;
+        const found = complete(this.#scan(inlineText(part) ?? ""));
+        if (found.kinds.size === 0) return named;
+        for (const kind of found.kinds) kinds.add(kind);
+        isChanged = true;
+        line ??= found.line;
+        const held = [...found.kinds].map(placeholder).join(", ");
+        return notAttached(named, `it holds ${held}, first on line ${found.line}`);
       };
       const content = typeof sent.content === "string" ? redact(sent.content) : sent.content.map(redactPart);
       const error = sent.role === "tool" && sent.error ? { error: redact(sent.error) } : {};
       return isChanged ? { ...sent, content, ...error } : sent;
     });
+    return { ...guarded, line };
   }
 
-  #kindsIn(part: MediaPart): string[] {
-    const bytes = decodeBytes(inlineText(part) ?? "");
-    if (!bytes?.length) return [];
-    const kinds = new Set<string>();
-    const read = this.#readFile((kind) => kinds.add(kind));
-    read(bytes);
-    read(undefined);
-    return [...kinds];
+  *#scan(base64: string): Steps<FileFindings> {
+    const known = this.#files.get(base64);
+    if (known) return known;
+    const bytes = decodeBytes(base64);
+    if (!bytes?.length) return { kinds: new Set(), line: 1 };
+    const scan = this.#newScan();
+    for (let start = 0; start < bytes.length; start += STEP_CHARS) {
+      if (start > 0) yield;
+      scan.read(bytes.subarray(start, start + STEP_CHARS));
+    }
+    scan.read();
+    this.#files.set(base64, { kinds: scan.kinds, line: scan.line });
+    return scan;
   }
 
-  #readFile(onRedaction: (kind: string) => void): (bytes: Uint8Array | undefined) => void {
-    const stream = new Redactor({ ...this.#options, onRedaction }).stream("data");
-    const decoder = new TextDecoder();
-    return (bytes) => {
-      // Without its zero bytes, the digits and letters of UTF-16 read as those of UTF-8.
-      if (bytes) stream.push(decoder.decode(bytes, { stream: true }).replaceAll("\0", ""));
-      else stream.finish();
-    };
+  #newScan(): FileScan {
+    return new FileScan({ ...this.#options, rules: this.#fileRules() });
+  }
+
+  #rulesOf(kinds: Set<string>): string[] {
+    return [...new Set([...kinds].map((kind) => ruleOfKind(kind, this.#names)))];
   }
 
   #redact<Value>(sent: Value, redact: (redactor: Redactor, kinds: Set<string>) => Value): Guarded<Value> {
     const kinds = new Set<string>();
     // A redactor reports a text only the first time that it meets it, so each value gets its own.
     const value = redact(new Redactor({ ...this.#options, onRedaction: (kind) => kinds.add(kind) }), kinds);
-    const rules = value === sent ? [] : [...kinds].map((kind) => ruleOfKind(kind, this.#names));
-    return { value, rules: [...new Set(rules)] };
+    return { value, rules: value === sent ? [] : this.#rulesOf(kinds) };
   }
 }
 

@@ -4,6 +4,7 @@ import { appliesAt, type Family, type GuardConfig, type Place } from "../config/
 import type { Rule } from "./redaction/rule.ts";
 import { RuleSet } from "./redaction/rule-set.ts";
 import { SENSITIVE_KIND } from "./redaction/sensitive-keys.ts";
+import { SPACED_ROW_RULES } from "./rules/columns.ts";
 import { configuredRules } from "./rules/configured.ts";
 import { EMAIL_RULES, PHONE_RULES } from "./rules/contact.ts";
 import { CONTEXTUAL_RULES } from "./rules/contextual.ts";
@@ -13,13 +14,13 @@ import { PATH_RULES, PRIVATE_ADDRESS_RULES, STACK_TRACE_RULES } from "./rules/in
 import { LONG_NUMBER_RULES } from "./rules/long-numbers.ts";
 import { headerSecrets, ownSecretRules } from "./rules/own-secrets.ts";
 import { SIGNATURE_RULES, sparingSignedUrls } from "./rules/signed-urls.ts";
-import { TYPED_CARD_RULES } from "./rules/typed-cards.ts";
+import { FILED_CARD_RULES, TYPED_CARD_RULES } from "./rules/typed-cards.ts";
 
 type NamedRules = [name: string, rules: readonly Rule[]];
 
 export const RULES_BY_FAMILY: [Family, readonly Rule[]][] = [
   ["credentials", [...CREDENTIAL_RULES, ...CONTEXTUAL_RULES, ...SIGNATURE_RULES]],
-  ["cards", [...CARD_RULES, ...LONG_NUMBER_RULES]],
+  ["cards", [...CARD_RULES, ...LONG_NUMBER_RULES, ...SPACED_ROW_RULES]],
   ["ssns", SSN_RULES],
   ["ibans", IBAN_RULES],
   ["emails", EMAIL_RULES],
@@ -40,9 +41,10 @@ export function rulesAt({ guard }: Agent, place: Place, secrets: readonly string
 }
 
 /** The rules that `guard.input` names. */
-export function inputRules(guard: GuardConfig, names: readonly string[]): RuleSet {
+export function inputRules(guard: GuardConfig, names: readonly string[], source: "text" | "file"): RuleSet {
   const families: NamedRules[] = RULES_BY_FAMILY.filter(([family]) => names.includes(family));
-  if (names.includes("cards")) families.push(["typed cards", TYPED_CARD_RULES]);
+  if (names.includes("cards"))
+    families.push([`cards in a ${source}`, source === "file" ? FILED_CARD_RULES : TYPED_CARD_RULES]);
   const patterns = guard.patterns.filter(({ name }) => names.includes(name));
   return ruleSetOf(guard, families, patterns, []);
 }

@@ -14,12 +14,21 @@ const STRING_CHARS = 128;
 /** A key like this may be what another key has become. */
 const MAY_BE_REWRITTEN = /^$|[<[&\\]/;
 
+/** A shorter text is read again faster than it is remembered. */
+const SHARED_CHARS = 64;
+
+/** What texts became and what was found in them, by context and text, for redactors with the same rules to share. */
+export type Readings = Map<string, Map<string, Reading>>;
+type Reading = { result: string; kinds: Set<string> };
+
+type RedactorOptions = RedactionOptions & { readings?: Readings };
+
 /**
  * Redacts texts and JSON values. A value with nothing to hide comes back as the same object, and results
  * are remembered, so guarding a state again after a small patch costs little.
  */
 export class Redactor {
-  readonly #options: RedactionOptions;
+  readonly #options: RedactorOptions;
   readonly #afterwards: ((text: string) => Steps<string>) | undefined;
   readonly #containers = new WeakMap<object, unknown>();
   readonly #texts = new TextMemo();
@@ -27,7 +36,7 @@ export class Redactor {
   #charsSincePause = 0;
 
   /** `afterwards` is applied to each string of a value once it is redacted. */
-  constructor(options: RedactionOptions, afterwards?: (text: string) => Steps<string>) {
+  constructor(options: RedactorOptions, afterwards?: (text: string) => Steps<string>) {
     this.#afterwards = afterwards;
     this.#options = options;
   }
@@ -152,8 +161,28 @@ export class Redactor {
   }
 
   #redact(text: string, syntax: Syntax, context: string): Steps<string> {
-    const stream = this.stream(syntax);
-    stream.prime(context);
-    return streamInSteps(stream, text);
+    const { readings } = this.#options;
+    return readings && text.length >= SHARED_CHARS
+      ? this.#redactOnce(text, syntax, context, readings)
+      : read(this.stream(syntax), text, context);
   }
+
+  *#redactOnce(text: string, syntax: Syntax, context: string, readings: Readings): Steps<string> {
+    const texts = readings.get(syntax + context) ?? new Map<string, Reading>();
+    readings.set(syntax + context, texts);
+    let reading = texts.get(text);
+    if (!reading) {
+      const kinds = new Set<string>();
+      const stream = new RedactionStream({ ...this.#options, onRedaction: (kind) => kinds.add(kind) }, syntax);
+      reading = { result: yield* read(stream, text, context), kinds };
+      texts.set(text, reading);
+    }
+    for (const kind of reading.kinds) this.#options.onRedaction(kind);
+    return reading.result;
+  }
+}
+
+function read(stream: RedactionStream, text: string, context: string): Steps<string> {
+  stream.prime(context);
+  return streamInSteps(stream, text);
 }

@@ -16,6 +16,8 @@ const runAccepted = {
   status: runStatusSchema.optional(),
   /** Where to read the run's events from. */
   cursor: text,
+  /** The posted messages that `guard.input` changed, as it left them. */
+  redacted: z.array(message).optional(),
 };
 export const runAcceptedSchema = z.strictObject(runAccepted);
 /** The answer to a run posted with `Prefer: respond-async`. */

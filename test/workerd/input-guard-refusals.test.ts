@@ -139,6 +139,21 @@ describe('action: "reject"', () => {
     expect([agent.input.state, stock.state]).toEqual([{}, {}]);
     await expectNoCard();
   });
+
+  it("takes a stock client's next message after refusing its state alone", async () => {
+    const { agent, client, expectNoCard } = await guarded({
+      agent: { guard: REJECT, state: { writable: ["note"] } },
+    });
+    const stock = client.httpAgent();
+    await send(stock, user("u1"));
+    stock.setState({ note: CARD });
+    await expect(stock.runAgent()).rejects.toThrow("invalid_state");
+    await send(stock, user("u2"));
+    expect([agent.input.state, stock.state]).toEqual([{}, {}]);
+    stock.setState({ note: CARD });
+    await expect(send(stock, user("u3"))).rejects.toThrow("invalid_state");
+    await expectNoCard();
+  });
 });
 
 describe("the settings", () => {

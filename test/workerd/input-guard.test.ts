@@ -1,6 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { RelayAgent } from "../../src/client/index.ts";
-import { officialFold, Stream } from "../support/client.ts";
+import { Sender } from "../../src/client/sender/index.ts";
+import { officialFold, Stream, until } from "../support/client.ts";
 import { fakeKey } from "../support/credentials.ts";
 import { assistant, run, snapshot, state, user } from "../support/events.ts";
 import {
@@ -140,6 +141,20 @@ describe("a card that a user pastes", () => {
     await expectNoCard(relay);
   });
 
+  it("is replaced in a sender's queue as soon as the relay has it", async () => {
+    const { client, finish } = await busyRelay({ agent: { guard: { input: {} } } });
+    const url = `https://relay.example${client.agentPath}`;
+    const device = new RelayAgent({ url, threadId: "t", token: () => client.token, fetch: client.fetcher });
+    const [sender, following] = [new Sender(device), new AbortController()];
+    const followed = device.follow(following.signal);
+    await until(() => device.isRunning && device.messages.length > 0);
+    await sender.send(CARD);
+    expect(sender.queued).toMatchObject([{ status: "queued", content: HIDDEN }]);
+    finish();
+    following.abort();
+    await followed;
+  });
+
   it("is replaced on a device that queued only its new message", async () => {
     const { client, finish } = await busyRelay({ agent: { guard: { input: {} } } });
     const messages = [user("B", CARD)];
@@ -179,6 +194,7 @@ describe("numbers as people paste them", () => {
       "",
       " ",
       "  ",
+      "    ",
       "-",
       " - ",
       ".",
@@ -213,6 +229,15 @@ describe("numbers as people paste them", () => {
       ['"', CARD, '" is mine'],
       ["**", CARD, "**"],
       ["card", "4111111111111111", "exp12/27"],
+      ["", "4111111111111111", "exp12/27"],
+      ["it is", "4111111111111111", ""],
+      ["it is", CARD, "cvv123"],
+      ["pay with ", "4111, 1111, 1111, 1111", ""],
+      ["card: ", "4111,    1111,    1111,    1111", ""],
+      ["", CARD.replaceAll(" ", "\n"), "\n1227\n123"],
+      ["", CARD.replaceAll(" ", "  "), "\n123\n94107\n415 555 0132"],
+      ["card ", CARD, " 7200 7300 7400"],
+      ["pay with ", CARD, " 7200 7300 7400"],
       ["cc", "4111111111111111", ""],
       ["my card is ", "411 111 111 111 1111", ""],
       ["Karte: ", "41 11 11 11 11 11 11 11", ""],
@@ -229,6 +254,9 @@ describe("numbers as people paste them", () => {
     const texts = [
       "Order 4111 1111 1111 1112",
       "2019 2020 2021 2022",
+      "ORD4111111111111111",
+      "4111111111111111abcdef0123456789",
+      "41111111-1111-1111-a716-446655440000",
       "tracking number: 4111  1111  1111  1111",
       "9400 1111 2062 1234 5678 90",
       "My card ends in 1111, call +1 415 555 0132 on 2027-01-05",
@@ -265,6 +293,20 @@ describe("what an app sends", () => {
       expect([agent.input.state, stock.state]).toEqual([{ form }, { form }]);
     }
     await expectNoCard();
+  });
+
+  it("may be added to a list in which the output's rules hide an item", async () => {
+    const { agent, client } = await guarded({ agent: { state: { writable: ["list"] } } });
+    const stock = client.httpAgent();
+    const own = { key: fakeKey() };
+    agent.reply(run(state({ list: [own] })));
+    await send(stock, user("u"));
+    expect(stock.state.list).not.toEqual([own]);
+    stock.setState({ list: [...stock.state.list, { pan: CARD }] });
+    await send(stock, user("u2"));
+    expect(agent.input.state).toEqual({ list: [own, { pan: HIDDEN }] });
+    stock.setState({ list: [{ ...stock.state.list[0], pan: CARD }] });
+    await expect(send(stock, user("u3"))).rejects.toThrow("invalid_state");
   });
 
   it("may be resent in state whose placeholder the output's rules hide again", async () => {

@@ -159,13 +159,15 @@ export class Delivery {
       forwardedProps,
     };
     // A stop does not cut a request short, or its cancel might reach the relay first.
-    const { status } = await persist(endpoint, (attempt) => {
+    const { status, redacted } = await persist(endpoint, (attempt) => {
       if (this.isStopped) throw stopped();
       this.isPosted = true;
       return attempt.submit(endpoint.url, JSON.stringify(input));
     });
     if (this.isStopped) throw stopped();
     session.memory(threadId).hasQueued = true;
+    const stored = redacted?.find(({ id }) => id === this.#message.id);
+    if (stored?.role === "user") this.change({ content: stored.content });
     this.#accept(true);
     return status === "running";
   }

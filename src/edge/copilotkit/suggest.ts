@@ -11,6 +11,7 @@ import type { Agent } from "../../config/agent.ts";
 import { ownerOf } from "../../config/caller.ts";
 import { InputGuard } from "../../guard/input-guard.ts";
 import { SSE_HEADERS, wholeFrames } from "../../protocol/framing.ts";
+import { readRequestAhead } from "../../run/input/read-ahead.ts";
 import { guardSuggestionRequest } from "../../run/input/suggestions.ts";
 import { dialectOf } from "../../upstream/dialects/index.ts";
 import { signingKeys } from "../../upstream/signing-keys.ts";
@@ -34,6 +35,7 @@ export async function suggest(exchange: Exchange): Promise<Response> {
     );
   const posted = await readRunInput(request, config.limits);
   const guard = InputGuard.of(agent);
+  if (guard) await readRequestAhead(guard, posted);
   const sent = guard ? guardSuggestionRequest(guard, posted, agent) : posted;
 
   // CopilotKit's own prompt is a user message that shares the throwaway thread's id.

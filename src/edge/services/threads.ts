@@ -4,6 +4,7 @@ import { threadNotFound } from "../../base/errors.ts";
 import { ownerOf } from "../../config/caller.ts";
 import { InputGuard } from "../../guard/input-guard.ts";
 import { guardImportedInput } from "../../run/input/imports.ts";
+import { readImportAhead } from "../../run/input/read-ahead.ts";
 import type { ThreadStatus } from "../../wire/run-status.ts";
 import { NAME_CHARS, type ThreadChange, threadImportSchema } from "../../wire/thread-change.ts";
 import type { Thread, ThreadErased, ThreadPage, ThreadSummary } from "../../wire/threads.ts";
@@ -68,6 +69,7 @@ export async function importThread(session: Session, thread: ThreadRef, body: un
   const { messages, state, name } = parseBody("import", threadImportSchema, body);
   const parsed: Imported = { messages: parseImportedMessages(messages, agent), state: state ?? {} };
   const guard = InputGuard.of(agent);
+  if (guard) await readImportAhead(guard, parsed);
   const imported = guard ? guardImportedInput(guard, parsed) : parsed;
   // A name that is refused must not leave a thread behind.
   guardName(session, thread, { name });

@@ -4,7 +4,7 @@ interface Span {
   start: number;
   end: number;
   kind: string;
-  /** The kinds of all the matches that were merged into it. */
+  /** The kinds, or tags, of all the matches that were merged into it. */
   kinds: readonly string[];
   /** Put around the placeholder where it stands for a JSON number. */
   quote: string;
@@ -35,8 +35,8 @@ export class Coverage {
   }
 
   /** Spans that touch merge, under the kind of the one that starts first. */
-  cover(start: number, end: number, kind: string, quote = ""): void {
-    const span: Span = { start, end, kind, quote, kinds: [kind] };
+  cover(start: number, end: number, kind: string, quote = "", tag = kind): void {
+    const span: Span = { start, end, kind, quote, kinds: [tag] };
     for (let last = this.#spans.at(-1); last && last.end >= start; last = this.#spans.at(-1)) {
       span.kinds = span.kinds.every((each) => last?.kinds.includes(each))
         ? last.kinds

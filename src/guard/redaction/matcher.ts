@@ -32,7 +32,7 @@ export class Matcher {
   #opening: DfaState<Rule>;
   readonly #candidates: Candidate[] = [];
   #end = 0;
-  #exempt: { start: number; end: number; kinds: readonly string[] | true } | undefined;
+  readonly #exempt: { start: number; end: number; rule: Rule; text: string }[] = [];
   #highSurrogate: { unit: number; start: number; end: number } | undefined;
 
   constructor(rules: RuleSet, coverage: Coverage, heldChars: number) {
@@ -75,7 +75,7 @@ export class Matcher {
   /** Ends every candidate, as if `next` followed. */
   settle(next = LINE_BREAK): void {
     this.#readLoneSurrogate();
-    this.#acceptBefore(next);
+    this.#acceptBefore(next, true);
     this.#keepCandidates(0);
   }
 
@@ -114,7 +114,7 @@ export class Matcher {
       if (overflows || end - candidate.decidedTo > this.#heldChars) {
         const suspect = state.labels.find((rule) => !rule.yields && !rule.exempts);
         if (!suspect) continue;
-        this.#cover(candidate, suspect.kind);
+        this.#cover(candidate, suspect);
       }
       state.metAt = step;
       if (!overflows) candidates[live++] = candidate;
@@ -127,24 +127,29 @@ export class Matcher {
     while (this.#candidates.length > count) this.#candidates.pop();
   }
 
-  #acceptBefore(next: number): void {
-    for (const candidate of this.#candidates) this.#accept(candidate, next);
-    if (this.#exempt) this.#coverage.uncover(this.#exempt.start, this.#exempt.end, this.#exempt.kinds);
-    this.#exempt = undefined;
-  }
-
-  /** With `next`, tries the rules that ask what follows; without it, the rest. */
-  #accept(candidate: Candidate, next: number | undefined): void {
-    for (const rule of candidate.state.accepts) {
-      const fits = next === undefined ? !rule.followedBy : rule.followedBy?.test(String.fromCodePoint(next));
-      if (!fits || rule.validate?.(candidate.text ?? "") === false) continue;
-      if (rule.exempts) this.#exempt = { start: candidate.start, end: this.#end, kinds: rule.exempts };
-      else this.#cover(candidate, rule.kind);
+  #acceptBefore(next: number, isEnd = false): void {
+    for (const candidate of this.#candidates) this.#accept(candidate, next, isEnd);
+    for (let exempt = this.#exempt.pop(); exempt; exempt = this.#exempt.pop()) {
+      const { start, end, rule, text } = exempt;
+      // Most have nothing to take back, and need no validation.
+      if (rule.exempts && this.#coverage.kindAfter(start) && rule.validate?.(text) !== false)
+        this.#coverage.uncover(start, end, rule.exempts);
     }
   }
 
-  #cover(candidate: Candidate, kind: string): void {
-    this.#coverage.cover(candidate.start, this.#end, kind);
+  /** With `next`, tries the rules that ask what follows; without it, the rest. */
+  #accept(candidate: Candidate, next: number | undefined, isEnd = false): void {
+    for (const rule of candidate.state.accepts) {
+      const fits = next === undefined ? !rule.followedBy : rule.followedBy?.test(String.fromCodePoint(next));
+      if (!fits && !(isEnd && rule.orEnd)) continue;
+      const { start, text = "" } = candidate;
+      if (rule.exempts) this.#exempt.push({ start, end: this.#end, rule, text });
+      else if (rule.validate?.(text) !== false) this.#cover(candidate, rule);
+    }
+  }
+
+  #cover(candidate: Candidate, { kind, tag }: Rule): void {
+    this.#coverage.cover(candidate.start, this.#end, kind, "", tag);
     candidate.decidedTo = this.#end;
   }
 

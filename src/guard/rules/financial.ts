@@ -31,6 +31,8 @@ export function isCard(match: string): boolean {
 }
 
 export const CARD_START = String.raw`(?:[2-6]\d{3}|81\d\d|1800|0604)`;
+/** The tag of a match that only input's wider rules find. */
+export const UNTIDY_CARD = "untidy card";
 const grouped = (gap: string): string =>
   String.raw`${gap}\d{4}${gap}\d{4}(?:${gap}\d{1,4}(?:${gap}\d{1,3})?|${gap}\d{5,7})?|${gap}\d{6}${gap}\d{4,5}`;
 

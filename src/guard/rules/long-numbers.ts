@@ -1,7 +1,7 @@
 import type { Rule } from "../redaction/rule.ts";
 import { NUMBER_START } from "./boundaries.ts";
 import { AFTER_PHONE_LABEL } from "./contact.ts";
-import { AFTER_CARD_WORD, digitsOf, GAPS } from "./financial.ts";
+import { AFTER_CARD_WORD, digitsOf, GAPS, UNTIDY_CARD } from "./financial.ts";
 
 /** A barcode's, whose weights are 1 and 3. */
 function hasCheckDigit(digits: string): boolean {
@@ -21,7 +21,7 @@ function isTrackingNumber(match: string): boolean {
 
 const LONG_NUMBER = {
   kind: "number",
-  exempts: ["card", "phone"],
+  exempts: ["card", UNTIDY_CARD, "phone"],
   lead: NUMBER_START,
   unless: String.raw`\d{4}[ .-]|${AFTER_CARD_WORD}|${AFTER_PHONE_LABEL}`,
 };

@@ -8,7 +8,7 @@ import { possiblyResent, type Screening } from "../../admission/withholding.ts";
 import { quote } from "../../base/errors.ts";
 import { isObject, jsonEqual, member } from "../../base/json.ts";
 import type { Agent } from "../../config/agent.ts";
-import { type InputGuard, inlineText, inputRefused, refusedBy } from "../../guard/input-guard.ts";
+import { type Guarded, type InputGuard, inlineText, inputRefused, refusedBy } from "../../guard/input-guard.ts";
 import type { Transcript } from "../../protocol/transcript.ts";
 import { redactActions, requireAllowedActions } from "./actions.ts";
 import { redactAnswers, requireAllowedAnswers } from "./answers.ts";
@@ -21,6 +21,8 @@ export interface Destination {
   earlierState(): unknown;
   /** A run that is posted again is redacted as it was the first time, and has been judged already. */
   isRepost: boolean;
+  /** The state keys that the last request was refused for, if it brought no message by which to know its resend. */
+  refusedKeys: Set<string>;
 }
 
 export interface GuardedRequest {
@@ -30,8 +32,8 @@ export interface GuardedRequest {
   rules: string[];
 }
 
-/** The rules that matched, by `keyOf` a message or by state key. */
-type Findings = Map<string, string[]>;
+/** What matched, by `keyOf` a message or by state key. */
+type Findings = Map<string, Omit<Guarded<unknown>, "value">>;
 
 /** Admission may give a result another id. */
 function keyOf(message: Message): string {
@@ -50,6 +52,8 @@ export function guardRequest(guard: InputGuard, sent: RunAgentInput, to: Destina
 
   const inAnswers = requireAllowedAnswers(guard, sent, thread, agent);
   const inActions = requireAllowedActions(guard, sent, input, thread, agent);
+  const wasRefused = [...inState.keys()].every((key) => to.refusedKeys.has(key));
+  to.refusedKeys.clear();
   if (!restates) return { input, screening: { withheld: [], restates }, rules: [...inAnswers, ...inActions] };
 
   const fresh = admitMessages(messages, thread, agent, new Dropped("drop"));
@@ -61,12 +65,15 @@ export function guardRequest(guard: InputGuard, sent: RunAgentInput, to: Destina
     (sentUiProps(input.forwardedProps).length > 0 ||
       (input.resume ?? []).some(({ status }) => status === "resolved"));
   const resent = possiblyResent(fresh, isAnswer);
+  const isStateResent = isAnswer || resent.length > 0 || (wasRefused && fresh.users.length > 0);
+  if (guard.rejects && !isStateResent && fresh.users.length === 0)
+    for (const key of inState.keys()) to.refusedKeys.add(key);
   const withheld = guard.rejects
-    ? [...rejectMessages(offending, inMessages, resent), ...rejectState(inState, isAnswer || resent.length > 0)]
+    ? [...rejectMessages(offending, inMessages, resent), ...rejectState(inState, isStateResent)]
     : [];
   const rules = [
-    offending.map((one) => inMessages.get(keyOf(one)) ?? []),
-    [...inState.values()],
+    offending.map((one) => inMessages.get(keyOf(one))?.rules ?? []),
+    [...inState.values()].map((found) => found.rules),
     inAnswers,
     inActions,
   ];
@@ -74,13 +81,9 @@ export function guardRequest(guard: InputGuard, sent: RunAgentInput, to: Destina
 }
 
 /** What the thread already holds in that very form is not read again, so a turn costs what it adds. */
-function redactMessages(
-  guard: InputGuard,
-  sent: Message[],
-  shown: Transcript,
-): { messages: Message[]; found: Findings } {
+export function copiesIn(shown: Transcript): (message: UserMessage | ToolMessage) => boolean {
   let resultsByCall: Map<string | undefined, Message[]> | undefined;
-  const isCopy = (message: UserMessage | ToolMessage): boolean => {
+  return (message) => {
     const matches = (stored: Message | undefined): boolean =>
       stored !== undefined &&
       jsonEqual(textsOf(stored), textsOf(message)) &&
@@ -91,12 +94,20 @@ function redactMessages(
     resultsByCall ??= Map.groupBy(shown.messages, (one) => (one.role === "tool" ? one.toolCallId : undefined));
     return resultsByCall.get(message.toolCallId)?.some(matches) ?? false;
   };
+}
+
+function redactMessages(
+  guard: InputGuard,
+  sent: Message[],
+  shown: Transcript,
+): { messages: Message[]; found: Findings } {
+  const isCopy = copiesIn(shown);
   const found: Findings = new Map();
   const messages = sent.map((message) => {
     // Admission takes no other role.
     if ((message.role !== "user" && message.role !== "tool") || isCopy(message)) return message;
-    const { value, rules } = guard.message(message);
-    if (rules.length > 0) found.set(keyOf(message), rules);
+    const { value, rules, line } = guard.message(message);
+    if (rules.length > 0) found.set(keyOf(message), { rules, line });
     return value;
   });
   return { messages, found };
@@ -123,7 +134,7 @@ function redactState(
     // Of any other key only the name is kept, in the list of what was dropped.
     if (!agent.state.writable.includes(key)) return [guard.text(key).value, value];
     const guarded = guard.value({ [key]: value }, () => [key, shown, earlierState()]);
-    if (guarded.rules.length > 0) found.set(key, guarded.rules);
+    if (guarded.rules.length > 0) found.set(key, guarded);
     return [key, guard.rejects && found.has(key) ? member(shown, key) : member(guarded.value, key)];
   });
   return { state: Object.fromEntries(members), found };
@@ -132,14 +143,16 @@ function redactState(
 function rejectMessages(offending: Message[], found: Findings, resent: Message[]): Drop[] {
   return offending.map((message) => {
     const { id } = message;
-    const rules = found.get(keyOf(message)) ?? [];
+    const { rules = [], line } = found.get(keyOf(message)) ?? {};
     if (resent.includes(message)) return { kind: "message", name: id, reason: `it holds ${refusedBy(rules)}` };
-    throw inputRefused("invalid_input", `The message ${quote(id)}`, rules, { messageId: id });
+    const advice =
+      line === undefined ? undefined : `Take it out of line ${line} of its file, and of any other.`;
+    throw inputRefused("invalid_input", `The message ${quote(id)}`, rules, { messageId: id }, advice);
   });
 }
 
 function rejectState(found: Findings, mayBeResent: boolean): Drop[] {
-  return [...found].map(([key, rules]) => {
+  return [...found].map(([key, { rules }]) => {
     if (mayBeResent) return { kind: "state", name: key, reason: `it holds ${refusedBy(rules)}` };
     throw inputRefused("invalid_state", `The state under ${quote(key)}`, rules, { key });
   });
