@@ -16,6 +16,14 @@ export function agentWith(options = {}) {
 }
 
 const DEFAULT_AGENT = agentWith();
+/** A fault of the relay's own must stop a measurement, not end its run quietly. */
+const AUDITOR = {
+  record() {},
+  report() {},
+  fault(_where, failure) {
+    throw failure;
+  },
+};
 
 /** The relay's own path from an agent's bytes to shown events, without the storage around it. */
 export function openPipeline(agent = DEFAULT_AGENT) {
@@ -48,7 +56,7 @@ export function openPipeline(agent = DEFAULT_AGENT) {
     shown,
     transcript: conversation.shown,
     feed: (events) => run.feed(new TextEncoder().encode(encode(events)), 0),
-    end: () => shown.push(run.conclude({ cause: "body", isEventStream: true }).terminal),
+    end: () => shown.push(run.close({ cause: "body", isEventStream: true }, AUDITOR).terminal),
   };
 }
 
