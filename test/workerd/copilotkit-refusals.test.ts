@@ -83,6 +83,16 @@ describe("a refused answer", () => {
     expect(agent.requests).toHaveLength(2);
   });
 
+  it("takes away a message that was the reason, so that the next answer passes", async () => {
+    const guard = { input: { action: "reject" } };
+    const { client } = await locked({ ...IN_CHAT, guard });
+    const { messages } = await client.thread();
+    const card = user("typed", `Use ${"4111 ".padEnd(19, "1111 ")}`);
+    const page = await answerFrom(client, [...messages, card], cancel());
+    expect([page.error.code, page.messages.slice(0, -1)]).toEqual(["invalid_input", messages]);
+    expect((await answerFrom(client, page.messages, cancel())).error).toBeUndefined();
+  });
+
   it("does not bring an erased thread back", async () => {
     const { approver } = await locked(IN_CHAT);
     const { messages } = await approver.thread();

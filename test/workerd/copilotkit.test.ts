@@ -226,7 +226,7 @@ describe("the single endpoint", () => {
     ["agent/connect", { agentId: "other" }, "not_found", "other"],
     ["resource/request", { httpMethod: "GET", path: "/memories" }, "invalid_input", "/threads"],
     ["resource/request", { httpMethod: "GET", path: "/threads/t/events" }, "not_found", "/threads/t/events"],
-    ["resource/request", { httpMethod: "DELETE", path: "/threads/../../v1/me" }, "not_found", "/v1/me"],
+    ["resource/request", { httpMethod: "DELETE", path: "/threads/../../v1/me" }, "invalid_input", "/threads"],
   ])("refuses %s with %j", async (method, params, code, words) => {
     const { client } = await startRelay();
     expect(await refusal(ask(client, method, params))).toMatchObject({

@@ -26,8 +26,14 @@ const variables = {
   AUTH_JWKS_URL: identity.jwksUrl,
   RELAY_SIGNING_KEY: JSON.stringify(await exportJWK(privateKey)),
 };
-const wrangler = startWrangler(port, variables, (code) => process.exit(code ?? 0));
-for (const signal of ["SIGINT", "SIGTERM", "SIGHUP", "exit"]) process.on(signal, () => wrangler.stop());
+let isStopping = false;
+const wrangler = startWrangler(port, variables, () => process.exit(isStopping ? 0 : 1));
+for (const signal of ["SIGINT", "SIGTERM", "SIGHUP", "exit"]) {
+  process.on(signal, () => {
+    isStopping = true;
+    wrangler.stop();
+  });
+}
 
 await untilHealthy(relayUrl);
 console.log(`Open ${site.url}. Ctrl-C stops everything.`);

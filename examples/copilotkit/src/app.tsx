@@ -7,7 +7,7 @@ import { Status } from "./status.tsx";
 import { ThreadList } from "./thread-list.tsx";
 
 const ATTACHMENTS = { enabled: true, accept: "image/png,image/jpeg", maxSize: 4 * 1024 * 1024 };
-const LABELS = { chatInputPlaceholder: "Try: balance, pay, savings goal, go dark, guide" };
+const LABELS = { chatInputPlaceholder: "Try: balance, pay, goal, dark" };
 
 export function App() {
   // The thread's id is in the URL, so that a reload or a second tab opens the same thread.

@@ -109,8 +109,8 @@ function pageOf(
     outline: messages.map(({ id, role }) =>
       role === "reasoning" ? { id, role, content: "" } : { id, role: "assistant" },
     ),
-    // A thread that has been erased must not come back as new messages.
-    unsent: thread ? messages.filter(isUnsent) : [],
+    // An erased thread must not come back as new messages, nor what was itself refused spoil every later answer.
+    unsent: thread && code !== "too_large" && code !== "invalid_input" ? messages.filter(isUnsent) : [],
     wantsNotice: member(member(forwardedProps, "relay"), "notices") !== false,
   };
 }

@@ -20,7 +20,7 @@ const envelopeSchema = z.object({
 });
 
 const resourceSchema = z.object({
-  path: z.string().regex(/^\/threads(?:[/?]|$)/, "only /threads is served"),
+  path: z.string().refine(isThreadsPath, "only /threads is served"),
   httpMethod: z.enum(["GET", "POST", "PATCH", "DELETE"]),
 });
 
@@ -81,4 +81,9 @@ function targetOf({ method, params }: z.output<typeof envelopeSchema>): { method
 function asksForSuggestions(input: unknown): boolean {
   const toolChoice = member(member(input, "forwardedProps"), "toolChoice");
   return member(member(toolChoice, "function"), "name") === SUGGEST_TOOL.name;
+}
+
+/** Judged as the router will see it, with any `..` resolved. */
+function isThreadsPath(path: string): boolean {
+  return /^\/root\/threads(?:\/|$)/.test(new URL(`https://relay.invalid/root${path}`).pathname);
 }
