@@ -103,3 +103,11 @@ export function completeAuthEntry(entry: GivenEntry, path: string, defaults: Edi
 export function isAmbient(entry: AuthEntry): boolean {
   return entry.header !== undefined || entry.cookie !== undefined;
 }
+
+export function entriesForUsers(auth: readonly AuthEntry[]): AuthEntry[] {
+  return auth.filter(({ actsFor }) => actsFor === undefined);
+}
+
+export function mayNameTenant({ tenantClaim, identify }: AuthEntry): boolean {
+  return tenantClaim !== undefined || identify !== undefined;
+}

@@ -4,7 +4,7 @@ import { describeIssues } from "../base/issues.ts";
 import { parseJson } from "../base/json.ts";
 import { type Agent, agentSchema } from "./agent.ts";
 import type { AuditRecord } from "./audit-record.ts";
-import { type AuthEntry, authEntrySchema, completeAuthEntry } from "./auth.ts";
+import { type AuthEntry, authEntrySchema, completeAuthEntry, entriesForUsers, mayNameTenant } from "./auth.ts";
 import type { Caller } from "./caller.ts";
 import { EDITION_DEFAULTS, editionSchema } from "./editions.ts";
 import type { RelayEvent } from "./events.ts";
@@ -14,6 +14,7 @@ import { misconfigured } from "./misconfigured.ts";
 import type { Quotas } from "./quotas.ts";
 import { shadows, UNSHADOW } from "./shadowing.ts";
 import { telemetrySchema } from "./telemetry.ts";
+import { unsetVariables } from "./unset.ts";
 import { webhooksSchema } from "./webhooks.ts";
 
 export interface RunRequest {
@@ -84,6 +85,8 @@ export interface Config extends Omit<z.output<typeof configSchema>, "auth" | "ag
 
 /** `PLAIN_TEXT` is the value of that variable, which every relay obeys so that it needs no code change. */
 export function parseConfig(given: unknown, PLAIN_TEXT?: unknown): Config {
+  const unset = unsetVariables(given);
+  if (unset.length > 0) throw misconfigured(unset.join("; "));
   const parsed = configSchema.safeParse(given);
   if (!parsed.success) throw misconfigured(describeIssues(parsed.error));
   const forced = z.stringbool().safeParse(String(PLAIN_TEXT ?? "").trim() || "false");
@@ -112,6 +115,7 @@ export function parseConfig(given: unknown, PLAIN_TEXT?: unknown): Config {
   }
   const auth = parsed.data.auth.map((entry, index) => completeAuthEntry(entry, `auth.${index}`, defaults));
   requireReachableOperators(auth);
+  requireMatchingTenants(auth);
   return { ...parsed.data, auth, agents, limits };
 }
 
@@ -130,6 +134,21 @@ function requireReachableOperators(auth: AuthEntry[]): void {
       throw misconfigured(
         `auth.${index}: auth.${first} comes first and accepts all of its tokens. ${UNSHADOW}`,
       );
+  }
+}
+
+/** An operator acts in the tenant that its own token names, so both sides must have tenants, or neither. */
+function requireMatchingTenants(auth: AuthEntry[]): void {
+  for (const [index, entry] of auth.entries()) {
+    if (entry.actsFor === undefined) continue;
+    const users = entriesForUsers(auth).filter(({ id }) => id === entry.actsFor);
+    const key = `auth.${index}.tenantClaim`;
+    if (!mayNameTenant(entry) && users.every(({ tenantClaim }) => tenantClaim))
+      throw misconfigured(
+        `${key}: give it, or identify, since the users that this entry acts for have tenants`,
+      );
+    if (entry.tenantClaim && !users.some(mayNameTenant))
+      throw misconfigured(`${key}: leave it out, since the users that this entry acts for have no tenants`);
   }
 }
 

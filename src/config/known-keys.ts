@@ -1,5 +1,6 @@
 // TypeScript looks for excess properties in an object literal, but not in one that a function returns.
 import type { RelayConfig } from "./options/relay.ts";
+import type { Quotas } from "./quotas.ts";
 
 type Callable = (...args: never[]) => unknown;
 
@@ -56,11 +57,16 @@ type Unknown<Key extends string | number, Path extends string> =
 /** A key that is computed is written `*`. */
 type Spelt<Key extends string | number> = Record<never, never> extends Record<Key, unknown> ? "*" : Key;
 
+/** Of all hooks, only `quotas` is refused for a key too many in its result. */
+type PlanComplaints<Given> = Given extends { quotas?: ((...args: never[]) => infer Plan) | undefined }
+  ? Complaints<Awaited<Plan>, Quotas, "quotas().">
+  : Fine;
+
 /**
  * A sentence for each key, at any depth, that the relay would refuse. `createRelay` demands these as properties, so
  * that the compiler's error quotes them.
  */
-export type KeyErrors<Given> = Complaints<Given, RelayConfig, "">;
+export type KeyErrors<Given> = Complaints<Given, RelayConfig, ""> | PlanComplaints<Given>;
 
 /** `RelayConfig`, so that editors show its comments. The other branch only lets TypeScript infer `Given`. */
 export type Inferring<Given> = [never] extends [Given] ? RelayConfig : Given;

@@ -16,7 +16,7 @@ import type { TenantState, TenantUser, UsageRow } from "../wire/tenant.ts";
 import type { ThreadImport } from "../wire/thread-change.ts";
 import type { Thread, ThreadSummary } from "../wire/threads.ts";
 import { readJson } from "./body.ts";
-import { isName, requirePossible } from "./roles.ts";
+import { isName, requirePossible, whyImpossible } from "./roles.ts";
 import { readRunInput } from "./run-body.ts";
 import { LARGEST_PAGE, type Paging } from "./services/paging.ts";
 import { cancelRun, listRuns, submitRun } from "./services/runs.ts";
@@ -41,6 +41,11 @@ export interface OwnerOptions {
   actor?: string;
   /** The scopes that hooks and the agent see. Default: those that the agent's own `scopes` asks for. */
   scopes?: string[];
+  /**
+   * Reaches an owner whom no token can name any more: of an `auth` entry that is gone, or from before its
+   * `tenantClaim` changed. A misspelt owner then has no threads, and is no error. Default: `false`.
+   */
+  retired?: boolean;
 }
 
 /**
@@ -57,7 +62,7 @@ export class OwnerData {
       throw misconfigured("relay.owner() needs an issuer and a subject, as strings.");
     if (!isName(options.actor ?? WORKER))
       throw misconfigured("relay.owner() needs the actor as a string, or left out.");
-    requirePossible("relay.owner()", owner, runtime.config);
+    requirePossible("relay.owner()", owner, runtime.config, options.retired);
     this.#runtime = runtime;
     this.#owner = { ...ownerOf(owner), tenant: owner.tenant ?? undefined };
     this.#options = options;
@@ -87,6 +92,7 @@ export class OwnerData {
   /** Starts or queues a run, and resolves once it is stored. The same `runId` again starts nothing. */
   run(thread: ThreadRef, input: Partial<Omit<RunAgentInput, "threadId">>): Promise<RunAccepted> {
     return this.#act("run", thread, async (session) => {
+      this.#refuseIfRetired("run");
       const body = {
         messages: [],
         ...input,
@@ -105,9 +111,14 @@ export class OwnerData {
 
   /** Makes a thread of a conversation from elsewhere. The same import again is harmless. */
   import(thread: ThreadRef, conversation: ThreadImport): Promise<ThreadSummary> {
-    return this.#act("import", thread, async (session) =>
-      importThread(session, thread, await readJson(asRequest(conversation), this.#runtime.config.limits)),
-    );
+    return this.#act("import", thread, async (session) => {
+      this.#refuseIfRetired("import");
+      return importThread(
+        session,
+        thread,
+        await readJson(asRequest(conversation), this.#runtime.config.limits),
+      );
+    });
   }
 
   async eraseThread(thread: ThreadRef): Promise<void> {
@@ -175,6 +186,12 @@ export class OwnerData {
     }
   }
 
+  /** No user could ever read what it would store. */
+  #refuseIfRetired(method: string): void {
+    if (whyImpossible(this.#owner, this.#runtime.config))
+      throw new RelayError("forbidden", `No token can name this retired owner, so ${method}() is refused.`);
+  }
+
   #audit(method: string, thread?: ThreadRef): void {
     const { actor = WORKER } = this.#options;
     audit(this.#runtime, { ...this.#owner, actor, ...thread }, `owner.${method}`);
@@ -184,6 +201,8 @@ export class OwnerData {
 export interface TenantOptions {
   /** Who acts, as the audit log is told. Default: `"worker"`. */
   actor?: string;
+  /** Reaches a tenant that no token can name any more, as for `relay.owner()`. Default: `false`. */
+  retired?: boolean;
 }
 
 /** One tenant's data, for the operator's own Worker code. It needs `TENANTS`. */
@@ -192,10 +211,10 @@ export class TenantData {
   readonly #tenant: TenantId;
   readonly #actor: string;
 
-  constructor(runtime: Runtime, { issuer, tenant }: TenantId, { actor = WORKER }: TenantOptions = {}) {
+  constructor(runtime: Runtime, { issuer, tenant }: TenantId, { actor = WORKER, retired }: TenantOptions = {}) {
     if (!isName(issuer)) throw misconfigured("relay.tenant() needs an issuer, as a string.");
     if (!isName(actor)) throw misconfigured("relay.tenant() needs the actor as a string, or left out.");
-    requirePossible("relay.tenant()", { issuer, tenant }, runtime.config);
+    requirePossible("relay.tenant()", { issuer, tenant }, runtime.config, retired);
     this.#runtime = runtime;
     this.#tenant = { issuer, tenant: tenant ?? undefined };
     this.#actor = actor;

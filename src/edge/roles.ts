@@ -1,6 +1,7 @@
 // Who may use a route: users, operators, or both. Only an `auth` entry with `actsFor` makes an operator.
 
 import { quote, RelayError } from "../base/errors.ts";
+import { entriesForUsers, mayNameTenant } from "../config/auth.ts";
 import type { Caller, TenantId } from "../config/caller.ts";
 import type { Config } from "../config/config.ts";
 import { misconfigured } from "../config/misconfigured.ts";
@@ -28,7 +29,8 @@ export function callerFor(holder: Caller, { headers }: Request, route: RouteRole
   if (!scope) throw forbidden("This route is for users, and the token is an operator's.");
   if (!scopes.includes(scope))
     throw new RelayError("forbidden", `This route needs the scope ${scope}.`, { details: { scopes: [scope] } });
-  requirePossible("An operator's token", { issuer: actsFor, tenant }, config);
+  const problem = whyImpossible({ issuer: actsFor, tenant }, config);
+  if (problem) throw misconfigured(`An operator's token ${problem}.`);
   if (route.onlyOperators === "tenant") {
     // Otherwise whoever asked for one user's data would get everyone's.
     if (named === null) return holder;
@@ -68,19 +70,27 @@ export function isName(part: unknown): boolean {
 }
 
 /** What no token could name has no data, so erasing or exporting it would succeed and do nothing. */
-export function requirePossible(method: string, { issuer, tenant }: TenantId, { auth }: Config): void {
-  const refuse = (problem: string): never => {
-    throw misconfigured(`${method} ${problem}.`);
-  };
-  const hasTenant = tenant !== undefined && tenant !== null;
-  if (hasTenant && !isName(tenant)) refuse("needs the tenant as a string that is not empty, or left out");
-  const entries = auth.filter(({ id }) => id === issuer);
+export function requirePossible(method: string, id: TenantId, config: Config, retired = false): void {
+  if (!isName(id.tenant ?? "none"))
+    throw misconfigured(`${method} needs the tenant as a string that is not empty, or left out.`);
+  const problem = retired ? undefined : whyImpossible(id, config);
+  if (problem)
+    throw misconfigured(
+      `${method} ${problem}. To export or erase what an earlier configuration stored, pass the option { retired: true }.`,
+    );
+}
+
+/** Why no user's token could name this issuer and tenant, if none could. */
+export function whyImpossible({ issuer, tenant }: TenantId, { auth }: Config): string | undefined {
+  const users = entriesForUsers(auth);
+  const entries = users.filter(({ id }) => id === issuer);
   if (entries.length === 0) {
-    const ids = [...new Set(auth.map(({ id }) => quote(id)))].join(", ");
-    refuse(`was given the issuer ${quote(issuer)}, but the ids of the auth entries are ${ids}`);
+    const ids = [...new Set(users.map(({ id }) => quote(id)))].join(", ");
+    return `was given the issuer ${quote(issuer)}, but the ids of the users' auth entries are ${ids}`;
   }
-  if (!hasTenant && entries.every(({ tenantClaim }) => tenantClaim))
-    refuse("needs a tenant, since this issuer's auth entry has a tenantClaim");
-  if (hasTenant && !entries.some(({ tenantClaim, identify }) => tenantClaim ?? identify))
-    refuse("was given a tenant, but this issuer's auth entry has no tenantClaim or identify to name one");
+  if (!tenant && entries.every(({ tenantClaim }) => tenantClaim))
+    return "needs a tenant, since this issuer's auth entry has a tenantClaim";
+  if (tenant && !entries.some(mayNameTenant))
+    return "was given a tenant, but this issuer's auth entry has no tenantClaim or identify to name one";
+  return undefined;
 }

@@ -1,6 +1,6 @@
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { jwtVerify } from "jose";
+import { decodeJwt, jwtVerify } from "jose";
 import { expect, it } from "vitest";
 import { parseClaims } from "../../src/cli/claims.ts";
 import { cli } from "../support/cli.ts";
@@ -37,4 +37,13 @@ it("token signs the tenant, scopes and claims, which override its own", async ()
     ...{ sub: "local-user", org: "acme", scope: "a b", exp: expect.any(Number) },
     ...{ plan: "pro", auth_time: 5, seats: 3 },
   });
+});
+
+it("the command in docs/policy-tests.md works straight after init", async () => {
+  const cwd = scratchFolder("token");
+  await cli(["init"], { cwd });
+  const [, command] = readFileSync("docs/policy-tests.md", "utf8").match(/npx agui-relay (token .*?)```/s);
+  const words = [...command.matchAll(/"(.*?)"|'(.*?)'|[^\s\\]+/g)].map(([word, a, b]) => a ?? b ?? word);
+  const { stdout } = await cli(words, { cwd });
+  expect(decodeJwt(stdout.trim())).toMatchObject({ sub: "ada", payment_limit: 500, org: { id: "acme" } });
 });

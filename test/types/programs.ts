@@ -49,6 +49,13 @@ createRelay((env: Env) => {
 });
 // @ts-expect-error With a type argument, if the result's type is declared.
 createRelay<Env>((): RelayConfig => ({ ...base, agents: { a: { url, aprovals: [] } } }));
+// @ts-expect-error In a plan.
+createRelay((_env) => ({ ...base, quotas: (caller) => ({ threads: caller.scopes.length, tokenPerDay: 5 }) }));
+// @ts-expect-error In one of the plans of an async hook.
+createRelay(() => ({
+  ...base,
+  quotas: async ({ tenant }) => (tenant ? { threads: 1, thread: 1 } : undefined),
+}));
 // @ts-expect-error A wrong value.
 createRelay(() => ({ ...base, edition: 3 }));
 
@@ -74,6 +81,7 @@ export const inferred: Relay<Env> = createRelay((env: Env) => ({
     2: { url, tools: "client", headers: { "X-Key": env.KEY }, serverProps: (caller) => caller.claims },
   },
   limits: { ...DEFAULT_LIMITS, tokensPerDay: env.STAGING ? null : 1 },
+  quotas: async ({ tenant }) => (tenant ? { tokensPerDay: null } : env.STAGING ? { threads: 0 } : undefined),
   async beforeRun(caller, run) {
     return caller.subject === run.threadId;
   },

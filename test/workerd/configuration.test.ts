@@ -1,6 +1,7 @@
 import { createExecutionContext } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { describe, expect, it } from "vitest";
+import { configFromVariables, createRelay } from "../../src/index.ts";
 import worker from "../../src/worker.ts";
 import { refusal } from "../support/client.ts";
 import { authEntry, fetchRelay, signingKey, startRelay } from "../support/relay.ts";
@@ -127,11 +128,23 @@ describe("an entry for operators that shares the users' issuer", () => {
     ["its own secret", {}, { actsFor, secret: hmac().secret }],
     ["its own header", {}, { actsFor, header: "X-Staff-Token" }],
     ["a claim that only users need", { require: { role: "user" } }, { actsFor }],
-    ["a tenant claim that only users need", { tenantClaim: "org" }, { actsFor }],
+    [
+      "a tenant claim that only users need",
+      { tenantClaim: "org" },
+      { actsFor, identify: () => ({ tenant: "a" }) },
+    ],
     ["a hook that may turn its tokens away", { identify: () => ({}) }, { actsFor }],
     ["first place, and a claim that it requires", { actsFor, require: { role: "staff" } }, {}],
   ])("is accepted with %s", async (_, first, second) => {
     expect((await health(first, second)).status).toBe(200);
+  });
+
+  it.each([
+    ["only its users have a tenantClaim", { tenantClaim: "org" }, {}, "give it"],
+    ["only it has a tenantClaim", {}, { tenantClaim: "org" }, "leave it out"],
+  ])("is refused if %s", async (_, users, operators, cure) => {
+    const { message } = await refusal(health(users, { ...operators, actsFor, audience: "ops" }));
+    expect(message).toContain(`auth.1.tenantClaim: ${cure}`);
   });
 
   it("leaves two such entries for users alone, as the first release did", async () => {
@@ -185,5 +198,32 @@ describe("the ready-made Worker", () => {
       code: "misconfigured",
       message: expect.stringContaining(name),
     });
+  });
+});
+
+describe("configFromVariables", () => {
+  const own = {
+    agents: { a: { url: "https://agent.example/" } },
+    auth: [{ issuer: ISSUER, audience: AUDIENCE, secret: hmac().secret }],
+    signingKey: signingKey.privateJwk,
+  };
+  const health = (keys) =>
+    createRelay((given) => ({ ...configFromVariables(given), ...keys })).worker.fetch(
+      new Request("https://relay.example/health"),
+      { THREADS: env.THREADS, OWNERS: env.OWNERS, AGENT_URL: "" },
+      createExecutionContext(),
+    );
+
+  it("needs no variable for a key that the Worker replaces", async () => {
+    expect((await health(own)).status).toBe(200);
+  });
+
+  it.each([
+    ["agents", ["AGENT_URL"]],
+    ["auth", ["AUTH_ISSUER", "AUTH_AUDIENCE", "AUTH_JWKS_URL"]],
+    ["signingKey", ["RELAY_SIGNING_KEY"]],
+  ])("names only the variables for %s, if that is kept", async (key, names) => {
+    const { [key]: _kept, ...replaced } = own;
+    expect((await refusal(health(replaced))).message.match(/\w+(?=: set)/g)).toEqual(names);
   });
 });

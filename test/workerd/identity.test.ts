@@ -2,8 +2,9 @@ import { decodeJwt, SignJWT, UnsecuredJWT } from "jose";
 import { afterEach, describe, expect, it, vi } from "vitest";
 import { Client, refusal } from "../support/client.ts";
 import { user } from "../support/events.ts";
-import { authEntry, fetchRelay, identityKey, startRelay } from "../support/relay.ts";
+import { authEntry, fetchRelay, identityKey, ownerOf, startRelay } from "../support/relay.ts";
 import { AUDIENCE, hmac, ISSUER, keyPair, now, sign } from "../support/tokens.ts";
+import { current, relay } from "../support/worker.ts";
 
 const APP = "https://app.example";
 const me = (client, headers) => refusal(client.request("GET", "/v1/me", { headers }));
@@ -182,6 +183,26 @@ describe("relay.owner() throws for", () => {
     const { operator } = await startRelay({ auth });
     expect(() => operator(owner)).toThrow(problem);
   });
+});
+
+it.each([
+  ["its issuer is retired", { id: "another" }],
+  ["its entry has gained a tenantClaim", { tenantClaim: "org" }],
+])("an owner's data can be exported and erased with `retired` once %s", async (_, change) => {
+  const { client } = await startRelay();
+  await client.run({ messages: [user("u")] });
+  const { operator } = await startRelay({ auth: [{ ...authEntry, ...change }] });
+  const owner = ownerOf(client);
+  const tenant = (options) => relay.tenant(current.env, owner, options);
+  for (const open of [() => operator(owner), tenant]) expect(open).toThrow("{ retired: true }");
+  expect(await tenant({ retired: true }).read()).toMatchObject({ issuer: owner.issuer, tenant: null });
+
+  const data = operator(owner, { retired: true });
+  const thread = { agent: "default", threadId: "new" };
+  for (const method of ["run", "import"])
+    await expect(data[method](thread, { messages: [user("v")] })).rejects.toMatchObject({ code: "forbidden" });
+  expect((await Array.fromAsync(data.export()))[0].messages[0]).toMatchObject(user("u"));
+  expect(await data.erase()).toMatchObject({ erased: [{ threadId: "t" }], pending: 0 });
 });
 
 describe("identify", () => {
