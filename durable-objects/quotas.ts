@@ -28,13 +28,27 @@ export async function quotasFor(runtime: Runtime, caller: Caller): Promise<Quota
   if ("fault" in outcome) throw unavailable(`${outcome.message} Try again.`, outcome.fault);
   const parsed = quotasSchema.safeParse(outcome.value ?? {});
   if (!parsed.success) throw misconfigured(`quotas returned: ${describeIssues(parsed.error)}`);
-  if (parsed.data.tenantTokensPerDay) runtime.requireTenants("The tenantTokensPerDay that quotas returned");
+  if (typeof parsed.data.tenantTokensPerDay === "number")
+    runtime.requireTenants("The tenantTokensPerDay that quotas returned");
   return parsed.data;
+}
+
+/** The plan for a request that no token budget may refuse. */
+export function withoutBudgets(quotas: Quotas): Quotas {
+  return { ...quotas, tokensPerDay: null, tenantTokensPerDay: null };
+}
+
+/** Whether a token budget is what refused. A budget of 0 is a suspension, and makes no exceptions. */
+export function isBudgetSpent({ limit }: QuotaRefusal, quotas: Quotas): boolean {
+  const isSuspended = quotas.tokensPerDay === 0 || quotas.tenantTokensPerDay === 0;
+  return !isSuspended && ["tokensPerDay", "tenantTokensPerDay", "tenantUnreachable"].includes(limit);
 }
 
 /** As `citeLimit`, for a limit that the plan may have set. */
 export function citeQuota(limits: Limits, quotas: Quotas, limit: keyof Quotas): string {
-  return quotas[limit] ? `the plan's ${limit} (${quotas[limit]})` : citeLimit(limits, limit);
+  return typeof quotas[limit] === "number"
+    ? `the plan's ${limit} (${quotas[limit]})`
+    : citeLimit(limits, limit);
 }
 
 export function quotaError(
@@ -46,15 +60,10 @@ export function quotaError(
   const headers = { "Retry-After": String(retryAfterSeconds) };
   if (limit === "tenantUnreachable") {
     const message = "The relay cannot tell how much of your organisation's budget is left. Try again later.";
-    return new RelayError("unavailable", message, { headers });
+    return new RelayError("unavailable", message, { details: { limit: "tenantTokensPerDay" }, headers });
   }
   const who = limit === "tenantTokensPerDay" ? "Your organisation has" : "You have";
-  return new RelayError(
-    "rate_limited",
-    `${who} reached ${citeQuota(limits, quotas, limit)}. ${ADVICE[limit]}`,
-    {
-      details: { limit },
-      headers,
-    },
-  );
+  const advice = quotas[limit] === 0 ? "Waiting will not help until the plan changes." : ADVICE[limit];
+  const message = `${who} reached ${citeQuota(limits, quotas, limit)}. ${advice}`;
+  return new RelayError("rate_limited", message, { details: { limit }, headers });
 }

@@ -262,10 +262,9 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
     const { directory, limits, now } = this.#open(owner, quotas);
     const { counters, tenant } = this.#used(directory, limits, now);
     const refusal = overBudget({ counters, tenant }, what, limits, now);
-    if (refusal) return refusal;
-    directory.counters = { ...counters, [what]: [...counters[what], now] };
+    if (!refusal) directory.counters = { ...counters, [what]: [...counters[what], now] };
     await this.#armAlarm();
-    return null;
+    return refusal;
   }
 
   /** Takes in a thread's report. A run's tokens count once, however often and however late it is reported. */

@@ -74,7 +74,7 @@ export function refusalOf(
   limits: Limits,
   now: number,
 ): QuotaRefusal | null {
-  if ((threadsBeforeNew ?? 0) >= limits.threads)
+  if (threadsBeforeNew !== undefined && threadsBeforeNew >= limits.threads)
     return { limit: "threads", retryAfterSeconds: RETRY_SECONDS.threads };
   const refusal = overBudget(used, "starts", limits, now);
   if (refusal || otherRuns < limits.concurrentRuns) return refusal;
@@ -94,10 +94,9 @@ export function uploadRefusalOf(
   now: number,
 ): QuotaRefusal | null {
   const retryAfterSeconds = RETRY_SECONDS.threads;
-  if ((threadsBeforeNew ?? 0) >= limits.threads) return { limit: "threads", retryAfterSeconds };
-  return (
-    overFileBytes(fileBytes, limits) ?? overBudget({ counters, tenant: undefined }, "uploads", limits, now)
-  );
+  if (threadsBeforeNew !== undefined && threadsBeforeNew >= limits.threads)
+    return { limit: "threads", retryAfterSeconds };
+  return overFileBytes(fileBytes, limits) ?? overRate(counters, "uploads", limits, now);
 }
 
 /** The limits that free up at a known time. */
@@ -107,15 +106,27 @@ export function overBudget(
   limits: Limits,
   now: number,
 ): QuotaRefusal | null {
-  const secondsUntil = (time: number): number => Math.max(1, Math.ceil((time - now) / 1000));
   const spent = { tokensPerDay: counters.tokens, tenantTokensPerDay: tenant?.tokens ?? 0 };
   for (const limit of ["tokensPerDay", "tenantTokensPerDay"] as const) {
     if (spent[limit] >= (limits[limit] ?? Number.POSITIVE_INFINITY))
-      return { limit, retryAfterSeconds: secondsUntil((counters.day + 1) * DAY) };
+      return { limit, retryAfterSeconds: secondsIn((counters.day + 1) * DAY - now) };
   }
   if (tenant?.isUnreachable)
     return { limit: "tenantUnreachable", retryAfterSeconds: RETRY_SECONDS.tenantUnreachable };
+  return overRate(counters, counted, limits, now);
+}
+
+function overRate(
+  counters: Counters,
+  counted: keyof typeof RATE_LIMITS,
+  limits: Limits,
+  now: number,
+): QuotaRefusal | null {
   const rate = RATE_LIMITS[counted];
-  const blocking = counters[counted]?.at(-limits[rate]);
-  return blocking === undefined ? null : { limit: rate, retryAfterSeconds: secondsUntil(blocking + MINUTE) };
+  const blocking = limits[rate] === 0 ? now : counters[counted]?.at(-limits[rate]);
+  return blocking === undefined ? null : { limit: rate, retryAfterSeconds: secondsIn(blocking + MINUTE - now) };
+}
+
+function secondsIn(ms: number): number {
+  return Math.max(1, Math.ceil(ms / 1000));
 }

@@ -122,7 +122,7 @@ export class Approvals {
     if (!bringsResults && liveAnswers(submission.input, store).length === 0) throw awaitsApprovers();
 
     this.#requireRoom(store, changes, agent.limits);
-    await countQueued(runtime, submission);
+    await countQueued(runtime, submission, entry);
     requireSameAnswers(store, stored);
     storage.write(() => {
       const resuming = takeOver(store, job, changes.some(isYes));

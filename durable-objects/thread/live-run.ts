@@ -16,6 +16,7 @@ import { InventedIds } from "../../src/run/invented-ids.ts";
 import { RunPipeline } from "../../src/run/pipeline.ts";
 import { REPLAY_DIFFERS, Replay } from "../../src/run/replay.ts";
 import type { RunSpans } from "../../src/run/spans.ts";
+import { type SideInput, sideInputOf } from "../../src/run/usage.ts";
 import { AgentCall, type CallEnd } from "../../src/upstream/call.ts";
 import { notRejoined } from "../../src/upstream/diagnosis.ts";
 import { type AgentPost, type AgentRun, postRequests } from "../../src/upstream/request.ts";
@@ -63,6 +64,8 @@ export class LiveRun {
   readonly appInput: RunningJob["appInput"];
   readonly spans: RunSpans | undefined;
   readonly call: AgentCall;
+  /** For the estimate, if the run is cut short. After a reset, only the app's part is known. */
+  sideInput: SideInput | undefined;
   readonly #pipeline: RunPipeline;
   readonly #parts: LiveRunParts;
   readonly #pacer: Pacer;
@@ -82,6 +85,7 @@ export class LiveRun {
     this.agentRun = agentRun;
     this.spans = parts.spans;
     this.appInput = job.appInput;
+    this.sideInput = job.appInput;
     this.#parts = parts;
     this.#pacer = new Pacer(agent.limits.flushMs, () => parts.write(() => store.flush()));
     this.#atStart = { logBytes: store.log.bytesWritten, flushedChars: store.flushedChars };
@@ -109,6 +113,7 @@ export class LiveRun {
   /** Calls the agent after `earlierStop`, once the run's opening is durable, and with it the locks that it spent. */
   post(post: AgentPost, earlierStop: Promise<void> | undefined): Promise<CallEnd> {
     const { filters, confirmed } = this.#parts;
+    this.sideInput = sideInputOf(post.input);
     if (typeof this.agentRun.agent.headers === "function" && typeof post.headers !== "function")
       this.#secrets = headerSecrets(post.headers);
     const headers = onSigning(post.headers, (secrets) => {

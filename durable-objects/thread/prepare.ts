@@ -7,6 +7,7 @@ import { randomHex } from "../../src/base/digest.ts";
 import { RelayError, unavailable } from "../../src/base/errors.ts";
 import type { Agent } from "../../src/config/agent.ts";
 import type { Caller } from "../../src/config/caller.ts";
+import type { Quotas } from "../../src/config/quotas.ts";
 import { Conversation } from "../../src/protocol/conversation.ts";
 import { emptyLedger, type Ledger } from "../../src/protocol/ledger.ts";
 import { isPending } from "../../src/protocol/stored-answers.ts";
@@ -15,8 +16,8 @@ import { upstreamId } from "../../src/upstream/ids.ts";
 import type { AgentHeaders } from "../../src/upstream/request.ts";
 import { signingKeys } from "../../src/upstream/signing-keys.ts";
 import type { Trace } from "../../src/upstream/trace.ts";
-import type { RunReport, ThreadAddress } from "../contracts.ts";
-import { quotaError, quotasFor } from "../quotas.ts";
+import type { QuotaRefusal, RunReport, ThreadAddress } from "../contracts.ts";
+import { isBudgetSpent, quotaError, quotasFor, withoutBudgets } from "../quotas.ts";
 import type { Runtime } from "../runtime.ts";
 import { FileLinks } from "./file-links.ts";
 import { askAboutAdmission, callerInput } from "./hooks.ts";
@@ -48,6 +49,7 @@ export interface PreparedRun extends Submission {
   headers: AgentHeaders;
   /** The report of the run that was still live when the Owner was asked, and has ended since. */
   interrupted: RunReport | undefined;
+  overBudget: StartedRun["overBudget"];
 }
 
 export interface PrepareSteps {
@@ -107,12 +109,12 @@ export async function prepareRun(
   const previous = store?.latestRun;
   const owner = runtime.owner(address.owner);
   const renaming = agent.nameThreads ? renamingBy(admission, thread.conversation.shown.messages) : undefined;
-  const refusal = await owner.reserve(
-    address,
-    upstreamRunId,
-    previous ? reportOf(previous) : null,
-    renaming,
+  const { refusal, overBudget } = await reserveRun(
+    (plan) => owner.reserve(address, upstreamRunId, previous ? reportOf(previous) : null, renaming, plan),
     quotas,
+    // A run that interrupts another is admitted again below, and may need the agent then.
+    { ...admission, needsAgent: admission.needsAgent || interrupt !== undefined },
+    previous,
   );
   if (refusal) throw quotaError(refusal, runtime.config.limits, quotas);
   try {
@@ -135,7 +137,34 @@ export async function prepareRun(
     : undefined;
   const ended = previous?.status === "running" ? store?.latestRun : undefined;
   const interrupted = ended && { ...reportOf(ended), interrupted: undefined };
-  return { ...submission, screening, header, upstreamRunId, branch, admission, headers, interrupted };
+  return {
+    ...submission,
+    screening,
+    header,
+    upstreamRunId,
+    branch,
+    admission,
+    headers,
+    interrupted,
+    overBudget,
+  };
+}
+
+/**
+ * Token budgets do not hold a run that calls no agent. Nor do they hold one that only answers interrupts, but that
+ * works once in a row: an agent that interrupts in every run could otherwise be kept going for ever.
+ */
+async function reserveRun(
+  reserve: (quotas: Quotas) => Promise<QuotaRefusal | null>,
+  quotas: Quotas,
+  { needsAgent, answers, users, rewind }: Admission,
+  previous: StartedRun | undefined,
+): Promise<{ refusal: QuotaRefusal | null; overBudget?: StartedRun["overBudget"] }> {
+  if (!needsAgent) return { refusal: await reserve(withoutBudgets(quotas)), overBudget: previous?.overBudget };
+  const refusal = await reserve(quotas);
+  const onlyAnswers = answers.length > 0 && users.length === 0 && !rewind;
+  if (!refusal || !isBudgetSpent(refusal, quotas) || !onlyAnswers || previous?.overBudget) return { refusal };
+  return { refusal: await reserve(withoutBudgets(quotas)), overBudget: true };
 }
 
 /** What only the user can do. An operator may answer the calls of a run that an operator started. */

@@ -17,7 +17,7 @@ import { isPending } from "../../src/protocol/stored-answers.ts";
 import type { QueueEntry } from "../../src/run/step.ts";
 import type { QueuedRun } from "../../src/wire/runs.ts";
 import { isOutOfMemory } from "../memory-budget.ts";
-import { quotaError, quotasFor } from "../quotas.ts";
+import { quotaError, quotasFor, withoutBudgets } from "../quotas.ts";
 import type { Runtime } from "../runtime.ts";
 import { type PreparedRun, prepareRun, type Submission } from "./prepare.ts";
 import type { Queued, QueuedJob, UnstartedRun } from "./records.ts";
@@ -28,6 +28,8 @@ import type { ThreadStore } from "./store.ts";
 const TRIES = 5;
 /** The waits between tries double from a second up to this. */
 const LONGEST_WAIT_MS = 30_000;
+/** Answers that a budget holds are tried this often, since a plan may be raised before midnight. */
+const HELD_RETRY_MS = 5 * 60_000;
 
 /** What to store for a run that must wait. Throws if it is refused. One that only `resumes` is never one too many. */
 export function queuedRun(
@@ -100,9 +102,14 @@ function requireRoomInQueue({ state, conversation }: ThreadStore, chars: number,
     throw queueFull(limits, "transcriptChars");
 }
 
-/** Throws if the owner has queued too many runs lately. */
-export async function countQueued(runtime: Runtime, { address, caller }: Submission): Promise<void> {
-  const quotas = await quotasFor(runtime, caller);
+/** Throws if the owner has queued too many runs lately, or has a message and no tokens left for it. */
+export async function countQueued(
+  runtime: Runtime,
+  { address, caller }: Submission,
+  { messageIds }: QueueEntry,
+): Promise<void> {
+  const plan = await quotasFor(runtime, caller);
+  const quotas = messageIds.length > 0 ? plan : withoutBudgets(plan);
   const refusal = await runtime
     .owner(address.owner)
     .countQueued(address.owner, quotas)
@@ -229,16 +236,20 @@ export function asRefusal(error: unknown, auditor: Auditor): RelayError {
 }
 
 /** When to try a queued run again. Undefined if the refusal stands. */
-export function retryAfter(refusal: RelayError, last: QueueEntry["retry"], now: number): QueueEntry["retry"] {
+export function retryAfter(
+  refusal: RelayError,
+  { retry: last, resumes }: QueueEntry,
+  now: number,
+): QueueEntry["retry"] {
   const { code, extras } = refusal;
   const tries = last?.code === code ? last.tries + 1 : 1;
-  // Nobody would wait for midnight.
+  const askedMs = Number(extras.headers?.["Retry-After"] ?? 0) * 1000;
+  // Nobody would wait until midnight with a message, but a colleague's spending must not void a decision.
+  if (String(extras.details?.limit).endsWith("PerDay") && (resumes || code === "rate_limited"))
+    return resumes && { code, tries: 0, at: now + Math.min(askedMs, HELD_RETRY_MS) };
   const passes =
-    code === "rate_limited"
-      ? !String(extras.details?.limit).endsWith("PerDay")
-      : code === "unavailable" && (tries < TRIES || isOutOfMemory(refusal));
+    code === "rate_limited" || (code === "unavailable" && (tries < TRIES || isOutOfMemory(refusal)));
   if (!passes) return undefined;
   const backoffMs = Math.min(1000 * 2 ** (tries - 1), LONGEST_WAIT_MS);
-  const askedMs = code === "rate_limited" ? Number(extras.headers?.["Retry-After"] ?? 0) * 1000 : 0;
-  return { code, tries, at: now + Math.max(backoffMs, askedMs) };
+  return { code, tries, at: now + Math.max(backoffMs, code === "rate_limited" ? askedMs : 0) };
 }

@@ -73,6 +73,8 @@ export interface StartedRun extends BaseRecord, FirstPost {
   tokens: number;
   /** Charged beside `tokens`, if the run was cut short before its agent's report. */
   estimatedTokens?: number | undefined;
+  /** Set if the latest run to call the agent, this or an earlier one, took answers past a token budget. */
+  overBudget?: true | undefined;
   /** Goes to the Owner with each report of this run. */
   interrupted?: RunReport | undefined;
   /** Whether the agent said that it is resumable, for this run or, until it answers, before. Unset if unknown. */

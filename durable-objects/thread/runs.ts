@@ -185,7 +185,7 @@ export class Runs {
 
   async #enqueue(store: ThreadStore, submission: Submission): Promise<RunRecord> {
     const { run, entry, job, dropped } = queuedRun(store, submission);
-    await countQueued(this.#runtime, submission);
+    await countQueued(this.#runtime, submission, entry);
     this.#storage.write(() => store.enqueue(run, entry, job));
     auditOpening(this.#auditor(store, run), { changes: [], dropped });
     this.advance();
@@ -249,10 +249,8 @@ export class Runs {
   }
 
   /** Undefined if the run has left the queue, or is to be tried again later. */
-  async #prepareQueued(
-    store: ThreadStore,
-    { runId, retry: last, resets = 0 }: QueueEntry,
-  ): Promise<PreparedRun | undefined> {
+  async #prepareQueued(store: ThreadStore, entry: QueueEntry): Promise<PreparedRun | undefined> {
+    const { runId, resets = 0 } = entry;
     const limits = this.#limits(store);
     try {
       if (resets > limits.resets) throw resetTooOften(limits);
@@ -273,7 +271,7 @@ export class Runs {
       const run = store.run(runId);
       if (run?.status !== "queued") return undefined;
       const refusal = error instanceof RunFailure ? error : asRefusal(error, this.#auditor(store, run));
-      const retry = refusal instanceof RelayError && retryAfter(refusal, last, Date.now());
+      const retry = refusal instanceof RelayError && retryAfter(refusal, entry, Date.now());
       if (retry) this.#storage.write(() => store.amendQueued(runId, { retry, resets: 0 }));
       else this.#dropQueued(store, runId, refusedAtStart(refusal));
       return undefined;
@@ -433,8 +431,9 @@ export class Runs {
   #estimate(store: ThreadStore, run: StartedRun, { closing, wasStopped }: Closed): number | undefined {
     if (!this.#runtime.countsTokens) return undefined;
     const agentResponded = store.log.head > run.openedAt || store.unwrittenChars > 0;
-    const { messages } = store.conversation.original;
-    return estimateTokens(closing.terminal, { agentResponded, wasStopped, messages }, this.#limits(store));
+    const { conversation } = store;
+    const progress = { agentResponded, wasStopped, conversation, sideInput: this.#live?.sideInput };
+    return estimateTokens(closing.terminal, progress, this.#limits(store), this.#agent(store));
   }
 
   // 6. The thread is erased, and its runs with it.

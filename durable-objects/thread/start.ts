@@ -94,6 +94,7 @@ export function writeStart(store: ThreadStore, prepared: PreparedRun, filters: F
     endsAt: null,
     tokens: 0,
     interrupted: prepared.interrupted,
+    overBudget: prepared.overBudget,
     resumable: previous?.resumable || (lastSaidResumable(agent) ?? previous?.resumable),
     decisions: summariseDecisions(admission.answers),
   };

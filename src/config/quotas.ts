@@ -1,6 +1,7 @@
+import { z } from "zod";
 import { type Limits, limitsSchema } from "./limits.ts";
 
-/** The limits that a plan can set. One that is left out keeps its value in `limits`. */
+/** The limits that a plan can set. One that is left out keeps its value in `limits`, and 0 allows none. */
 export interface Quotas {
   /** Runs that the user may start in a minute. */
   runsPerMinute?: number | undefined;
@@ -20,15 +21,22 @@ export interface Quotas {
   tenantTokensPerDay?: number | null | undefined;
 }
 
-export const quotasSchema = limitsSchema.pick({
-  runsPerMinute: true,
-  suggestionsPerMinute: true,
-  concurrentRuns: true,
-  threads: true,
-  uploadsPerMinute: true,
-  ownerFileBytes: true,
-  tokensPerDay: true,
-  tenantTokensPerDay: true,
+const { shape } = limitsSchema;
+
+/** Unlike `limits`, a plan may say 0, which suspends a user or a tenant. */
+function orZero<Limit extends z.ZodType>(limit: Limit): z.ZodOptional<z.ZodUnion<[Limit, z.ZodLiteral<0>]>> {
+  return z.union([limit, z.literal(0)], "expected a whole number").optional();
+}
+
+export const quotasSchema = z.strictObject({
+  runsPerMinute: orZero(shape.runsPerMinute),
+  suggestionsPerMinute: orZero(shape.suggestionsPerMinute),
+  concurrentRuns: orZero(shape.concurrentRuns),
+  threads: orZero(shape.threads),
+  uploadsPerMinute: orZero(shape.uploadsPerMinute),
+  ownerFileBytes: orZero(shape.ownerFileBytes),
+  tokensPerDay: orZero(shape.tokensPerDay),
+  tenantTokensPerDay: orZero(shape.tenantTokensPerDay),
 });
 
 /** Whether anyone's tokens may be limited. Nothing says in advance what a `quotas` hook will answer. */

@@ -1,6 +1,7 @@
 import { type Event, EventType, type Role, type ToolCall } from "@ag-ui/core";
 import { conformAttribution } from "./attribution.ts";
 import { isDelta } from "./events.ts";
+import { ModelCalls } from "./model-calls.ts";
 import { OpenItems } from "./open-items.ts";
 import { type SubagentRecord, Subagents } from "./subagents.ts";
 import { callsOf, isPlaceholderResult, unansweredCalls } from "./tool-results.ts";
@@ -19,10 +20,11 @@ export class Conversation {
   /** Names the guard's settings, if all that clients see was guarded under the same. */
   guardedUnder: string | undefined;
 
-  // These three describe the latest run alone.
+  // These four describe the latest run alone.
   #open = new OpenItems();
   #idsBeforeRun = new Set<string>();
   readonly #callsInFlight = new Set<string>();
+  readonly #modelCalls = new ModelCalls();
 
   constructor(
     shown = new Transcript(),
@@ -48,6 +50,11 @@ export class Conversation {
   /** Ids of the messages that this run has added to what clients see. */
   get addedInRun(): string[] {
     return [...new Set(this.shown.messages.flatMap(({ id }) => (this.#idsBeforeRun.has(id) ? [] : id)))];
+  }
+
+  /** How many times this run has been seen to call a model. At least 1. */
+  get modelCalls(): number {
+    return this.#modelCalls.count;
   }
 
   /** Calls that this run streamed and has not answered. */
@@ -83,6 +90,7 @@ export class Conversation {
     if (event.type === EventType.TOOL_CALL_START) this.#callsInFlight.add(event.toolCallId);
     if (event.type === EventType.TOOL_CALL_RESULT && !isPlaceholderResult(event))
       this.#callsInFlight.delete(event.toolCallId);
+    this.#modelCalls.observe(event);
     this.#original.apply(event);
   }
 

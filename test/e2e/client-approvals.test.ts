@@ -133,13 +133,12 @@ describe("the hook's answers", () => {
   });
 
   it("report a run that the relay could not start", async () => {
-    const spending = [PAY[0], { ...PAY[1], usage: [{ inputTokens: 50, outputTokens: 50 }] }];
-    const relay = await asked(spending, {}, { variables: { LIMITS: '{"tokensPerDay":10}' } });
+    const relay = await asked(PAY, {}, { variables: { LIMITS: '{"runsPerMinute":1,"queuedMs":500}' } });
     const screen = await open(relay);
     await screen.view.approve("i");
     await screen.shows({
-      error: { code: "rate_limited" },
-      decisions: [{ decision: "withdrawn" }],
+      error: { code: "limit_exceeded" },
+      decisions: [{ decision: "expired" }],
       isRunning: false,
     });
   });

@@ -1,11 +1,12 @@
 import { describe, expect, it } from "vitest";
 import { postSuggestion } from "../limits/suggestions.ts";
-import { runsOf } from "../support/approvers.ts";
+import { ASK } from "../support/approvals.ts";
+import { answer, decisionsOf, runsOf, told, YES } from "../support/approvers.ts";
 import { refusal, until } from "../support/client.ts";
-import { finished, user } from "../support/events.ts";
+import { call, finished, interrupted, started, user } from "../support/events.ts";
 import { fileOf, postFile, TYPES } from "../support/files.ts";
 import { actingFor } from "../support/operators.ts";
-import { fetchRelay, ownerObject, startRelay } from "../support/relay.ts";
+import { fetchRelay, ownerObject, startRelay, threadObject } from "../support/relay.ts";
 import { DAY, linkOf, reported, startTenant } from "../support/tenants.ts";
 
 const saying = (text) => expect.stringContaining(text);
@@ -46,6 +47,25 @@ describe("quotas(caller)", () => {
     for (const asking of [client.post(), postSuggestion(client)])
       expect(await refusal(asking)).toMatchObject({ status, message: saying(text) });
     expect(agent.requests).toEqual([]);
+  });
+
+  it.each(["tokensPerDay", "tenantTokensPerDay", "runsPerMinute", "concurrentRuns", "threads"])(
+    "suspends a user with a %s of 0",
+    async (limit) => {
+      const { agent, client } = await startTenant({ quotas: () => ({ [limit]: 0 }) });
+      const message = saying(`the plan's ${limit} (0). Waiting will not help`);
+      expect(await refusal(client.post())).toMatchObject({ status: 429, limit, message });
+      expect([(await refusal(client.request("GET", "/v1/me"))).status, agent.requests]).toEqual([200, []]);
+    },
+  );
+
+  it("allows no suggestions or uploads at a rate of 0", async () => {
+    const { client } = await startTenant({
+      agent: { attachments: { store: true, types: TYPES } },
+      quotas: () => ({ suggestionsPerMinute: 0, uploadsPerMinute: 0 }),
+    });
+    expect(await refusal(postSuggestion(client))).toMatchObject({ status: 429, limit: "suggestionsPerMinute" });
+    expect(await refusal(postFile(client, fileOf()))).toMatchObject({ status: 429, limit: "uploadsPerMinute" });
   });
 
   it("holds uploads too, whose user the Tenant then lists", async () => {
@@ -216,5 +236,88 @@ describe.each([
     });
     for (const id of ["a", "b", "c", "d"]) await begin(client, { messages: [user(id)] });
     expect(await refusal(client.post({ messages: [user("e")] }))).toMatchObject({ status: 429, limit });
+  });
+});
+
+describe.each(["tokensPerDay", "tenantTokensPerDay"])("once %s is spent", (limit) => {
+  const asking = (id) => [
+    started(),
+    call(`call-${id}`, "pay", "{}"),
+    { ...interrupted({ ...ASK, id, toolCallId: `call-${id}` }), usage: [{ totalTokens: 100 }] },
+  ];
+  const resume = (interruptId) => ({ resume: [{ interruptId, ...YES }] });
+  const statusOf = async (client) => (await runsOf(client))[0].status;
+
+  /** A thread with an open interrupt, whose run used up the budget. */
+  async function spent(rule = {}) {
+    const plan = { [limit]: 100 };
+    const relay = await startTenant({
+      agent: { approvals: [{ tool: "pay", ...rule }], attachments: { store: true, types: TYPES } },
+      quotas: () => plan,
+    });
+    relay.agent.reply(...asking("i"));
+    await relay.client.run({ messages: [user("u")] });
+    await reported(relay.client);
+    return { ...relay, plan, thread: await threadObject(relay.client) };
+  }
+
+  /** Waits until the queued run has been refused, and has a time for its next try. */
+  const held = ({ thread }) => until(async () => (await thread.alarm()) === Date.now() + 300_000);
+
+  it("uploads and imports are still taken", async () => {
+    const { client, operator } = await spent();
+    expect((await postFile(client, fileOf())).status).toBe(201);
+    const thread = { agent: "default", threadId: "old" };
+    expect(await operator().import(thread, { messages: [user("u")] })).toMatchObject(thread);
+    expect(await refusal(client.post({ threadId: "old", messages: [user("v")] }))).toMatchObject({ limit });
+  });
+
+  it.each([
+    ["stored", (client) => answer(client)],
+    ["posted", (client) => client.run(resume("i"))],
+  ])("a %s yes reaches the agent", async (_, approve) => {
+    const relay = await spent();
+    await approve(relay.client);
+    expect(await told(relay)).toMatchObject({ calls: 2, approvals: [{ tool: "pay" }] });
+  });
+
+  it("a posted yes may wait for approvers", async () => {
+    const { client } = await spent({ approvers: { scopes: ["approve"] } });
+    expect((await client.post(resume("i"), { Prefer: "respond-async" })).status).toBe(202);
+    expect(await decisionsOf(client)).toMatchObject([{ decision: "pending" }]);
+  });
+
+  it("a yes takes no message along", async () => {
+    const { client } = await spent();
+    expect(await refusal(client.post({ ...resume("i"), messages: [user("v")] }))).toMatchObject({ limit });
+  });
+
+  it("the next yes in a row waits for midnight, and is not withdrawn", async () => {
+    const relay = await spent();
+    const { agent, client, pass, thread } = relay;
+    agent.reply(...asking("j"));
+    await client.run(resume("i"));
+    await reported(client);
+    expect(await refusal(client.post(resume("j")))).toMatchObject({ status: 429, limit });
+    await answer(client, YES, "j");
+    await held(relay);
+    expect([await statusOf(client), agent.requests.length]).toEqual(["queued", 2]);
+    await pass(DAY / 2, thread);
+    expect(await told(relay)).toMatchObject({ calls: 3, approvals: [{ tool: "pay" }] });
+  });
+
+  it.each([
+    ["is told when the plan is raised", { [limit]: 1000 }, 300_000, "approved", 2],
+    ["expires after queuedMs", {}, DAY, "expired", 1],
+  ])("a suspended user's yes waits, and %s", async (_, change, ms, decision, calls) => {
+    const relay = await spent();
+    const { client, plan, pass, thread } = relay;
+    plan[limit] = 0;
+    await answer(client);
+    await held(relay);
+    Object.assign(plan, change);
+    await pass(ms, thread);
+    expect(await told(relay)).toMatchObject({ calls });
+    expect(await decisionsOf(client)).toMatchObject([{ decision }]);
   });
 });

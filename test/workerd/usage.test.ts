@@ -5,7 +5,7 @@ import { hexDigest } from "../../src/base/digest.ts";
 import { tenantKey } from "../../src/config/caller.ts";
 import { postSuggestion } from "../limits/suggestions.ts";
 import { Client, refusal, until } from "../support/client.ts";
-import { finished, say, started, user } from "../support/events.ts";
+import { call, finished, result, say, started, state, user } from "../support/events.ts";
 import { fetchRelay, ownerObject, ownerOf, startRelay, threadObject } from "../support/relay.ts";
 import { ScriptedAgent } from "../support/scripted-agent.ts";
 import { DAY, linkOf, reported, startTenant } from "../support/tenants.ts";
@@ -262,6 +262,53 @@ describe("a run that reports no usage", () => {
       { model: null, totalTokens: 1103, estimatedTokens: 1103 },
       { model: "m", runs: 1, totalTokens: 5, estimatedTokens: 0 },
     ]);
+  });
+
+  const LONG = "word ".repeat(8000);
+  const rounds = (count) =>
+    Array.from({ length: count }, (_, n) => [call(`c${n}`, "look", "{}"), result(`c${n}`, "1")]);
+  const activity = { type: "ACTIVITY_SNAPSHOT", messageId: "a", activityType: "plan", content: { text: LONG } };
+  const photo = {
+    type: "image",
+    source: { type: "url", value: "https://cdn.example/a.png", mimeType: "image/png" },
+  };
+  const prompt = { messages: [user("u", LONG)] };
+
+  it.each([
+    ["the state that it wrote, once", {}, {}, [state({ text: LONG }), rounds(1)], 10_000],
+    ["an activity", {}, {}, [activity], 10_000],
+    ["its text at each call of the model", {}, prompt, rounds(5), 60_000],
+    [
+      "calls side by side as one",
+      {},
+      prompt,
+      [call("a", "f"), call("b", "f"), result("a", "1"), result("b", "1")],
+      20_000,
+    ],
+    ["the server's context", { context: () => [{ description: "d", value: LONG }] }, {}, rounds(1), 20_000],
+    [
+      "tools",
+      { tools: [{ name: "t", description: LONG }] },
+      { tools: [{ name: "t", description: "" }] },
+      [],
+      10_000,
+    ],
+    ["the client's state", { state: { writable: ["text"] } }, { state: { text: LONG } }, rounds(1), 20_000],
+    [
+      "a file",
+      { attachments: { types: ["image/png"], hosts: ["cdn.example"] } },
+      { messages: [user("u", [photo])] },
+      [],
+      1500,
+    ],
+  ])("and is cancelled is charged for %s", async (_, options, sent, events, tokens) => {
+    const { agent, client } = await startTenant({ agent: options });
+    agent.hold().send(started(), ...events.flat(3), say("last", "Working."));
+    const stream = await client.start({ runId: "r", messages: [user("u", "Go")], ...sent });
+    await stream.until(({ text }) => text.endsWith("Working."));
+    await client.cancel("r");
+    // The rest is short texts and JSON's punctuation.
+    expect(Math.floor((await charged(client)) / 100) * 100).toBe(1000 + tokens);
   });
 
   it("is not charged where nothing goes by tokens", async () => {

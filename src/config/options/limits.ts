@@ -114,7 +114,7 @@ export type RunLimits = {
    */
   approvalEdits: number;
   /**
-   * Tokens that a run which is cut short before its usage report is charged, beside an estimate for its thread's text.
+   * Tokens that a run which is cut short before its usage report is charged, beside an estimate for what its model read.
    * @default 1000
    */
   unreportedTokens: number;

@@ -86,7 +86,7 @@ export type RelayConfig = {
    * The limits of the caller's plan, in place of those in `limits`. When an operator acts for a user, `claims` is empty.
    * @default none
    * @example
-   * quotas: (caller) => ({ tenantTokensPerDay: caller.claims.plan === "team" ? 20_000_000 : 200_000 })
+   * quotas: (caller) => ({ tenantTokensPerDay: caller.tenant === "acme" ? 20_000_000 : 200_000 })
    */
   quotas?: ((caller: Caller) => Quotas | undefined | Promise<Quotas | undefined>) | undefined;
   /**

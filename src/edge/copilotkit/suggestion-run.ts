@@ -11,7 +11,7 @@ import { Transcript } from "../../protocol/transcript.ts";
 import { auditClosing } from "../../run/audit.ts";
 import { filtersFor } from "../../run/filters.ts";
 import { RunPipeline } from "../../run/pipeline.ts";
-import { estimateTokens, type Spending } from "../../run/usage.ts";
+import { estimateTokens, type Spending, sideInputOf } from "../../run/usage.ts";
 import { AgentCall, type CallOptions } from "../../upstream/call.ts";
 import { type AgentPost, type AgentRun, postRequests } from "../../upstream/request.ts";
 import { SUGGESTION_CHARS, suggestionEvents } from "./suggestion-answer.ts";
@@ -88,9 +88,10 @@ export async function runSuggestion(
   const answer = [runStarted(label), ...(events || []), terminal];
   const progress = {
     agentResponded: conversation.shown.messages.length > 0,
-    messages: conversation.original.messages,
+    conversation,
+    sideInput: sideInputOf(post.input),
   };
-  const estimatedTokens = estimateTokens(terminal, progress, agent.limits);
+  const estimatedTokens = estimateTokens(terminal, progress, agent.limits, agent);
   const tokens = tokensUsed(terminal) + (estimatedTokens ?? 0);
   return { events: answer, spending: { tokens, estimatedTokens, usage: terminal.usage }, call };
 }
