@@ -24,7 +24,9 @@ export interface Quotas {
 const { shape } = limitsSchema;
 
 /** Unlike `limits`, a plan may say 0, which suspends a user or a tenant. */
-function orZero<Limit extends z.ZodType>(limit: Limit): z.ZodOptional<z.ZodUnion<[Limit, z.ZodLiteral<0>]>> {
+function orZero<Limit extends z.ZodType>(
+  limit: Limit,
+): z.ZodOptional<z.ZodUnion<readonly [Limit, z.ZodLiteral<0>]>> {
   return z.union([limit, z.literal(0)], "expected a whole number").optional();
 }
 

@@ -15,6 +15,6 @@ export function needing<Part extends object>(part: Part, variables: [value: unkn
 /** What is noted against the parts that this configuration still has. */
 export function unsetVariables(config: unknown): string[] {
   const agents = member(config, "agents");
-  const parts = [isObject(agents) ? Object.values(agents) : [], member(config, "auth")].flat();
+  const parts = [member(config, "auth"), isObject(agents) ? Object.values(agents) : []].flat();
   return [...parts, member(config, "signingKey")].flatMap((part) => problems.get(Object(part)) ?? []);
 }
