@@ -22,7 +22,8 @@ export interface ThreadAddress {
 }
 
 export type ThreadAction =
-  | ({ action: "run"; cursor: string | null; respondAsync?: boolean } & TraceHeaders)
+  /** `runId` is its body's, which may have to wait unread. An edge on older code leaves it out. */
+  | ({ action: "run"; runId?: string; cursor: string | null; respondAsync?: boolean } & TraceHeaders)
   | {
       action: "events";
       cursor: string | null;

@@ -83,11 +83,7 @@ export async function execute(
     case "cancel":
       return cancel(runs, command);
     case "erase":
-      return runs.mutex.hold(async () => {
-        existing(storeOrDraftOf(runs, command));
-        await runs.eraser.erase(command.caller.actor ? "operator" : "owner");
-        return Response.json({ threadId: command.address.threadId, erased: true });
-      });
+      return erase(runs, command);
     default:
       throw unavailable(UPDATING);
   }
@@ -244,12 +240,29 @@ async function upload(runs: Runs, command: Command<"upload">, body: Request["bod
 }
 
 async function cancel(runs: Runs, command: Command<"cancel">): Promise<Response> {
-  const latest = (): string => storeOf(runs, command)?.latestRun?.runId ?? "";
+  const withdrawn = runs.line.withdraw(command.runId).findLast((id) => id !== undefined);
+  const current = (): string => {
+    const run = storeOf(runs, command)?.latestRun;
+    return (run?.status === "running" ? run.runId : (withdrawn ?? run?.runId)) ?? "";
+  };
   // A stop that names no run, with none in progress, may be meant for one that is waiting for its hooks.
   const isRunning = runs.store?.latestRun?.status === "running";
-  const runId = command.runId ?? (isRunning ? latest() : await runs.mutex.hold(latest));
+  const runId = command.runId ?? (isRunning ? current() : await runs.mutex.hold(current));
   await runs.cancel(runId, command.caller);
-  return Response.json({ runId, status: knownRun(existing(storeOf(runs, command)), runId).status });
+  const store = storeOf(runs, command);
+  if (!store?.run(runId) && runs.line.hasWithdrawn(runId)) return Response.json({ runId, status: "cancelled" });
+  return Response.json({ runId, status: knownRun(existing(store), runId).status });
+}
+
+function erase(runs: Runs, command: ThreadCommand): Promise<Response> {
+  const withdrawn = runs.line.withdraw(null);
+  return runs.mutex.hold(async () => {
+    const store = storeOrDraftOf(runs, command);
+    // A thread's first run may have been all that there was of it.
+    if (withdrawn.length === 0) existing(store);
+    await runs.eraser.erase(command.caller.actor ? "operator" : "owner");
+    return Response.json({ threadId: command.address.threadId, erased: true });
+  });
 }
 
 /** The object's name already binds it to its owner. This holds even if two names should ever collide. */

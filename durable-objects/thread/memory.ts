@@ -17,16 +17,19 @@ interface Need {
   limits: Limits;
   bodyBytes?: number;
   waitMs?: number;
+  /** Ends the wait. */
+  signal?: AbortSignal | undefined;
 }
 
 /** Does `work`, which may start a run, once the isolate has room for that run. Rejects with `unavailable` if not. */
 export async function withRoomForRun<Result>(
-  { owner, store, limits, bodyBytes = 0, waitMs }: Need,
+  { owner, store, limits, bodyBytes = 0, waitMs, signal }: Need,
   work: () => Promise<Result>,
 ): Promise<Result> {
   const isLive = store?.latestRun?.status === "running";
   if (isLive && bodyBytes <= UNCOUNTED_BODY_BYTES) return work();
   const claim = new MemoryClaim("threads", ownerKey(owner), limits);
+  signal?.addEventListener("abort", () => claim.release());
   try {
     const starting = (isLive ? 0 : conversationBytes(store)) + BYTES_PER_BODY_BYTE * bodyBytes;
     await claim.reserve(Math.max(starting, isLive ? 0 : runBytes(store)), waitMs);

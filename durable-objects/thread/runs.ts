@@ -35,6 +35,7 @@ import { Files } from "./files.ts";
 import { FollowUps } from "./follow-ups.ts";
 import { importSteps } from "./importing.ts";
 import { agentRunOf } from "./jobs.ts";
+import { Line } from "./line.ts";
 import { type Closed, closeAsLogged, LiveRun, type LiveRunParts } from "./live-run.ts";
 import { withRoomForRun } from "./memory.ts";
 import { Outbox } from "./outbox.ts";
@@ -73,6 +74,7 @@ const RESTARTED = "The relay restarted during this run. The agent may have gone 
  */
 export class Runs {
   readonly mutex = new Mutex();
+  readonly line = new Line();
   readonly streams: Streams;
   readonly approvals: Approvals;
   readonly outbox: Outbox;

@@ -12,6 +12,7 @@ import type { Erasure, RunReport, ThreadRpc } from "../contracts.ts";
 import type { Runtime } from "../runtime.ts";
 import { receiveCommand, requestedFile } from "../thread-channel.ts";
 import { execute } from "./commands.ts";
+import { answerWithdrawn, type Place } from "./line.ts";
 import { withRoomForRun } from "./memory.ts";
 import { reportOf } from "./prepare.ts";
 import { Runs } from "./runs.ts";
@@ -35,21 +36,30 @@ export class ThreadObject extends DurableObject<object> implements ThreadRpc {
       if (file !== null) return this.#wake().files.download(file, request);
       const command = receiveCommand(request);
       const { agent, threadId } = command.address;
-      const runId = command.action === "cancel" ? (command.runId ?? undefined) : undefined;
+      const runId =
+        command.action === "cancel" || command.action === "run" ? (command.runId ?? undefined) : undefined;
       scope = { ...scopeOf(command.caller), agent, threadId, runId };
       const runs = this.#wake();
-      const answer = async (): Promise<Response> => {
+      const answer = async (place?: Place): Promise<Response> => {
         const input = command.action === "run" ? await request.json<RunAgentInput>() : undefined;
         const entry = command.action === "answer" ? await request.json<ResumeEntry>() : undefined;
         const imported = command.action === "import" ? await request.json<Imported>() : undefined;
         scope.runId ??= input?.runId;
+        place?.leave();
         return execute(runs, command, { input, entry, imported, file: request.body });
       };
       if (command.action !== "run" && command.action !== "import") return await answer();
       // The body stays unread until there is room for it.
       const bodyBytes = Number(request.headers.get("Content-Length"));
-      const need = { owner: command.caller, store: runs.store, limits: runs.config.limits, bodyBytes };
-      return await withRoomForRun(need, answer);
+      const { limits } = runs.config;
+      const deadline = Date.now() + limits.memoryWaitMs;
+      const answerWithRoom = (place?: Place): Promise<Response> => {
+        const need = { owner: command.caller, store: runs.store, limits, bodyBytes, signal: place?.signal };
+        return withRoomForRun({ ...need, waitMs: deadline - Date.now() }, () => answer(place));
+      };
+      // A run that is posted again starts nothing, so it overtakes nothing.
+      if (runId !== undefined && runs.store?.run(runId)) return await answerWithRoom();
+      return (await runs.line.join(runId, limits, answerWithRoom)) ?? answerWithdrawn(command);
     } catch (error) {
       return this.#refuse(error, scope);
     }
@@ -81,7 +91,8 @@ export class ThreadObject extends DurableObject<object> implements ThreadRpc {
     return this.#exclusively(({ store }) => store?.files.bytes ?? null);
   }
 
-  finishErasure(): Promise<Erasure | null> {
+  async finishErasure(): Promise<Erasure | null> {
+    this.#wake().line.withdraw(null);
     return this.#exclusively((runs) => runs.eraser.erase());
   }
 

@@ -3,11 +3,12 @@ import { env } from "cloudflare:workers";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { MemoryClaim } from "../../durable-objects/memory-budget.ts";
 import { Checkpoints } from "../../durable-objects/thread/checkpoints.ts";
+import { Line } from "../../durable-objects/thread/line.ts";
 import { DEFAULT_LIMITS, MI } from "../../src/config/limits.ts";
 import { filler, times } from "../limits/cases.ts";
 import { occupy } from "../limits/memory.ts";
 import { NOON } from "../limits/wait-case.ts";
-import { refusal, sleep, until } from "../support/client.ts";
+import { officialFold, refusal, Stream, sleep, until } from "../support/client.ts";
 import { stopClock } from "../support/clock.ts";
 import { countCalls } from "../support/counting.ts";
 import { finished, say, started, user } from "../support/events.ts";
@@ -105,6 +106,60 @@ describe("in an isolate whose memory is taken", () => {
       statuses.push(response.status);
     }
     expect(statuses).toEqual([200, 200, 200, 503]);
+  });
+});
+
+describe("a run that waits for memory", () => {
+  const input = { runId: "pay", messages: [user("u1", filler(200_000))] };
+
+  async function startWaiting({ isFirst = false, headers = {} } = {}) {
+    const relay = await startAlone({ agent: { whileRunning: "queue" } });
+    if (!isFirst) await relay.client.run({ messages: [user("u0")] });
+    const others = occupy("threads", FOR_THREADS - 7 * MI);
+    const joined = countCalls(Line.prototype, "join", () => 1);
+    const posted = relay.client.post(input, headers);
+    await until(() => joined.take());
+    return { ...relay, others, posted, joined };
+  }
+
+  const stop = (client) => client.request("POST", "/copilotkit/agent/default/stop/t");
+  const erase = (client) => client.request("DELETE", client.threadPath());
+
+  it.each([
+    ["a cancel", false, (client) => client.cancel("pay"), 200],
+    ["a cancel, as a thread's first", true, (client) => client.cancel("pay"), 404],
+    ["a stop that names no run", false, stop, 200],
+    ["an erasure", false, erase, 404],
+    ["an erasure, as a thread's first", true, erase, 404],
+    ["the erasure of all threads", false, (client) => client.request("DELETE", "/v1/me"), 404],
+  ])("is withdrawn by %s, and no retry starts it", async (_, isFirst, withdraw, status) => {
+    const { agent, client, others, posted } = await startWaiting({ isFirst });
+    expect((await refusal(withdraw(client))).status).toBe(200);
+    const { events } = await (await Stream.of(posted)).end();
+    await officialFold(events);
+    others.release();
+    for (const last of [events.at(-1), (await client.run(input)).last])
+      expect(last).toMatchObject({ runId: "pay", outcome: { type: "cancelled" } });
+    expect(agent.requests).toHaveLength(isFirst ? 0 : 1);
+    expect((await refusal(client.request("GET", client.threadPath()))).status).toBe(status);
+  });
+
+  it("is refused for good if it is withdrawn and wants no stream", async () => {
+    const { client, posted } = await startWaiting({ headers: { Prefer: "respond-async" } });
+    expect(await (await client.cancel("pay")).json()).toEqual({ runId: "pay", status: "cancelled" });
+    expect(await refusal(posted)).toMatchObject({ status: 404, missing: "run" });
+  });
+
+  it("holds up later messages, but no read, and outlasts another run's cancel", async () => {
+    const { client, others, posted, joined } = await startWaiting();
+    const later = client.run({ messages: [user("u2")] });
+    await until(() => joined.take());
+    expect((await refusal(client.cancel("other"))).status).toBe(404);
+    const asked = async () => (await client.thread()).messages.filter(({ role }) => role === "user");
+    expect(await asked()).toHaveLength(1);
+    others.release();
+    await Promise.all([later, refusal(posted)]);
+    expect((await asked()).map(({ id }) => id)).toEqual(["u0", "u1", "u2"]);
   });
 });
 

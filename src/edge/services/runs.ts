@@ -20,7 +20,7 @@ export function submitRun(
   refuseOperatorsAnswers(session, input);
   const thread = { agent, threadId: input.threadId };
   const body = encodePieces((write) => writeJson(input, 2, write));
-  return askThread(session, thread, { action: "run", ...options }, body);
+  return askThread(session, thread, { action: "run", ...options, runId: input.runId }, body);
 }
 
 /** The thread refuses an operator's yes too, but one that a deploy has left on older code knows of no operators. */
