@@ -10,7 +10,7 @@ import { citeLimit, type Limits } from "../src/config/limits.ts";
 
 /**
  * Each pool's share of `limits.memoryBytes`. A request may hold `bodies` while it waits for `threads`. It must never
- * wait in a pool in which it holds a claim already, or a crowd of such requests would wait for each other.
+ * wait in a pool in which it holds a claim already, but by `grow`, or a crowd of such requests would wait for each other.
  */
 const POOLS = { bodies: 1 / 3, threads: 2 / 3 };
 
@@ -20,6 +20,8 @@ export const BYTES_PER_CHAR = 2;
 /** A claim up to this size waits behind no larger one, and only such claims get the last part of a pool. */
 const SMALL_BYTES = 256 * 1024;
 const LARGE_CLAIMS_SHARE = 7 / 8;
+/** A user who holds less than this is never the one to give way. It is half of the last part. */
+const MODEST_SHARE = 1 / 16;
 const MOST_WAITING = 256;
 const POLL_MS = 20;
 const RENEW_MS = 5000;
@@ -30,7 +32,10 @@ interface Entry {
   pool: keyof typeof POOLS;
   owner: string;
   bytes: number;
-  waitsForLarge: boolean;
+  /** What it waits in line for, if that is large. Otherwise 0. */
+  wanted: number;
+  /** Whether it has grown past the pool's room. */
+  isOverdrawn: boolean;
   renewedAt: number;
 }
 
@@ -57,26 +62,39 @@ export class MemoryClaim {
 
   /** `owner` is the key of the user whom the memory is for. */
   constructor(pool: Entry["pool"], owner: string, limits: Limits) {
-    this.#entry = { pool, owner, bytes: 0, waitsForLarge: false, renewedAt: 0 };
+    this.#entry = { pool, owner, bytes: 0, wanted: 0, isOverdrawn: false, renewedAt: 0 };
     this.#limits = limits;
   }
 
   /** Waits in line for room, and takes it. Rejects with `unavailable` if there is none within `waitMs`. */
-  async reserve(bytes: number, waitMs = this.#limits.memoryWaitMs): Promise<void> {
-    const deadline = Date.now() + waitMs;
-    try {
-      while (!this.#isReleased && !this.#fits(bytes)) {
-        if (Date.now() >= deadline || (!this.#entry.waitsForLarge && isLineFull()))
-          throw outOfMemory(this.#limits);
-        this.#entry.waitsForLarge = bytes > SMALL_BYTES;
-        this.resize(0);
-        await new Promise((resolve) => setTimeout(resolve, POLL_MS));
-      }
-    } finally {
-      this.#entry.waitsForLarge = false;
-    }
-    if (this.#isReleased) throw outOfMemory(this.#limits);
-    this.resize(bytes);
+  reserve(bytes: number, waitMs = this.#limits.memoryWaitMs): Promise<void> {
+    const wanted = bytes > SMALL_BYTES ? bytes : 0;
+    return this.#take(bytes, waitMs, wanted, () =>
+      wanted > 0 ? this.#fitsLarge(bytes) : this.#fitsSmall(bytes),
+    );
+  }
+
+  /**
+   * For a request that rejoins or ends the work which `held` is for. That claim does not count against it, and it stands
+   * in no line, since those in line may be waiting for just that work to end.
+   */
+  reserveBeside(held: MemoryClaim, bytes: number, waitMs = this.#limits.memoryWaitMs): Promise<void> {
+    return this.#take(bytes, waitMs, 0, () => {
+      const others = this.#others().filter((entry) => entry !== held.#entry);
+      return sum(others) + Math.min(bytes, this.#room / 2) <= this.#room || this.#fitsSmall(bytes);
+    });
+  }
+
+  /** Waits for more, and keeps what it has. One such claim at a time may overdraw the pool, so that one can always finish. */
+  grow(bytes: number): Promise<void> {
+    const own = this.#entry;
+    return this.#take(bytes, this.#limits.memoryWaitMs, 0, () => {
+      const others = this.#others();
+      const hasRoom = sum(others) + bytes <= LARGE_CLAIMS_SHARE * this.#room;
+      if (hasRoom && this.#hasTurn(others, own.owner, bytes)) return true;
+      own.isOverdrawn ||= !others.some(({ isOverdrawn }) => isOverdrawn);
+      return own.isOverdrawn;
+    });
   }
 
   /** Takes this much at once, whether there is room or not. It is for work that has begun and must go on. */
@@ -100,23 +118,61 @@ export class MemoryClaim {
     entries.add(this.#entry);
   }
 
-  #fits(bytes: number): boolean {
+  async #take(bytes: number, waitMs: number, wanted: number, fits: () => boolean): Promise<void> {
     const own = this.#entry;
-    const room = POOLS[own.pool] * this.#limits.memoryBytes;
-    const pool = entriesIn(own.pool);
-    const heldBy = new Map<string, number>();
-    let held = 0;
-    for (const entry of pool) {
-      heldBy.set(entry.owner, (heldBy.get(entry.owner) ?? 0) + entry.bytes);
-      held += entry.bytes;
+    const deadline = Date.now() + waitMs;
+    try {
+      while (!this.#isReleased && !fits()) {
+        if (Date.now() >= deadline || (own.wanted === 0 && isLineFull())) throw outOfMemory(this.#limits);
+        own.wanted = wanted;
+        this.resize(own.bytes);
+        await new Promise((resolve) => setTimeout(resolve, POLL_MS));
+      }
+    } finally {
+      own.wanted = 0;
     }
-    if (bytes <= SMALL_BYTES) return held + Math.min(bytes, room) <= room;
-    // A user who holds half of the pool gets no more of it, and keeps nobody behind them waiting.
-    const hasTurn = ({ owner }: Entry): boolean => (heldBy.get(owner) ?? 0) < room / 2;
-    const next = pool.find((entry) => entry.waitsForLarge && hasTurn(entry)) ?? own;
-    // Counted as half of the pool at most, so that even a claim that is larger than the pool gets its turn.
-    return hasTurn(own) && next === own && held + Math.min(bytes, room / 2) <= LARGE_CLAIMS_SHARE * room;
+    if (this.#isReleased) throw outOfMemory(this.#limits);
+    this.resize(bytes);
   }
+
+  #fitsSmall(bytes: number): boolean {
+    if (bytes > SMALL_BYTES) return false;
+    const [room, others, { owner }] = [this.#room, this.#others(), this.#entry];
+    const ownSmall = others.filter((entry) => entry.owner === owner && entry.bytes <= SMALL_BYTES);
+    if (sum(ownSmall) >= MODEST_SHARE * room)
+      return this.#hasTurn(others, owner, bytes) && sum(others) + bytes <= LARGE_CLAIMS_SHARE * room;
+    // Each user counts for half of the pool at most, so that no claim of theirs, however it grows, takes the last part.
+    const users = [...Map.groupBy(others, (entry) => entry.owner).values()];
+    const held = users.reduce((total, claims) => total + Math.min(sum(claims), room / 2), 0);
+    return held + Math.min(bytes, room) <= room;
+  }
+
+  #fitsLarge(bytes: number): boolean {
+    const [room, own, pool] = [this.#room, this.#entry, entriesIn(this.#entry.pool)];
+    // One whose user has no turn keeps nobody behind them waiting.
+    const next = pool.find(({ owner, wanted }) => wanted > 0 && this.#hasTurn(pool, owner, wanted)) ?? own;
+    if (next !== own || !this.#hasTurn(pool, own.owner, bytes)) return false;
+    // Counted as half of the pool at most, so that even a claim that is larger than the pool gets its turn.
+    return sum(pool) + Math.min(bytes, room / 2) <= LARGE_CLAIMS_SHARE * room;
+  }
+
+  /** A user gets no more than half of the pool, unless it is in one claim. */
+  #hasTurn(pool: Entry[], owner: string, bytes: number): boolean {
+    const held = sum(pool.filter((entry) => entry.owner === owner));
+    return held < MODEST_SHARE * this.#room || held + bytes <= this.#room / 2;
+  }
+
+  #others(): Entry[] {
+    return entriesIn(this.#entry.pool).filter((entry) => entry !== this.#entry);
+  }
+
+  get #room(): number {
+    return POOLS[this.#entry.pool] * this.#limits.memoryBytes;
+  }
+}
+
+function sum(claims: Entry[]): number {
+  return claims.reduce((total, { bytes }) => total + bytes, 0);
 }
 
 /** Whether an error is the refusal of a claim. */
@@ -131,7 +187,7 @@ function entriesIn(pool: Entry["pool"]): Entry[] {
 }
 
 function isLineFull(): boolean {
-  return [...entries].filter(({ waitsForLarge }) => waitsForLarge).length >= MOST_WAITING;
+  return [...entries].filter(({ wanted }) => wanted > 0).length >= MOST_WAITING;
 }
 
 export function outOfMemory(limits: Limits): RelayError {

@@ -242,7 +242,7 @@ export class LiveRun {
     const { store, isWatched, confirmed } = this.#parts;
     if (store.unwrittenChars > FULL_BATCH_CHARS) this.#flushFullBatch();
     else if (store.unwrittenChars > 0) this.#pacer.schedule(isWatched());
-    this.#memory.update(this.#pipeline.arrivingChars);
+    this.#memory.update(this.#pipeline);
     if (!this.#wroteFullBatch) return undefined;
     this.#wroteFullBatch = false;
     return confirmed();

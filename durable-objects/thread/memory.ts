@@ -1,6 +1,7 @@
 // What a thread claims of its isolate's memory.
 import { type OwnerId, ownerKey } from "../../src/config/caller.ts";
 import type { Limits } from "../../src/config/limits.ts";
+import type { RunPipeline } from "../../src/run/pipeline.ts";
 import { BYTES_PER_CHAR, MemoryClaim } from "../memory-budget.ts";
 import type { ThreadStore } from "./store.ts";
 
@@ -10,6 +11,9 @@ const RUN_BYTES = 64 * 1024;
 const BYTES_PER_BODY_BYTE = 1 + BYTES_PER_CHAR;
 /** A small request to a thread with a live run adds next to nothing, and may be that run's client coming back. */
 const UNCOUNTED_BODY_BYTES = 64 * 1024;
+
+/** The claim of each thread's latest run. */
+const runClaims = new WeakMap<ThreadStore, MemoryClaim>();
 
 interface Need {
   owner: OwnerId;
@@ -31,8 +35,10 @@ export async function withRoomForRun<Result>(
   const claim = new MemoryClaim("threads", ownerKey(owner), limits);
   signal?.addEventListener("abort", () => claim.release());
   try {
-    const starting = (isLive ? 0 : conversationBytes(store)) + BYTES_PER_BODY_BYTE * bodyBytes;
-    await claim.reserve(Math.max(starting, isLive ? 0 : runBytes(store)), waitMs);
+    const parsing = BYTES_PER_BODY_BYTE * bodyBytes;
+    const live = isLive && runClaims.get(store);
+    if (live) await claim.reserveBeside(live, parsing, waitMs);
+    else await claim.reserve(Math.max(conversationBytes(store) + parsing, runBytes(store)), waitMs);
     return await work();
   } finally {
     claim.release();
@@ -44,21 +50,23 @@ export class RunMemory {
   readonly #claim: MemoryClaim;
   readonly #store: ThreadStore;
   readonly #bytesAtStart: number;
-  readonly #mostChars: number;
+  readonly #openingChars: number;
 
   constructor(store: ThreadStore, limits: Limits) {
     this.#claim = new MemoryClaim("threads", ownerKey(store.header.owner), limits);
     this.#store = store;
     this.#bytesAtStart = runBytes(store);
-    this.#mostChars = limits.transcriptChars + limits.stateChars;
-    this.update(0);
+    this.#openingChars = store.addedChars;
+    runClaims.set(store, this.#claim);
+    this.update({ heldChars: 0, arrivingChars: 0 });
   }
 
-  /** `arrivingChars` is how much has come of the agent's next event. */
-  update(arrivingChars: number): void {
-    const { conversationChars, addedChars } = this.#store;
+  /** Told how large the conversation is, and how much has come of the agent's next event. */
+  update({ heldChars, arrivingChars }: Pick<RunPipeline, "heldChars" | "arrivingChars">): void {
+    const { conversationChars } = this.#store;
+    const growth = Math.max(this.#openingChars, heldChars - conversationChars);
     // The room for a snapshot is claimed already.
-    const chars = Math.min(addedChars, this.#mostChars) + Math.max(0, arrivingChars - conversationChars);
+    const chars = growth + Math.max(0, arrivingChars - conversationChars);
     this.#claim.resize(this.#bytesAtStart + BYTES_PER_CHAR * chars);
   }
 

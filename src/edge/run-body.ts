@@ -15,6 +15,10 @@ import type { Session } from "./services/session.ts";
 
 /** Nearly every body is smaller than this, and is not counted against the isolate's memory. */
 const UNCOUNTED_BYTES = 64 * 1024;
+/** How long room is kept for the part of a body that has yet to arrive. */
+const PROMISED_MS = 1000;
+/** After that, how far ahead of its bytes a body claims. */
+const STEP_BYTES = 64 * 1024;
 
 /**
  * Stock clients send the whole thread with each turn, and with it every photo, accepted or refused. Where that
@@ -112,7 +116,7 @@ function listOf(value: unknown): unknown[] {
   return Array.isArray(value) ? value : [];
 }
 
-/** Waits for room once the body proves to be large. One that does not state its length then takes more as it grows. */
+/** Waits for room once the body proves to be large. One that is slow, or longer than expected, claims more as it comes. */
 function roomFor(
   request: Request,
   limits: Limits,
@@ -120,14 +124,24 @@ function roomFor(
   keepsFiles: boolean,
 ): (bytes: number) => Promise<void> | undefined {
   const stated = Number(request.headers.get("Content-Length")) || limits.requestBytes / 4;
-  let hasRoom = false;
-  return (bytes) => {
-    if (bytes <= UNCOUNTED_BYTES) return undefined;
-    const size = Math.max(stated, bytes);
+  const heldFor = (size: number): number => {
     const asText = Math.min(size, limits.requestBytes);
-    const held = BYTES_PER_CHAR * asText + (keepsFiles ? size - asText : 0);
-    if (hasRoom) return void claim.resize(held);
-    hasRoom = true;
-    return claim.reserve(held);
+    return BYTES_PER_CHAR * asText + (keepsFiles ? size - asText : 0);
+  };
+  let arrived = 0;
+  let claimed = 0;
+  const reserve = async (): Promise<void> => {
+    await claim.reserve(heldFor(claimed));
+    setTimeout(() => {
+      claimed = Math.min(claimed, arrived);
+      claim.resize(heldFor(claimed));
+    }, PROMISED_MS);
+  };
+  return (bytes) => {
+    arrived = bytes;
+    if (bytes <= Math.max(claimed, UNCOUNTED_BYTES)) return undefined;
+    const isFirst = claimed === 0;
+    claimed = isFirst ? Math.max(stated, bytes) : bytes + STEP_BYTES;
+    return isFirst ? reserve() : claim.grow(heldFor(claimed));
   };
 }

@@ -83,6 +83,11 @@ export class EventProcessor {
     return this.#snapshots.summary;
   }
 
+  /** Roughly how large the conversation is. Its two sides share most of their text. */
+  get heldChars(): number {
+    return Math.max(this.#originalSize.chars, this.#shownSize.chars);
+  }
+
   get callNames(): Ledger["callNames"] {
     return [...this.#ids.names];
   }

@@ -153,6 +153,10 @@ export class RunPipeline implements AnswerReader {
     return this.#normaliser.frames.arrivingChars;
   }
 
+  get heldChars(): number {
+    return this.#events.heldChars;
+  }
+
   get hasFinished(): boolean {
     return this.#normaliser.finish !== undefined && !this.#normaliser.isInsideFrame;
   }

@@ -1,4 +1,10 @@
-import { type Event, EventType, type JsonPatchOperation, type MessagesSnapshotEvent } from "@ag-ui/core";
+import {
+  type Event,
+  EventType,
+  type JsonPatchOperation,
+  type Message,
+  type MessagesSnapshotEvent,
+} from "@ag-ui/core";
 import { measureJson, sameJsonText } from "../base/json.ts";
 import { jsonChars } from "../base/json-text.ts";
 import { type Limits, MAX_FRAME_CHARS, overLimit } from "../config/limits.ts";
@@ -12,17 +18,27 @@ import type { Transcript } from "../protocol/transcript.ts";
 const ENVELOPE_DEPTH = 3;
 /** A tool call lies in a list within its message. */
 const CALL_DEPTH = ENVELOPE_DEPTH + 2;
+/** How far past twice its last measure a transcript's bound may drift, as events replace what it has counted. */
+const DRIFT_CHARS = 256 * 1024;
 
 /** Refuses an event before it can make a transcript too large to send as a snapshot. */
 export class SizeWatch {
   readonly #transcript: Transcript;
   readonly #limits: Limits;
-  /** An upper bound on the transcript's size. It is measured exactly only when it passes the limit. */
+  /** An upper bound on the transcript's size. It is measured exactly only when it passes `#measureAt`. */
   #chars = Number.POSITIVE_INFINITY;
+  #measureAt = 0;
+  #stateChars: number | undefined;
 
   constructor(transcript: Transcript, limits: Limits) {
     this.#transcript = transcript;
     this.#limits = limits;
+  }
+
+  /** Roughly the size of the messages and the state. The messages count from the first event that adds to them. */
+  get chars(): number {
+    this.#stateChars ??= measureJson(this.#transcript.state).chars;
+    return (Number.isFinite(this.#chars) ? this.#chars : 0) + this.#stateChars;
   }
 
   /** False if the event is a patch that does not apply. */
@@ -39,12 +55,10 @@ export class SizeWatch {
     switch (event.type) {
       case EventType.STATE_SNAPSHOT:
         this.#checkState(event.snapshot);
+        this.#stateChars = measureJson(event.snapshot).chars;
         return true;
       case EventType.STATE_DELTA:
-        return (
-          this.#surelyFits(event.delta, () => this.#transcript.previewPatch(event.delta)) !== undefined ||
-          this.#patched(this.#transcript.state, event.delta) !== undefined
-        );
+        return this.#admitStatePatch(event.delta);
       case EventType.ACTIVITY_SNAPSHOT:
         return this.#grow(chars - this.#activityChars(event.messageId, event.replace));
       case EventType.ACTIVITY_DELTA: {
@@ -68,6 +82,14 @@ export class SizeWatch {
     }
   }
 
+  #admitStatePatch(patch: JsonPatchOperation[]): boolean {
+    const preview = this.#surelyFits(patch, () => this.#transcript.previewPatch(patch));
+    const patched = preview ? undefined : this.#patched(this.#transcript.state, patch);
+    if (!preview && patched === undefined) return false;
+    this.#stateChars = (preview ?? measureJson(patched)).chars;
+    return true;
+  }
+
   /** Only what it changes is measured, unless the thread is near its limit. */
   #admitSnapshot(event: MessagesSnapshotEvent): true {
     const seen = new Set<string>();
@@ -76,10 +98,10 @@ export class SizeWatch {
         seen.size === seen.add(message.id).size || !sameJsonText(this.#transcript.message(message.id), message),
     );
     this.#chars += jsonChars({ ...event, messages: changed }, 2);
-    if (this.#chars <= this.#limits.transcriptChars) return true;
+    if (this.#chars <= this.#measureAt) return true;
     if (jsonChars(event, 2) > MAX_FRAME_CHARS)
       throw overLimit("An event from the agent", this.#limits, "eventChars");
-    this.#chars = jsonChars(foldSnapshot(this.#transcript.messages, event));
+    this.#measure(foldSnapshot(this.#transcript.messages, event));
     if (this.#chars > this.#limits.transcriptChars) throw this.#full();
     return true;
   }
@@ -133,10 +155,15 @@ export class SizeWatch {
 
   #grow(chars: number): true {
     const { transcriptChars } = this.#limits;
-    if (this.#chars + chars > transcriptChars) this.#chars = jsonChars(this.#transcript.messages);
+    if (this.#chars + chars > this.#measureAt) this.#measure(this.#transcript.messages);
     if (this.#chars + chars > transcriptChars) throw this.#full();
     this.#chars += chars;
     return true;
+  }
+
+  #measure(messages: readonly Message[]): void {
+    this.#chars = jsonChars(messages);
+    this.#measureAt = Math.min(2 * this.#chars + DRIFT_CHARS, this.#limits.transcriptChars);
   }
 
   #full(): Error {

@@ -8,12 +8,15 @@ import { startRelay } from "../support/relay.ts";
 import { citing, filler } from "./cases.ts";
 import { NOON, waitCase } from "./wait-case.ts";
 
-/** Takes some of the isolate's memory, as another user would, until it is released or the test ends. */
-export function occupy(pool, bytes, owner = crypto.randomUUID()) {
-  const claim = new MemoryClaim(pool, owner, DEFAULT_LIMITS);
-  claim.resize(bytes);
-  onTestFinished(() => claim.release());
-  return claim;
+/** Takes some of the isolate's memory, as two other users would, until it is released or the test ends. */
+export function occupy(pool, bytes, owner) {
+  const claims = [0, 1].map(() => new MemoryClaim(pool, owner ?? crypto.randomUUID(), DEFAULT_LIMITS));
+  for (const claim of claims) claim.resize(bytes / 2);
+  const release = () => {
+    for (const claim of claims) claim.release();
+  };
+  onTestFinished(release);
+  return { release };
 }
 
 const postLarge = (client) => refusal(client.post({ messages: [user("u1", filler(MI / 2))] }));

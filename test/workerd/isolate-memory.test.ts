@@ -11,7 +11,7 @@ import { NOON } from "../limits/wait-case.ts";
 import { officialFold, refusal, Stream, sleep, until } from "../support/client.ts";
 import { stopClock } from "../support/clock.ts";
 import { countCalls } from "../support/counting.ts";
-import { finished, say, started, user } from "../support/events.ts";
+import { assistant, finished, say, snapshot, started, state, user } from "../support/events.ts";
 import { startRelay, threadObject } from "../support/relay.ts";
 
 const ALL = DEFAULT_LIMITS.memoryBytes;
@@ -199,6 +199,82 @@ describe("the isolate's budget", () => {
     expect([await fits(MI), await fits(1000)]).toEqual([false, true]);
     first.release();
     await huge;
+  });
+
+  it("keeps room for small claims, whatever one user holds", async () => {
+    await startAlone();
+    await claimOf("greedy").reserve(ALL, 0);
+    for (let count = 0; count < 100; count++)
+      await claimOf("greedy")
+        .reserve(200_000, 0)
+        .catch(() => {});
+    expect([await fits(200_000, "greedy"), await fits(200_000)]).toEqual([false, true]);
+  });
+
+  it("gives no user a second claim that would take them past half", async () => {
+    await startAlone();
+    occupy("threads", 20 * MI, "greedy");
+    expect([await fits(12 * MI, "greedy"), await fits(13 * MI, "greedy")]).toEqual([true, false]);
+  });
+
+  it("lets one growing claim at a time overdraw a full pool", async () => {
+    await startAlone();
+    const [first, second] = [claimOf("a"), claimOf("b")];
+    for (const claim of [first, second]) await claim.reserve(28 * MI, 0);
+    await first.grow(29 * MI);
+    const growing = second.grow(29 * MI).then(() => "grown");
+    expect(await Promise.race([growing, sleep(60)])).toBeUndefined();
+    first.release();
+    await growing;
+  });
+
+  it.each([
+    ["state that is replaced", true, (n) => state({ n, text: filler(20_000) })],
+    ["a message that is replaced", true, (n) => snapshot(user("u1"), assistant("a", n + filler(20_000)))],
+    ["messages that are added", false, (n) => say(`a${n}`, filler(20_000))],
+    ["state that grows", false, (n) => (n === 0 ? state({ text: filler(1_200_000) }) : [])],
+  ])("counts what a run holds, with %s", async (_, hasRoom, step) => {
+    const { agent, client } = await startAlone({ limits: { flushMs: 0, stateChars: 2 * MI } });
+    const answer = agent.hold().send(started(), times(60, step).flat(), say("z", "Done."));
+    const stream = await client.start({ messages: [user("u1")] });
+    await stream.until(({ text }) => text.endsWith("Done."));
+    occupy("threads", FOR_THREADS - 10 * MI);
+    expect(await fits(MI)).toBe(hasRoom);
+    answer.end(finished());
+    await stream.end();
+  });
+
+  it("keeps little for a body that stalls, and reads it if it goes on", async () => {
+    const { client, clock, login } = await startAlone();
+    const text = JSON.stringify({ threadId: "t", runId: "r", messages: [user("u1")] });
+    const bytes = new TextEncoder().encode(text.padEnd(15 * MI));
+    const { readable, writable } = new FixedLengthStream(bytes.length);
+    const writer = writable.getWriter();
+    const headers = { "Content-Length": String(bytes.length) };
+    const slow = client.request("POST", client.agentPath, { body: readable, headers });
+    await writer.write(bytes.subarray(0, 70_000));
+    await clock.waiting(1000);
+    clock.set(1000);
+    const other = await login({ exp: NOON / 1000 + 1e6 });
+    expect((await other.run({ messages: [user("u1", filler(MI))] })).last.type).toBe("RUN_FINISHED");
+    await writer.write(bytes.subarray(70_000));
+    await writer.close();
+    expect((await refusal(slow)).status).toBe(200);
+  });
+
+  it("does not count a live run against its own client, who comes back or interrupts it", async () => {
+    const { agent, client } = await startAlone({
+      agent: { whileRunning: "interrupt" },
+      limits: { memoryBytes: 6 * MI, memoryWaitMs: 0 },
+    });
+    await client.run({ messages: [user("u0", filler(550_000))] });
+    const input = { runId: "r", messages: [...(await client.thread()).messages, user("u1")] };
+    agent.hold().send(started());
+    const live = await client.start(input);
+    await until(() => agent.requests.length === 2);
+    expect((await refusal(client.post(input, { Prefer: "respond-async" }))).status).toBe(202);
+    const next = await client.run({ messages: [...input.messages, user("u2", "Stop!")] });
+    expect([(await live.end()).last.outcome.type, next.last.type]).toEqual(["cancelled", "RUN_FINISHED"]);
   });
 });
 
