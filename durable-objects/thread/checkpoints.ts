@@ -71,8 +71,10 @@ export class Checkpoints {
   write(conversation: Conversation, log: Log): number {
     const stored = this.#storedOf(conversation);
     const { shown, original } = conversation;
-    const clients = this.#pages.list(shown.messages, stored.index);
-    const agents = this.#pages.list(original.messages, stored.index);
+    // Text that has left the thread must not stay stored for the sake of its neighbours in a page.
+    const kept = stored.index.narrowedTo([...shown.messages, ...original.messages]).ofWholePages();
+    const clients = this.#pages.list(shown.messages, kept);
+    const agents = this.#pages.list(original.messages, kept);
     const index = new PageIndex([...clients.paged, ...agents.paged]);
     const { retired, bytes } = this.#pages.sweep(index, stored.retired, log);
     // They are kept only for the log's sake, so they count towards its limit.

@@ -18,6 +18,8 @@ interface Paged {
   message: Message;
   number: number;
   chars: number;
+  /** The numbers of its page's messages. */
+  page: Range;
 }
 
 interface Unpaged {
@@ -44,6 +46,14 @@ export class PageIndex {
   /** An index of these messages alone. */
   narrowedTo(messages: readonly Message[]): PageIndex {
     return new PageIndex(messages.flatMap((message) => this.find(message) ?? []));
+  }
+
+  /** An index without the pages that hold any other message. What it has left out is paged again when it is listed. */
+  ofWholePages(): PageIndex {
+    const pages = Map.groupBy(this.#byNumber.values(), ({ page }) => page.to);
+    return new PageIndex(
+      [...this.#byNumber.values()].filter(({ page }) => pages.get(page.to)?.length === page.to - page.from),
+    );
   }
 
   at(number: number): Paged | undefined {
@@ -98,7 +108,7 @@ export class Pages {
         continue;
       }
       const line = JSON.stringify(message);
-      // A large one has a page to itself, so that no small neighbour keeps it stored once it is replaced.
+      // A large one has a page to itself, so that it is not written again when a small neighbour is replaced.
       if (line.length >= PAGE_CHARS) {
         this.#writePage([{ message, line }], index, paged);
         continue;
@@ -119,8 +129,8 @@ export class Pages {
     const messages: Message[] = [];
     let { from, to } = rangeOf(item);
     for (let known = index.at(from); known && from < to; known = index.at(++from)) messages.push(known.message);
-    this.#readLines({ from, to }, (line, number) => {
-      const paged = index.at(number) ?? index.add({ message: revive(line), number, chars: line.length });
+    this.#readLines({ from, to }, (line, number, page) => {
+      const paged = index.at(number) ?? index.add({ message: revive(line), number, chars: line.length, page });
       messages.push(paged.message);
     });
     return messages;
@@ -195,20 +205,22 @@ export class Pages {
     const text = content.map(({ line }) => line).join("\n");
     this.#documents.write(Document.pages + first + content.length, text);
     this.charsWritten += text.length;
+    const page = { from: first, to: first + content.length };
     for (const [offset, { message, line }] of content.entries())
       paged.set(
         message,
-        index.add({ message: copyMessage(message), number: first + offset, chars: line.length }),
+        index.add({ message: copyMessage(message), number: first + offset, chars: line.length, page }),
       );
   }
 
-  #readLines({ from, to }: Range, take: (line: string, number: number) => void): void {
+  #readLines({ from, to }: Range, take: (line: string, number: number, page: Range) => void): void {
     if (from >= to) return;
     let next = from;
     this.#documents.readEach(Document.pages + from + 1, Document.pages + to, (text, document) => {
       const lines = text.split("\n");
+      const page = { from: document - Document.pages - lines.length, to: document - Document.pages };
       for (const [offset, line] of lines.entries())
-        if (next < to && document - Document.pages - lines.length + offset === next) take(line, next++);
+        if (next < to && page.from + offset === next) take(line, next++, page);
     });
     if (next < to) throw new Error("A page of the thread's messages is missing.");
   }

@@ -182,6 +182,27 @@ describe("a long thread's storage", () => {
     expect((await client.thread()).messages[1].content).toEqual({ notes: filler(40_000), step: 15 });
   });
 
+  it.each([true, false])(
+    "gives up rewound text that shared a page with kept text, with keepOriginals %s",
+    async (keepOriginals) => {
+      const { agent, client } = await startRelay({ agent: { keepOriginals }, limits: { logBytes: 20_000 } });
+      const thread = await threadObject(client);
+      const turn = (id, answer, input) => {
+        agent.reply(run(say(`to-${id}`, answer)));
+        return client.run({ messages: [user(id, `Asked ${id}`)], ...input });
+      };
+      await turn("kept", text("kept"));
+      await turn("REWOUND", text("REWOUND", 6000));
+      if (keepOriginals) await thread.hibernate();
+      await turn("again", "Yes.", { forwardedProps: { relay: { rewindTo: "REWOUND" } } });
+      for (let step = 0; step < 5; step++) await turn(`u${step}`, text(step, 9000));
+      expect(await thread.dump()).not.toMatch(/(Asked|It’s) REWOUND/);
+      await thread.hibernate();
+      const { messages } = await client.thread();
+      expect([messages.length, messages[1].content]).toEqual([14, text("kept")]);
+    },
+  );
+
   it("takes a graph's hidden state once, however many steps restate it, and has it after a reset", async () => {
     const { agent, client } = await startRelay();
     const thread = await threadObject(client);
