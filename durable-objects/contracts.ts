@@ -53,6 +53,8 @@ export interface Upload {
   bytes: number | undefined;
   /** Set if the edge holds the bytes, and has counted them against the isolate's memory. */
   isCounted?: boolean;
+  /** That of the run which brought the file, if it is posted again. */
+  cursor?: string | null;
 }
 
 /** A page of a thread's runs, newest first. */

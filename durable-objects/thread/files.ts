@@ -11,6 +11,7 @@ import type { ThreadView } from "../../src/admission/messages.ts";
 import { RelayError, unavailable } from "../../src/base/errors.ts";
 import type { Agent } from "../../src/config/agent.ts";
 import { Conversation } from "../../src/protocol/conversation.ts";
+import { cursorExpired, parseCursor } from "../../src/protocol/cursor.ts";
 import { filesIn, type InlineFile, partTypeOf } from "../../src/protocol/files.ts";
 import { emptyLedger } from "../../src/protocol/ledger.ts";
 import { isShownAsItIs } from "../../src/run/agent-files.ts";
@@ -59,6 +60,9 @@ export class Files {
     if ((upload.bytes ?? 0) > agent.attachments.maxBytes) throw fileTooLarge(agent.attachments.maxBytes);
     // Its row comes first, so that an erasure from now on is the end of it.
     const { store, row } = await mutex.hold(async () => {
+      // A reconnect to a thread that has been erased since must not store its files anew.
+      if (upload.cursor && parseCursor(upload.cursor).incarnation !== storage.store?.header.incarnation)
+        throw cursorExpired();
       const store = await this.#room.begin(upload, upload.bytes);
       const pending = { id: "", mimeType: "", bytes: 0 };
       return { store, row: storage.write(() => store.files.begin(pending, Date.now() + limits.uploadMs)) };

@@ -5,6 +5,10 @@ export const EVICTED = "‹relay-evicted›";
 
 /** Shorter strings are never evicted. */
 const LARGE_CHARS = 16 * 1024;
+/** A file's bytes are a `value`, or in earlier versions of the protocol its `data`. Their start tells them from text. */
+const FILE_KEY = /"(value|data)"\s*:\s*"$/;
+const BASE64_START = /^(data:[^,]{0,200};base64,)?[\w+/\\-]+$/;
+const START_CHARS = 256;
 
 /** One string on its way out. */
 interface Eviction {
@@ -13,7 +17,7 @@ interface Eviction {
   end(rest: string): string;
 }
 
-/** A run's JSON as it arrives. Large strings can be taken out of its `messages`, the earliest first. */
+/** A run's JSON as it arrives. Large strings can be taken out of its `messages`, the earliest first. If files are kept, they go before any text, which is lost. */
 export class EvictingText {
   evictedChars = 0;
   /** The bytes of evicted strings that were base64, by what stands in for each. Undefined if they are not wanted. */
@@ -21,6 +25,7 @@ export class EvictingText {
   /** What lies around the large strings and, at the odd places, their insides. */
   readonly #parts: string[] = [];
   #nextEvictable = 1;
+  #nextFile = 1;
   /** The text since the last large string, up to the inside of the string that is open. */
   #tail = "";
   #open: string | undefined;
@@ -47,16 +52,11 @@ export class EvictingText {
   /** Whether it could bring `evictedChars` up to `chars`. */
   evict(chars: number): boolean {
     for (const chunk of this.#unscanned.splice(0)) this.#scan(chunk);
-    for (; this.evictedChars < chars && this.#nextEvictable < this.#parts.length; this.#nextEvictable += 2) {
-      const inside = this.#parts[this.#nextEvictable] ?? "";
-      if (!inside.startsWith(EVICTED) || inside.length >= LARGE_CHARS)
-        this.#parts[this.#nextEvictable] = this.#newEviction().end(inside);
-    }
-    if (this.#open !== undefined && this.#isEvictable && (this.#openEviction || this.evictedChars < chars)) {
-      this.#openEviction ??= this.#newEviction();
-      this.#openEviction.push(this.#open);
-      this.#open = "";
-    }
+    if (this.files) this.#evictFiles(chars);
+    if (this.#openEviction) this.#evictOpen();
+    for (; this.evictedChars < chars && this.#nextEvictable < this.#parts.length; this.#nextEvictable += 2)
+      this.#evictPart(this.#nextEvictable);
+    if (this.evictedChars < chars) this.#evictOpen();
     return this.evictedChars >= chars;
   }
 
@@ -70,6 +70,25 @@ export class EvictingText {
 
   get #isEvictable(): boolean {
     return this.#isInMessages && this.#depth > this.#inputDepth;
+  }
+
+  #evictFiles(chars: number): void {
+    for (; this.evictedChars < chars && this.#nextFile < this.#parts.length; this.#nextFile += 2)
+      if (isFile(this.#parts[this.#nextFile - 1], this.#parts[this.#nextFile])) this.#evictPart(this.#nextFile);
+    if (this.evictedChars < chars && isFile(this.#tail, this.#open)) this.#evictOpen();
+  }
+
+  #evictPart(place: number): void {
+    const inside = this.#parts[place] ?? "";
+    if (!inside.startsWith(EVICTED) || inside.length >= LARGE_CHARS)
+      this.#parts[place] = this.#newEviction().end(inside);
+  }
+
+  #evictOpen(): void {
+    if (this.#open === undefined || !this.#isEvictable) return;
+    this.#openEviction ??= this.#newEviction();
+    this.#openEviction.push(this.#open);
+    this.#open = "";
   }
 
   #newEviction(): Eviction {
@@ -119,4 +138,12 @@ export class EvictingText {
     this.#tail += chunk.slice(copied, this.#open === undefined ? undefined : inside);
     if (this.#open !== undefined) this.#open += chunk.slice(inside);
   }
+}
+
+function isFile(before = "", inside = ""): boolean {
+  return (
+    inside.length >= START_CHARS &&
+    BASE64_START.test(inside.slice(0, START_CHARS)) &&
+    FILE_KEY.test(before.slice(-START_CHARS))
+  );
 }

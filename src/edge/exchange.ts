@@ -59,6 +59,11 @@ export class Exchange implements Session {
     return { agent, threadId };
   }
 
+  cursor(): string | null {
+    // The header wins: EventSource keeps its first URL and sends the newer cursor beside it.
+    return this.request.headers.get("Last-Event-ID") || this.query.get("cursor") || null;
+  }
+
   paging(pageParameter = "page"): Paging {
     const limit = this.query.get("limit");
     return {

@@ -23,7 +23,7 @@ const STEP_BYTES = 64 * 1024;
 /**
  * Stock clients send the whole thread with each turn, and with it every photo, accepted or refused. Where that
  * exceeds `requestBytes`, the large ones among the earlier messages are passed on by id alone. With
- * `storeFile`, the last message's files are uploaded instead, and those of earlier ones are marked as too large.
+ * `storeFile`, the files that follow the agent's last message are uploaded instead, and earlier ones are marked as too large.
  */
 export async function readRunInput(
   request: Request,
@@ -46,7 +46,7 @@ export async function readWrappedRun(exchange: Exchange, claim: MemoryClaim): Pr
   const value = await readEvicting(exchange.request, limits, claim, text);
   if (text.evictedChars === 0 || !isObject(value)) return value;
   const agent = value.method === "agent/run" && member(value.params, "agentId");
-  const storeFile = typeof agent === "string" ? fileStorer(exchange, agent) : undefined;
+  const storeFile = typeof agent === "string" ? fileStorer(exchange, agent, exchange.cursor()) : undefined;
   return { ...value, body: await withoutEvicted(value.body, text, limits, storeFile) };
 }
 
@@ -97,14 +97,17 @@ async function withFilesStored(
   storeFile: StoreFile,
 ): Promise<unknown[]> {
   const messages = listOf(upgradeBinaryParts({ messages: sent }).messages);
-  for (const message of messages) {
+  const answered = messages.findLastIndex((message) => member(message, "role") === "assistant");
+  for (const [index, message] of messages.entries()) {
+    const role = member(message, "role");
+    const mayBeNew = index > answered && (role === "user" || role === "tool");
     for (const part of listOf(member(message, "content"))) {
       const source = member(part, "source");
       const bytes = files?.get(String(member(source, "value")));
       if (!bytes || !isObject(source) || source.type !== "data") continue;
       source.type = "url";
       source.value =
-        message === messages.at(-1) && typeof threadId === "string"
+        mayBeNew && typeof threadId === "string"
           ? await storeFile(checkId("threadId", threadId), String(source.mimeType ?? ""), bytes)
           : NOT_STORED.oversized;
     }

@@ -23,7 +23,7 @@ async function readAndSubmit(exchange: Exchange, agent: string, claim: MemoryCla
   return submitRun(
     exchange,
     agent,
-    await readRunInput(request, runtime.config.limits, claim, fileStorer(exchange, agent)),
+    await readRunInput(request, runtime.config.limits, claim, fileStorer(exchange, agent, exchange.cursor())),
     runOptionsOf(exchange),
   );
 }
@@ -32,7 +32,7 @@ async function readAndSubmit(exchange: Exchange, agent: string, claim: MemoryCla
 export function runOptionsOf(exchange: Exchange): Parameters<typeof submitRun>[3] {
   const { request } = exchange;
   return {
-    cursor: cursorOf(exchange),
+    cursor: exchange.cursor(),
     ...traceHeadersOf(request),
     respondAsync: /\brespond-async\b/i.test(request.headers.get("Prefer") ?? ""),
   };
@@ -43,7 +43,7 @@ export async function getEvents(exchange: Exchange): Promise<Response> {
   const run = exchange.query.get("run");
   try {
     return await streamEvents(exchange, exchange.thread(), {
-      cursor: cursorOf(exchange),
+      cursor: exchange.cursor(),
       follow: exchange.flag("follow") ?? false,
       runId: run === null ? undefined : checkId("?run", run),
       overSocket,
@@ -84,11 +84,6 @@ export async function patchThread(exchange: Exchange): Promise<Response> {
 
 export async function deleteThread(exchange: Exchange): Promise<Response> {
   return Response.json(await eraseThread(exchange, exchange.thread()));
-}
-
-/** The header wins: EventSource keeps its first URL and sends the newer cursor beside it. */
-function cursorOf({ request, query }: Exchange): string | null {
-  return request.headers.get("Last-Event-ID") || query.get("cursor") || null;
 }
 
 /** Browsers hide a failed handshake's status and body, so the refusal is sent as a message. */

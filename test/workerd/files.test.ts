@@ -103,6 +103,31 @@ describe("a stock client's inline file", () => {
     expect(agent.input.messages).toEqual(messages);
   });
 
+  const pdf = (size) => inline(fileOf("application/pdf", size));
+  const longText = { type: "text", text: "word".repeat(5000) };
+
+  it.each([
+    ["in each of two new messages", () => [asking("u1", pdf(90_000)), asking("u2", pdf(90_000))]],
+    ["after a long text", () => [asking("u1", longText, pdf(250_000))]],
+    ["between long texts", () => [asking("u1", longText, pdf(130_000), longText)]],
+  ])("may take a request past requestBytes %s", async (_, build) => {
+    const { agent, client } = await startWithFiles({ limits: { requestBytes: 200_000 } });
+    const messages = build();
+    await client.run({ messages });
+    expect(agent.input.messages).toEqual(messages);
+  });
+
+  it("is not stored again by a reconnect to a thread that has been erased", async () => {
+    const { client } = await startWithFiles({ limits: { requestBytes: 200_000 } });
+    const input = { runId: "r", messages: [asking("u1", pdf(250_000))] };
+    const { frames } = await client.run(input);
+    const reconnect = () => refusal(client.post(input, { "Last-Event-ID": frames.find(({ id }) => id).id }));
+    expect((await reconnect()).status).toBe(200);
+    await client.json("DELETE", client.threadPath());
+    expect(await reconnect()).toMatchObject({ status: 410, code: "cursor_expired" });
+    expect(await (await threadObject(client)).tables()).toEqual([]);
+  });
+
   it("has a working URL wherever a client gets it", async () => {
     const { client } = await startWithFiles();
     const { cursor } = await client.run({ messages: [user("u0")] });

@@ -18,7 +18,12 @@ export function run(exchange: Exchange): Promise<Response> {
     startRun(
       exchange,
       agent,
-      await readRunInput(request, runtime.config.limits, claim, fileStorer(exchange, agent.key)),
+      await readRunInput(
+        request,
+        runtime.config.limits,
+        claim,
+        fileStorer(exchange, agent.key, exchange.cursor()),
+      ),
     ),
   );
 }

@@ -17,13 +17,14 @@ export async function uploadFile(
 }
 
 /** For inline files that are too large to stay in their request. As with any inline file, a refusal spares the message. */
-export function fileStorer(session: Session, agent: string): StoreFile | undefined {
+export function fileStorer(session: Session, agent: string, cursor: string | null): StoreFile | undefined {
   if (!requireAgent(session, agent).attachments.store) return undefined;
   return async (threadId, mimeType, pieces) => {
     const upload = {
       mimeType: mimeType.slice(0, 255),
       bytes: pieces.reduce((sum, { length }) => sum + length, 0),
       isCounted: true,
+      cursor,
     };
     try {
       const { id } = await uploadFile(session, { agent, threadId }, upload, draining(pieces));
