@@ -65,6 +65,7 @@ export function admitMessages(
       dropped.hasRefused = true;
     }
     if (isTaken(id) || (message.role === "tool" && settled.has(message.toolCallId))) continue;
+    if (onlyRepeatsCalls(message, conversation)) continue;
     const fault = whyUnread(message) ?? (isEarlier && !isId(id) ? "its id is not allowed" : undefined);
     if (fault) dropped.refuse("message", id, fault, "invalid_input");
     else if (message.role === "user" && turn.has(message)) {
@@ -114,6 +115,13 @@ export function trailingUserMessages(sent: readonly Message[], conversation: Con
     if (message.role === "user") users.push(message);
   }
   return users;
+}
+
+/** A call with no `parentMessageId` needs a message all the same, and assistant-ui makes up that message's id. */
+function onlyRepeatsCalls(message: Message, { shown }: Conversation): boolean {
+  if (message.content) return false;
+  const calls = callsOf(message);
+  return calls.length > 0 && calls.every(({ id }) => shown.call(id));
 }
 
 function isNotice({ role, id }: Message): boolean {

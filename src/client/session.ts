@@ -7,7 +7,7 @@ import { Connection } from "./status.ts";
 import { onAbort } from "./waiting.ts";
 
 /** Of the message that tells a stock client that approvers are deciding. It is no part of the thread. */
-const NOTICE_ID_PREFIX = "relay-notice-";
+export const NOTICE_ID_PREFIX = "relay-notice-";
 
 /** An agent's dealings with the relay. They live apart from it because `clone()` skips constructors. */
 export class Session {

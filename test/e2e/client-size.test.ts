@@ -28,6 +28,7 @@ it.each([
   ["src/client/approvals/index.ts", []],
   ["src/client/sender/index.ts", OFFICIAL],
   ["src/client/copilotkit/index.ts", OFFICIAL],
+  ["src/client/assistant-ui/index.ts", OFFICIAL],
   ["src/client/react/index.ts", [...OFFICIAL, "react"]],
 ])("%s holds no server code and no package but the SSE parser", async (entry, external) => {
   const { files } = await bundle(entry, external);

@@ -1,10 +1,8 @@
 // What stock front ends show while a manager decides.
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import { RelayAgent } from "../../src/client/index.ts";
 import { until } from "../support/client.ts";
 import { call, interrupted, result, run, say, started } from "../support/events.ts";
-import { openPage } from "./support/assistant-ui.ts";
-import { approvalNotice } from "./support/assistant-ui-history.ts";
+import { agentFor, openPage } from "./support/assistant-ui.ts";
 import { setUp } from "./support/copilotkit.ts";
 
 const NOTICE = "Waiting for approval.";
@@ -15,17 +13,6 @@ const GATED_THEME = {
   approvals: [{ tool: "set_theme", approvers: { scopes: ["approve"] } }],
   untrusted: "reject",
 };
-
-const relayAgent = ({ relay, client }) =>
-  new RelayAgent({ url: `${relay.url}${client.agentPath}`, threadId: "t", token: () => client.token }).use(
-    approvalNotice,
-  );
-
-/** assistant-ui would otherwise make up a message for the call, which the relay distrusts. */
-function callInMessage(name, text) {
-  const [start, ...rest] = call("c", name, text);
-  return [{ ...start, parentMessageId: "m" }, ...rest];
-}
 
 /** Resolves once every run that the vote lets go has ended. */
 async function approveAs(manager, requester) {
@@ -41,11 +28,7 @@ async function approveAs(manager, requester) {
 async function company() {
   const approvals = [{ tool: "pay", approvers: { scopes: ["approve"] } }];
   const app = await setUp({}, { approvals, untrusted: "reject" });
-  app.reply(
-    started(),
-    callInMessage("pay", "{}"),
-    interrupted({ id: "i", reason: "tool_call", toolCallId: "c" }),
-  );
+  app.reply(started(), call("c", "pay", "{}"), interrupted({ id: "i", reason: "tool_call", toolCallId: "c" }));
   return {
     ...app,
     decision: async () => (await app.client.thread()).decisions[0]?.decision,
@@ -158,17 +141,13 @@ describe.each(["HttpAgent", "RelayAgent"])("assistant-ui over %s, while a manage
 
   async function waiting() {
     const app = await company();
-    const page = await openPage(
-      kind === "RelayAgent"
-        ? relayAgent(app)
-        : Object.assign(app.client.httpAgent(), { connectAgent: async () => {} }),
-    );
+    const page = await openPage(kind === "RelayAgent" ? agentFor(app) : app.client.httpAgent());
     page.say("Pay Ada");
     await until(() => page.interrupts.length > 0 && !page.state.isRunning);
     await page.answer(YES);
     await page.settlesOn(WAITING.at(-1));
     expect(shown(page)).toEqual(WAITING);
-    return { ...app, page, reload: () => openPage(relayAgent(app)) };
+    return { ...app, page, reload: () => openPage(agentFor(app)) };
   }
 
   it("shows a turn that waits, also after a stop or a reload, and then the result", async () => {
@@ -210,15 +189,15 @@ describe.each(["HttpAgent", "RelayAgent"])("assistant-ui over %s, while a manage
 
 it("assistant-ui runs a gated frontend tool on the first load after the manager's yes", async () => {
   const app = await setUp({}, GATED_THEME);
-  const page = await openPage(relayAgent(app));
-  app.reply(run(callInMessage("set_theme", '{"theme":"dark"}')));
+  const page = await openPage(agentFor(app));
+  app.reply(run(call("c", "set_theme", '{"theme":"dark"}')));
   page.say("Make it dark");
   await until(() => page.interrupts.length > 0 && !page.state.isRunning);
   await page.answer(YES);
   await page.settlesOn(`assistant: ${NOTICE}`);
   await approveAs(await app.relay.login(MANAGER), app.client);
   app.reply(run(say("a", "Dark it is.")));
-  const reloaded = await openPage(relayAgent(app));
+  const reloaded = await openPage(agentFor(app));
   await reloaded.settlesOn("assistant: Dark it is.");
   expect([page.themes, reloaded.themes, reloaded.errors]).toEqual([[], ["dark"], []]);
 });

@@ -1,10 +1,9 @@
 import { once } from "node:events";
 import { describe, expect, it } from "vitest";
-import { RelayAgent } from "../../src/client/index.ts";
 import { until } from "../support/client.ts";
 import { httpAgent } from "../support/deployment.ts";
 import { close, delta, finished, open, run, say, started } from "../support/events.ts";
-import { openPage } from "./support/assistant-ui.ts";
+import { agentFor, openPage } from "./support/assistant-ui.ts";
 import { startMastra } from "./support/mastra.ts";
 import { PAYMENT } from "./support/model.ts";
 import { relayFor } from "./support/relay.ts";
@@ -14,8 +13,7 @@ async function appFor(agent, options = {}) {
   // Rejecting shows that assistant-ui sends nothing which the relay distrusts.
   const relay = await relayFor(agent, { untrusted: "reject", ...options });
   const client = await relay.login();
-  const newAgent = () =>
-    new RelayAgent({ url: `${relay.url}${client.agentPath}`, threadId: "t", token: () => client.token });
+  const newAgent = () => agentFor({ relay, client });
   return { client, newAgent, load: () => openPage(newAgent()) };
 }
 
@@ -148,9 +146,7 @@ describe("assistant-ui over RelayAgent", () => {
       response.end();
     });
     const { client, newAgent } = await appFor(agent, { whileRunning: "queue" });
-    const page = await openPage(
-      kind === "RelayAgent" ? newAgent() : Object.assign(client.httpAgent(), { connectAgent: async () => {} }),
-    );
+    const page = await openPage(kind === "RelayAgent" ? newAgent() : client.httpAgent());
     page.say("Tell a story");
     await until(() => page.lines.at(-1)?.startsWith("assistant: Once"));
     page.say("Thanks");

@@ -92,9 +92,9 @@ describe.each([
       "wrangler.toml",
     ]);
     const names =
-      'for (const entry of ["agent", "agent/node", "client", "approvals", "sender", "react"]) console.log(Object.keys(await import("agui-relay/" + entry)))';
+      'for (const entry of ["agent", "agent/node", "client", "approvals", "sender", "assistant-ui", "react"]) console.log(Object.keys(await import("agui-relay/" + entry)))';
     expect(await execute(process.execPath, ["--input-type=module", "-e", names], folder)).toMatch(
-      /createVerifier.*relayAgentListener.*RelayAgent.*Inbox.*useRelay/s,
+      /createVerifier.*relayAgentListener.*RelayAgent.*Inbox.*AssistantUiAgent.*useRelay/s,
     );
   });
 

@@ -1,0 +1,1 @@
+export { AssistantUiAgent, type AssistantUiAgentConfig, type HistoryAdapter } from "./agent.ts";
