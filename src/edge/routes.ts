@@ -2,6 +2,7 @@ import type { Runtime } from "../../durable-objects/runtime.ts";
 import { signingKeys } from "../upstream/signing-keys.ts";
 import { getApproval, getApprovals, getInterrupts, postAnswer, postVote } from "./approval-routes.ts";
 import { COPILOTKIT_ROUTES } from "./copilotkit/routes.ts";
+import { inAskedProtocol } from "./earlier-protocol.ts";
 import type { Exchange } from "./exchange.ts";
 import { getFile, getFileBytes, postFile } from "./file-routes.ts";
 import { deleteMe, getAgents, getMe, getThreads } from "./owner-routes.ts";
@@ -42,11 +43,11 @@ const KEY_SET_SECONDS = 300;
 
 /** A handler here cannot run without a verified caller: its `Exchange` is made from one. */
 export const ROUTES: readonly Route<Exchange>[] = [
-  { method: "post", path: AGENT, handle: postRun, operatorScope: "relay:run" },
+  { method: "post", path: AGENT, handle: inAskedProtocol(postRun), operatorScope: "relay:run" },
   {
     method: "get",
     path: `${THREAD}/events`,
-    handle: getEvents,
+    handle: inAskedProtocol(getEvents),
     takesTicket: true,
     operatorScope: "relay:read",
   },

@@ -17,6 +17,7 @@ export const PARAMETERS = {
   cursor: { in: "query", type: "string", about: "Where to continue from." },
   follow: { in: "query", type: "boolean", about: "Stay open for later runs." },
   run: { in: "query", type: "string", about: "Confine the stream to this run." },
+  protocol: { in: "query", type: "string", values: ["0", "1"], about: "0 gives SSE events as AG-UI 0.x." },
   optional: { in: "query", type: "boolean", about: "Answer null in place of 404, and raise no alert." },
   limit: { in: "query", type: "integer", about: "Entries to a page: 50, up to 200." },
   page: { in: "query", type: "string", about: "The nextPage of an earlier answer." },
@@ -62,10 +63,14 @@ const posting = {
 
 /** By method and path, as the router spells them. */
 export const OPERATIONS: Record<string, Operation> = {
-  [`post ${AGENT}`]: { summary: "Start or queue a run, or attach to a known one", ...posting },
+  [`post ${AGENT}`]: {
+    summary: "Start or queue a run, or attach to a known one",
+    ...posting,
+    parameters: [...posting.parameters, "protocol"],
+  },
   [`get ${THREAD}/events`]: {
     summary: "Read a thread's events from a cursor, or catch up",
-    parameters: ["Last-Event-ID", "cursor", "follow", "run"],
+    parameters: ["Last-Event-ID", "cursor", "follow", "run", "protocol"],
     answers: { 101: "socket", 200: "events" },
     access: "ticket",
   },
