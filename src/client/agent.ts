@@ -5,11 +5,11 @@ import {
   enforceOutgoingInput,
   type RunAgentParameters,
   type RunAgentResult,
-  randomUUID,
 } from "@ag-ui/client";
 import { type BaseEvent, type Event, EventType, type RunAgentInput } from "@ag-ui/core";
 import { mergeMap, Observable, Subject, takeUntil, tap } from "rxjs";
 import { Follower } from "./follower.ts";
+import { randomId } from "./ids.ts";
 import { without } from "./memory.ts";
 import type { Endpoint } from "./options.ts";
 import { type OwnRun, postAndRead } from "./own-run.ts";
@@ -87,7 +87,7 @@ export class RelayAgent extends AbstractAgent {
     subscriber?: AgentSubscriber,
     own?: OwnRun,
   ): Promise<RunAgentResult> {
-    const runId = parameters?.runId || randomUUID();
+    const runId = parameters?.runId || randomId();
     return this.alone(runId, () => super.runAgent({ ...parameters, runId }, subscriber), own);
   }
 
@@ -96,12 +96,19 @@ export class RelayAgent extends AbstractAgent {
     parameters?: RunAgentParameters,
     subscriber?: AgentSubscriber,
   ): Promise<RunAgentResult> {
-    return this.alone(randomUUID(), () => super.connectAgent(parameters, subscriber));
+    return this.alone(randomId(), () => super.connectAgent({ runId: randomId(), ...parameters }, subscriber));
   }
 
   /** Restores the thread, then applies every device's runs until the signal aborts. Rejects if refused. */
   follow(signal: AbortSignal): Promise<void> {
-    return this.follower.follow(this.session, this.threadId, () => super.connectAgent(), signal);
+    // The base class would make these ids with `crypto`, here and in `alone()`.
+    this.agentId ??= randomId();
+    return this.follower.follow(
+      this.session,
+      this.threadId,
+      () => super.connectAgent({ runId: randomId() }),
+      signal,
+    );
   }
 
   /** Cancels the run on the relay, whichever device started it. `detachActiveRun()` only hangs up. */
@@ -154,6 +161,7 @@ export class RelayAgent extends AbstractAgent {
   }
 
   private alone(runId: string, work: () => Promise<RunAgentResult>, own?: OwnRun): Promise<RunAgentResult> {
+    this.agentId ??= randomId();
     const { follower, session, messages, ownRuns } = this;
     const memory = session.memory(this.threadId);
     return follower.standAside(async (earlier) => {

@@ -1,8 +1,9 @@
-import { type AgentSubscriber, randomUUID } from "@ag-ui/client";
+import type { AgentSubscriber } from "@ag-ui/client";
 import { type Event, EventType, type Message, type ResumeEntry } from "@ag-ui/core";
 import type { RelayAgent } from "../agent.ts";
 import { Decisions, type RunSettings } from "../approvals/decisions.ts";
 import { hasCode, runError } from "../error.ts";
+import { randomId } from "../ids.ts";
 import type { Endpoint } from "../options.ts";
 import type { Content, SendOptions } from "../sender/message.ts";
 import { Sender, type SenderOptions } from "../sender/sender.ts";
@@ -278,7 +279,7 @@ export class RelayStore {
   }
 
   async #send(content: Content, { files, whileRunning, ...settings }: SendOptions = {}): Promise<boolean> {
-    const id = randomUUID();
+    const id = randomId();
     const options = { ...this.#settingsWith(settings), files, whileRunning, id };
     const wasSent = await this.#act(() => this.#sender.send(content, options));
     return wasSent || [...this.#agent.messages, ...this.#sender.queued].some((message) => message.id === id);

@@ -1,9 +1,10 @@
-import { type AgentSubscriber, randomUUID } from "@ag-ui/client";
+import type { AgentSubscriber } from "@ag-ui/client";
 import type { ContentPart } from "@ag-ui/core";
 import type { QueuedRun } from "../../wire/runs.ts";
 import type { RelayAgent } from "../agent.ts";
 import type { RunSettings } from "../approvals/decisions.ts";
 import { hasCode, RelayClientError } from "../error.ts";
+import { randomId } from "../ids.ts";
 import { without } from "../memory.ts";
 import { threadUrl } from "../options.ts";
 import { Delivery, stopped } from "./delivery.ts";
@@ -105,12 +106,12 @@ export class Sender {
    */
   send(
     content: Content,
-    { id = randomUUID(), files = [], whileRunning, ...given }: SendOptions = {},
+    { id = randomId(), files = [], whileRunning, ...given }: SendOptions = {},
   ): Promise<void> {
     const uploads = Array.from(files, (file) => uploadOf(file));
     const settings = whileRunning ? steered(given, { whileRunning }) : given;
     this.#drafts.set(id, { settings, uploaded: new Map() });
-    const message = { id, runId: randomUUID(), content, ...(uploads.length > 0 && { uploads }) };
+    const message = { id, runId: randomId(), content, ...(uploads.length > 0 && { uploads }) };
     return this.#deliver({ ...message, status: "sending" }, false);
   }
 
@@ -249,7 +250,7 @@ export class Sender {
     const hasArrived = run?.startedAt ? run.messageIds.includes(delivery.message.id) : run?.status === "queued";
     if (hasArrived) delivery.change({ status: "queued" });
     // That run is over. With no run the id is kept, in case an earlier request is still on its way.
-    else if (run) delivery.change({ runId: randomUUID() });
+    else if (run) delivery.change({ runId: randomId() });
     return hasArrived;
   }
 
