@@ -6,7 +6,7 @@ import { compatibilityDate } from "./wrangler-build.ts";
 
 const { bundle, port, folder, variables, agentScript } = JSON.parse(process.env.RELAY_OPTIONS);
 // An earlier commit's bundle has no such class, and workerd refuses to bind one that is missing.
-const exportsTenant = /^export \{[^}]*\bTenant\b/m.test(readFileSync(bundle, "utf8"));
+const exportsTenant = /\bexport ?\{[^}]*\bTenant\b/.test(readFileSync(bundle, "utf8"));
 const relay = {
   name: "relay",
   modules: true,
