@@ -1,3 +1,5 @@
+import { merged, piecesOf } from "../../src/protocol/delta-pieces.ts";
+
 /** What clients were shown and what the agent said, as lines of JSON. */
 export interface EventLines {
   shown: string[];
@@ -10,22 +12,29 @@ export interface EventLines {
  */
 export function encodeLines({ shown, original }: EventLines): string {
   const text = shown.join("\n");
-  if (shown.length === original.length && shown.every((line, index) => line === original[index])) return text;
-  const indexes = new Map(shown.map((line, index) => [line, `=${index}`]));
+  if (shown.length === original.length && shown.every((line, index) => merged(line) === original[index]))
+    return text;
+  const indexes = new Map(shown.map((line, index) => [merged(line), `=${index}`]));
   return `${text}\n\n${original.map((line) => indexes.get(line) ?? line).join("\n")}`;
 }
 
+/** One line for each position, as clients were sent them. */
 export function decodeShownLines(text: string): string[] {
-  const divide = text.indexOf("\n\n");
-  return linesOf(divide === -1 ? text : text.slice(0, divide));
+  return shownLinesOf(text).flatMap(piecesOf);
 }
 
+/** For folding, to which the pieces of a delta are one. */
 export function decodeLines(text: string): EventLines {
-  const shown = decodeShownLines(text);
+  const shown = shownLinesOf(text).map(merged);
   const divide = text.indexOf("\n\n");
   if (divide === -1) return { shown, original: shown };
   const resolve = (line: string): string => (line.startsWith("=") && shown[Number(line.slice(1))]) || line;
   return { shown, original: linesOf(text.slice(divide + 2)).map(resolve) };
+}
+
+function shownLinesOf(text: string): string[] {
+  const divide = text.indexOf("\n\n");
+  return linesOf(divide === -1 ? text : text.slice(0, divide));
 }
 
 function linesOf(text: string): string[] {

@@ -51,6 +51,8 @@ export interface LiveRunParts {
   /** As the run's opening left it, if the run is rejoined after a reset. */
   replayFrom?: Conversation;
   isWatched(): boolean;
+  /** Tells subscribers that the log has grown. */
+  notify(): void;
   /** Runs a write in a transaction, and tells subscribers. */
   write(change: () => void): void;
   /** Resolves once all that has been written is durable. */
@@ -88,6 +90,7 @@ export class LiveRun {
     this.sideInput = job.appInput;
     this.#parts = parts;
     this.#pacer = new Pacer(agent.limits.flushMs, () => parts.write(() => store.flush()));
+    store.isEager = run.isEager === true;
     this.#atStart = { logBytes: store.log.bytesWritten, flushedChars: store.flushedChars };
     this.#replay = replayFrom && this.#replayOf(replayFrom);
     this.#pipeline = new RunPipeline({
@@ -239,13 +242,22 @@ export class LiveRun {
   }
 
   #pace(): Promise<void> | undefined {
-    const { store, isWatched, confirmed } = this.#parts;
+    const { store, confirmed } = this.#parts;
     if (store.unwrittenChars > FULL_BATCH_CHARS) this.#flushFullBatch();
-    else if (store.unwrittenChars > 0) this.#pacer.schedule(isWatched());
+    else if (store.unwrittenChars > 0) this.#deliver();
     this.#memory.update(this.#pipeline);
     if (!this.#wroteFullBatch) return undefined;
     this.#wroteFullBatch = false;
     return confirmed();
+  }
+
+  #deliver(): void {
+    const { store, run, isWatched, notify } = this.#parts;
+    const watched = isWatched();
+    if (run.isEager && watched && store.sendAhead()) {
+      this.#pacer.scheduleBehind();
+      notify();
+    } else this.#pacer.schedule(watched);
   }
 }
 

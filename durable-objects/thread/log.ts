@@ -1,5 +1,6 @@
 import { encodePieces, type Write } from "../../src/base/json-text.ts";
 import { cursorExpired } from "../../src/protocol/cursor.ts";
+import { countPieces, piecesOf } from "../../src/protocol/delta-pieces.ts";
 import { socketMessage, writeFrame } from "../../src/protocol/framing.ts";
 import { decodeLines, decodeShownLines, type EventLines, encodeLines } from "./event-lines.ts";
 import type { Pages } from "./pages.ts";
@@ -9,6 +10,8 @@ import { joinParts, PARTS, splitIntoParts } from "./parts.ts";
 const REPLAY_CHARS = 64 * 1024;
 /** Trimming goes this far below the limit, so that it is not needed again after every run. */
 const TRIM_TO = 0.75;
+/** The most events that go out ahead of their row. A reset retires more positions than this, so it may never shrink. */
+const MOST_AHEAD = 10_000;
 
 export interface Frames {
   bytes: Uint8Array;
@@ -24,13 +27,16 @@ interface Entry {
 
 /**
  * The thread's events in order, one batch to a row. Positions count shown events from 1; a batch of
- * originals alone takes one position too, which no frame names.
+ * originals alone takes one position too, which no frame names. With eager delivery the latest deltas have
+ * their positions before they have their row.
  */
 export class Log {
   readonly #sql: SqlStorage;
   readonly #incarnation: string;
   readonly #pages: Pages;
-  #head: number;
+  #stored: number;
+  /** The events after `#stored`, which clients may have been sent. */
+  #ahead: string[] = [];
   #bytes: number;
   /** The latest batch, framed once for all who are keeping up. It may be large, so an idle object does not keep it. */
   #latest: WeakRef<{ after: number; lines: string[]; frames?: Frames }> | undefined;
@@ -44,12 +50,12 @@ export class Log {
         "SELECT last_position AS head, bytes_through AS bytes FROM log ORDER BY key DESC LIMIT 1",
       )
       .toArray();
-    this.#head = last?.head ?? 0;
+    this.#stored = last?.head ?? 0;
     this.#bytes = last?.bytes ?? 0;
   }
 
   get head(): number {
-    return this.#head;
+    return this.#stored + this.#ahead.length;
   }
 
   /** In all its life, trimmed batches included. */
@@ -60,20 +66,43 @@ export class Log {
   /** The earliest position from which the log can still be read. */
   get floor(): number {
     const { key } = this.#sql.exec<{ key: number | null }>("SELECT min(key) AS key FROM log").one();
-    return key === null ? this.#head : Math.floor(key / PARTS) - 1;
+    return key === null ? this.head : Math.floor(key / PARTS) - 1;
   }
 
+  /** The batch begins with all that was sent ahead. */
   append(lines: EventLines): void {
-    const after = this.#head;
-    const last = after + Math.max(1, lines.shown.length);
-    const parts = splitIntoParts(encodeLines(lines));
-    const bytes = parts.reduce((sum, part) => sum + part.byteLength, this.#bytes);
-    for (const [index, part] of parts.entries()) {
-      this.#sql.exec("INSERT INTO log VALUES (?, ?, ?, ?)", (after + 1) * PARTS + index, last, bytes, part);
-    }
-    this.#head = last;
-    this.#bytes = bytes;
-    this.#latest = new WeakRef({ after, lines: lines.shown });
+    const after = this.head;
+    const sent = this.#ahead.length;
+    const count = lines.shown.reduce((sum, line) => sum + countPieces(line), 0);
+    this.#insert(encodeLines(lines), Math.max(1, count));
+    const unsent = count > sent ? lines.shown.flatMap(piecesOf).slice(sent) : [];
+    this.#latest = new WeakRef({ after, lines: unsent });
+  }
+
+  get roomAhead(): number {
+    return MOST_AHEAD - this.#ahead.length;
+  }
+
+  /** Gives events their positions at once, and their row with the next batch. */
+  sendAhead(lines: string[]): void {
+    if (lines.length > 0) this.#latest = new WeakRef({ after: this.head, lines });
+    this.#ahead.push(...lines);
+  }
+
+  /** After a reset. An empty row takes every position that may have been sent ahead, so that none gets another event. */
+  retireAhead(): void {
+    this.#insert("", MOST_AHEAD + 1);
+  }
+
+  /** Whether a reset took back the event at this position. */
+  isRetired(position: number): boolean {
+    const [row] = this.#sql
+      .exec<{ last: number; bytes: number }>(
+        "SELECT last_position AS last, length(body) AS bytes FROM log WHERE key < ? ORDER BY key DESC LIMIT 1",
+        (position + 1) * PARTS,
+      )
+      .toArray();
+    return row?.bytes === 0 && position < row.last;
   }
 
   /** Counts bytes that are stored elsewhere as part of the latest batch. */
@@ -91,14 +120,14 @@ export class Log {
     if (latest?.after === after) {
       latest.frames ??= {
         bytes: encodePieces((write) => this.#writeFrames(latest.lines, after, write)),
-        through: this.#head,
+        through: this.head,
       };
       return latest.frames;
     }
     let through = after;
     let chars = 0;
     const bytes = encodePieces((write) => {
-      while (through < Math.min(until, this.#head) && chars < REPLAY_CHARS) {
+      while (through < Math.min(until, this.head) && chars < REPLAY_CHARS) {
         const entry = this.#entryAt(through + 1);
         this.#writeFrames(decodeShownLines(entry.text).slice(through + 1 - entry.first), through, (piece) => {
           chars += piece.length;
@@ -117,7 +146,7 @@ export class Log {
     const lines = this.#expand(
       entry ? decodeShownLines(entry.text).slice(after + 1 - entry.first) : (latest?.lines ?? []),
     );
-    const through = entry?.last ?? this.#head;
+    const through = entry?.last ?? this.head;
     return {
       text:
         lines.length > 0
@@ -135,7 +164,7 @@ export class Log {
 
   /** Every batch after a position at which one ended. */
   *batchesAfter(position: number): Generator<EventLines> {
-    for (let through = position; through < this.#head; ) {
+    for (let through = position; through < this.head; ) {
       const entry = this.#entryAt(through + 1);
       const lines = decodeLines(entry.text);
       const shown = this.#expand(lines.shown);
@@ -160,6 +189,17 @@ export class Log {
     this.#sql.exec("DELETE FROM log WHERE key < ?", key);
   }
 
+  #insert(text: string, positions: number): void {
+    const [first, last] = [this.#stored + 1, this.#stored + positions];
+    const parts = splitIntoParts(text);
+    const bytes = parts.reduce((sum, part) => sum + part.byteLength, this.#bytes);
+    for (const [index, part] of parts.entries())
+      this.#sql.exec("INSERT INTO log VALUES (?, ?, ?, ?)", first * PARTS + index, last, bytes, part);
+    this.#stored = last;
+    this.#ahead = [];
+    this.#bytes = bytes;
+  }
+
   #writeFrames(lines: string[], after: number, write: Write): void {
     for (const [offset, line] of lines.entries()) {
       const cursor = { incarnation: this.#incarnation, position: after + 1 + offset };
@@ -180,6 +220,8 @@ export class Log {
   }
 
   #entryAt(position: number): Entry {
+    if (position > this.#stored)
+      return { first: this.#stored + 1, last: this.head, text: this.#ahead.join("\n") };
     const [tail] = this.#sql
       .exec<{ key: number; last: number; body: ArrayBuffer }>(
         "SELECT key, last_position AS last, body FROM log WHERE key < ? ORDER BY key DESC LIMIT 1",
@@ -188,6 +230,7 @@ export class Log {
       .toArray();
     if (!tail) throw cursorExpired();
     const first = Math.floor(tail.key / PARTS);
+    if (tail.body.byteLength === 0 && position > first) throw cursorExpired();
     const earlier =
       tail.key % PARTS === 0
         ? []

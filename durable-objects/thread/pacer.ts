@@ -1,7 +1,8 @@
 import { type Event, EventType } from "@ag-ui/core";
 import { isDelta } from "../../src/protocol/events.ts";
 
-const UNWATCHED_FLUSH_MS = 1000;
+/** For a batch that nobody waits for: its run is unwatched, or it has been sent ahead. */
+const UNHURRIED_MS = 1000;
 /** A message's first words usually come right behind its start, and should not queue behind a write of it. */
 const FIRST_WORDS_MS = 5;
 
@@ -11,6 +12,7 @@ export class Pacer {
   readonly #flush: () => void;
   #flushedAt = 0;
   #timer: ReturnType<typeof setTimeout> | undefined;
+  #aheadTimer: ReturnType<typeof setTimeout> | undefined;
   #messageJustOpened = false;
   #urgent = false;
 
@@ -31,10 +33,16 @@ export class Pacer {
 
   /** Events are queued: writes them now if they come after a pause, and otherwise soon. */
   schedule(watched: boolean): void {
-    const due = this.#flushedAt + (watched ? this.#flushMs : UNWATCHED_FLUSH_MS) - Date.now();
+    const due = this.#flushedAt + (watched ? this.#flushMs : UNHURRIED_MS) - Date.now();
     const wait = this.#messageJustOpened ? Math.max(due, Math.min(FIRST_WORDS_MS, this.#flushMs)) : due;
     if (wait <= 0 || (watched && this.#urgent)) this.flushNow();
     else this.#timer ??= setTimeout(() => this.flushNow(), wait);
+  }
+
+  /** All that is queued has been sent ahead. */
+  scheduleBehind(): void {
+    this.#urgent = false;
+    this.#aheadTimer ??= setTimeout(() => this.flushNow(), UNHURRIED_MS);
   }
 
   flushNow(): void {
@@ -45,7 +53,8 @@ export class Pacer {
   }
 
   stop(): void {
-    if (this.#timer !== undefined) clearTimeout(this.#timer);
+    for (const timer of [this.#timer, this.#aheadTimer]) if (timer !== undefined) clearTimeout(timer);
     this.#timer = undefined;
+    this.#aheadTimer = undefined;
   }
 }

@@ -79,6 +79,8 @@ export interface StartedRun extends BaseRecord, FirstPost {
   interrupted?: RunReport | undefined;
   /** Whether the agent said that it is resumable, for this run or, until it answers, before. Unset if unknown. */
   resumable?: boolean | undefined;
+  /** Whether it began with `delivery: "eager"`, so that a reset may take back its last events. */
+  isEager?: true | undefined;
   /** How many resets of the object the run has outlived. */
   resets?: number;
   /** The messages that it had added when it ended. `messageIds` has only those of its request. */

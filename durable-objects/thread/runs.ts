@@ -141,6 +141,7 @@ export class Runs {
       alarm: this.#alarm,
       endRuns: (store) => this.#endAll(store),
     });
+    this.#retireAhead();
     // With work left from before a reset, `advance` may move the alarm that would have sent a lost report again.
     const { store } = this;
     if (store && store.state.queue.length + store.state.unstopped.length > 0) this.#followUps.report(store);
@@ -317,6 +318,14 @@ export class Runs {
 
   // 4. After a reset the run is rejoined, if its agent is resumable. It is never sent again.
 
+  /** Before anything reads the log. Nothing is sent ahead until some event of the agent's is stored. */
+  #retireAhead(): void {
+    const { store } = this;
+    const run = store?.latestRun;
+    if (store && run?.isEager && run.status === "running" && store.log.head > run.openedAt)
+      this.#storage.write(() => store.log.retireAhead());
+  }
+
   #recover(store: ThreadStore): void {
     const previous = store.latestRun;
     if (!previous) return;
@@ -462,7 +471,7 @@ export class Runs {
 
   #goLive(
     agent: Agent,
-    parts: Omit<LiveRunParts, "agentRun" | "spans" | "isWatched" | "write" | "confirmed">,
+    parts: Omit<LiveRunParts, "agentRun" | "spans" | "isWatched" | "notify" | "write" | "confirmed">,
   ): LiveRun {
     const { store, run, job } = parts;
     this.#live = new LiveRun({
@@ -470,6 +479,7 @@ export class Runs {
       agentRun: agentRunOf(this.config, agent, store.header, run, job),
       spans: this.#tracer.begin(store, run),
       isWatched: () => this.streams.isWatched,
+      notify: () => this.streams.notify(),
       confirmed: () => this.#storage.confirmed(),
       write: (change) => {
         this.#storage.write(change);

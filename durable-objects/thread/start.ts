@@ -95,6 +95,7 @@ export function writeStart(store: ThreadStore, prepared: PreparedRun, filters: F
     tokens: 0,
     interrupted: prepared.interrupted,
     overBudget: prepared.overBudget,
+    isEager: agent.delivery === "eager" || undefined,
     resumable: previous?.resumable || (lastSaidResumable(agent) ?? previous?.resumable),
     decisions: summariseDecisions(admission.answers),
   };

@@ -184,6 +184,18 @@ export class ThreadStore implements ConversationWriter, RunHistory {
     this.log.append({ shown, original: this.keepsOriginals ? this.#original.take() : shown });
   }
 
+  /** Whether the live run's text and reasoning may go to subscribers ahead of its row. */
+  set isEager(isEager: boolean) {
+    this.#shown.isEager = isEager;
+  }
+
+  /** Does that with what waits. False if it must be written first. */
+  sendAhead(): boolean {
+    const lines = this.#shown.takeAhead(this.log.roomAhead);
+    if (lines) this.log.sendAhead(lines);
+    return lines !== undefined;
+  }
+
   acceptedIn({ startsAfter }: FirstPost): readonly Message[] {
     if (startsAfter < this.log.floor) return [];
     return revive<RunStartedEvent>(this.log.lineAt(startsAfter + 1)).input?.messages ?? [];

@@ -235,5 +235,6 @@ export class Streams {
 function positionOf(cursor: Cursor, { header, log }: ThreadStore): number {
   if (cursor.incarnation !== header.incarnation || cursor.position < log.floor) throw cursorExpired();
   if (cursor.position > log.head) throw invalidCursor();
+  if (log.isRetired(cursor.position)) throw cursorExpired();
   return cursor.position;
 }

@@ -102,6 +102,7 @@ export const agentSchema = z
     /** What becomes of a message that is sent during a run. Default `"reject"`, and `"queue"` in edition 2. */
     whileRunning: whileRunningSchema.optional(),
     nameThreads: z.boolean().optional(),
+    delivery: z.enum(["stored", "eager"]).default("stored"),
     approvals: approvalRulesSchema.default([]),
     strictApprovals: z.boolean().optional(),
     guard: guardSchema.prefault({}),

@@ -43,18 +43,26 @@ async function capacity(subject) {
 }
 
 export async function cpu(subjects) {
-  const all = [await subjects.pipe(), await subjects.copilotKit(), await subjects.relay()];
+  const all = [
+    await subjects.pipe(),
+    await subjects.copilotKit(),
+    await subjects.relay(),
+    { ...(await subjects.relay({ agentOptions: { delivery: "eager" } })), name: "relay, eager" },
+  ];
   const samples = await inTurn(
     all,
     ROUNDS,
     async (subject) => (await crowd(subject, RUNS)).microsecondsPerToken,
   );
-  const held = ["", await capacity(all[1]), await capacity(all[2])];
+  const held = ["", await capacity(all[1]), await capacity(all[2]), await capacity(all[3])];
   table(
     `Runs at ${PER_SECOND} tokens a second`,
     ["Through", `CPU µs per token, ${RUNS} runs`, `Runs held with p99 lag under ${HOLDS_MS} ms`],
     all.map(({ name }, index) => [name, spread(samples[index]), held[index]]),
   );
-  const ratio = median(samples[2]) / median(samples[1]);
-  return [verdict("CPU per token, against CopilotKit", "below 1×", `${number(ratio)}×`, ratio < 1)];
+  const [stored, eager] = [2, 3].map((index) => median(samples[index]) / median(samples[1]));
+  return [
+    verdict("CPU per token, against CopilotKit", "below 1×", `${number(stored)}×`, stored < 1),
+    verdict("The same, eager", "0.8×", `${number(eager)}×`, eager <= 0.8),
+  ];
 }

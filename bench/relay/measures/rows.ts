@@ -50,11 +50,16 @@ export async function rows(subjects) {
   const later = await metered(relay, () => thread.ask(Answer.of(1)));
   const watched = await metered(relay, () => thread.ask(Answer.of(TOKENS, PER_SECOND)));
   const away = await metered(relay, () => unwatched(thread, Answer.of(TOKENS, PER_SECOND)));
+  const eagerRelay = await subjects.relay({ metered: true, agentOptions: { delivery: "eager" } });
+  const eagerThread = await eagerRelay.newThread();
+  await metered(eagerRelay, () => eagerThread.ask(Answer.of(1)));
+  const eager = await metered(eagerRelay, () => eagerThread.ask(Answer.of(TOKENS, PER_SECOND)));
   const runs = {
     "One token, new thread": first,
     "One token, existing thread": later,
     ...(await withWebhook(subjects)),
     [`${number(TOKENS)} tokens at ${PER_SECOND} a second, watched`]: watched,
+    "The same, eager": eager,
     "The same, unwatched, then read": away,
   };
   table(
@@ -66,6 +71,7 @@ export async function rows(subjects) {
   const perToken = ({ rowsWritten }) => (rowsWritten - later.rowsWritten) / TOKENS;
   return [
     atMost("Rows per token, watched", 0.22, perToken(watched)),
+    atMost("Rows for a watched ten-second run, eager", 28, eager.rowsWritten),
     atMost("Rows per token, unwatched", 0.02, perToken(away)),
     atMost("Rows per run besides, existing thread", 25, later.rowsWritten),
     atMost("Rows per run besides, new thread", 25, first.rowsWritten),

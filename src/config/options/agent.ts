@@ -142,6 +142,11 @@ export type AgentConfig = {
    */
   whileRunning?: "reject" | "queue" | "interrupt" | undefined;
   /**
+   * `"eager"` sends text and reasoning at once, and stores them about once a second. A reset can take that second back.
+   * @default "stored"
+   */
+  delivery?: "stored" | "eager" | undefined;
+  /**
    * Names each new thread after its first message, until the user gives it another name.
    * @default false, or true in edition 2
    */
