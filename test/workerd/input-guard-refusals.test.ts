@@ -197,3 +197,14 @@ describe("the settings", () => {
     expect(await refusal(client.post({ messages: [user("u", CARD)] }))).toMatchObject({ rules: ["cards"] });
   });
 });
+
+it("a new card in the place of one that the user was not shown is refused, not taken for the old one", async () => {
+  const { agent, client } = await guarded({ agent: { state: { writable: ["wallet"] } } });
+  agent.reply(run({ type: "STATE_SNAPSHOT", snapshot: { wallet: { cards: [CARD], label: "Work" } } }));
+  await client.run({ messages: [user("u1")] });
+  const state = { wallet: { cards: [OTHER_CARD], label: "Home" } };
+  const refused = await refusal(client.post({ messages: [user("u2")], state }));
+  expect([refused.code, refused.rules, agent.requests.length]).toEqual(["invalid_state", ["cards"], 1]);
+  const { dropped } = await client.run({ messages: [user("u2"), user("u3")], state });
+  expect(dropped).toMatchObject([{ kind: "state", name: "wallet" }]);
+});

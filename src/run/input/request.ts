@@ -44,7 +44,7 @@ function keyOf(message: Message): string {
 export function guardRequest(guard: InputGuard, sent: RunAgentInput, to: Destination): GuardedRequest {
   const { agent, thread } = to;
   const { messages, found: inMessages } = redactMessages(guard, sent.messages, thread.conversation.shown);
-  const { state, found: inState } = redactState(guard, sent.state, to);
+  const { state, found: inState, refused: refusedState } = redactState(guard, sent.state, to);
   const rest = redactActions(guard, redactAnswers(guard, redactAppInput(guard, sent, agent), thread));
   const input = { ...rest, messages, state };
   const restates = inMessages.size + inState.size > 0;
@@ -52,7 +52,7 @@ export function guardRequest(guard: InputGuard, sent: RunAgentInput, to: Destina
 
   const inAnswers = requireAllowedAnswers(guard, sent, thread, agent);
   const inActions = requireAllowedActions(guard, sent, input, thread, agent);
-  const wasRefused = [...inState.keys()].every((key) => to.refusedKeys.has(key));
+  const wasRefused = [...refusedState.keys()].every((key) => to.refusedKeys.has(key));
   to.refusedKeys.clear();
   if (!restates) return { input, screening: { withheld: [], restates }, rules: [...inAnswers, ...inActions] };
 
@@ -66,11 +66,12 @@ export function guardRequest(guard: InputGuard, sent: RunAgentInput, to: Destina
       (input.resume ?? []).some(({ status }) => status === "resolved"));
   const resent = possiblyResent(fresh, isAnswer);
   const isStateResent = isAnswer || resent.length > 0 || (wasRefused && fresh.users.length > 0);
-  if (guard.rejects && !isStateResent && fresh.users.length === 0)
-    for (const key of inState.keys()) to.refusedKeys.add(key);
-  const withheld = guard.rejects
-    ? [...rejectMessages(offending, inMessages, resent), ...rejectState(inState, isStateResent)]
-    : [];
+  if (!isStateResent && fresh.users.length === 0)
+    for (const key of refusedState.keys()) to.refusedKeys.add(key);
+  const withheld = [
+    ...(guard.rejects ? rejectMessages(offending, inMessages, resent) : []),
+    ...rejectState(refusedState, isStateResent),
+  ];
   const rules = [
     offending.map((one) => inMessages.get(keyOf(one))?.rules ?? []),
     [...inState.values()].map((found) => found.rules),
@@ -125,19 +126,40 @@ function redactState(
   guard: InputGuard,
   sent: unknown,
   { agent, thread, earlierState }: Destination,
-): { state: unknown; found: Findings } {
+): { state: unknown; found: Findings; refused: Findings } {
   const found: Findings = new Map();
-  if (!isObject(sent)) return { state: sent, found };
+  const refused: Findings = new Map();
+  if (!isObject(sent)) return { state: sent, found, refused };
   const { state: shown } = thread.conversation.shown;
   const members = Object.entries(sent).map(([key, value]) => {
     if (jsonEqual(value, member(shown, key))) return [key, value];
     // Of any other key only the name is kept, in the list of what was dropped.
     if (!agent.state.writable.includes(key)) return [guard.text(key).value, value];
     const guarded = guard.value({ [key]: value }, () => [key, shown, earlierState()]);
-    if (guarded.rules.length > 0) found.set(key, guarded);
-    return [key, guard.rejects && found.has(key) ? member(shown, key) : member(guarded.value, key)];
+    const redacted = member(guarded.value, key);
+    if (guarded.rules.length === 0) return [key, redacted];
+    found.set(key, guarded);
+    const original = member(thread.conversation.original.state, key);
+    if (!guard.rejects && !replacesHidden(value, redacted, member(shown, key), original))
+      return [key, redacted];
+    refused.set(key, guarded);
+    return [key, member(shown, key)];
   });
-  return { state: Object.fromEntries(members), found };
+  return { state: Object.fromEntries(members), found, refused };
+}
+
+/**
+ * Whether the user put a new secret where the agent has one that they were not shown. Redacted, it would pass for an
+ * echo of the placeholder, and the agent would go on with the old one.
+ */
+function replacesHidden(sent: unknown, redacted: unknown, shown: unknown, original: unknown): boolean {
+  if (jsonEqual(sent, redacted) || jsonEqual(shown, original) || jsonEqual(sent, original)) return false;
+  if (typeof sent !== "object" || sent === null) return jsonEqual(redacted, shown);
+  const at = (holder: unknown, key: string): unknown =>
+    Array.isArray(holder) ? holder[Number(key)] : member(holder, key);
+  return Object.keys(sent).some((key) =>
+    replacesHidden(at(sent, key), at(redacted, key), at(shown, key), at(original, key)),
+  );
 }
 
 function rejectMessages(offending: Message[], found: Findings, resent: Message[]): Drop[] {
