@@ -47,5 +47,10 @@ export const isResumableTrace = (traceId) => traceId.startsWith(traceIdPrefix(tr
 
 const MINUTE_MS = 60_000;
 /** The limits that steps run into. No campaign waits this long: it sets an object's clock ahead. */
-export const LIMITS = { logBytes: 32 * 1024, concurrentRuns: 2, retentionMs: 180 * MINUTE_MS };
+export const LIMITS = {
+  logBytes: 32 * 1024,
+  concurrentRuns: 2,
+  retentionMs: 180 * MINUTE_MS,
+  unreportedTokens: 10_000_000,
+};
 export const INTERRUPT_LIFE_MS = 30 * MINUTE_MS;

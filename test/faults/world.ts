@@ -44,7 +44,7 @@ function configFor(url, secret, privateJwk) {
     limits: {
       ...LIMITS,
       // Without a limit, a user who has no threads is soon forgotten, tokens and all.
-      tokensPerDay: 1_000_000_000,
+      tokensPerDay: 1_000_000_000_000,
       flushMs: 5,
       alarmMs: 500,
       reservationMs: 1000,
@@ -76,6 +76,7 @@ async function logIn(key, { subject, tenant }) {
     tenant,
     tag: `${subject} of ${tenant}`,
     tokensToday: 0,
+    unreadEstimates: 0,
     tokens: {
       approver: await sign(key, claims),
       "no scope": await sign(key, { ...claims, scope: "" }),

@@ -70,7 +70,7 @@ async function append(world, { life, history, threadId, user }, frame) {
   mustEqual(run.isRejoined ? REJOINING : ONE_ENDING, endingOf(event), ending, `The end of ${run.id}`);
   const frames = history.frames.slice(history.startOf(history.ends.length));
   mustEqual(SUBAGENTS, subagentsIn(eventsOf(frames)), run.subagents, `The subagents of ${run.id}`);
-  countTokens(user, run, event);
+  await countTokens(user, run, eventsOf(frames));
   world.note(
     `${run.isRejoined ? "rejoined " : ""}run ended: ${ending.code ?? ending.status}${cause ? `, by ${cause}` : ""}`,
   );

@@ -6,6 +6,7 @@ import { Author } from "../answers.ts";
 import { dismiss } from "../checks/devices.ts";
 import { readLog } from "../checks/log.ts";
 import { findRun, runsPath } from "../checks/queue.ts";
+import { countErased } from "../checks/quotas.ts";
 import { viewOf } from "../checks/thread.ts";
 import { CANCELLED, restartedBy } from "../model.ts";
 import {
@@ -264,7 +265,7 @@ async function rejoiningInVain(world, thread, way) {
 
 /** The client asks again, and the thread is gone whichever request did it. */
 async function erasing(world, thread, way) {
-  await makeLive(world, thread);
+  countErased(await makeLive(world, thread));
   await emptyQueue(thread);
   for (const device of thread.devices) await dismiss(thread, device);
   const erase = async () => {

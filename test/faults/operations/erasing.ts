@@ -1,5 +1,6 @@
 import { checkDevices, dismiss } from "../checks/devices.ts";
 import { openRest, readLog } from "../checks/log.ts";
+import { countErased } from "../checks/quotas.ts";
 import { checkThread, mustRefuse } from "../checks/thread.ts";
 import { CANCELLED } from "../model.ts";
 import { EXACT_RECONNECT, mustEqual, OWN_THREADS } from "../promises.ts";
@@ -28,6 +29,7 @@ export async function eraseThreads(world, threads, erase) {
     for (const run of [...life.queue]) life.takeBack(run);
     if (life.live) {
       await mustStop(life.live);
+      countErased(life.live);
       life.abandon(CANCELLED);
     }
     for (const device of thread.devices) device.lastRun ??= thread.life.latest;
