@@ -1,4 +1,4 @@
-import { isObject, type JsonObject, member, parseJson } from "../base/json.ts";
+import { isObject, type JsonObject, jsonEqual, member, parseJson } from "../base/json.ts";
 import { contradicts } from "../protocol/shown-arguments.ts";
 
 /** What an answer to an interrupt says. Only a yes is an approval. */
@@ -224,7 +224,7 @@ export function mergedEdits(payload: unknown, current: unknown): Edit[] {
   const changes = Object.entries(value).filter(
     ([key]) => Object.hasOwn(current, key) && !["approved", "accepted", "editedArgs"].includes(key),
   );
-  const [key] = changes[0] ?? [];
+  const [key] = changes.find(([name, given]) => !jsonEqual(given, current[name])) ?? changes[0] ?? [];
   if (key === undefined) return [];
   return [{ key, arguments: { ...current, ...Object.fromEntries(changes) }, mayBeUnchanged: true }];
 }

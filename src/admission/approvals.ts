@@ -68,9 +68,14 @@ export function judgeAnswer(lock: Lock, entry: ResumeEntry, judging: Judging): J
 
   const rules = rulesFor(lock, agent.approvals);
   const meaning = meaningUnder(lock, rules, payload);
+  const isAsShown = meansCallAsShown(entry);
   if (meaning === "plain no")
     return { verdict: { decision: "denied", payload: withoutEdits(payload) }, approvers: [] };
+  // A no is never refused for what a form added to it, and an agent that misread it must not get the edit.
+  if (meaning === "no" && isAsShown && changeIn(lock, payload, rules))
+    return { verdict: { decision: "denied", asCancel: true }, approvers: [] };
   if (meaning === "no") return { verdict: judgeOtherNo(lock, payload, rules, judging), approvers: [] };
+  if (isAsShown) requireAsShown(lock, payload, meaning, rules);
 
   const requireRights = (needed: ApprovalRule[]): void => {
     const refusal = missingRights(
@@ -94,6 +99,33 @@ export function judgeAnswer(lock: Lock, entry: ResumeEntry, judging: Judging): J
   if (shared.length > 0 && skipsUnless(lock, rules))
     verdict.alerts = [...(verdict.alerts ?? []), "unless_skipped"];
   return { verdict, approvers: shared.flatMap(({ approvers }) => approvers ?? []) };
+}
+
+/** The agent writes the form, so a field's default can be an edit that the user never meant. */
+function meansCallAsShown({ metadata }: ResumeEntry): boolean {
+  return (member(member(metadata, "relay"), "allowEdits") ?? true) !== true;
+}
+
+function requireAsShown(lock: Lock, payload: unknown, meaning: Meaning, rules: ApprovalRule[]): void {
+  // The interrupt may be an ordinary question that only stands near the call. Its answer signs no call.
+  const isQuestion = lock.inferred && meaning === "unclear";
+  const change = isQuestion ? editIn(lock, payload) : changeIn(lock, payload, rules);
+  if (change) throw invalidAnswer(lock, `is for the call as shown, but ${change} would change that call`);
+}
+
+/** Names what in an answer would change a call, whether or not it is an edit in a known form. */
+function changeIn(lock: Lock, payload: unknown, rules: ApprovalRule[]): string | undefined {
+  const restates = hasUnknownEdit(lock, payload, [], rules);
+  return editIn(lock, payload) ?? (restates ? "another value for one of its arguments" : undefined);
+}
+
+function editIn(lock: Lock, payload: unknown): string | undefined {
+  const edits = editsByCall(lock, payload);
+  const changes = lockedCalls(lock).flatMap(
+    (call, index) => edits[index]?.filter((edit) => !isUnchanged(call, edit)) ?? [],
+  );
+  const [edit] = edits.flat().length < editsIn(payload).length ? editsIn(payload) : changes;
+  return edit && `its field ${quote(edit.key)}`;
 }
 
 /** Approvers must see exactly what they agree to. A question is shown to them only if their rule is about it. */
@@ -225,15 +257,24 @@ function meaningUnder(lock: Lock, rules: ApprovalRule[], payload: unknown): Mean
   return own.some((rule) => passes(rule.yes)) ? "yes" : meaning;
 }
 
+function editsByCall(lock: Lock, payload: unknown): Edit[][] {
+  const parts = lock.batch ? (decisionsIn(payload) ?? []) : [payload];
+  const edits = lockedCalls(lock).map((_, index) => editsIn(parts[index]));
+  if (lock.tool && lock.interrupt.metadata?.agent_framework)
+    edits[0]?.push(...mergedEdits(payload, parseArguments(lock.tool.arguments)));
+  return edits;
+}
+
+function isUnchanged({ tool }: LockedCall, edit: Edit): boolean {
+  return Boolean(edit.mayBeUnchanged && tool && jsonEqual(edit.arguments, parseArguments(tool.arguments)));
+}
+
 /** Returns nothing if an edit cannot be signed, though no rule stands in its way. */
 function editedArguments(lock: Lock, payload: unknown, rules: ApprovalRule[], agent: Agent): Edits | undefined {
   const calls = lockedCalls(lock);
-  const parts = lock.batch ? (decisionsIn(payload) ?? []) : [payload];
-  const edits = calls.map((_, index) => editsIn(parts[index]));
+  const edits = editsByCall(lock, payload);
   if (edits.flat().length < editsIn(payload).length)
     throw invalidAnswer(lock, "has an edit outside its decisions, so it could be for any of the calls");
-  if (lock.tool && lock.interrupt.metadata?.agent_framework)
-    edits[0]?.push(...mergedEdits(payload, parseArguments(lock.tool.arguments)));
   const isOpaque = ({ tool }: LockedCall, edit: Edit): boolean =>
     tool !== undefined &&
     edit.key !== "editedArgs" &&
@@ -255,14 +296,15 @@ function editedArguments(lock: Lock, payload: unknown, rules: ApprovalRule[], ag
 /** Returns the new arguments, or nothing if they are the call's own. */
 function checkEdit(
   lock: Lock,
-  { tool }: LockedCall,
+  call: LockedCall,
   edit: Edit,
   rules: ApprovalRule[],
   agent: Agent,
 ): JsonObject | undefined {
+  const { tool } = call;
   const edited = edit.arguments;
   const key = edit.key === "editedArgs" ? edit.key : `arguments in ${quote(edit.key)}`;
-  if (edit.mayBeUnchanged && tool && jsonEqual(edited, parseArguments(tool.arguments))) return undefined;
+  if (isUnchanged(call, edit)) return undefined;
   // The rights were checked for this tool alone.
   if (tool && (edit.tool ?? tool.name) !== tool.name)
     throw invalidAnswer(lock, "edits the call into another tool's");

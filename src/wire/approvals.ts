@@ -102,6 +102,17 @@ const interruptAnswer = {
   payload: z.unknown().optional(),
   /** So that an entry of `resume` can be sent as it is. It must be the id in the path. */
   interruptId: text.optional(),
+  metadata: z
+    .strictObject({
+      relay: z.strictObject({
+        allowEdits: z
+          .boolean()
+          .describe(
+            "False says that the answer is for the call as shown. A yes that would change it is refused.",
+          ),
+      }),
+    })
+    .optional(),
 };
 /**
  * The body of `POST T/interrupts/:id`. It is strict, since `{status: "resolved", approved: false}` would otherwise be

@@ -226,3 +226,13 @@ describe("a request that waits for approvers", () => {
     expect(elsewhere.list).toMatchObject([{ decision: "withdrawn" }]);
   });
 });
+
+it.each([
+  ["on its own route", {}],
+  ["in resume", { follow: false }],
+])("the hook's answer for the call as shown cannot edit it, %s", async (_, options) => {
+  const screen = await open(await asked(PAY), options);
+  await screen.view.approve("i", { approved: true, edited_args: { amount: 9000 } }, { allowEdits: false });
+  const error = { code: "invalid_resume", message: expect.stringContaining("as shown") };
+  await screen.shows({ pendingInterrupts: [{ error }] });
+});

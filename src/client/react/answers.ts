@@ -3,7 +3,7 @@ import type { ResumeEntry } from "@ag-ui/core";
 import type { RelayAgent } from "../agent.ts";
 import type { Decisions, RunSettings } from "../approvals/decisions.ts";
 import { hasCode, RelayClientError } from "../error.ts";
-import type { PendingInterrupt } from "./view.ts";
+import type { AnswerOptions, PendingInterrupt } from "./view.ts";
 
 const ALREADY: Record<string, string> = {
   pending: "That request had already been approved, and waits for its approvers.",
@@ -58,6 +58,12 @@ export class Answers {
       this.#sending.delete(interruptId);
     }
   }
+}
+
+/** `metadata` is AG-UI's own field, so the official client keeps it in `resume`. */
+export function resolved(interruptId: string, payload: unknown, { allowEdits }: AnswerOptions): ResumeEntry {
+  const asShown = allowEdits === false && { metadata: { relay: { allowEdits } } };
+  return { interruptId, status: "resolved", payload, ...asShown };
 }
 
 /** The relay's message names ids, for developers. */

@@ -13,7 +13,7 @@ export type { RunView, Usage } from "./history.ts";
 export type { Drop, ToolCallOutcome, ToolCallView } from "./progress.ts";
 export type { Subagent } from "./subagents.ts";
 export type { ThreadsActions, ThreadsView, UseThreadsOptions } from "./thread-list.ts";
-export type { PendingInterrupt, RelayActions, RelayView } from "./view.ts";
+export type { AnswerOptions, PendingInterrupt, RelayActions, RelayView } from "./view.ts";
 
 export interface UseRelayOptions extends RunSettings, SenderOptions {
   /**

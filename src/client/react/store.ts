@@ -7,7 +7,7 @@ import { randomId } from "../ids.ts";
 import type { Endpoint } from "../options.ts";
 import type { Content, SendOptions } from "../sender/message.ts";
 import { Sender, type SenderOptions } from "../sender/sender.ts";
-import { Answers } from "./answers.ts";
+import { Answers, resolved } from "./answers.ts";
 import { History } from "./history.ts";
 import { Progress } from "./progress.ts";
 import { StatusTracker } from "./thread-status.ts";
@@ -59,10 +59,10 @@ export class RelayStore {
     // `onClick={regenerate}` passes an event.
     regenerate: (id) =>
       this.#act(() => this.#sender.regenerate(typeof id === "string" ? id : undefined, this.settings)),
-    approve: (interruptId, payload = { approved: true }) =>
-      this.#answer({ interruptId, status: "resolved", payload }),
-    deny: (interruptId, payload = { approved: false }) =>
-      this.#answer({ interruptId, status: "resolved", payload }, true),
+    approve: (interruptId, payload = { approved: true }, options = {}) =>
+      this.#answer(resolved(interruptId, payload, options)),
+    deny: (interruptId, payload = { approved: false }, options = {}) =>
+      this.#answer(resolved(interruptId, payload, options), true),
     withdraw: (interruptId) => this.#answer({ interruptId, status: "cancelled" }),
     run: async (settings) => void (await this.#act(() => this.#agent.runAgent(this.#settingsWith(settings)))),
     stop: () => {

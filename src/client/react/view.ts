@@ -16,6 +16,15 @@ export interface PendingInterrupt {
   error?: unknown;
 }
 
+/** How the relay is to take an answer's payload. */
+export interface AnswerOptions {
+  /**
+   * False says that the answer is for the call as shown, and the relay refuses a yes that would change it. Say so
+   * whenever the payload comes from a form that the agent describes. Default true.
+   */
+  allowEdits?: boolean;
+}
+
 /** One thread, as it is now. */
 export interface RelayView {
   /**
@@ -78,8 +87,8 @@ export interface RelayActions {
    * Each answer holds at once, for every device. The run resumes when every interrupt has one and any approvers
    * have agreed. A refused answer's interrupt is open again.
    */
-  approve(interruptId: string, payload?: unknown): Promise<void>;
-  deny(interruptId: string, payload?: unknown): Promise<void>;
+  approve(interruptId: string, payload?: unknown, options?: AnswerOptions): Promise<void>;
+  deny(interruptId: string, payload?: unknown, options?: AnswerOptions): Promise<void>;
   /** Takes back a yes that waits for approvers, or cancels an open interrupt. */
   withdraw(interruptId: string): Promise<void>;
   /** Runs with what the app has put on the agent, such as tool results. `settings` are for this run only. */

@@ -31,7 +31,7 @@ export function questionOf(schema: unknown): Question {
     isRequired: Array.isArray(required) && required.includes(name),
   }));
   const verdicts = all.filter(({ name, schema }) => VERDICT_KEYS.includes(name) && schema.type === "boolean");
-  // The agent could fill `editedArgs` in with a default, and a yes would then be for another call than the one shown.
+  // AG-UI's own schemas offer `editedArgs`, and the relay would refuse whatever was typed there.
   const fields = all.filter((field) => !verdicts.includes(field) && field.name !== "editedArgs");
   return {
     fields,
