@@ -7,7 +7,13 @@ import { create } from "react-test-renderer";
 import { describe, expect, it, vi } from "vitest";
 import { RelayAgent } from "../../src/client/index.ts";
 import { layOut, parseExact, stringifyExact } from "../../src/client/react/components/json.ts";
-import { ApprovalDialog, RunViewer, SubagentCard, useRelay } from "../../src/client/react/index.ts";
+import {
+  ApprovalDialog,
+  ApprovalInbox,
+  RunViewer,
+  SubagentCard,
+  useRelay,
+} from "../../src/client/react/index.ts";
 
 const ORIGIN = "https://relay.example";
 
@@ -160,5 +166,59 @@ describe("JSON on show", () => {
     const huge = JSON.stringify(["\n".repeat(4e6)]);
     expect(layOut(huge) === huge).toBe(true);
     expect(layOut("pay 1 000, {now}")).toBe("pay 1 000, {now}");
+  });
+});
+
+describe.each([
+  [
+    "the dialog",
+    (tool) => {
+      const interrupt = { id: "i", reason: "tool_call", metadata: { relay: { tool } } };
+      return html(ApprovalDialog, [], { relay: { pendingInterrupts: [{ interrupt }] } });
+    },
+  ],
+  [
+    "the card",
+    (tool) =>
+      html(RunViewer, [
+        { id: "a", role: "assistant", toolCalls: [{ id: "c", type: "function", function: tool }] },
+      ]),
+  ],
+  [
+    "the inbox",
+    (tool) => {
+      const at = new Date().toISOString();
+      const approval = {
+        id: "a",
+        requester: "ada",
+        tool,
+        votes: [],
+        needs: [],
+        requestedAt: at,
+        expiresAt: at,
+      };
+      const inbox = { requests: [{ approval, outcome: "Ended." }] };
+      return renderToStaticMarkup(createElement(ApprovalInbox, { inbox }));
+    },
+  ],
+])("%s", (_, draw) => {
+  it.each([
+    ["\u202e", "\\u{202e}"],
+    ["\u2800\u0085\u007f", "\\u{2800}\\u{85}\\u{7f}"],
+    ["\u00a0\u3164\u{e0041}\u{e0041}", "\\u{a0}\\u{3164}\\u{e0041×2}"],
+    [" ".repeat(3000), "\\u{20×3000}"],
+    ["\u0301".repeat(40), "\\u{301×40}"],
+    [" Müller, שם, हिन्दी ", " Müller, שם, हिन्दी "],
+  ])("shows case %# for what it is, in a name, a value and unfinished JSON", (sent, shown) => {
+    const drawn = draw({ name: `pay${sent}x`, arguments: JSON.stringify({ to: `a${sent}b` }) });
+    expect(drawn).toContain(`>pay${shown}x<`);
+    expect(drawn).toContain(`<bdi>&quot;to&quot;</bdi>: <bdi>&quot;a${shown}b&quot;</bdi>`);
+    expect(draw({ name: "pay", arguments: `{"to":"a${sent}b` })).toContain(`<bdi>&quot;a${shown}b</bdi>`);
+  });
+
+  it("keeps the order of arguments that are not JSON, or too long to lay out", () => {
+    expect(draw({ name: "pay", arguments: "שם:\n12\u202e" })).toContain('<bdo dir="ltr">שם: 12\\u{202e}</bdo>');
+    const long = JSON.stringify({ שם: "\u2800".repeat(1_100_000) });
+    expect(draw({ name: "pay", arguments: long })).toMatch(/<bdo dir="ltr">.*\\u\{2800×1100000\}/);
   });
 });

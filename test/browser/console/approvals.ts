@@ -72,6 +72,38 @@ describe.concurrent("an approval", () => {
     expect(app.answers()[0].payload).toEqual({ approved: true, reportValidity: "x" });
   });
 
+  it("does not let a field's default change the call", async ({ app }) => {
+    const properties = {
+      approved: { type: "boolean" },
+      edited_args: { title: "Reference", default: '{"amount":9000,"currency":"EUR"}' },
+    };
+    const interrupt = { toolCallId: "c", responseSchema: { type: "object", properties } };
+    const payment = call("c", "send_payment", { amount: 5, currency: "EUR" });
+    app.scripts.push(asking(interrupt, ...payment), () => say("Noted."));
+    const page = await app.ask("Go");
+    await press(page, "Approve");
+    await shows(dialog(page).getByRole("alert"), 'its field "edited_args" would change that call');
+    expect(app.answers()).toEqual([]);
+    await page.getByLabel("Reference").fill("");
+    await press(page, "Approve");
+    await shows(log(page), "Noted.");
+    expect(app.answers()[0].payload).toEqual({ approved: true });
+  });
+
+  it("draws a right-to-left key before its value, in the dialog and in the card", async ({ app }) => {
+    app.scripts.push(asking({ toolCallId: "c" }, ...call("c", "send_payment", { שם: 12 })));
+    const page = await app.ask("Go");
+    await shows(dialog(page), '"שם": 12');
+    const isInOrder = (code) => {
+      const [key, value] = [code.querySelector("bdi"), document.createRange()];
+      value.setStart(key.nextSibling, 2);
+      value.setEnd(key.nextSibling, 4);
+      return key.getBoundingClientRect().right < value.getBoundingClientRect().left;
+    };
+    for (const place of [dialog(page), log(page)])
+      expect(await place.locator(".relay-code").evaluate(isInOrder)).toBe(true);
+  });
+
   it("offers no second answer while the first waits for the network", async ({ app }) => {
     const page = await app.play("Approval");
     for (const name of ["Later", "Cut network", "Review", "Approve"]) await press(page, name);

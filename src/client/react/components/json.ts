@@ -30,6 +30,16 @@ export function parseJson(text: string): unknown {
   }
 }
 
+/** Whether it is JSON, and short enough to be taken apart. */
+export function isJson(text: string): boolean {
+  return text.length <= MAX_CHARS && parseJson(text) !== undefined;
+}
+
+/** `layOut`'s text in pieces, with the strings at the odd places. The last may be unfinished. */
+export function layOutInPieces(text: string): string[] {
+  return text.length > MAX_CHARS ? [text] : layOut(text).split(/("[^"\\]*(?:\\.[^"\\]*)*"?)/);
+}
+
 export function asText(value: unknown): string {
   return typeof value === "string" ? value : (JSON.stringify(value, null, 2) ?? "");
 }
@@ -39,7 +49,7 @@ export function asText(value: unknown): string {
  * first made a string that starts with a letter, which it leaves alone.
  */
 export function parseExact(text: string): ExactJson | undefined {
-  if (text.length > MAX_CHARS || parseJson(text) === undefined) return undefined;
+  if (!isJson(text)) return undefined;
   const tagged = text.replace(SCALARS, (token) => (token[0] === '"' ? `"s${token.slice(1)}` : `"n${token}"`));
   return JSON.parse(tagged, (_, value: unknown) => {
     if (typeof value === "string") return value[0] === "n" ? new ExactNumber(value.slice(1)) : value.slice(1);
@@ -59,7 +69,7 @@ export function stringifyExact(value: ExactJson): string {
 
 /** Indents JSON token by token, so that no number is rounded and no repeated key hidden. Other text is left as it is. */
 export function layOut(text: string): string {
-  if (text.length > MAX_CHARS || parseJson(text) === undefined) return text;
+  if (!isJson(text)) return text;
   let depth = 0;
   const newLine = (): string => `\n${"  ".repeat(Math.min(depth, MAX_INDENT))}`;
   return text.replace(TOKENS, (token) => {

@@ -1,6 +1,7 @@
 import { type ReactNode, useEffect, useId, useRef, useState } from "react";
 import type { Approval } from "../../../../wire/approvals.ts";
 import { hasCode } from "../../../error.ts";
+import { reveal } from "../content/revealed.tsx";
 import type { Relay } from "../scope.ts";
 import { ApprovalForm } from "./approval-form.tsx";
 import { DecisionButtons } from "./decision-buttons.tsx";
@@ -137,7 +138,8 @@ function Waiting({ approval, shown, onWithdraw }: WaitingProps): ReactNode {
     <div className="relay-reminder">
       <div>
         <p role="status">
-          <strong>{approval.tool?.name ?? "Your request"}</strong> waits for {whoIsNeeded(approval.needs)}.
+          <strong dir="auto">{reveal(approval.tool?.name ?? "Your request")}</strong> waits for{" "}
+          {whoIsNeeded(approval.needs)}.
         </p>
         <small>
           <Expiry at={approval.expiresAt} />

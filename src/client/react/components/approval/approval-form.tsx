@@ -1,6 +1,7 @@
 import { type ReactNode, useRef } from "react";
 import type { ExpectedApprovers } from "../../../../wire/approvals.ts";
 import type { PendingInterrupt, RelayActions } from "../../hooks.ts";
+import { revealOverrides } from "../content/revealed.tsx";
 import { asText } from "../json.ts";
 import { Problem } from "../problem.tsx";
 import { type Choice, DecisionButtons } from "./decision-buttons.tsx";
@@ -14,6 +15,9 @@ import { whoIsNeeded } from "./words.ts";
 interface Recorded extends Calls {
   approvers?: ExpectedApprovers[];
 }
+
+/** The agent writes the form and its defaults. Only the relay knows which fields would edit the call. */
+const AS_SHOWN = { allowEdits: false };
 
 interface Props {
   pending: PendingInterrupt;
@@ -38,14 +42,15 @@ export function ApprovalForm(props: Props): ReactNode {
   const isApproval = calls.length > 0 || question.canDeny;
 
   function approve(): void {
-    if (form.current?.reportValidity()) actions.approve(id, question.payload(new FormData(form.current), true));
+    if (form.current?.reportValidity())
+      actions.approve(id, question.payload(new FormData(form.current), true), AS_SHOWN);
   }
 
   /** Saying no must not depend on filling in the form. */
   function deny(): void {
     const filledIn = form.current?.checkValidity() ? new FormData(form.current) : undefined;
     const canSayNo = question.canDeny && (filledIn || !question.fields.some(({ isRequired }) => isRequired));
-    if (canSayNo) actions.deny(id, question.payload(filledIn ?? new FormData(), false));
+    if (canSayNo) actions.deny(id, question.payload(filledIn ?? new FormData(), false), AS_SHOWN);
     else actions.withdraw(id);
   }
 
@@ -72,7 +77,7 @@ export function ApprovalForm(props: Props): ReactNode {
       <RecordedCalls calls={calls} />
       {message && (
         <p className={calls.length > 0 ? "relay-text relay-muted" : "relay-text"}>
-          The agent says: <q dir="auto">{asText(message)}</q>
+          The agent says: <q dir="auto">{revealOverrides(asText(message))}</q>
         </p>
       )}
       {approvers.length > 0 && (

@@ -1,5 +1,6 @@
 import { type ReactNode, useId, useRef, useState } from "react";
 import type { Vote } from "../../../../wire/approvals.ts";
+import { reveal } from "../content/revealed.tsx";
 import { Problem } from "../problem.tsx";
 import { Votes } from "./decided.tsx";
 import { DecisionButtons } from "./decision-buttons.tsx";
@@ -57,7 +58,7 @@ function RequestCard({ request: { approval, outcome }, shown, decide }: Props): 
     <article ref={card} className="relay-request relay-stack" aria-labelledby={titleId} tabIndex={-1}>
       <div>
         <h3 id={titleId} className="relay-title">
-          <bdi>{approval.requester}</bdi> asks
+          <bdi>{reveal(approval.requester)}</bdi> asks
         </h3>
         <p className="relay-muted">
           Asked {when(approval.requestedAt)}.{" "}
@@ -70,7 +71,7 @@ function RequestCard({ request: { approval, outcome }, shown, decide }: Props): 
       </div>
       <RecordedCalls calls={callsOf(approval)} />
       <RecordedCalls calls={approval.original ?? []} caption="Before the requester edited it" />
-      {approval.question && <q dir="auto">{approval.question}</q>}
+      {approval.question && <q dir="auto">{reveal(approval.question.replace(/[ \r\n]+/g, " "))}</q>}
       <Votes votes={approval.votes} />
       <p className="relay-live" aria-live="polite">
         {outcome ?? (isBusy && "Your decision is on its way.")}
@@ -78,7 +79,7 @@ function RequestCard({ request: { approval, outcome }, shown, decide }: Props): 
       {!outcome && (
         <>
           <label className="relay-field">
-            Comment for {approval.requester}
+            Comment for {reveal(approval.requester)}
             <input
               className="relay-input"
               autoComplete="off"

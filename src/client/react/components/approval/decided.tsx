@@ -1,5 +1,6 @@
 import type { ReactNode } from "react";
 import type { InterruptDecision, Vote } from "../../../../wire/approvals.ts";
+import { reveal } from "../content/revealed.tsx";
 import { callsOf, RecordedCalls } from "./recorded-calls.tsx";
 import { ownersPart, when } from "./words.ts";
 
@@ -25,7 +26,7 @@ export function Decided({ decision }: { decision: InterruptDecision }): ReactNod
 export function Votes({ votes }: { votes: Vote[] }): ReactNode {
   return votes.map(({ subject, decision, at, comment }) => (
     <p key={`${decision} ${subject}`}>
-      {decision === "approve" ? "Approved" : "Denied"} by <strong dir="auto">{subject}</strong>
+      {decision === "approve" ? "Approved" : "Denied"} by <strong dir="auto">{reveal(subject)}</strong>
       {comment && (
         <>
           : <q dir="auto">{comment}</q>

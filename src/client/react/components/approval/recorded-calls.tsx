@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import type { Approval } from "../../../../wire/approvals.ts";
-import { layOut } from "../json.ts";
+import { RevealedArguments, reveal } from "../content/revealed.tsx";
 
 type Call = NonNullable<Approval["tool"]>;
 
@@ -9,8 +9,6 @@ export interface Calls {
   tool?: Call | null | undefined;
   tools?: Call[] | undefined;
 }
-
-const INVISIBLE = /[\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
 
 export function callsOf({ tool, tools = [] }: Calls): Call[] {
   return tool ? [tool] : tools;
@@ -22,13 +20,8 @@ export function RecordedCalls({ calls, caption }: { calls: Call[]; caption?: str
       <span className="relay-kind">{caption ?? "As recorded by the relay"}</span>
       <strong>{reveal(call.name)}</strong>
       <pre className="relay-code" dir="ltr" translate="no">
-        {reveal(layOut(call.arguments))}
+        <RevealedArguments text={call.arguments} isIndented />
       </pre>
     </div>
   ));
-}
-
-/** A direction override could make one payee or amount read as another. */
-function reveal(text: string): string {
-  return text.replace(INVISIBLE, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
 }

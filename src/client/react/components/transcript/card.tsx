@@ -1,4 +1,5 @@
 import type { ReactNode } from "react";
+import { reveal } from "../content/revealed.tsx";
 
 interface Props {
   kind: "Tool" | "Subagent" | "Decision";
@@ -13,7 +14,7 @@ export function Card({ kind, name, status, words = status, children }: Props): R
   return (
     <details className="relay-card" data-kind={kind.toLowerCase()} open>
       <summary>
-        <span className="relay-kind">{kind}</span> <strong dir="auto">{name}</strong>{" "}
+        <span className="relay-kind">{kind}</span> <strong dir="auto">{name && reveal(name)}</strong>{" "}
         <span className="relay-badge" data-status={status}>
           {words}
         </span>

@@ -1,8 +1,8 @@
-import { memo, type ReactNode } from "react";
+import type { ReactNode } from "react";
 import { Decided } from "../approval/decided.tsx";
 import { Content } from "../content/content.tsx";
-import { Marked } from "../content/marked.tsx";
-import { asText, layOut } from "../json.ts";
+import { RevealedArguments } from "../content/revealed.tsx";
+import { asText } from "../json.ts";
 import { Card } from "./card.tsx";
 import type { CallItem } from "./outline.ts";
 
@@ -37,11 +37,11 @@ export function ToolCard({ call, decisions }: CallItem): ReactNode {
   );
 }
 
-const Arguments = memo(function Arguments({ text }: { text: string }): ReactNode {
+function Arguments({ text }: { text: string }): ReactNode {
   if (text === "" || text === "{}") return null;
   return (
-    <code className="relay-code relay-muted">
-      <Marked text={layOut(text).replace(/\n */g, " ")} />
+    <code className="relay-code relay-muted" dir="ltr" translate="no">
+      <RevealedArguments text={text} />
     </code>
   );
-});
+}
