@@ -1,6 +1,7 @@
 import { execFile, spawn } from "node:child_process";
 import {
   appendFileSync,
+  copyFileSync,
   existsSync,
   mkdtempSync,
   readdirSync,
@@ -70,15 +71,16 @@ it("the docs' ten-line policy test passes in an empty folder, and fails when its
 
 // The git install takes the last commit, not the working tree.
 describe.each([
-  ["a tarball", pack],
-  ["a git URL", async () => `git+file://${root}`],
-])("installed from %s", (_, source) => {
+  ["a tarball", pack, 18],
+  ["a git URL", async () => `git+file://${root}`, 19],
+])("installed from %s", (_, source, react) => {
   const folder = mkdtempSync(join(scratch, "app-"));
   const cli = (...args) => execute("npx", ["--no-install", "agui-relay", ...args], folder);
 
   beforeAll(async () => {
     writeFileSync(join(folder, "package.json"), '{"private":true,"type":"module"}');
-    const extras = ["react", "@types/react", "@cloudflare/workers-types"];
+    const extras = [`react@${react}`, `@types/react@${react}`, "@cloudflare/workers-types"];
+    if (react === 18) extras.push("react-dom@18", "react-test-renderer@18");
     await execute("npm", ["install", "--no-audit", "--no-fund", await source(), ...extras], folder);
   });
 
@@ -107,6 +109,14 @@ describe.each([
     expect(await execute(process.execPath, ["--conditions=react-native", ...names], folder)).toMatch(
       /^\[ 'useRelay'/,
     );
+  });
+
+  // Every other test has React 19.
+  it.runIf(react === 18)("mounts the hook and draws the components on React 18, with no warning", async () => {
+    copyFileSync(join(import.meta.dirname, "react-app.mjs"), join(folder, "react-app.mjs"));
+    const { stdout, stderr } = await promisify(execFile)(process.execPath, ["react-app.mjs"], { cwd: folder });
+    expect(stderr).toBe("");
+    expect(stdout).toMatch(/^18\..*Approve this call\?.*Nothing waits.*Paying\..*send_payment.*Paid\./s);
   });
 
   it("brings no wrangler, and says so where one is needed", async () => {
