@@ -12,6 +12,8 @@ export interface EventLines {
  */
 export function encodeLines({ shown, original }: EventLines): string {
   const text = shown.join("\n");
+  // A run that keeps no originals gives the shown lines for both, pieces and all.
+  if (original === shown) return text;
   if (shown.length === original.length && shown.every((line, index) => merged(line) === original[index]))
     return text;
   const indexes = new Map(shown.map((line, index) => [merged(line), `=${index}`]));

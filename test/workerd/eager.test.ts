@@ -72,6 +72,18 @@ describe("eager delivery", () => {
     expect((await client.thread()).messages[1]).toMatchObject({ id: "m", content: "Stored, " });
   });
 
+  it("opens a thread after a reset when the stored pieces have no originals", async () => {
+    const agent = { delivery: "eager", keepOriginals: false };
+    const { client, clock, write, thread } = await midText({ ...EAGER, agent });
+    await write("one, ", "two, ");
+    clock.set(1000);
+    await until(async () => (await thread.dump()).includes("one, two, "));
+    const copies = (await thread.dump()).match(/one, two, /g);
+    await thread.crash();
+    expect((await client.thread()).messages[1]).toMatchObject({ content: "Stored, one, two, " });
+    expect(copies).toHaveLength(1);
+  });
+
   it("hides a secret that arrives in pieces", async () => {
     const { answer, stream } = await midText();
     for (const piece of ["4111 ", "1111 ", "1111 ", "1111", ", done."]) answer.send(delta("m", piece));
