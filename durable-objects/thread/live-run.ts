@@ -36,6 +36,8 @@ const UNREAD_CODES: RunErrorCode[] = ["relay_restarted", "upstream_truncated", "
 export interface Closed {
   closing: Closing;
   counts: RunCounts;
+  /** Whether the agent had sent any output. The results that the relay writes in closing are none. */
+  agentResponded: boolean;
   /** Whether a cancel came while the agent was at work. */
   wasStopped?: boolean;
 }
@@ -153,8 +155,11 @@ export class LiveRun {
     this.#pacer.stop();
     this.#memory.release();
     const wasStopped = end?.cause === "cancel" && !this.#pipeline.hasFinished;
-    if (this.#replay?.isCaughtUp !== false)
-      return { closing: this.#pipeline.close(end, auditor), counts: this.#pipeline.counts, wasStopped };
+    if (this.#replay?.isCaughtUp !== false) {
+      const agentResponded = store.log.head > run.openedAt || store.unwrittenChars > 0;
+      const closing = this.#pipeline.close(end, auditor);
+      return { closing, counts: this.#pipeline.counts, agentResponded, wasStopped };
+    }
     // The pipeline is behind what clients have seen, so it cannot say how the run stands.
     const label = { threadId: store.header.threadId, runId: run.runId };
     return closeAsLogged(store, run, end?.cause === "cancel" ? runCancelled(label) : replayError(end, auditor));
@@ -265,7 +270,8 @@ export class LiveRun {
 export function closeAsLogged(store: ThreadStore, run: StartedRun, terminal: TerminalEvent): Closed {
   const agentResponded = store.log.head > run.openedAt;
   const ids = new InventedIds(randomHex(12), "closing");
-  return { closing: abandonRun(store, store.ledger, { terminal, agentResponded, ids }), counts: { tools: [] } };
+  const closing = abandonRun(store, store.ledger, { terminal, agentResponded, ids });
+  return { closing, counts: { tools: [] }, agentResponded };
 }
 
 /** Why a replay ended short of the log. Unless it could not be read, it was not the answer that came before. */

@@ -423,7 +423,7 @@ export class Runs {
     const { closing, counts } = closed;
     const { upstreamThreadId } = store;
     const live = this.#live;
-    const ended = { ...run, estimatedTokens: this.#estimate(store, run, closed) };
+    const ended = { ...run, estimatedTokens: this.#estimate(store, closed) };
     this.#storage.write(() =>
       store.end(ended, closing, this.config.limits.logBytes, needsStop, live?.appInput),
     );
@@ -439,9 +439,8 @@ export class Runs {
     this.advance();
   }
 
-  #estimate(store: ThreadStore, run: StartedRun, { closing, wasStopped }: Closed): number | undefined {
+  #estimate(store: ThreadStore, { closing, agentResponded, wasStopped }: Closed): number | undefined {
     if (!this.#runtime.countsTokens) return undefined;
-    const agentResponded = store.log.head > run.openedAt || store.unwrittenChars > 0;
     const { conversation } = store;
     const progress = { agentResponded, wasStopped, conversation, sideInput: this.#live?.sideInput };
     return estimateTokens(closing.terminal, progress, this.#limits(store), this.#agent(store));

@@ -5,7 +5,7 @@ import { hexDigest } from "../../src/base/digest.ts";
 import { tenantKey } from "../../src/config/caller.ts";
 import { postSuggestion } from "../limits/suggestions.ts";
 import { Client, refusal, until } from "../support/client.ts";
-import { call, finished, result, say, started, state, user } from "../support/events.ts";
+import { call, finished, interrupted, result, say, started, state, user } from "../support/events.ts";
 import { fetchRelay, ownerObject, ownerOf, startRelay, threadObject } from "../support/relay.ts";
 import { ScriptedAgent } from "../support/scripted-agent.ts";
 import { DAY, linkOf, reported, startTenant } from "../support/tenants.ts";
@@ -249,6 +249,20 @@ describe("a run that reports no usage", () => {
     agent.reply(started(), ERROR);
     await unlucky.run(input);
     expect([await charged(client), await charged(unlucky)]).toEqual([1100, 0]);
+  });
+
+  it("is not charged for the results that the relay writes when a silent agent fails", async () => {
+    const tools = [{ name: "transfer", description: "Moves money", parameters: { type: "object" } }];
+    const { agent, client } = await startTenant({ agent: { tools, approvals: [{ tool: "transfer" }] } });
+    const ask = { id: "i", reason: "tool_call", toolCallId: "c" };
+    agent.reply(started(), call("c", "pay", "{}"), call("t", "transfer", "{}"), interrupted(ask));
+    const { interrupts } = (await client.run({ ...input, tools })).last.outcome;
+    agent.reply(started(), ERROR);
+    const payload = { approved: true };
+    const resume = interrupts.map(({ id }) => ({ interruptId: id, status: "resolved", payload }));
+    const failed = await client.run({ resume, tools });
+    expect(failed.events.slice(-2)).toMatchObject([{ type: "TOOL_CALL_RESULT", toolCallId: "t" }, ERROR]);
+    expect(await charged(client)).toBe(0);
   });
 
   it("for its latest call of the model is charged for that one too, if it is cancelled", async () => {
