@@ -89,9 +89,9 @@ describe.each(TRANSPORTS)("a queued runAgent() over %s", (transport) => {
       await relay.threads.cancel("t", "r2");
       if (follow) await until(() => !ids(device).includes("oops") && sender(device).queued.length === 0);
       await Promise.all([device.runAgent({ resume: APPROVED }), relay.answer("paid")]);
+      expect(sender(device).queued).toEqual([]);
       for (const holder of [device, await relay.threads.get("t")])
         expect(ids(holder)).toEqual(["u1", "a1", "paid"]);
-      expect(sender(device).queued).toEqual([]);
     },
   );
 

@@ -2,6 +2,7 @@ import type { AgentSubscriber } from "@ag-ui/client";
 import type { QueuedRun, RunSummary } from "../../wire/runs.ts";
 import type { RelayAgent } from "../agent.ts";
 import { hasCode, runError } from "../error.ts";
+import type { Memory } from "../memory.ts";
 import { Threads } from "../threads.ts";
 import { onAbort, pause } from "../waiting.ts";
 import type { QueuedMessage } from "./message.ts";
@@ -21,6 +22,8 @@ export class Queue {
   readonly #started = new Set<string>();
   /** Those of them that had started when the stream that is being applied began. */
   #overdue: string[] = [];
+  /** Queued messages that the transcript showed as sent when the latest run began. */
+  #shown = new Set<string>();
   /** Runs that were stopped or taken back. A catch-up that was already on its way may still list them. */
   readonly unwanted = new Set<string>();
   #timer: AbortController | undefined;
@@ -80,8 +83,11 @@ export class Queue {
   readonly subscriber: AgentSubscriber = {
     onRunInitialized: () => {
       this.#overdue = [...this.#started];
+      this.#shown = new Set(this.#memory.waiting.keys());
     },
     onRunStartedEvent: ({ event }) => {
+      // The agent has learned that these were taken back. They would look queued until the next check.
+      for (const { id } of this.#memory.withdrawn) if (this.#shown.has(id)) this.remove(id);
       const queued: QueuedRun[] = event.metadata?.relay?.queued ?? [];
       for (const { runId, messages } of queued) {
         if (this.unwanted.has(runId)) continue;
@@ -147,9 +153,13 @@ export class Queue {
   }
 
   #removeArrived(): void {
-    const { session, threadId, messages } = this.#agent;
+    const { messages } = this.#agent;
     for (const id of this.#entries.keys())
-      if (session.memory(threadId).holds(id) && messages.some((message) => message.id === id)) this.remove(id);
+      if (this.#memory.holds(id) && messages.some((message) => message.id === id)) this.remove(id);
+  }
+
+  get #memory(): Memory {
+    return this.#agent.session.memory(this.#agent.threadId);
   }
 
   #changed(): void {
