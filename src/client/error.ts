@@ -65,6 +65,10 @@ export function aborted(): Error {
   return Object.assign(new Error("The request was aborted."), { name: "AbortError" });
 }
 
+export function stopped(): RelayClientError {
+  return new RelayClientError({ code: "stopped", message: "It was stopped before it was sent." });
+}
+
 /** A `RUN_ERROR`, or a run's record of one, as an error. */
 export function runError({
   code = "run_error",

@@ -2,7 +2,7 @@ import { describe, expect, it, onTestFinished } from "vitest";
 import { Decisions, Inbox } from "../../src/client/approvals/index.ts";
 import { until } from "../support/client.ts";
 import { call, interrupted, run, say, started } from "../support/events.ts";
-import { mount } from "../support/hook.ts";
+import { mount, network } from "../support/hook.ts";
 import { deployWithAgent, ids, sender, TRANSPORTS, turn } from "../support/relay-agents.ts";
 
 const ARGUMENTS = '{"amount":9007199254740993}';
@@ -67,13 +67,62 @@ describe("the hook's answers", () => {
     await (await mount(device)).shows({ decisions: [{ decision: "denied" }] });
   });
 
-  it("start a run that can be stopped at once", async () => {
+  it("start a run that is cancelled if a stop comes while the request is out", async () => {
     const relay = await asked(PAY, {}, { hangs: true });
-    const screen = await open(relay);
-    const approving = screen.view.approve("i");
-    screen.view.stop();
-    await approving;
+    const device = relay.device({
+      fetch(url, init) {
+        if (init.body) screen.view.stop();
+        return fetch(url, init);
+      },
+    });
+    const screen = await open(relay, {}, device);
+    await screen.view.approve("i");
     await screen.shows({ isRunning: false, error: undefined });
+    expect((await relay.author.threads.runs("t")).runs[0].status).toBe("cancelled");
+  });
+
+  it.each([{}, { context: [] }])(
+    "are not sent after an offline Stop, and can be given again: %j",
+    async (own) => {
+      const relay = await asked(PAY);
+      const net = network(true);
+      const screen = await open(relay, own, relay.device({ ...net.options, maxAttempts: 1000 }));
+      net.isUp = false;
+      const approving = screen.view.approve("i");
+      await until(() => net.lost > 0);
+      screen.view.stop();
+      net.isUp = true;
+      await approving;
+      const pendingInterrupts = [{ isAnswering: false, error: undefined }];
+      await screen.shows({ pendingInterrupts, decisions: [], isRunning: false, error: undefined });
+      expect((await relay.author.threads.runs("t")).runs).toHaveLength(1);
+      await screen.view.approve("i");
+      await screen.shows(DONE);
+    },
+  );
+
+  it.each([1000, 4])("that arrived unseen have their run stopped (maxAttempts: %s)", async (maxAttempts) => {
+    const relay = await asked(PAY, {}, { hangs: true });
+    let isUp = true;
+    let isLost = false;
+    const device = relay.device({
+      maxAttempts,
+      async fetch(url, init) {
+        if (!isUp) throw new TypeError("fetch failed");
+        const response = await fetch(url, init);
+        if (!init.body || isLost) return response;
+        [isUp, isLost] = [false, true];
+        decisions.stop();
+        throw new TypeError("fetch failed");
+      },
+    });
+    const decisions = new Decisions(device);
+    const answering = decisions.answer(YES).catch(({ code }) => code);
+    await until(() => isLost && relay.inputs.length === 2);
+    if (maxAttempts === 4) expect(await answering).toBe("gave_up");
+    isUp = true;
+    await answering;
+    await decisions.refresh();
     expect((await relay.author.threads.runs("t")).runs[0].status).toBe("cancelled");
   });
 

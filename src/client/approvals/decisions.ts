@@ -1,12 +1,13 @@
 import type { AgentSubscriber, RunAgentParameters } from "@ag-ui/client";
 import type { Message, ResumeEntry } from "@ag-ui/core";
-import type { AnswerAccepted, InterruptDecision, ThreadInterrupts } from "../../wire/approvals.ts";
+import type { InterruptDecision, ThreadInterrupts } from "../../wire/approvals.ts";
 import type { RelayAgent } from "../agent.ts";
 import { hasCode, runError } from "../error.ts";
 import { threadUrl } from "../options.ts";
 import { requestJson } from "../persist.ts";
 import { unlessAbsent } from "../threads.ts";
 import { onAbort, pause } from "../waiting.ts";
+import { postAnswer } from "./post-answer.ts";
 
 /** The wait before the relay is asked again. It grows by half each time, and starts again after a change. */
 const FIRST_CHECK_MS = 500;
@@ -46,8 +47,10 @@ export class Decisions {
   #answering: Promise<unknown> | undefined;
   /** From the posting of a last answer until its run has been shown. */
   #resuming: { runId?: string } | undefined;
-  /** `stop()` was called after the latest answer was given. */
-  #isStopped = false;
+  /** Aborted, and replaced, by `stop()`, which so reaches only the answers given before it. */
+  #stop = new AbortController();
+  /** Interrupts whose answer was stopped while the relay could not say whether it had arrived. */
+  readonly #unsure = new Set<string>();
   /** The transcript's results when a `resume` was refused. A catch-up would remove the unsent ones. */
   #refusedResults: Message[] = [];
 
@@ -125,8 +128,9 @@ export class Decisions {
    * once approvers have been asked. A refused answer rejects, and can be given again.
    */
   async answer(entry: ResumeEntry, settings: RunSettings = {}): Promise<void> {
-    this.#isStopped = false;
-    const sending = Promise.allSettled([this.#answering]).then(() => this.#send(entry, settings));
+    const { signal } = this.#stop;
+    this.#unsure.delete(entry.interruptId);
+    const sending = Promise.allSettled([this.#answering]).then(() => this.#send(entry, settings, signal));
     this.#answering = sending;
     try {
       const runId = await sending;
@@ -134,6 +138,7 @@ export class Decisions {
     } catch (error) {
       // Another device was first.
       if (hasCode(error, "interrupt_spent")) await this.#check();
+      if (signal.aborted && hasCode(error, "gave_up")) this.#unsure.add(entry.interruptId);
       throw error;
     } finally {
       if (this.#answering === sending) this.#resuming = undefined;
@@ -146,19 +151,25 @@ export class Decisions {
     return this.answer({ interruptId, status: "cancelled" }, settings);
   }
 
-  /** The agent's `abortRun()`, which also reaches a run that this device's answer is about to start. */
+  /**
+   * The agent's `abortRun()`, which also reaches a run that this device's answer is about to start. An answer that the
+   * relay does not have yet is not sent, and its interrupt stays open.
+   */
   async stop(): Promise<void> {
     const agent = this.#agent;
     const runId = this.#resuming?.runId;
-    this.#isStopped = true;
+    this.#stop.abort();
+    this.#stop = new AbortController();
+    if (!runId) this.#resuming = undefined;
+    this.#changed();
     if (runId && !agent.isRunning) await agent.threads.cancel(agent.threadId, runId);
     else agent.abortRun();
   }
 
   /** Gives the id of the run that the relay starts for it, if there is one to wait for. */
-  async #send(entry: ResumeEntry, settings: RunSettings): Promise<string | undefined> {
+  async #send(entry: ResumeEntry, settings: RunSettings, stop: AbortSignal): Promise<string | undefined> {
     const agent = this.#agent;
-    const { interruptId, ...answer } = entry;
+    const { interruptId } = entry;
     this.#resuming = undefined;
     this.#restoreResults();
     // The relay's own run repeats the interrupted run's input, and only a follower would see it.
@@ -166,15 +177,13 @@ export class Decisions {
     if (needsOwnRun && agent.pendingInterrupts.length > 1) await this.#check();
     const [first, second] = agent.pendingInterrupts;
     const isLast = first?.id === interruptId && !second;
-    if (isLast && needsOwnRun) return this.#resume(entry, settings).then(() => undefined);
+    if (isLast && needsOwnRun && !stop.aborted) return this.#resume(entry, settings).then(() => undefined);
 
-    if (isLast) this.#resuming = {};
+    if (isLast && !stop.aborted) this.#resuming = {};
     this.#changed();
-    const url = `${this.#url}/${encodeURIComponent(interruptId)}`;
-    const accepted = await requestJson<AnswerAccepted>(agent.endpoint, "POST", url, JSON.stringify(answer));
-    const { runId, decision } = accepted;
+    const { runId, decision } = await postAnswer(agent.endpoint, this.#url, entry, stop);
     this.#untold.add(interruptId);
-    if (runId && this.#isStopped) await agent.threads.cancel(agent.threadId, runId);
+    if (runId && stop.aborted) await agent.threads.cancel(agent.threadId, runId);
     this.#resuming = runId ? { runId } : undefined;
     // Only the relay's list has the call and its votes, but the answer holds even if that cannot be read.
     await this.#check();
@@ -186,9 +195,7 @@ export class Decisions {
   async #resume(entry: ResumeEntry, settings: RunSettings): Promise<void> {
     const results = this.#agent.messages.filter(({ role }) => role === "tool");
     try {
-      const running = this.#agent.runAgent({ ...settings, resume: [entry] });
-      if (this.#isStopped) this.#agent.abortRun();
-      await running;
+      await this.#agent.runAgent({ ...settings, resume: [entry] });
     } catch (error) {
       this.#refusedResults = results;
       throw error;
@@ -285,6 +292,10 @@ export class Decisions {
     this.#lastRead = read;
     this.#isStale = false;
     this.#take(found?.decisions ?? []);
+    const { threads, threadId } = this.#agent;
+    const unwanted = this.#list.filter(({ interruptId }) => this.#unsure.has(interruptId));
+    for (const { runId } of unwanted) if (runId) await threads.cancel(threadId, runId);
+    this.#unsure.clear();
   }
 
   #take(list: InterruptDecision[]): void {

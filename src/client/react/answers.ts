@@ -52,7 +52,7 @@ export class Answers {
       await this.#decisions.answer(tooLate ? { interruptId, status: "cancelled" } : entry, settings);
     } catch (error) {
       if (hasCode(error, "interrupt_spent")) throw inWords(error);
-      this.#refusals.set(interruptId, error);
+      if (!hasCode(error, "stopped")) this.#refusals.set(interruptId, error);
       throw error;
     } finally {
       this.#sending.delete(interruptId);

@@ -2,7 +2,7 @@ import type { AgentSubscriber } from "@ag-ui/client";
 import { type ContentPart, PROTOCOL_VERSION, type RunAgentInput, type UserMessage } from "@ag-ui/core";
 import type { RelayAgent } from "../agent.ts";
 import type { RunSettings } from "../approvals/decisions.ts";
-import { RelayClientError } from "../error.ts";
+import { RelayClientError, stopped } from "../error.ts";
 import { without } from "../memory.ts";
 import { persist } from "../persist.ts";
 import type { Files } from "./files.ts";
@@ -182,8 +182,4 @@ export class Delivery {
     const { id, content } = this.#message;
     return { id, role: "user", content };
   }
-}
-
-export function stopped(): RelayClientError {
-  return new RelayClientError({ code: "stopped", message: "It was stopped before it was sent." });
 }

@@ -3,11 +3,11 @@ import type { ContentPart } from "@ag-ui/core";
 import type { QueuedRun } from "../../wire/runs.ts";
 import type { RelayAgent } from "../agent.ts";
 import type { RunSettings } from "../approvals/decisions.ts";
-import { hasCode, RelayClientError } from "../error.ts";
+import { hasCode, RelayClientError, stopped } from "../error.ts";
 import { randomId } from "../ids.ts";
 import { without } from "../memory.ts";
 import { threadUrl } from "../options.ts";
-import { Delivery, stopped } from "./delivery.ts";
+import { Delivery } from "./delivery.ts";
 import { Files, nameOf } from "./files.ts";
 import {
   type Content,
