@@ -115,6 +115,53 @@ it("an unsent message outlasts a reload in the app's storage, and leaves nothing
   expect(storage.items.size).toBe(0);
 });
 
+describe("a message that is still being tried when its thread is opened again", () => {
+  async function reopened() {
+    const relay = await deployWithAgent(echo());
+    const storage = memoryStorage();
+    const { net, screen: left } = await offline(relay, { maxAttempts: 1000 }, { storage });
+    const sending = left.view.send("Pay");
+    await until(() => net.lost > 0);
+    left.unmount();
+    const screen = await mount(relay.device({ ...net.options, maxAttempts: 1000 }), { storage });
+    await screen.shows({ queued: [{ content: "Pay", status: "sending" }] });
+    return { relay, storage, net, sending, screen };
+  }
+
+  it("goes once", async () => {
+    const { relay, storage, net, screen } = await reopened();
+    net.isUp = true;
+    await screen.shows({ messages: [{ content: "Pay" }, { id: "a1" }], queued: [] });
+    expect([asked(relay), storage.items.size]).toEqual([["Pay"], 0]);
+  });
+
+  it.each([true, false])("never goes once it is taken back (after Stop: %s)", async (stops) => {
+    const { relay, storage, net, sending, screen } = await reopened();
+    if (stops) screen.view.stop();
+    await screen.shows({ queued: [{ status: stops ? "failed" : "sending" }] });
+    expect(await screen.view.takeBack(screen.view.queued[0].id)).toBe("Pay");
+    net.isUp = true;
+    await sending;
+    await screen.view.send("Hello");
+    expect([relay.inputs.map(texts), storage.items.size]).toEqual([[["Hello"]], 0]);
+  });
+});
+
+it("taking back a message from before a reload cancels the run that it started unseen", async () => {
+  const agent = puppet();
+  const relay = await deployWithAgent(agent.script);
+  const storage = memoryStorage();
+  const { net, screen } = await offline(relay, { maxAttempts: 1 }, { storage, follow: false });
+  net.losesAnswers = true;
+  const sending = screen.view.send("Pay");
+  (await agent.next()).send(started());
+  await sending;
+  screen.unmount();
+  const { view } = await mount(relay.device(), { storage, follow: false });
+  expect(await view.takeBack(view.queued[0].id)).toBe("Pay");
+  await until(async () => (await relay.device().threads.get("t")).run.status === "cancelled");
+});
+
 it("settings can go with one message or one run, and what the relay drops is shown", async () => {
   const relay = await deployWithAgent(echo(), { AGENT_OPTIONS: { forwardedProps: ["tone", "page"] } });
   const screen = await mount(relay.device(), { forwardedProps: { tone: "dry" } });

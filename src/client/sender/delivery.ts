@@ -15,6 +15,9 @@ interface DeliveryParts {
   files: Files;
 }
 
+/** Every try that the relay has not answered. One outlasts its view, and the thread's next view must find it. */
+const live = new Set<Delivery>();
+
 /** One try at getting a listed message to the relay: its files, and then its run. */
 export class Delivery {
   /** Settles once the relay has the message or this try has ended, so that the next message may go. */
@@ -29,14 +32,26 @@ export class Delivery {
   readonly #parts: DeliveryParts;
   readonly #settings: RunSettings;
   readonly #stop = new AbortController();
+  /** Its own sender's, and those of the senders that have adopted it. */
+  readonly #queues: Queue[];
   #message: QueuedMessage;
+
+  /** The try that an earlier sender is still making for a message that was loaded from storage. */
+  static of({ id, runId }: QueuedMessage): Delivery | undefined {
+    return [...live].find(({ message }) => message.id === id && message.runId === runId);
+  }
 
   constructor(parts: DeliveryParts, message: QueuedMessage, settings: RunSettings) {
     this.#parts = parts;
     this.#message = message;
     this.#settings = settings;
+    this.#queues = [parts.queue];
+    live.add(this);
     this.answered = new Promise((resolve) => {
-      this.end = resolve;
+      this.end = () => {
+        live.delete(this);
+        resolve();
+      };
     });
   }
 
@@ -48,11 +63,27 @@ export class Delivery {
     return this.#stop.signal.aborted;
   }
 
+  /** Keeps another sender's entry for the message in step with this try. */
+  adopt(queue: Queue): void {
+    this.#queues.push(queue);
+    if (this.isStopped) queue.unwanted.add(this.#message.runId);
+    queue.add(this.#message);
+  }
+
   /** Marks the message as failed at once, whether or not the relay can be reached. */
   stop(): void {
+    if (this.isStopped) return;
     this.#stop.abort();
-    this.#parts.queue.unwanted.add(this.#message.runId);
+    for (const { unwanted } of this.#queues) unwanted.add(this.#message.runId);
     this.fail(stopped());
+    if (this.isOwnRun) this.#parts.agent.abortRun();
+  }
+
+  /** Its caller gets the text back. A sender that adopted it has no caller, and so keeps it. */
+  refuse(error: unknown): void {
+    this.leaveTranscript();
+    this.#parts.queue.remove(this.#message.id);
+    this.change({ status: "failed", error });
   }
 
   fail(error: unknown): void {
@@ -73,11 +104,10 @@ export class Delivery {
   }
 
   change(change: Partial<QueuedMessage>): void {
-    const { queue } = this.#parts;
     const { id, runId } = this.#message;
     this.#message = { ...this.#message, ...change };
     // Otherwise it was taken back, and its id has been used again.
-    if (queue.get(id)?.runId === runId) queue.update(id, change);
+    for (const queue of this.#queues) if (queue.get(id)?.runId === runId) queue.update(id, change);
   }
 
   /**
@@ -117,8 +147,8 @@ export class Delivery {
     if (agent.pendingInterrupts.length > 0)
       throw new RelayClientError({ code: "interrupt_pending", message: "Answer the open interrupts first." });
     const onAccepted = (isQueued: boolean): boolean => {
-      this.#accept(isQueued);
       if (!isQueued) queue.remove(this.#message.id);
+      this.#accept();
       return !isQueued;
     };
     agent.addMessage(this.#userMessage);
@@ -168,13 +198,13 @@ export class Delivery {
     session.memory(threadId).hasQueued = true;
     const stored = redacted?.find(({ id }) => id === this.#message.id);
     if (stored?.role === "user") this.change({ content: stored.content });
-    this.#accept(true);
+    this.#accept();
     return status === "running";
   }
 
-  #accept(isListed: boolean): void {
+  #accept(): void {
     this.isAccepted = true;
-    if (isListed && !this.isStopped) this.change({ status: "queued" });
+    if (!this.isStopped) this.change({ status: "queued" });
     this.end();
   }
 

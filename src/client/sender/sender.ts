@@ -65,6 +65,11 @@ export class Sender {
     this.files = new Files(agent);
     const saved = storage && new SavedMessages(storage, threadUrl(agent.endpoint, agent.threadId));
     this.#queue = new Queue(agent, saved, () => this.#changed());
+    for (const message of this.#queue.entries) {
+      const delivery = Delivery.of(message);
+      delivery?.adopt(this.#queue);
+      if (delivery) this.#track(delivery);
+    }
   }
 
   /** What is uploading, waits for its turn or has failed. Nothing is both here and in the agent's `messages`. */
@@ -141,10 +146,10 @@ export class Sender {
     if (delivery?.isPosted && agent.connection.status.state === "open") await delivery.answered;
     const message = queue.get(id);
     if (!message) throw agent.session.memory(agent.threadId).holds(id) ? alreadyStarted() : notQueued();
-    if (delivery && message.status === "sending") this.#stopDelivery(delivery);
+    if (delivery && message.status === "sending") delivery.stop();
     if (message.status === "queued") await this.#cancelQueued(message);
     // It may have reached the relay unseen. It must leave the list at once all the same, also offline.
-    else if (!delivery && hasCode(message.error, "gave_up")) this.#cancel(message.runId);
+    else if (!delivery && hasCode(message.error, "gave_up", "stopped", "files_lost")) this.#cancel(message.runId);
     // Or a double click would give the text back twice.
     if (message.status === "queued" && queue.unwanted.has(message.runId)) throw notQueued();
     queue.unwanted.add(message.runId);
@@ -163,7 +168,7 @@ export class Sender {
 
   /** The agent's `abortRun()`. It also fails every message that the relay does not have yet, at once, even offline. */
   stop(): void {
-    for (const delivery of this.#deliveries) if (!delivery.isStopped) delivery.stop();
+    for (const delivery of this.#deliveries) delivery.stop();
     // If the cancel cannot get through, it is sent again when a catch-up shows that run.
     if (this.#liveRunId) this.#queue.unwanted.add(this.#liveRunId);
     if (this.#unreadRunId) this.#cancel(this.#unreadRunId);
@@ -198,11 +203,7 @@ export class Sender {
     const ahead = [...this.#deliveries].map(({ answered }) => answered);
     const delivery = new Delivery({ agent, queue, files: this.files }, message, settings);
     const unsubscribe = this.subscribe(() => {});
-    this.#deliveries.add(delivery);
-    delivery.answered.then(() => {
-      this.#deliveries.delete(delivery);
-      this.#changed();
-    });
+    this.#track(delivery);
     queue.add(message);
     try {
       if (message.uploads) await delivery.upload(uploaded);
@@ -216,10 +217,7 @@ export class Sender {
       const isKept = isRetry || message.uploads || hasCode(error, "gave_up", "stopped");
       if (delivery.isStopped) this.#cancelIfUnsure(delivery, thrown);
       else if (!delivery.isAccepted && isKept) delivery.fail(error);
-      else if (!delivery.isAccepted) {
-        delivery.leaveTranscript();
-        queue.remove(message.id);
-      }
+      else if (!delivery.isAccepted) delivery.refuse(error);
       throw error;
     } finally {
       if (queue.get(message.id)?.status !== "failed" && queue.get(message.id)?.status !== "sending")
@@ -254,9 +252,12 @@ export class Sender {
     return hasArrived;
   }
 
-  #stopDelivery(delivery: Delivery): void {
-    delivery.stop();
-    if (delivery.isOwnRun) this.#agent.abortRun();
+  #track(delivery: Delivery): void {
+    this.#deliveries.add(delivery);
+    delivery.answered.then(() => {
+      this.#deliveries.delete(delivery);
+      this.#changed();
+    });
   }
 
   /** The agent cancels its own run, unless it gives up on the relay first. */
