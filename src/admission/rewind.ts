@@ -61,7 +61,9 @@ export function admitRegenerate(
       { details: { runId: ledger.approvedInTurn } },
     );
   }
-  if (!jsonEqual(input.messages.at(-1)?.content, lastUser.content)) {
+  const content = input.messages.at(-1)?.content;
+  // `RelayAgent` names a stored message by its id, with no parts.
+  if (!jsonEqual(content, lastUser.content) && !jsonEqual(content, [])) {
     dropped.ignore(
       "message",
       lastUser.id,

@@ -1,6 +1,6 @@
 import type { RunAccepted } from "../wire/runs.ts";
 import { refusalOf } from "./error.ts";
-import { DEFAULTS, type RelayOptions } from "./options.ts";
+import { DEFAULT_STALL_MS, type RelayOptions } from "./options.ts";
 import { onAbort, onWake } from "./waiting.ts";
 
 /** A connection that shows life this long after its first sign has worked, even if it had no events. */
@@ -18,11 +18,11 @@ export class Attempt {
   readonly #expired: boolean;
   #timer: ReturnType<typeof setTimeout> | undefined;
   #firstHeard: number | undefined;
-  #lastHeard = Number.POSITIVE_INFINITY;
+  #lastHeard: number | undefined;
 
   constructor(options: RelayOptions, expired: boolean) {
     this.options = options;
-    this.stallMs = options.stallMs ?? DEFAULTS.stallMs;
+    this.stallMs = options.stallMs ?? DEFAULT_STALL_MS;
     this.#expired = expired;
   }
 
@@ -35,7 +35,7 @@ export class Attempt {
     const unlink = onAbort(signal, drop);
     // A socket from before the network changed is dead, but would take `stallMs` to look it.
     const unwatch = onWake(this.options, () => {
-      this.woken = Date.now() - this.#lastHeard >= STEADY_MS;
+      this.woken = this.#lastHeard !== undefined && Date.now() - this.#lastHeard >= STEADY_MS;
       if (this.woken) drop();
     });
     this.#watch();

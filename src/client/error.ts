@@ -16,11 +16,11 @@ interface Circumstances {
  */
 export class RelayClientError extends Error {
   override readonly name = "RelayClientError";
-  readonly code: string;
-  readonly details: Record<string, unknown>;
+  declare readonly code: string;
+  declare readonly details: Record<string, unknown>;
   /** Absent if the refusal came over a WebSocket, or there was none. */
-  readonly status: number | undefined;
-  readonly retryAfterMs: number | undefined;
+  declare readonly status: number | undefined;
+  declare readonly retryAfterMs: number | undefined;
 
   constructor({ code, message, ...details }: Refusal, { status, retryAfterMs, cause }: Circumstances = {}) {
     super(message, { cause });

@@ -54,15 +54,19 @@ export class Memory {
   /**
    * The new messages, after the last one that the relay has. From that one the relay tells whether this
    * device is behind and whether it asks to regenerate. Tool results sit beside their calls, so maybe earlier.
+   * A user message that the relay has goes without its content, which a thread erased since would take for new.
    */
   unsent({ messages, forwardedProps }: RunAgentInput): Message[] {
     const anchor = messages.findLastIndex(
       ({ id, role }) => role === "assistant" || (role !== "reasoning" && this.#held.has(id)),
     );
-    return messages.filter(
-      ({ id, role }, index) =>
-        index >= anchor || (role === "tool" && !this.#held.has(id)) || id === forwardedProps?.relay?.rewindTo,
-    );
+    return messages.flatMap((message, index) => {
+      const { id, role } = message;
+      const isHeld = this.#held.has(id);
+      if (id === forwardedProps?.relay?.rewindTo) return message;
+      if (index < anchor && (role !== "tool" || isHeld)) return [];
+      return role === "user" && isHeld ? { id, role, content: [] } : message;
+    });
   }
 }
 

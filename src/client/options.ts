@@ -14,15 +14,17 @@ export interface RelayOptions {
   headers?: HeadersInit;
   credentials?: RequestCredentials;
   fetch?(url: string, init: RequestInit): Promise<Response>;
-  /** Attempts in a row that may bring nothing before the client gives up. */
+  /** Attempts in a row that may bring nothing before the client gives up. Default 12. */
   maxAttempts?: number;
+  /** The first backoff. Default 250. */
   minDelayMs?: number;
+  /** The longest backoff. Default 15,000. */
   maxDelayMs?: number;
   /** Silence after which a connection counts as cut. Keep it well above the relay's `heartbeatMs`. */
   stallMs?: number;
 }
 
-export const DEFAULTS = { maxAttempts: 12, minDelayMs: 250, maxDelayMs: 15_000, stallMs: 45_000 };
+export const DEFAULT_STALL_MS = 45_000;
 
 /** `url` is the agent's: `https://relay.example/v1/agents/default`. */
 export interface Endpoint extends RelayOptions {

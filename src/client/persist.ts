@@ -1,6 +1,6 @@
 import { Attempt } from "./attempt.ts";
 import { aborted, hasCode, isPassing, RelayClientError } from "./error.ts";
-import { DEFAULTS, type RelayOptions } from "./options.ts";
+import type { RelayOptions } from "./options.ts";
 import { pause } from "./waiting.ts";
 
 /** A longer `Retry-After`, such as a daily quota's, is for the app to show rather than to sit out. */
@@ -13,11 +13,7 @@ export async function persist<T>(
   signal?: AbortSignal,
   onRetry?: (error: unknown) => void,
 ): Promise<T> {
-  const {
-    maxAttempts = DEFAULTS.maxAttempts,
-    minDelayMs = DEFAULTS.minDelayMs,
-    maxDelayMs = DEFAULTS.maxDelayMs,
-  } = options;
+  const { maxAttempts = 12, minDelayMs = 250, maxDelayMs = 15_000 } = options;
   if (options.token && typeof options.token !== "function")
     throw new RelayClientError({ code: "bad_options", message: "token must be a function: () => token." });
   let failures = 0;

@@ -92,6 +92,35 @@ it("a thread that was erased unseen loses its old turns with the next message", 
   expect(texts(relay.inputs[2])).toEqual(["Hello"]);
 });
 
+describe("a message that got no answer", () => {
+  async function unanswered() {
+    const agent = puppet();
+    const relay = await deployWithAgent(agent.script);
+    const screen = await mount(relay.device(), { follow: false });
+    const sending = screen.view.send("Secret");
+    (await agent.next()).end(started(), { type: "RUN_ERROR", message: "Shut." });
+    await sending;
+    const answer = async () => (await agent.next()).end(run(say("a", "Hi.")));
+    return { relay, screen, answer };
+  }
+
+  it("does not come back once its thread was erased unseen", async () => {
+    const { relay, screen, answer } = await unanswered();
+    await relay.device().threads.delete("t");
+    expect(await screen.view.regenerate()).toBe(false);
+    await Promise.all([screen.view.send("Hello"), answer()]);
+    expect(texts(relay.inputs[1])).toEqual(["Hello"]);
+    await screen.shows({ messages: said("Hello", "Hi."), runs: [{ status: "completed" }] });
+  });
+
+  it("is run again from the relay's copy", async () => {
+    const { relay, screen, answer } = await unanswered();
+    await Promise.all([screen.view.run(), answer()]);
+    expect(texts(relay.inputs[1])).toEqual(["Secret"]);
+    await screen.shows({ messages: said("Secret", "Hi."), dropped: [] });
+  });
+});
+
 describe("what became of each turn", () => {
   it("is the same after a reload: stopped, failed and completed, with the usage of all", async () => {
     const agent = puppet();

@@ -2,7 +2,7 @@ import type { ContentPart } from "@ag-ui/core";
 import type { RelayAgent } from "../agent.ts";
 import type { Attempt } from "../attempt.ts";
 import { aborted, hasCode } from "../error.ts";
-import { DEFAULTS, type Endpoint, threadUrl } from "../options.ts";
+import { DEFAULT_STALL_MS, type Endpoint, threadUrl } from "../options.ts";
 import { persist, requestJson } from "../persist.ts";
 import { fetchWithProgress } from "./xhr.ts";
 
@@ -71,7 +71,7 @@ export class Files {
 
   async #store(file: Blob, { signal, onProgress }: UploadOptions): Promise<StoredFile | undefined> {
     const { endpoint } = this.#agent;
-    const { fetch: send = fetchWithProgress, stallMs = DEFAULTS.stallMs } = endpoint;
+    const { fetch: send = fetchWithProgress, stallMs = DEFAULT_STALL_MS } = endpoint;
     let current: Attempt;
     const options: Endpoint = {
       ...endpoint,
