@@ -85,7 +85,10 @@ export async function postAndRead(
   } catch (error) {
     if (error instanceof RelayClientError) error.details.unsent = unsent.filter(isUnsent);
     // It was stopped before the relay had it, or left in the queue. The next run must not send it.
-    else if (!signal.aborted) withdraw(unsent);
+    else if (error instanceof Error && !signal.aborted) {
+      withdraw(unsent);
+      Object.assign(error, { details: { unsent } });
+    }
     // It would never fit, so a follower has the relay's transcript put back.
     if (hasCode(error, "too_large")) memory.isCurrent = false;
     throw error;

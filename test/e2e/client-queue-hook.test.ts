@@ -196,7 +196,7 @@ describe.each(TRANSPORTS)("the hook's queue over %s", (transport) => {
       if (init.body?.includes("Second")) throw new TypeError("fetch failed");
       return response;
     }
-    const screen = await mount(relay.device({ fetch: losesAnswers, maxAttempts: 3 }));
+    const screen = await mount(relay.device({ fetch: losesAnswers, maxAttempts: 3 }), { failedIn: "queued" });
     screen.view.send("First");
     const end = await relay.begin();
     expect(await screen.view.send("Second")).toBe(true);

@@ -3,7 +3,7 @@ import { until } from "../support/client.ts";
 import { delta, open, started } from "../support/events.ts";
 import { mount, network } from "../support/hook.ts";
 import { queueing, said, texts } from "../support/queueing.ts";
-import { deployWithAgent, echo, puppet, TRANSPORTS } from "../support/relay-agents.ts";
+import { deployWithAgent, echo, puppet, TRANSPORTS, turn } from "../support/relay-agents.ts";
 
 const statuses = ({ view }) => [...view.messageStatuses.values()];
 const asked = (relay) => relay.inputs.map(({ messages }) => messages.at(-1).content);
@@ -68,7 +68,7 @@ describe.each(TRANSPORTS)("a message that is written offline, over %s", (transpo
     "fails visibly if its %s is always lost, and a retry runs it once",
     async (lost) => {
       const relay = await deployWithAgent(echo());
-      const { net, screen } = await offline(relay, { transport, maxAttempts: 2 }, { follow: false });
+      const { net, screen } = await offline(relay, { transport, maxAttempts: 2 }, { follow: false, failedIn: "queued" });
       net.losesAnswers = lost === "answer";
       expect(await screen.view.send("Pay")).toBe(true);
       await screen.shows({ messages: [], queued: [{ status: "failed" }], error: { code: "gave_up" } });
@@ -79,6 +79,36 @@ describe.each(TRANSPORTS)("a message that is written offline, over %s", (transpo
       expect(asked(relay)).toEqual(["Pay"]);
     },
   );
+});
+
+it.each([
+  ["run", [["Pay"]]],
+  ["send", [["Pay", "More"]]],
+  ["retry", [["Pay"]]],
+  ["takeBack", []],
+])("an app that never draws `queued` keeps a message that gave up, until %s", async (action, inputs) => {
+  const relay = await deployWithAgent(echo());
+  const { net, screen } = await offline(relay, { maxAttempts: 1 }, { follow: false });
+  expect(await screen.view.send("Pay")).toBe(true);
+  await screen.shows({ messages: said("Pay"), queued: [], error: { code: "gave_up" } });
+  expect(statuses(screen)).toEqual(["failed"]);
+  net.isUp = true;
+  await screen.view[action](action === "send" ? "More" : screen.view.messages[0].id);
+  expect(relay.inputs.map(texts)).toEqual(inputs);
+  await screen.shows({ messages: inputs.flatMap((sent) => [...said(...sent), { id: "a1" }]), queued: [] });
+  expect(statuses(screen)).not.toContain("failed");
+});
+
+it("a runAgent() that is stopped before it is sent gives its message back", async () => {
+  const relay = await deployWithAgent(echo());
+  const device = relay.device();
+  const errors = [];
+  device.subscribe({ onRunFailed: ({ error }) => void errors.push(error) });
+  const running = turn(device, "u");
+  device.abortRun();
+  await running;
+  expect(errors).toMatchObject([{ name: "AbortError", details: { unsent: [{ id: "u" }] } }]);
+  expect([device.messages, relay.inputs]).toEqual([[], []]);
 });
 
 it("a Stop that could not get through cancels the run when the network is back", async () => {

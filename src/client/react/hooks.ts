@@ -31,9 +31,10 @@ export interface UseRelayOptions extends RunSettings, SenderOptions {
  * const { messages, send } = useRelay(agent);
  */
 export function useRelay(agent: RelayAgent, options: UseRelayOptions = {}): RelayView & RelayActions {
-  const { follow = true, storage, ...settings } = options;
+  // An app that asks for neither may not draw `queued`, and would lose the text there.
+  const { follow = true, storage, failedIn = storage ? "queued" : "messages", ...settings } = options;
   // A storage object made in each render must not reset the thread.
-  const store = useMemo(() => new RelayStore(agent, { storage }), [agent]);
+  const store = useMemo(() => new RelayStore(agent, { storage, failedIn }), [agent]);
   useEffect(() => {
     store.settings = settings;
   });

@@ -69,7 +69,8 @@ export interface RelayView {
 export interface RelayActions {
   /**
    * Resolves when its run ends or, if another is in progress, once the relay has it. False if it was refused and taken
-   * back, so keep the draft. A message that has files, was stopped or did not get through is kept in `queued` instead.
+   * back, so keep the draft. A message that has files, was stopped or did not get through is kept as `failed` instead:
+   * in `queued`, or where `failedIn` says.
    */
   send(content: Content, options?: Omit<SendOptions, "id">): Promise<boolean>;
   /** Sends a failed message again. It never runs twice. False if it failed again. */

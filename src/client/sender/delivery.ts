@@ -81,26 +81,21 @@ export class Delivery {
 
   /** Its caller gets the text back. A sender that adopted it has no caller, and so keeps it. */
   refuse(error: unknown): void {
-    this.leaveTranscript();
+    leaveTranscript(this.#parts.agent, this.#message);
     this.#parts.queue.remove(this.#message.id);
     this.change({ status: "failed", error });
   }
 
-  fail(error: unknown): void {
+  /** `staysShown` keeps it in the transcript, to go with the next run. */
+  fail(error: unknown, staysShown = false): void {
+    const { agent } = this.#parts;
     const uploads = this.#message.uploads?.map((upload): Upload => {
       return upload.status === "uploading" ? { ...upload, status: "failed", error } : upload;
     });
     if (uploads) this.change({ uploads });
     this.change({ status: "failed", error });
-    this.leaveTranscript();
-  }
-
-  /** Or it would go out unasked with the next run. */
-  leaveTranscript(): void {
-    const { agent } = this.#parts;
-    const rest = without(agent.messages, [this.#message]);
-    const isInThread = agent.session.memory(agent.threadId).holds(this.#message.id);
-    if (rest.length < agent.messages.length && !isInThread) agent.setMessages(rest);
+    if (!staysShown) leaveTranscript(agent, this.#message);
+    else if (!agent.messages.some(({ id }) => id === this.#message.id)) agent.addMessage(this.#userMessage);
   }
 
   change(change: Partial<QueuedMessage>): void {
@@ -212,4 +207,11 @@ export class Delivery {
     const { id, content } = this.#message;
     return { id, role: "user", content };
   }
+}
+
+/** Or it would go out unasked with the next run. */
+export function leaveTranscript(agent: RelayAgent, message: QueuedMessage): void {
+  const rest = without(agent.messages, [message]);
+  const isInThread = agent.session.memory(agent.threadId).holds(message.id);
+  if (rest.length < agent.messages.length && !isInThread) agent.setMessages(rest);
 }

@@ -7,7 +7,7 @@ import { hasCode, RelayClientError, stopped } from "../error.ts";
 import { randomId } from "../ids.ts";
 import { without } from "../memory.ts";
 import { threadUrl } from "../options.ts";
-import { Delivery } from "./delivery.ts";
+import { Delivery, leaveTranscript } from "./delivery.ts";
 import { Files, nameOf } from "./files.ts";
 import {
   type Content,
@@ -24,6 +24,11 @@ import { type MessageStorage, SavedMessages } from "./saved.ts";
 export interface SenderOptions {
   /** Keeps unsent messages over a reload, without their files. They come back as `failed`. Default: none. */
   storage?: MessageStorage;
+  /**
+   * Where a message with no `files` stays once it has failed with `gave_up`. In `queued` it never goes out unasked. In
+   * `messages` it goes with the next run. Default: `queued`, but `messages` for a hook with no `storage`.
+   */
+  failedIn?: "queued" | "messages";
 }
 
 /** What a retry needs besides the listed message. */
@@ -46,6 +51,7 @@ export class Sender {
   readonly files: Files;
   readonly #agent: RelayAgent;
   readonly #queue: Queue;
+  readonly #failedIn: SenderOptions["failedIn"];
   readonly #listeners = new Set<() => void>();
   readonly #drafts = new Map<string, Draft>();
   /** The tries that the relay has not answered, oldest first. They take turns, so that they keep their order. */
@@ -60,8 +66,9 @@ export class Sender {
   /** A cancel on its way. The next message waits for it, or the stopped run might still be in the way. */
   #cancelling: Promise<unknown> | undefined;
 
-  constructor(agent: RelayAgent, { storage }: SenderOptions = {}) {
+  constructor(agent: RelayAgent, { storage, failedIn = "queued" }: SenderOptions = {}) {
     this.#agent = agent;
+    this.#failedIn = failedIn;
     this.files = new Files(agent);
     const saved = storage && new SavedMessages(storage, threadUrl(agent.endpoint, agent.threadId));
     this.#queue = new Queue(agent, saved, () => this.#changed());
@@ -154,6 +161,7 @@ export class Sender {
     if (message.status === "queued" && queue.unwanted.has(message.runId)) throw notQueued();
     queue.unwanted.add(message.runId);
     queue.remove(id);
+    if (message.status === "failed") leaveTranscript(agent, message);
     this.#drafts.delete(id);
     // Another client may have sent several messages as one run.
     for (const other of queue.waiting.filter(({ runId }) => runId === message.runId)) {
@@ -205,6 +213,7 @@ export class Sender {
     const unsubscribe = this.subscribe(() => {});
     this.#track(delivery);
     queue.add(message);
+    if (isRetry) leaveTranscript(agent, message);
     try {
       if (message.uploads) await delivery.upload(uploaded);
       if (ahead.length > 0) await Promise.all(ahead);
@@ -215,8 +224,9 @@ export class Sender {
     } catch (thrown) {
       const error = delivery.isStopped && !delivery.isAccepted ? stopped() : thrown;
       const isKept = isRetry || message.uploads || hasCode(error, "gave_up", "stopped");
+      const staysShown = this.#failedIn === "messages" && !message.uploads && hasCode(error, "gave_up");
       if (delivery.isStopped) this.#cancelIfUnsure(delivery, thrown);
-      else if (!delivery.isAccepted && isKept) delivery.fail(error);
+      else if (!delivery.isAccepted && isKept) delivery.fail(error, staysShown);
       else if (!delivery.isAccepted) delivery.refuse(error);
       throw error;
     } finally {

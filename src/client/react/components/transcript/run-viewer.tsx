@@ -19,7 +19,7 @@ export interface RunViewerProps extends ViewerOptions {
  *
  * @example
  * const renderers = { "text/markdown": ({ text }) => <Markdown>{text}</Markdown> };
- * <RunViewer relay={useRelay(agent)} renderers={renderers} editable />;
+ * <RunViewer relay={useRelay(agent, { failedIn: "queued" })} renderers={renderers} editable />;
  */
 export function RunViewer({ editable = false, onTakeBack, ...options }: RunViewerProps): ReactNode {
   const { relay } = options;
