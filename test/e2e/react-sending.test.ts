@@ -111,6 +111,27 @@ it("a runAgent() that is stopped before it is sent gives its message back", asyn
   expect([device.messages, relay.inputs]).toEqual([[], []]);
 });
 
+it.each(["edit", "regenerate"])("an offline %s is sending, and fails at once on Stop", async (action) => {
+  const relay = await deployWithAgent(echo());
+  const net = network(true);
+  const screen = await mount(relay.device({ ...net.options, maxAttempts: 1000 }));
+  await screen.view.send("One");
+  await screen.shows({ messages: [{}, {}], isRunning: false });
+  net.isUp = false;
+  const rewinding = screen.view[action](screen.view.messages[0].id, "Two");
+  await until(() => net.lost > 0);
+  await expect.poll(() => statuses(screen)).toEqual(["sending"]);
+  screen.view.stop();
+  expect(await rewinding).toBe(false);
+  await screen.shows({ messages: [{ content: "One" }, { id: "a1" }], isRunning: false, error: undefined });
+  expect(statuses(screen)).toEqual(["sent"]);
+  const sending = screen.view.send("Three");
+  net.isUp = true;
+  await sending;
+  expect(asked(relay)).toEqual(["One", "Three"]);
+  await screen.shows({ messages: [{ content: "One" }, { id: "a1" }, { content: "Three" }, { id: "a2" }] });
+});
+
 it("a Stop that could not get through cancels the run when the network is back", async () => {
   const agent = puppet();
   const relay = await deployWithAgent(agent.script);

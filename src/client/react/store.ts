@@ -193,7 +193,9 @@ export class RelayStore {
     this.#error = undefined;
     this.#forgetRuns();
     agent.pendingInterrupts = [];
-    agent.setMessages(agent.messages.filter(({ id }) => this.#sender.statusOf(id) === "sending"));
+    const memory = agent.session.memory(agent.threadId);
+    const isNew = ({ id }: Message): boolean => this.#sender.statusOf(id) === "sending" && !memory.holds(id);
+    agent.setMessages(agent.messages.filter(isNew));
     agent.setState({});
     this.#sender.clear();
     this.#changed();

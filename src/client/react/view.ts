@@ -79,7 +79,8 @@ export interface RelayActions {
   takeBack(id: string): Promise<Content | undefined>;
   /**
    * Replaces a user message, removes all that follows it, and runs. A string replaces the text and keeps the files. Open
-   * interrupts are cancelled. False if it was refused, and then nothing has changed.
+   * interrupts are cancelled. The message is `sending` until the relay has the edit. False if it was refused or stopped
+   * before that, and then nothing has changed.
    */
   edit(messageId: string, content: Content): Promise<boolean>;
   /** As `edit`, with no change, of the user message at or before `messageId`. Default: the last. */

@@ -1,5 +1,5 @@
 import type { AgentSubscriber } from "@ag-ui/client";
-import type { ContentPart } from "@ag-ui/core";
+import type { ContentPart, Message } from "@ag-ui/core";
 import type { QueuedRun } from "../../wire/runs.ts";
 import type { RelayAgent } from "../agent.ts";
 import type { RunSettings } from "../approvals/decisions.ts";
@@ -18,7 +18,7 @@ import {
   type Upload,
 } from "./message.ts";
 import { Queue } from "./queue.ts";
-import { rewind } from "./rewind.ts";
+import { Rewind } from "./rewind.ts";
 import { type MessageStorage, SavedMessages } from "./saved.ts";
 
 export interface SenderOptions {
@@ -58,6 +58,8 @@ export class Sender {
   readonly #deliveries = new Set<Delivery>();
   /** Messages that the app added to the agent itself, and whose run was refused. */
   readonly #refused = new Set<string>();
+  /** The latest edit or regenerate. */
+  #rewind: Rewind | undefined;
   #unwatch: (() => void) | undefined;
   /** The run that the agent is reading. */
   #liveRunId: string | undefined;
@@ -86,6 +88,7 @@ export class Sender {
 
   /** The agent's run was stopped before the relay answered, and only its cancel remains to be sent. */
   get isStopping(): boolean {
+    if (this.#rewind?.status === "stopping") return true;
     return [...this.#deliveries].some(({ isOwnRun, isStopped }) => isOwnRun && isStopped);
   }
 
@@ -94,6 +97,7 @@ export class Sender {
     const memory = this.#agent.session.memory(this.#agent.threadId);
     const listed = this.#queue.get(id);
     if (listed) return listed.status;
+    if (this.#rewind?.status === "sending" && this.#rewind.message.id === id) return "sending";
     if (memory.holds(id)) return "sent";
     if (memory.waiting.has(id)) return "queued";
     return this.#refused.has(id) ? "failed" : "sent";
@@ -177,6 +181,7 @@ export class Sender {
   /** The agent's `abortRun()`. It also fails every message that the relay does not have yet, at once, even offline. */
   stop(): void {
     for (const delivery of this.#deliveries) delivery.stop();
+    if (this.#rewind?.stop()) this.#queue.unwanted.add(this.#rewind.runId);
     // If the cancel cannot get through, it is sent again when a catch-up shows that run.
     if (this.#liveRunId) this.#queue.unwanted.add(this.#liveRunId);
     if (this.#unreadRunId) this.#cancel(this.#unreadRunId);
@@ -185,11 +190,12 @@ export class Sender {
 
   /**
    * Replaces a user message, removes all that follows it, and runs. A string replaces the text and keeps the files. Open
-   * interrupts are cancelled. If it is refused, nothing changes.
+   * interrupts are cancelled. Its status is `sending` until the relay has it. If it is refused or stopped before
+   * that, nothing changes.
    */
   edit(id: string, content: Content, settings: RunSettings = {}): Promise<void> {
     const message = this.#agent.messages.find((other) => other.id === id);
-    return rewind(this.#agent, message, content, settings);
+    return this.#rewindTo(message, content, settings);
   }
 
   /** As `edit`, with no change, of the user message at or before `id`. Default: the last. */
@@ -197,12 +203,20 @@ export class Sender {
     const { messages } = this.#agent;
     const end = id === undefined ? messages.length : messages.findIndex((other) => other.id === id) + 1;
     const message = messages.slice(0, end).findLast(({ role }) => role === "user");
-    return rewind(this.#agent, message, undefined, settings);
+    return this.#rewindTo(message, undefined, settings);
   }
 
   /** Empties `queued` without asking the relay, as when the thread has been erased. What is being sent goes on. */
   clear(): void {
     for (const { id, status } of this.#queue.entries) if (status !== "sending") this.#queue.remove(id);
+  }
+
+  async #rewindTo(message: Message | undefined, content: Content | undefined, settings: RunSettings): Promise<void> {
+    if (message?.role !== "user")
+      throw new RelayClientError({ code: "not_found", message: "The thread has no such user message." });
+    this.#rewind = new Rewind(this.#agent, message, content, settings);
+    this.#changed();
+    await this.#rewind.outcome.finally(() => this.#changed());
   }
 
   async #deliver(message: QueuedMessage, isRetry: boolean): Promise<void> {
@@ -217,6 +231,7 @@ export class Sender {
     try {
       if (message.uploads) await delivery.upload(uploaded);
       if (ahead.length > 0) await Promise.all(ahead);
+      if (this.#rewind?.status === "stopping") await this.#rewind.ended;
       if (this.#cancelling) await this.#cancelling;
       if (isRetry && (await this.#hadArrived(delivery))) return;
       if (delivery.isStopped) throw stopped();
@@ -302,6 +317,7 @@ export class Sender {
     const subscriber: AgentSubscriber = {
       onRunStartedEvent: ({ event }) => {
         this.#liveRunId = event.runId;
+        if (event.runId === this.#rewind?.runId) this.#changed();
         if (event.runId === this.#unreadRunId) this.#unreadRunId = undefined;
         const queued: QueuedRun[] = event.metadata?.relay?.queued ?? [];
         for (const { runId } of [event, ...queued]) if (unwanted.has(runId)) this.#cancel(runId);

@@ -20,6 +20,8 @@ interface SentProps {
 export function SentMessage({ message, canEdit, keepFocus }: SentProps): ReactNode {
   const { relay } = useScope();
   const [draft, setDraft] = useState<string>();
+  /** An edit on its way. The thread keeps the old text until the relay has it. */
+  const [edited, setEdited] = useState<string>();
   const status = relay.messageStatuses.get(message.id) ?? "sent";
 
   function close(): void {
@@ -29,7 +31,9 @@ export function SentMessage({ message, canEdit, keepFocus }: SentProps): ReactNo
 
   async function save(text: string): Promise<void> {
     close();
+    setEdited(text);
     if (!(await relay.edit(message.id, text))) setDraft(text);
+    setEdited(undefined);
   }
 
   if (draft !== undefined) {
@@ -37,7 +41,7 @@ export function SentMessage({ message, canEdit, keepFocus }: SentProps): ReactNo
     return <Editor draft={draft} mayBeEmpty={hasFiles} onSave={save} onClose={close} />;
   }
   return (
-    <Bubble content={message.content} status={status}>
+    <Bubble content={(status === "sending" && edited) || message.content} status={status}>
       {canEdit && status === "sent" && (
         <button type="button" className="relay-link" onClick={() => setDraft(contentToText(message.content))}>
           Edit
