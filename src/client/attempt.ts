@@ -1,5 +1,5 @@
 import type { RunAccepted } from "../wire/runs.ts";
-import { refusalOf } from "./error.ts";
+import { aborted, refusalOf } from "./error.ts";
 import { DEFAULT_STALL_MS, type RelayOptions } from "./options.ts";
 import { onAbort, onWake } from "./waiting.ts";
 
@@ -14,6 +14,8 @@ export class Attempt {
   progressed = false;
   /** It was dropped because the network or the app returned, so the next need not wait. */
   woken = false;
+  /** Asked just before a body leaves, since a stop may come while `token` waits for the network. */
+  mayPost = (): boolean => true;
   readonly #controller = new AbortController();
   readonly #expired: boolean;
   #timer: ReturnType<typeof setTimeout> | undefined;
@@ -71,6 +73,7 @@ export class Attempt {
     const { token, credentials, fetch: send = fetch } = this.options;
     const headers = new Headers(this.options.headers);
     const bearer = await token?.({ expired: this.#expired });
+    if (body && !this.mayPost()) throw aborted();
     if (bearer) headers.set("Authorization", `Bearer ${bearer}`);
     if (body) headers.set("Content-Type", "application/json");
     if (extra) headers.set(...extra);

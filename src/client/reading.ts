@@ -138,6 +138,7 @@ export class Reading {
         }
       } else {
         this.#posted = true;
+        attempt.mayPost = () => !this.#wantsCancel;
         if (transport === "sse") {
           response = await attempt.request("POST", url, post.body);
           status = response.headers.get("Relay-Run-Status");

@@ -15,16 +15,17 @@ export function postAnswer(
   stop: AbortSignal,
 ): Promise<Pick<AnswerAccepted, "runId" | "decision">> {
   let isPosted = false;
+  // A withdrawal still goes, or the stop would leave a yes in force.
+  const isHeldBack = (): boolean => stop.aborted && answer.status !== "cancelled";
   return persist(endpoint, async (attempt) => {
-    // A withdrawal still goes, or the stop would leave a yes in force.
-    if (stop.aborted && answer.status !== "cancelled") {
+    if (isHeldBack()) {
       if (!isPosted) throw stopped();
       const { decisions = [] }: ThreadInterrupts = await (await attempt.request("GET", url)).json();
       const known = decisions.find((decision) => decision.interruptId === interruptId);
       if (!known) throw stopped();
       // Otherwise a repeat changes nothing, and names the run if it is still in the queue.
       if (known.runId || known.decision === "pending") return known;
-    }
+    } else attempt.mayPost = () => !isHeldBack();
     isPosted = true;
     const body = JSON.stringify(answer);
     return (await attempt.request("POST", `${url}/${encodeURIComponent(interruptId)}`, body)).json();
