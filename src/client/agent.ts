@@ -3,10 +3,12 @@ import {
   type AgentConfig,
   type AgentSubscriber,
   enforceOutgoingInput,
+  type Middleware,
   type RunAgentParameters,
   type RunAgentResult,
 } from "@ag-ui/client";
-import { type BaseEvent, type Event, EventType, type RunAgentInput } from "@ag-ui/core";
+import type { BaseEvent, Event, RunAgentInput } from "@ag-ui/core";
+import { EventType } from "./event-type.ts";
 import { mergeMap, Observable, Subject, takeUntil, tap } from "rxjs";
 import { Follower } from "./follower.ts";
 import { randomId } from "./ids.ts";
@@ -38,6 +40,8 @@ const REPLACE_MESSAGES: AgentSubscriber = {
 export class RelayAgent extends AbstractAgent {
   /** @internal For `Sender`, `Decisions` and the hook. */
   session: Session;
+  /** @internal For `Decisions`. */
+  declare middlewares: Middleware[];
   private follower = new Follower();
   /** The calls of `runAgent()` and `connectAgent()` that have not settled, by run id. */
   private ownRuns = new Map<string, OwnRun>();
@@ -59,11 +63,6 @@ export class RelayAgent extends AbstractAgent {
 
   get threads(): Threads {
     return new Threads(this.endpoint);
-  }
-
-  /** @internal */
-  get hasMiddleware(): boolean {
-    return this.middlewares.length > 0;
   }
 
   override run(input: RunAgentInput): Observable<BaseEvent> {

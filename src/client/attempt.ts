@@ -44,7 +44,7 @@ export class Attempt {
     try {
       // The app's `token` and `fetch` may ignore the signal.
       return await new Promise<T>((resolve, reject) => {
-        onAbort(this.signal, () => reject(new Error("The connection fell silent.")));
+        onAbort(this.signal, () => reject(new Error("The connection stalled.")));
         work(this).then(resolve, reject);
       });
     } finally {

@@ -62,7 +62,7 @@ export function isPassing(error: unknown): boolean {
 
 /** The official client takes this name for a deliberate stop. React Native has no `DOMException`. */
 export function aborted(): Error {
-  return Object.assign(new Error("The request was aborted."), { name: "AbortError" });
+  return Object.assign(new Error("Aborted."), { name: "AbortError" });
 }
 
 export function stopped(): RelayClientError {

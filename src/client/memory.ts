@@ -1,4 +1,5 @@
-import { type Event, EventType, type Message, type RunAgentInput } from "@ag-ui/core";
+import type { Event, Message, RunAgentInput } from "@ag-ui/core";
+import { EventType } from "./event-type.ts";
 
 /** What an agent has learned of one thread from the relay. */
 export class Memory {

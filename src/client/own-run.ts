@@ -1,4 +1,5 @@
-import { type Event, EventType, type Message, type RunAgentInput } from "@ag-ui/core";
+import type { Event, Message, RunAgentInput } from "@ag-ui/core";
+import { EventType } from "./event-type.ts";
 import { hasCode, RelayClientError } from "./error.ts";
 import { without } from "./memory.ts";
 import type { Source } from "./reading.ts";

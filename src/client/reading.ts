@@ -1,4 +1,5 @@
-import { type Event, EventType } from "@ag-ui/core";
+import type { Event } from "@ag-ui/core";
+import { EventType } from "./event-type.ts";
 import type { Thread } from "../wire/threads.ts";
 import type { Attempt } from "./attempt.ts";
 import { aborted, hasCode } from "./error.ts";
@@ -109,7 +110,7 @@ export class Reading {
       const mustWait = hasCode(error, "run_in_progress") && error.details.accepted;
       if (!isExpired && !mustWait) throw error;
       this.#cursor = undefined;
-      throw new Error("A catch-up is needed.", { cause: error });
+      throw new Error("The stream needs a catch-up.", { cause: error });
     }
     if (this.#ended) return;
     if (this.#runId === undefined && !this.#source.follow) {
@@ -117,7 +118,7 @@ export class Reading {
       const known: Thread | null = await (await attempt.request("GET", `${thread}?optional=true`)).json();
       if (!known?.run) return;
     }
-    throw new Error("The stream ended before the run did.");
+    throw new Error("The stream ended early.");
   }
 
   async #connect(attempt: Attempt, thread: string, onOpen: () => void): Promise<void> {

@@ -1,4 +1,5 @@
-import { type Event, EventType, type Message } from "@ag-ui/core";
+import type { Event, Message } from "@ag-ui/core";
+import { EventType } from "./event-type.ts";
 import type { QueuedRun } from "../wire/runs.ts";
 import { Memory, without } from "./memory.ts";
 import type { Endpoint } from "./options.ts";

@@ -1,4 +1,5 @@
-import { type Event, EventType } from "@ag-ui/core";
+import type { Event } from "@ag-ui/core";
+import { EventType } from "./event-type.ts";
 
 export function isTerminal({ type }: Event): boolean {
   return type === EventType.RUN_FINISHED || type === EventType.RUN_ERROR;

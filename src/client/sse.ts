@@ -1,4 +1,5 @@
-import { type Event, EventType } from "@ag-ui/core";
+import type { Event } from "@ag-ui/core";
+import { EventType } from "./event-type.ts";
 import { createParser } from "eventsource-parser";
 import type { Attempt } from "./attempt.ts";
 import { RelayClientError } from "./error.ts";
@@ -44,7 +45,7 @@ export async function readSse(attempt: Attempt, response: Response, take: Take):
     parser.feed(decoder.decode(value, { stream: true }));
     if (hasEnough) return;
   }
-  throw new RelayClientError({ code: "bad_response", message: "The stream went on without a cursor." });
+  throw new RelayClientError({ code: "bad_response", message: "The stream has no cursor." });
 }
 
 /** Whether this is the whole stream of a run that never started. It is the one that may come with no cursor. */

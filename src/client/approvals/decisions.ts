@@ -322,10 +322,10 @@ export class Decisions {
 }
 
 /** Whether a run from here would bring what the relay lacks: results, messages, state, or a middleware's part. */
-function hasOwnInput({ session, threadId, hasMiddleware, state, messages }: RelayAgent): boolean {
+function hasOwnInput({ session, threadId, middlewares, state, messages }: RelayAgent): boolean {
   const memory = session.memory(threadId);
   return (
-    hasMiddleware ||
+    middlewares.length > 0 ||
     Object.keys(memory.edits(state)).length > 0 ||
     messages.some(({ id, role }) => (role === "tool" || role === "user") && !memory.holds(id))
   );
