@@ -8,11 +8,11 @@ import {
   type RunAgentResult,
 } from "@ag-ui/client";
 import type { BaseEvent, Event, RunAgentInput } from "@ag-ui/core";
-import { EventType } from "./event-type.ts";
 import { mergeMap, Observable, Subject, takeUntil, tap } from "rxjs";
+import { EventType } from "./event-type.ts";
 import { Follower } from "./follower.ts";
 import { randomId } from "./ids.ts";
-import { without } from "./memory.ts";
+import { type Memory, without } from "./memory.ts";
 import type { Endpoint } from "./options.ts";
 import { type OwnRun, postAndRead } from "./own-run.ts";
 import { Session } from "./session.ts";
@@ -42,6 +42,8 @@ export class RelayAgent extends AbstractAgent {
   session: Session;
   /** @internal For `Decisions`. */
   declare middlewares: Middleware[];
+  /** Of the thread that it last ran on or read. */
+  private memory: Memory | undefined;
   private follower = new Follower();
   /** The calls of `runAgent()` and `connectAgent()` that have not settled, by run id. */
   private ownRuns = new Map<string, OwnRun>();
@@ -100,8 +102,7 @@ export class RelayAgent extends AbstractAgent {
 
   /** Restores the thread, then applies every device's runs until the signal aborts. Rejects if refused. */
   follow(signal: AbortSignal): Promise<void> {
-    // The base class would make these ids with `crypto`, here and in `alone()`.
-    this.agentId ??= randomId();
+    this.enterThread();
     return this.follower.follow(
       this.session,
       this.threadId,
@@ -138,8 +139,10 @@ export class RelayAgent extends AbstractAgent {
 
   protected override apply(...[input, events, subscribers, options]: Parameters<Apply>): ReturnType<Apply> {
     return super.apply(input, events, [...subscribers, REPLACE_MESSAGES], options).pipe(
-      tap(({ state }) => {
-        if (state !== undefined) this.session.memory(input.threadId).noteState(state);
+      tap(({ state, messages }) => {
+        const memory = this.session.memory(input.threadId);
+        if (state !== undefined) memory.noteState(state);
+        if (messages) memory.lastId = messages.at(-1)?.id;
       }),
     );
   }
@@ -159,10 +162,24 @@ export class RelayAgent extends AbstractAgent {
     );
   }
 
-  private alone(runId: string, work: () => Promise<RunAgentResult>, own?: OwnRun): Promise<RunAgentResult> {
+  /** After a change of `threadId`, drops what came from the other thread, unless the app has replaced it already. */
+  private enterThread(): Memory {
+    // The base class would make this id, and each run's, with `crypto`.
     this.agentId ??= randomId();
+    const left = this.memory;
+    this.memory = this.session.memory(this.threadId);
+    const end = this.messages.findIndex(({ id }) => id === left?.lastId) + 1;
+    if (end && left && left.threadId !== this.threadId) {
+      this.pendingInterrupts = [];
+      this.state = left.edits(this.state);
+      this.setMessages(this.messages.slice(end));
+    }
+    return this.memory;
+  }
+
+  private alone(runId: string, work: () => Promise<RunAgentResult>, own?: OwnRun): Promise<RunAgentResult> {
+    const memory = this.enterThread();
     const { follower, session, messages, ownRuns } = this;
-    const memory = session.memory(this.threadId);
     return follower.standAside(async (earlier) => {
       ownRuns.set(runId, { ...own, earlier });
       if (follower.applying) {

@@ -15,7 +15,7 @@ export class Attempt {
   /** It was dropped because the network or the app returned, so the next need not wait. */
   woken = false;
   /** Asked just before a body leaves, since a stop may come while `token` waits for the network. */
-  mayPost = (): boolean => true;
+  isStopped: (() => boolean) | undefined;
   readonly #controller = new AbortController();
   readonly #expired: boolean;
   #timer: ReturnType<typeof setTimeout> | undefined;
@@ -73,7 +73,7 @@ export class Attempt {
     const { token, credentials, fetch: send = fetch } = this.options;
     const headers = new Headers(this.options.headers);
     const bearer = await token?.({ expired: this.#expired });
-    if (body && !this.mayPost()) throw aborted();
+    if (body && this.isStopped?.()) throw aborted();
     if (bearer) headers.set("Authorization", `Bearer ${bearer}`);
     if (body) headers.set("Content-Type", "application/json");
     if (extra) headers.set(...extra);

@@ -38,7 +38,7 @@ export function hasCode(error: unknown, ...codes: string[]): error is RelayClien
 export async function refusalOf(response: Response): Promise<RelayClientError> {
   const { status, headers } = response;
   // A refusal that was cut short may have been a passing one, so it is asked for again.
-  const cut = { error: { code: "unavailable", message: `HTTP ${status}, cut short.` } };
+  const cut = { error: { code: "unavailable", message: `HTTP ${status}.` } };
   const body: { error?: Refusal } | null = headers.get("Content-Type")?.includes("json")
     ? await response.json().catch(() => cut)
     : null;

@@ -7,6 +7,8 @@ export class Memory {
   /** The agent holds the whole thread, up to `cursor` if it has had a run. */
   isCurrent = false;
   cursor: string | undefined;
+  /** Of the last message that a stream left in the transcript. */
+  lastId: string | undefined;
   /** A run has been queued from here, and may have written to the state unseen. */
   hasQueued = false;
   /** The queued run of each message that the agent's transcript shows as sent. */
@@ -63,10 +65,9 @@ export class Memory {
     );
     return messages.flatMap((message, index) => {
       const { id, role } = message;
-      const isHeld = this.#held.has(id);
       if (id === forwardedProps?.relay?.rewindTo) return message;
-      if (index < anchor && (role !== "tool" || isHeld)) return [];
-      return role === "user" && isHeld ? { id, role, content: [] } : message;
+      if (index < anchor && (role !== "tool" || this.#held.has(id))) return [];
+      return role === "user" && this.#held.has(id) ? { id, role, content: [] } : message;
     });
   }
 }

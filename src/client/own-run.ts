@@ -1,6 +1,6 @@
 import type { Event, Message, RunAgentInput } from "@ag-ui/core";
-import { EventType } from "./event-type.ts";
 import { hasCode, RelayClientError } from "./error.ts";
+import { EventType } from "./event-type.ts";
 import { without } from "./memory.ts";
 import type { Source } from "./reading.ts";
 import type { Session } from "./session.ts";

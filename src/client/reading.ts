@@ -1,8 +1,8 @@
 import type { Event } from "@ag-ui/core";
-import { EventType } from "./event-type.ts";
 import type { Thread } from "../wire/threads.ts";
 import type { Attempt } from "./attempt.ts";
 import { aborted, hasCode } from "./error.ts";
+import { EventType } from "./event-type.ts";
 import { type Endpoint, query, threadUrl } from "./options.ts";
 import { persist } from "./persist.ts";
 import { readSocket } from "./socket.ts";
@@ -110,7 +110,7 @@ export class Reading {
       const mustWait = hasCode(error, "run_in_progress") && error.details.accepted;
       if (!isExpired && !mustWait) throw error;
       this.#cursor = undefined;
-      throw new Error("The stream needs a catch-up.", { cause: error });
+      throw new Error("The stream must restart.", { cause: error });
     }
     if (this.#ended) return;
     if (this.#runId === undefined && !this.#source.follow) {
@@ -139,7 +139,7 @@ export class Reading {
         }
       } else {
         this.#posted = true;
-        attempt.mayPost = () => !this.#wantsCancel;
+        attempt.isStopped = () => this.#wantsCancel;
         if (transport === "sse") {
           response = await attempt.request("POST", url, post.body);
           status = response.headers.get("Relay-Run-Status");

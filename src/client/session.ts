@@ -1,6 +1,6 @@
 import type { Event, Message } from "@ag-ui/core";
-import { EventType } from "./event-type.ts";
 import type { QueuedRun } from "../wire/runs.ts";
+import { EventType } from "./event-type.ts";
 import { Memory, without } from "./memory.ts";
 import type { Endpoint } from "./options.ts";
 import { type Deliver, Reading, type Source } from "./reading.ts";

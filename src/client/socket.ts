@@ -36,7 +36,7 @@ export function readSocket(attempt: Attempt, url: string, onOpen: () => void, ta
     // Not every runtime follows a failed handshake with a close.
     socket.onerror = () => reject(new Error("The WebSocket closed."));
     socket.onclose = ({ code }) => {
-      if (code !== NORMAL_CLOSURE) return reject(new Error(`The WebSocket closed with ${code}.`));
+      if (code !== NORMAL_CLOSURE) return reject(new Error(`The WebSocket closed: ${code}.`));
       attempt.heard();
       resolve();
     };

@@ -7,7 +7,6 @@ export function isTerminal({ type }: Event): boolean {
 
 /** The event that would end the item which this one opens. */
 function closerOf(event: Event): Event | undefined {
-  const tag = "subagentRunId" in event ? { subagentRunId: event.subagentRunId } : {};
   switch (event.type) {
     case EventType.TEXT_MESSAGE_START:
       return { type: EventType.TEXT_MESSAGE_END, messageId: event.messageId };
@@ -18,7 +17,7 @@ function closerOf(event: Event): Event | undefined {
     case EventType.TOOL_CALL_START:
       return { type: EventType.TOOL_CALL_END, toolCallId: event.toolCallId };
     case EventType.STEP_STARTED:
-      return { type: EventType.STEP_FINISHED, stepName: event.stepName, ...tag };
+      return { type: EventType.STEP_FINISHED, stepName: event.stepName, subagentRunId: event.subagentRunId };
     case EventType.SUBAGENT_STARTED:
       return { type: EventType.SUBAGENT_FINISHED, subagentRunId: event.subagentRunId };
     default:
@@ -35,7 +34,7 @@ function keyOf(event: Event): string | undefined {
     case EventType.REASONING_END:
       return `${end.type} ${end.messageId}`;
     case EventType.TOOL_CALL_END:
-      return `call ${end.toolCallId}`;
+      return `${end.type} ${end.toolCallId}`;
     case EventType.STEP_FINISHED:
       return JSON.stringify([end.subagentRunId, end.stepName]);
     case EventType.SUBAGENT_FINISHED:

@@ -1,8 +1,8 @@
 import type { Event } from "@ag-ui/core";
-import { EventType } from "./event-type.ts";
 import { createParser } from "eventsource-parser";
 import type { Attempt } from "./attempt.ts";
 import { RelayClientError } from "./error.ts";
+import { EventType } from "./event-type.ts";
 
 /** Events that stand or fall together, and the position after them. A run that ended in the queue has none. */
 export interface Batch {

@@ -101,19 +101,22 @@ describe("the hook's answers", () => {
     },
   );
 
-  it.each([{}, { context: [] }])("are not sent after a Stop that came while the token was awaited: %j", async (own) => {
-    const relay = await asked(PAY);
-    let onToken;
-    function token() {
-      onToken?.();
-      return relay.mint();
-    }
-    const screen = await open(relay, own, relay.device({ token }));
-    onToken = () => queueMicrotask(screen.view.stop);
-    await screen.view.approve("i");
-    await screen.shows({ interrupts: [{ id: "i" }], error: undefined });
-    expect((await relay.author.threads.runs("t")).runs).toHaveLength(1);
-  });
+  it.each([{}, { context: [] }])(
+    "are not sent after a Stop that came while the token was awaited: %j",
+    async (own) => {
+      const relay = await asked(PAY);
+      let onToken;
+      function token() {
+        onToken?.();
+        return relay.mint();
+      }
+      const screen = await open(relay, own, relay.device({ token }));
+      onToken = () => queueMicrotask(screen.view.stop);
+      await screen.view.approve("i");
+      await screen.shows({ interrupts: [{ id: "i" }], error: undefined });
+      expect((await relay.author.threads.runs("t")).runs).toHaveLength(1);
+    },
+  );
 
   it.each([1000, 4])("that arrived unseen have their run stopped (maxAttempts: %s)", async (maxAttempts) => {
     const relay = await asked(PAY, {}, { hangs: true });

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { call, run, say, user } from "../support/events.ts";
+import { call, run, say, started, user } from "../support/events.ts";
 import { deployWithAgent, echo, ids, puppet, turn } from "../support/relay-agents.ts";
 
 /** A `fetch` that keeps the message ids of each run that it posts. */
@@ -110,5 +110,34 @@ describe("the thread routes", () => {
     await threads.delete("d");
     expect(await threads.get("d")).toBeUndefined();
     await expect(threads.update("d", { name: "Gone" })).rejects.toMatchObject({ code: "not_found" });
+  });
+});
+
+describe("an agent whose threadId changes", () => {
+  async function switched() {
+    const relay = await deployWithAgent((_input, send, response) => {
+      send(
+        started(),
+        { type: "STATE_SNAPSHOT", snapshot: { pin: 1 } },
+        { type: "RUN_ERROR", message: "Shut." },
+      );
+      response.end();
+    });
+    const device = relay.device();
+    await turn(device, "secret");
+    device.threadId = "other";
+    return { relay, device };
+  }
+
+  it("shows nothing of the thread that it left", async () => {
+    const { device } = await switched();
+    await device.connectAgent();
+    expect([device.messages, device.state]).toEqual([[], {}]);
+  });
+
+  it("sends only what was added since", async () => {
+    const { relay, device } = await switched();
+    await turn(device, "hello");
+    expect([ids(relay.inputs[1]), ids(device)]).toEqual([["hello"], ["hello"]]);
   });
 });

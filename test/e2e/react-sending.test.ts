@@ -68,7 +68,11 @@ describe.each(TRANSPORTS)("a message that is written offline, over %s", (transpo
     "fails visibly if its %s is always lost, and a retry runs it once",
     async (lost) => {
       const relay = await deployWithAgent(echo());
-      const { net, screen } = await offline(relay, { transport, maxAttempts: 2 }, { follow: false, failedIn: "queued" });
+      const { net, screen } = await offline(
+        relay,
+        { transport, maxAttempts: 2 },
+        { follow: false, failedIn: "queued" },
+      );
       net.losesAnswers = lost === "answer";
       expect(await screen.view.send("Pay")).toBe(true);
       await screen.shows({ messages: [], queued: [{ status: "failed" }], error: { code: "gave_up" } });

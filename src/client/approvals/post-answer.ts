@@ -25,7 +25,7 @@ export function postAnswer(
       if (!known) throw stopped();
       // Otherwise a repeat changes nothing, and names the run if it is still in the queue.
       if (known.runId || known.decision === "pending") return known;
-    } else attempt.mayPost = () => !isHeldBack();
+    } else attempt.isStopped = isHeldBack;
     isPosted = true;
     const body = JSON.stringify(answer);
     return (await attempt.request("POST", `${url}/${encodeURIComponent(interruptId)}`, body)).json();

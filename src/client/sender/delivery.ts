@@ -187,7 +187,7 @@ export class Delivery {
     const { status, redacted } = await persist(endpoint, (attempt) => {
       if (this.isStopped) throw stopped();
       this.isPosted = true;
-      attempt.mayPost = () => !this.isStopped;
+      attempt.isStopped = () => this.isStopped;
       return attempt.submit(endpoint.url, JSON.stringify(input));
     });
     if (this.isStopped) throw stopped();

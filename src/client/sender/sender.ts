@@ -160,7 +160,8 @@ export class Sender {
     if (delivery && message.status === "sending") delivery.stop();
     if (message.status === "queued") await this.#cancelQueued(message);
     // It may have reached the relay unseen. It must leave the list at once all the same, also offline.
-    else if (!delivery && hasCode(message.error, "gave_up", "stopped", "files_lost")) this.#cancel(message.runId);
+    else if (!delivery && hasCode(message.error, "gave_up", "stopped", "files_lost"))
+      this.#cancel(message.runId);
     // Or a double click would give the text back twice.
     if (message.status === "queued" && queue.unwanted.has(message.runId)) throw notQueued();
     queue.unwanted.add(message.runId);
@@ -211,7 +212,11 @@ export class Sender {
     for (const { id, status } of this.#queue.entries) if (status !== "sending") this.#queue.remove(id);
   }
 
-  async #rewindTo(message: Message | undefined, content: Content | undefined, settings: RunSettings): Promise<void> {
+  async #rewindTo(
+    message: Message | undefined,
+    content: Content | undefined,
+    settings: RunSettings,
+  ): Promise<void> {
     if (message?.role !== "user")
       throw new RelayClientError({ code: "not_found", message: "The thread has no such user message." });
     this.#rewind = new Rewind(this.#agent, message, content, settings);
