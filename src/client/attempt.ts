@@ -37,7 +37,7 @@ export class Attempt {
     const unlink = onAbort(signal, drop);
     // A socket from before the network changed is dead, but would take `stallMs` to look it.
     const unwatch = onWake(this.options, () => {
-      this.woken = this.#lastHeard !== undefined && Date.now() - this.#lastHeard >= STEADY_MS;
+      this.woken = Date.now() - (this.#lastHeard ?? Date.now()) >= STEADY_MS;
       if (this.woken) drop();
     });
     this.#watch();

@@ -110,7 +110,7 @@ export class Reading {
       const mustWait = hasCode(error, "run_in_progress") && error.details.accepted;
       if (!isExpired && !mustWait) throw error;
       this.#cursor = undefined;
-      throw new Error("The stream must restart.", { cause: error });
+      throw new Error("The stream ended early.", { cause: error });
     }
     if (this.#ended) return;
     if (this.#runId === undefined && !this.#source.follow) {

@@ -27,9 +27,8 @@ export async function pause(ms: number, signal?: AbortSignal, wakeable?: RelayOp
   const undo: (() => void)[] = [];
   await new Promise<void>((resolve) => {
     const timer = setTimeout(resolve, ms);
-    const end = (): void => resolve();
-    undo.push(() => clearTimeout(timer), onAbort(signal, end));
-    if (wakeable) undo.push(onWake(wakeable, end));
+    undo.push(() => clearTimeout(timer), onAbort(signal, resolve));
+    if (wakeable) undo.push(onWake(wakeable, resolve));
   });
   for (const step of undo) step();
 }

@@ -105,9 +105,9 @@ describe("the hook's answers", () => {
     "are not sent after a Stop that came while the token was awaited: %j",
     async (own) => {
       const relay = await asked(PAY);
-      let onToken;
+      let onToken = () => {};
       function token() {
-        onToken?.();
+        onToken();
         return relay.mint();
       }
       const screen = await open(relay, own, relay.device({ token }));
