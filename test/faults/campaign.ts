@@ -5,6 +5,7 @@ import { Dice } from "./dice.ts";
 import { AGENT } from "./operations/agent.ts";
 import { APPROVALS } from "./operations/approvals.ts";
 import { CRASHING, KILLING } from "./operations/crashing.ts";
+import { EAGER_CRASHING, EAGER_KILLING } from "./operations/eager.ts";
 import { ERASING } from "./operations/erasing.ts";
 import { EXPIRING } from "./operations/expiring.ts";
 import { INTRUDING } from "./operations/intruding.ts";
@@ -41,6 +42,13 @@ const THREADS_MODEL = {
   },
 };
 
+const EAGER_MODEL = {
+  ...THREADS_MODEL,
+  createWorld: (dice) => new World(dice, "eager"),
+  operations: { ...OPERATIONS, ...EAGER_CRASHING },
+  killing: EAGER_KILLING,
+};
+
 /** Each has a relay of its own: one as it comes, and one with approvers, receipts and a webhook. */
 export const MODELS = { threads: THREADS_MODEL, approvals: APPROVALS_MODEL };
 
@@ -48,6 +56,8 @@ export const MODELS = { threads: THREADS_MODEL, approvals: APPROVALS_MODEL };
 export const SHORT = {
   threads: { model: "threads", seed: 1, operations: 400, kills: 10 },
   approvals: { model: "approvals", seed: 1, operations: 120, kills: 7 },
+  // Enough only for each thing that is particular to eager delivery.
+  eager: { model: "threads", delivery: "eager", seed: 1, operations: 80, kills: 2 },
 };
 
 /** Operations in shuffled rounds. One that suits no thread yet keeps its place at the front. */
@@ -66,13 +76,13 @@ function* schedule(world, model, { operations, kills }) {
   }
 }
 
-function failure(error, { model, seed, operations, kills, mutation }, trail, faults = []) {
+function failure(error, { model, delivery = "stored", seed, operations, kills, mutation }, trail, faults = []) {
   const { promise } = error;
   const headline =
     error instanceof Broken ? `${promise.title} is broken: ${promise.text}` : "The test could not go on";
   const replay = mutation
     ? `npm run test:mutations -- ${mutation.name}`
-    : `npm run test:faults -- --model ${model} --seed ${seed} --operations ${operations} --kills ${kills}`;
+    : `npm run test:faults -- --model ${model} --delivery ${delivery} --seed ${seed} --operations ${operations} --kills ${kills}`;
   const lines = [
     `${headline}. Seed ${seed}, step ${trail.length}.`,
     `Replay: ${replay}`,
@@ -86,7 +96,7 @@ function failure(error, { model, seed, operations, kills, mutation }, trail, fau
 /** Runs one seed. Resolves to a tally of what happened, or rejects with the first broken promise. */
 export async function runCampaign(options, onStep = () => {}) {
   const dice = new Dice(options.seed);
-  const model = MODELS[options.model];
+  const model = options.delivery === "eager" ? EAGER_MODEL : MODELS[options.model];
   const world = model.createWorld(dice);
   const trail = [];
   try {

@@ -7,6 +7,7 @@ import { WebSocket } from "undici";
  * - `lastRun`: the run with which it should end, unless it follows the thread
  * - `awaited`: a queued run up to which it goes on, for as long as runs complete and the queue is not held
  * - `holds`: the messages and state that its client had before
+ * - `mustKeep`: with eager delivery, how many of its frames are too old for a reset to take back
  * - `ended`: "cleanly" or "cut", once it has
  */
 export function sseDevice(stream, expectations) {

@@ -13,6 +13,12 @@ describe("the relay, against a model", () => {
     expect(neverHappened).toEqual([]);
   });
 
+  it("takes back no more than eager delivery may", { tags: "long" }, async () => {
+    const { report, neverHappened } = reportOn([await runCampaign(SHORT.eager)]);
+    expect(neverHappened.filter((kind) => kind.includes("sent ahead"))).toEqual([]);
+    expect(report).toContain("a reset took text back");
+  });
+
   it("has a mutation for each promise, each under its own name", () => {
     const all = Object.values(promises).filter(({ title }) => title);
     expect(new Set(MUTATIONS.map(({ promise }) => promise))).toEqual(new Set(all));

@@ -3,6 +3,7 @@ import {
   BUILT_INPUT,
   CLIENT_ACCEPTS,
   DECISIONS,
+  EAGER_DELIVERY,
   EVENTS,
   EXACT_RECONNECT,
   EXPIRY,
@@ -113,7 +114,7 @@ const OF_THREADS = [
     mistake: "Trimming does not spare the latest run",
     file: "durable-objects/thread/log.ts",
     find: "        keepAfter,\n",
-    replace: "        this.#head - 1,\n",
+    replace: "        this.head - 1,\n",
   },
   {
     name: "extra-slot",
@@ -434,8 +435,36 @@ const OF_APPROVALS = [
   },
 ];
 
+const OF_EAGER = [
+  {
+    name: "positions-not-retired",
+    promise: EAGER_DELIVERY,
+    mistake: "After a reset, new events take the positions of those that were sent ahead",
+    file: "durable-objects/thread/log.ts",
+    find: 'this.#insert("", MOST_AHEAD + 1);',
+    replace: "",
+  },
+  {
+    name: "arguments-sent-ahead",
+    promise: EAGER_DELIVERY,
+    mistake: "A tool's arguments go out before they are stored, as text does",
+    file: "src/protocol/batch.ts",
+    find: " || event.type === EventType.TOOL_CALL_ARGS",
+    replace: "",
+  },
+  {
+    name: "ahead-stored-late",
+    promise: EAGER_DELIVERY,
+    mistake: "Text that was sent ahead waits five seconds for its row",
+    file: "durable-objects/thread/pacer.ts",
+    find: "this.#aheadTimer ??= setTimeout(() => this.flushNow(), UNHURRIED_MS);",
+    replace: "this.#aheadTimer ??= setTimeout(() => this.flushNow(), 5 * UNHURRIED_MS);",
+  },
+];
+
 /** For each promise, the plausible mistakes that break it. `find` must occur in `file` exactly once. */
 export const MUTATIONS = [
   ...OF_THREADS.map((mutation) => ({ ...mutation, model: "threads" })),
   ...OF_APPROVALS.map((mutation) => ({ ...mutation, model: "approvals" })),
+  ...OF_EAGER.map((mutation) => ({ ...mutation, model: "eager" })),
 ];

@@ -30,6 +30,10 @@ export const REJOINING = rule(
   "rejoining",
   "A resumable agent's run outlasts cuts and resets, until it is stopped",
 );
+export const EAGER_DELIVERY = rule(
+  "eager delivery",
+  "A reset takes back only the last second of text, and its cursors expire",
+);
 export const RUN_HISTORY = rule(
   "statuses",
   "A thread's runs, and the list of threads, say how each run stands",

@@ -8,10 +8,11 @@ import { runShards } from "./shards.ts";
 const MAX_SHARDS = 64;
 
 const usage =
-  "npm run test:faults -- [--model threads|approvals] [--seed N] [--operations N] [--kills N] [--shards N] | --sweep";
+  "npm run test:faults -- [--model threads|approvals] [--delivery stored|eager] [--seed N] [--operations N] [--kills N] [--shards N] | --sweep";
 const { values, whole, fail } = startCommand(usage, {
   options: {
     model: { type: "string", default: "threads" },
+    delivery: { type: "string", default: "stored" },
     sweep: { type: "boolean" },
     seed: { type: "string", default: String(randomInt(1_000_000)) },
     operations: { type: "string", default: "10000" },
@@ -19,9 +20,18 @@ const { values, whole, fail } = startCommand(usage, {
     shards: { type: "string", default: "1" },
   },
 });
-const { model, sweep } = values;
+const { model, delivery, sweep } = values;
 if (!Object.hasOwn(MODELS, model)) fail(`--model takes ${Object.keys(MODELS).join(" or ")}.`);
-const options = { model, seed: whole("seed"), operations: whole("operations"), kills: whole("kills") };
+if (delivery !== "stored" && delivery !== "eager") fail("--delivery takes stored or eager.");
+if (delivery === "eager" && (model !== "threads" || sweep))
+  fail("--delivery eager goes only with --model threads.");
+const options = {
+  model,
+  delivery,
+  seed: whole("seed"),
+  operations: whole("operations"),
+  kills: whole("kills"),
+};
 const shards = whole("shards");
 if (shards < 1 || shards > MAX_SHARDS) fail(`--shards takes a number from 1 to ${MAX_SHARDS}.`);
 

@@ -5,10 +5,10 @@ import { runCampaign } from "./campaign.ts";
 const PROGRESS_EVERY = 100;
 
 /** Each is a whole campaign, so a failure is replayed alone. A single shard keeps the seed. */
-function split({ model, seed, operations, kills }, shards) {
+function split({ seed, operations, kills, ...rest }, shards) {
   return Array.from({ length: shards }, (_, index) => {
     const share = (total) => Math.floor((total + index) / shards);
-    return { model, seed: seed * shards + index, operations: share(operations), kills: share(kills) };
+    return { ...rest, seed: seed * shards + index, operations: share(operations), kills: share(kills) };
   });
 }
 

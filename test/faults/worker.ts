@@ -141,6 +141,12 @@ const withHooks = (Base) =>
       }
     }
 
+    /** Every timer of the object's that was due sooner has fired by then, and what it wrote is durable. */
+    async outwait(ms) {
+      await new Promise((resolve) => setTimeout(resolve, ms));
+      await this.ctx.storage.sync();
+    }
+
     async isAlarmWithin(ms) {
       return ((await this.ctx.storage.getAlarm()) ?? Number.POSITIVE_INFINITY) < Date.now() + ms;
     }

@@ -25,9 +25,10 @@ const PLACES = [
 ];
 
 /** No limit may end a run by the clock, but for the agent whose silence is the point. */
-function configFor(url, secret, privateJwk) {
+function configFor(url, secret, privateJwk, delivery) {
   const agent = {
     url,
+    delivery,
     tools: APP_TOOLS,
     state: { writable: [WRITABLE_KEY], hidden: [HIDDEN_KEY] },
     strictApprovals: true,
@@ -104,8 +105,9 @@ export class World {
   notes = new Map();
   #closers = [];
 
-  constructor(dice) {
+  constructor(dice, delivery = "stored") {
     this.dice = dice;
+    this.delivery = delivery;
   }
 
   async start(mutation) {
@@ -121,7 +123,7 @@ export class World {
     const key = hmac();
     this.relay = await workerdFor(
       await buildWorker(folder, mutation),
-      configFor(agent.url, key.secret, privateJwk),
+      configFor(agent.url, key.secret, privateJwk, this.delivery),
     );
     const { fetch, close } = connectTo(this.relay.url);
     this.fetch = fetch;

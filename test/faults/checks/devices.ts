@@ -1,5 +1,6 @@
 import { eventsOf, fold } from "../history.ts";
 import { EXACT_RECONNECT, must, mustBecome, mustEqual, ONE_ENDING, STORED_FIRST } from "../promises.ts";
+import { checkTakenBack } from "./eager.ts";
 import { checkOutput } from "./output.ts";
 import { checkUnstartedStream } from "./queue.ts";
 import { checkCaughtUpSubagents } from "./subagents.ts";
@@ -40,6 +41,11 @@ async function checkDevice(world, thread, device) {
   const end = Math.max(start, lastRun ? history.endOf(life.runs.indexOf(lastRun)) : history.frames.length);
   if (catchUp.length > 0 && !device.checked) checkCaughtUpSubagents(thread, catchUp, start);
   const isOver = crashed || lastRun?.ending !== undefined;
+  if (crashed && world.delivery === "eager") {
+    const logged = history.frames.slice(start, end);
+    await checkTakenBack(world, thread, device, frames.slice(catchUp.length), logged);
+    return true;
+  }
 
   // Compared before the wait is over, so that a gap fails at once.
   const isComplete = () => {

@@ -3,8 +3,8 @@
 import { must, TRIMMING } from "../promises.ts";
 import { LIMITS } from "../vocabulary.ts";
 
-async function hasExpired({ client, threadId, history }, index) {
-  const path = `${client.threadPath(threadId)}/events?cursor=${history.cursorBefore(index)}`;
+export async function hasExpired({ client, threadId }, cursor) {
+  const path = `${client.threadPath(threadId)}/events?cursor=${cursor}`;
   const response = await client.request("GET", path);
   if (!response.ok) return (await response.json()).error.code === "cursor_expired";
   await response.body.cancel();
@@ -13,19 +13,31 @@ async function hasExpired({ client, threadId, history }, index) {
 
 /** The index of the first frame that can still be read. */
 export async function findFloor(thread) {
+  const isTrimmed = (index) => hasExpired(thread, thread.history.cursorBefore(index));
   let { floor } = thread.history;
-  if (!(await hasExpired(thread, floor))) return floor;
+  if (!(await isTrimmed(floor))) return floor;
   for (let readable = thread.history.frames.length; floor + 1 < readable; ) {
     const middle = (floor + readable) >> 1;
-    if (await hasExpired(thread, middle)) floor = middle;
+    if (await isTrimmed(middle)) floor = middle;
     else readable = middle;
   }
   return Math.min(floor + 1, thread.history.frames.length);
 }
 
-/** The least that the log needs for some frames. */
 function shownBytes({ frames }, from, to) {
   return frames.slice(from, to).reduce((sum, { event }) => sum + JSON.stringify(event).length, 0);
+}
+
+/** The least that the log needs for some frames. */
+function leastBytes({ delivery }, { frames }, from, to) {
+  function bytesOf({ event }, index, all) {
+    // Its messages may be in pages, which the thread holds anyway.
+    if (event.type === "MESSAGES_SNAPSHOT") return 0;
+    // Deltas that were sent ahead one by one are stored merged.
+    const isPiece = event.type.endsWith("_CONTENT") && event.type === all[index - 1]?.event.type;
+    return delivery === "eager" && isPiece ? event.delta.length : JSON.stringify(event).length;
+  }
+  return frames.slice(from, to).reduce((sum, ...frame) => sum + bytesOf(...frame), 0);
 }
 
 /** The most that it needs from the run that holds `index` on: what was shown, and the originals beside it. */
@@ -47,7 +59,7 @@ export async function checkTrimming(world, thread, found) {
   const lastRun = history.startOf(ends.length - 1);
   must(TRIMMING, floor <= lastRun, "The latest run was trimmed");
   // A batch that straddles the limit stays whole, and one batch can be most of a run.
-  const kept = shownBytes(history, ends.find(({ index }) => index > floor).index, ends.at(-1).index);
+  const kept = leastBytes(world, history, ends.find(({ index }) => index > floor).index, ends.at(-1).index);
   must(TRIMMING, kept <= LIMITS.logBytes, `The log still holds ${kept} bytes`);
   if (floor === before) return;
   must(TRIMMING, mostBytes(thread, floor - 1) > LIMITS.logBytes / 2, "Far too much was trimmed");

@@ -43,8 +43,8 @@ import { queueOne } from "./queueing.ts";
 import { connect } from "./reading.ts";
 import { isLive, isLocked, isPatient } from "./states.ts";
 
-const KILL = "kill -9";
-const ABORT = "abort";
+export const KILL = "kill -9";
+export const ABORT = "abort";
 const TRAPS = ["failed write", "abort before commit", "abort after commit"];
 const RACE_MS = 12;
 const ASYNC = { Prefer: "respond-async" };
@@ -84,7 +84,7 @@ function orphan(world, { life, isResumable }, way) {
 }
 
 /** Crashes in mid-run. Then the next request finds the run, unless the alarm is left to. */
-async function crashInRun(world, thread, way, provoke) {
+export async function crashInRun(world, thread, way, provoke) {
   const run = thread.life.live;
   const byAlarm = world.dice.deal("orphan woken by", ["an alarm", "a request"]) === "an alarm";
   // A run has none for its first 50 ms.

@@ -70,8 +70,10 @@ async function repost(world, thread) {
   const headers = after === undefined ? {} : { "Last-Event-ID": history.cursorBefore(after) };
   if (after !== undefined && start < history.floor) {
     // With the run's start goes the proof that a message, since edited, was first posted as it is here.
-    const { user } = run.intent;
-    const wasEdited = user && life.item(user.id) && life.item(user.id).text !== user.content;
+    // A rewind that keeps the message's id did not add it, and is not compared with it.
+    const { user, rewindTo } = run.intent;
+    const wasEdited =
+      user && user.id !== rewindTo && life.item(user.id) && life.item(user.id).text !== user.content;
     const code = wasEdited ? "run_id_reused" : after < history.floor && "cursor_expired";
     if (code) return mustRefuse(world, thread, TRIMMING, post(run, thread.client, headers), { code });
   }
