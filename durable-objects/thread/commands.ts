@@ -240,13 +240,15 @@ async function upload(runs: Runs, command: Command<"upload">, body: Request["bod
 }
 
 async function cancel(runs: Runs, command: Command<"cancel">): Promise<Response> {
-  const withdrawn = runs.line.withdraw(command.runId).findLast((id) => id !== undefined);
+  const isRunning = runs.store?.latestRun?.status === "running";
+  // A stop that names no run is for the live one, and spares those that wait, as it spares the queue.
+  const waiting = isRunning && command.runId === null ? [] : runs.line.withdraw(command.runId);
+  const withdrawn = waiting.findLast((id) => id !== undefined);
   const current = (): string => {
     const run = storeOf(runs, command)?.latestRun;
     return (run?.status === "running" ? run.runId : (withdrawn ?? run?.runId)) ?? "";
   };
   // A stop that names no run, with none in progress, may be meant for one that is waiting for its hooks.
-  const isRunning = runs.store?.latestRun?.status === "running";
   const runId = command.runId ?? (isRunning ? current() : await runs.mutex.hold(current));
   await runs.cancel(runId, command.caller);
   const store = storeOf(runs, command);

@@ -20,7 +20,7 @@ type NamedRules = [name: string, rules: readonly Rule[]];
 
 export const RULES_BY_FAMILY: [Family, readonly Rule[]][] = [
   ["credentials", [...CREDENTIAL_RULES, ...CONTEXTUAL_RULES, ...SIGNATURE_RULES]],
-  ["cards", [...CARD_RULES, ...LONG_NUMBER_RULES, ...SPACED_ROW_RULES]],
+  ["cards", [...CARD_RULES, ...LONG_NUMBER_RULES]],
   ["ssns", SSN_RULES],
   ["ibans", IBAN_RULES],
   ["emails", EMAIL_RULES],
@@ -44,7 +44,10 @@ export function rulesAt({ guard }: Agent, place: Place, secrets: readonly string
 export function inputRules(guard: GuardConfig, names: readonly string[], source: "text" | "file"): RuleSet {
   const families: NamedRules[] = RULES_BY_FAMILY.filter(([family]) => names.includes(family));
   if (names.includes("cards"))
-    families.push([`cards in a ${source}`, source === "file" ? FILED_CARD_RULES : TYPED_CARD_RULES]);
+    families.push([
+      `cards in a ${source}`,
+      [...SPACED_ROW_RULES, ...(source === "file" ? FILED_CARD_RULES : TYPED_CARD_RULES)],
+    ]);
   const patterns = guard.patterns.filter(({ name }) => names.includes(name));
   return ruleSetOf(guard, families, patterns, []);
 }

@@ -30,7 +30,11 @@ async function guardedTexts(texts) {
 describe.each(["\n", "\r\n", "\t", " ", "   "])("with %j between them", (gap) => {
   it("columns of amounts are left alone", async () => {
     const texts = [
-      ...times(600, (index) => `Amounts:\n${amounts(6 + (index % 14), gap)}${["", "\n", ". Sum?"][index % 3]}`),
+      ...times(
+        600,
+        (index) =>
+          `Amounts:\n${amounts((gap.includes(" ") ? 8 : 6) + (index % 14), gap)}${["", "\n", ". Sum?"][index % 3]}`,
+      ),
       ...times(300, () => amounts(12, gap)),
       ...times(20, () => amounts(100, gap)),
       ...times(80, () => times(6, () => amounts(2, gap)).join("\n")),
@@ -55,11 +59,16 @@ describe.each(["\n", "\r\n", "\t", " ", "   "])("with %j between them", (gap) =>
   });
 });
 
-it("a row of amounts in a reply is left alone, and two cards are not, however they are cut", async () => {
+it("a card beside two other numbers is hidden, and in a reply beside any number of them", async () => {
+  expect(await guardedTexts([`use ${CARD} 2027 1500 ok`, `on 2026 7412 ${CARD} ok`])).toEqual([
+    `use ${HIDDEN} 2027 1500 ok`,
+    `on 2026 7412 ${HIDDEN} ok`,
+  ]);
   const { agent, client } = await startRelay();
-  const row = `7100 ${CARD} 7200 7300`;
-  agent.reply(run(say("a", ...`${row}, ${CARD} ${OTHER_CARD}`)));
-  expect((await client.run({ messages: [user("u")] })).text).toBe(`${row}, ${HIDDEN} ${HIDDEN}`);
+  agent.reply(run(say("a", ...`7100 ${CARD} 7200 7300, ${CARD} ${OTHER_CARD}`)));
+  expect((await client.run({ messages: [user("u")] })).text).toBe(
+    `7100 ${HIDDEN} 7200 7300, ${HIDDEN} ${HIDDEN}`,
+  );
 });
 
 it("a large request is read once, with turns for others in between", async () => {

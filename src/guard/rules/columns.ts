@@ -1,5 +1,5 @@
 // Any four numbers of four digits pass for a card about one time in thirty, so a long row or column of them nearly
-// always has such a stretch. These rules spare it, unless the whole run reads as cards and their details.
+// always has such a stretch. In input these rules spare it, unless the whole run reads as cards and their details.
 import type { Rule } from "../redaction/rule.ts";
 import { NUMBER_START } from "./boundaries.ts";
 import { AFTER_CARD_WORD, CARD_START, isUsualCard, UNTIDY_CARD } from "./financial.ts";
@@ -53,8 +53,8 @@ function setsCardApart(numbers: string[], gaps: string[]): boolean {
 function isColumn(run: string, cut: Cut): boolean {
   const numbers = run.match(/\d+/g) ?? [];
   const gaps = run.match(/\D+(?=\d)/g) ?? [];
-  // In a line of text, a card may stand beside an amount or a year.
-  const others = gaps.some((gap) => BETWEEN_CELLS.test(gap)) ? 0 : 1;
+  // In a line of text, a card may stand beside an amount and a year.
+  const others = gaps.some((gap) => BETWEEN_CELLS.test(gap)) ? 0 : 2;
   return !setsCardApart(numbers, gaps) && !listsCards(numbers, cut, others);
 }
 
