@@ -1,4 +1,4 @@
-import { fetchRelay, startRelay } from "./relay.ts";
+import { fetchRelay, startRelay, threadObject } from "./relay.ts";
 
 const HEADS = {
   "image/png": "\x89PNG\r\n\x1a\n",
@@ -64,3 +64,9 @@ export function startWithFiles({ attachments, agent, ...config } = {}) {
     agent: { attachments: { store: true, types: TYPES, ...attachments }, ...agent },
   });
 }
+
+export const base64 = ({ bytes }) => bytes.toBase64();
+export const fileCount = async (client) =>
+  (await (await threadObject(client)).sql("SELECT id FROM files")).length;
+/** How much the log and the documents hold. */
+export const textBytes = async (client) => (await (await threadObject(client)).dump()).length;
