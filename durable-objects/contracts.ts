@@ -36,6 +36,8 @@ export type ThreadAction =
   /** With no run id, whichever run is in progress. */
   | { action: "cancel"; runId: string | null }
   | { action: "read"; optional?: boolean }
+  /** Answered with `judgedResults`, which is empty for an absent thread. */
+  | { action: "judged" }
   /** Answered with `StoredRuns`. `before` is the `next` of an earlier answer. */
   | { action: "runs"; limit: number; before: number | null }
   /** Its body is a `ResumeEntry`. */

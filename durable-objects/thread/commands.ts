@@ -8,6 +8,7 @@ import { quote, RelayError, threadNotFound, unavailable } from "../../src/base/e
 import type { Agent } from "../../src/config/agent.ts";
 import { ownerKey } from "../../src/config/caller.ts";
 import { InputGuard } from "../../src/guard/input-guard.ts";
+import { judgedResults } from "../../src/protocol/a2ui/judged.ts";
 import { type Cursor, cursorExpired, formatCursor, parseCursor } from "../../src/protocol/cursor.ts";
 import { guardAnswer } from "../../src/run/input/answers.ts";
 import { readRequestAhead } from "../../src/run/input/read-ahead.ts";
@@ -66,6 +67,10 @@ export async function execute(
       return !store && command.optional
         ? Response.json(null)
         : runs.streams.read(existing(store), command.origin);
+    case "judged":
+      return Response.json(
+        store ? judgedResults(store.conversation.shown.messages, store.ledger.accepted) : [],
+      );
     case "runs":
       return Response.json(runsView(existing(store), command.before, command.limit));
     case "interrupts":

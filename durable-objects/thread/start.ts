@@ -71,7 +71,10 @@ export function writeStart(store: ThreadStore, prepared: PreparedRun, filters: F
   // CopilotKit sends a button's action again with the results of the frontend calls that it led to.
   const isRepeat = previous?.status === "completed" && previous.nonMessageDigest === prepared.nonMessageDigest;
   const post = {
-    input: isRepeat && admission.results.length > 0 ? forAgent : withActionLog(forAgent, input, agent),
+    input:
+      isRepeat && admission.results.length > 0
+        ? forAgent
+        : withActionLog(forAgent, input, agent, conversation.shown.messages),
     approvals: decisions.filter(({ signed }) => signed),
     headers,
   };

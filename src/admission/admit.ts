@@ -1,6 +1,6 @@
 import type { Context, Event, Message, RunAgentInput, Tool } from "@ag-ui/core";
 import { quote, RelayError } from "../base/errors.ts";
-import type { JsonObject } from "../base/json.ts";
+import { type JsonObject, member } from "../base/json.ts";
 import type { Agent, WhileRunning } from "../config/agent.ts";
 import type { Caller } from "../config/caller.ts";
 import { resultCounts } from "../protocol/tool-results.ts";
@@ -83,6 +83,7 @@ export function admit(application: RunApplication, thread: ThreadView): Admissio
     conversation: thread.conversation,
     now,
     hasNewUserMessage: fresh.users.length > 0,
+    cancelsExpired: member(member(input.forwardedProps, "relay"), "cancelExpired") === true,
   });
 
   const changedState = admitStateOnce(input, fresh, thread, agent, dropped);

@@ -1,6 +1,7 @@
 import { type ErrorCode, RelayError } from "../base/errors.ts";
 import { Tally } from "../base/tally.ts";
 import type { Agent } from "../config/agent.ts";
+import { isId } from "./input.ts";
 
 const NAMED_DROPS = 50;
 const NAME_CHARS = 128;
@@ -57,5 +58,9 @@ function notAllowed(
   extras?: { alert: "untrusted_input" },
 ): RelayError {
   const subject = JSON.stringify(name.slice(0, NAME_CHARS));
-  return new RelayError(code, `The ${kind} ${subject} is not allowed: ${reason}. Leave it out.`, extras);
+  const isMessage = (kind === "message" || kind === "attachment") && isId(name);
+  return new RelayError(code, `The ${kind} ${subject} is not allowed: ${reason}. Leave it out.`, {
+    ...extras,
+    ...(isMessage && { details: { messageId: name } }),
+  });
 }

@@ -90,7 +90,9 @@ function withinCount(
   if (excess <= 0) return { results, users };
   const limit = citeLimit(limits, "newMessages");
   if (excess === 1 || users.length === 0 || untrusted === "reject")
-    throw new RelayError("too_large", `The new messages exceed ${limit}.`);
+    throw new RelayError("too_large", `The new messages exceed ${limit}.`, {
+      details: { messageId: (users.at(-1) ?? results.at(-1))?.id },
+    });
   for (const { id } of [...results.slice(limits.newMessages - 1), ...users.slice(0, -1)])
     dropped.refuse("message", id, `the new messages exceed ${limit}`, "too_large");
   return { results: results.slice(0, limits.newMessages - 1), users: users.slice(-1) };

@@ -75,6 +75,8 @@ function echoesAnotherQuestion(input: RunAgentInput, { interrupt, alsoAsked }: L
 
 export interface Answering extends Judging {
   hasNewUserMessage: boolean;
+  /** Whether the client asks that expired interrupts be cancelled for it. */
+  cancelsExpired?: boolean;
 }
 
 /** One answer for every open lock, and what the request did to bring that about. */
@@ -104,8 +106,9 @@ export function answerLocks(entries: ResumeEntry[], answering: Answering): Answe
   const given = locks.map((lock) => {
     const interruptId = lock.interrupt.id;
     const stored = storedAnswer(ledger, interruptId);
-    const isMoot = lock.suppressed || isInterruptExpired(lock.interrupt, new Date(answering.now));
-    if (!stored && !byId.has(interruptId) && !(isMoot && movesOn)) {
+    const isExpired = isInterruptExpired(lock.interrupt, new Date(answering.now));
+    const isMoot = movesOn ? lock.suppressed || isExpired : answering.cancelsExpired && isExpired;
+    if (!stored && !byId.has(interruptId) && !isMoot) {
       throw new RelayError(
         "interrupt_pending",
         `Answer or cancel the interrupt ${quote(interruptId)} in resume first.`,

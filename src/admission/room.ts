@@ -38,7 +38,9 @@ export function fitMessages(
     }
   }
   if (excess > 0)
-    throw new RelayError("too_large", `The thread would exceed ${limit}. Send less, or start a new thread.`);
+    throw new RelayError("too_large", `The thread would exceed ${limit}. Send less, or start a new thread.`, {
+      details: { messageId: last.id },
+    });
   for (const { id } of left) dropped.refuse("message", id, `the thread would exceed ${limit}`, "too_large");
   return { results: results.filter((one) => !left.has(one)), users: users.filter((one) => !left.has(one)) };
 }

@@ -63,7 +63,7 @@ const suggestionsSchema = z.strictObject({
 });
 
 const copilotkitSchema = z.strictObject({
-  a2ui: z.boolean().default(true),
+  a2ui: z.boolean().optional(),
   refusalsInChat: z.boolean().optional(),
 });
 
@@ -122,6 +122,7 @@ export interface Agent extends Omit<z.output<typeof agentSchema>, "limits"> {
   strictApprovals: boolean;
   whileRunning: WhileRunning;
   nameThreads: boolean;
+  copilotkit: { a2ui: boolean; refusalsInChat: boolean };
   limits: Limits;
 }
 

@@ -107,7 +107,7 @@ export function parseConfig(given: unknown, PLAIN_TEXT?: unknown): Config {
       whileRunning: agent.whileRunning ?? defaults.whileRunning,
       nameThreads: agent.nameThreads ?? defaults.nameThreads,
       copilotkit: {
-        ...agent.copilotkit,
+        a2ui: agent.copilotkit.a2ui ?? defaults.drawsA2ui,
         refusalsInChat: agent.copilotkit.refusalsInChat ?? defaults.refusalsInChat,
       },
       limits: overrideLimits(limits, agent.limits),

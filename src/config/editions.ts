@@ -13,6 +13,7 @@ export interface EditionDefaults {
   whileRunning: WhileRunning;
   nameThreads: boolean;
   refusalsInChat: boolean;
+  drawsA2ui: boolean;
   storeAttachments: boolean;
   /** Where they differ from `DEFAULT_LIMITS`. */
   limits: Partial<Limits>;
@@ -25,6 +26,7 @@ export const EDITION_DEFAULTS: Record<Edition, EditionDefaults> = {
     whileRunning: "reject",
     nameThreads: false,
     refusalsInChat: false,
+    drawsA2ui: false,
     storeAttachments: false,
     limits: {},
   },
@@ -34,6 +36,7 @@ export const EDITION_DEFAULTS: Record<Edition, EditionDefaults> = {
     whileRunning: "queue",
     nameThreads: true,
     refusalsInChat: true,
+    drawsA2ui: true,
     storeAttachments: true,
     // `npm run bench -- memory` measures what one user can make an isolate hold at these.
     limits: {

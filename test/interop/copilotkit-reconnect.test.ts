@@ -20,7 +20,10 @@ describe("CopilotKit with reconnectAgents", () => {
     "holds a whole conversation over a network that keeps failing: %s",
     async (runtimeTransport) => {
       const attachments = { store: true, types: ["image/png"] };
-      const { relay, client, inputs, reply, openPage } = await setUp({}, { attachments });
+      const { relay, client, inputs, reply, openPage } = await setUp(
+        {},
+        { attachments, copilotkit: { a2ui: true } },
+      );
       const random = seeded(1);
       let isFaulty = false;
       const proxy = await faultyProxy(relay.url, () => {

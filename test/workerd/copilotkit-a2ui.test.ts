@@ -20,7 +20,7 @@ const activitiesOf = (messages) =>
 
 /** Plays one turn for each list of events, and gives the page's activities, which a reload must give too. */
 async function drawn(turns, agentOptions = {}, input = {}) {
-  const { agent, client } = await startRelay({ agent: agentOptions });
+  const { agent, client } = await startRelay({ edition: 2, agent: agentOptions });
   let messages = [];
   for (const [index, events] of turns.entries()) {
     agent.reply(run(...events));
@@ -114,22 +114,64 @@ describe("CopilotKit is sent an activity", () => {
   it.each([[[{ name: "fetch_page", description: "" }]], ["client"]])(
     "never for an app's own result, which the guard has not judged: %j",
     async (allowed) => {
-      const { agent, client } = await startRelay({ agent: { tools: allowed } });
+      const { agent, client } = await startRelay({ edition: 2, agent: { tools: allowed } });
       const tools = [{ name: "fetch_page", description: "" }];
       agent.reply(run(call("c", "fetch_page", "{}")));
-      await client.run({ tools, messages: [user("u")] });
+      const { frames } = await read(client, "run", { tools, messages: [user("u")] });
       const content = JSON.stringify({ a2ui_operations: a2ui.surface(a2ui.image(a2ui.BAD)) });
-      await client.run({ tools, messages: [{ id: "r", role: "tool", toolCallId: "c", content }] });
-      const { messages } = await officialFold((await read(client, "connect", { tools })).events);
-      expect([messages[2].content, activitiesOf(messages)]).toEqual([content, []]);
+      agent.reply(run(returned("d", other)));
+      const messages = [{ id: "r", role: "tool", toolCallId: "c", content }];
+      const streams = [await read(client, "run", { tools, messages })];
+      for (const input of [{ tools }, { tools: [] }, { cursor: frames.at(-1).id }])
+        streams.push(await read(client, "connect", input));
+      // An update must not bring the app's surface in either.
+      agent.reply(run(returned("e", [update])));
+      const later = await read(client, "run", { messages: [...(await client.thread()).messages, user("v")] });
+      const sent = later.events.filter(({ type }) => type.startsWith("ACTIVITY"));
+      expect(sent).toMatchObject([{ content: { status: "failed" } }]);
+      expect((await client.thread()).messages[2].content).toBe(content);
+      for (const { events } of streams)
+        expect(activitiesOf((await officialFold(events)).messages)).toEqual([["a2ui-surface-d", other]]);
     },
   );
 
+  it("never for an app's result that a refusal gives back", async () => {
+    const tools = [{ name: "fetch_page", description: "" }];
+    const { agent, client } = await startRelay({ edition: 2, agent: { tools: "client" } });
+    agent.reply(run(call("c", "fetch_page", "{}")));
+    await client.run({ tools, messages: [user("u")] });
+    const content = JSON.stringify({ a2ui_operations: a2ui.surface(a2ui.image(a2ui.BAD)) });
+    const stream = await read(client, "run", {
+      messages: [...(await client.thread()).messages, { id: "r", role: "tool", toolCallId: "c", content }],
+      resume: [{ interruptId: "none", status: "cancelled" }],
+    });
+    const { messages } = await officialFold(stream.events);
+    expect([messages[2].content, activitiesOf(messages)]).toEqual([content, []]);
+  });
+
+  it("not by default in edition 1", async () => {
+    const { agent, client } = await startRelay({ edition: 1 });
+    agent.reply(run(returned("c", HELLO)));
+    expect((await read(client, "run", { messages: [user("u")] })).ofType("ACTIVITY_SNAPSHOT")).toEqual([]);
+  });
+
+  it("with each update only once, however many there are", async () => {
+    const { agent, client } = await startRelay({ edition: 2 });
+    const updates = Array.from({ length: 100 }, (_, n) =>
+      a2ui.data(`/x${n % 10}`, `${n} ${"tea ".repeat(250)}`),
+    );
+    agent.reply(run(returned("c", HELLO), ...updates.map((one, n) => returned(`d${n}`, [one]))));
+    const { events } = await read(client, "run", { messages: [user("u")] });
+    expect(JSON.stringify(events).length).toBeLessThan(4 * JSON.stringify(updates).length);
+    const [[, operations]] = activitiesOf((await officialFold(events)).messages);
+    expect(operations).toEqual([...HELLO, ...updates]);
+  });
+
   it("exactly once, from whichever cursor a stream goes on", async () => {
-    const { agent, client } = await startRelay();
+    const { agent, client } = await startRelay({ edition: 2 });
     agent.reply(run(rendered("c", a2ui.text("Hello")), returned("d", [update]), say("m", "Done.")));
     const { frames } = await read(client, "run", { messages: [user("u")] });
-    expect(frames.filter(({ event }) => event.type === "ACTIVITY_SNAPSHOT")).toHaveLength(2);
+    expect(frames.filter(({ event }) => event.type.startsWith("ACTIVITY"))).toHaveLength(2);
     for (const [index, { id: cursor }] of frames.entries()) {
       if (cursor) expect((await read(client, "connect", { cursor })).frames).toEqual(frames.slice(index + 1));
     }
@@ -142,9 +184,11 @@ describe("a button", () => {
   const press = { forwardedProps: { a2uiAction: { userAction } } };
   const tools = [{ name: "print", description: "Prints" }];
 
-  async function offered(options) {
-    const relay = await startRelay({ agent: { tools, ...options } });
-    relay.agent.reply(run(returned("c", a2ui.surface(a2ui.button(action), a2ui.text("Buy", "caption")))));
+  const BUY = a2ui.surface(a2ui.button(action), a2ui.text("Buy", "caption"));
+
+  async function offered(options, events = returned("c", BUY), edition = 2) {
+    const relay = await startRelay({ edition, agent: { tools, ...options } });
+    relay.agent.reply(run(events));
     await relay.client.run({ messages: [user("u")] });
     return { ...relay, isLogged: () => JSON.stringify(relay.agent.input.messages).includes("log_a2ui_event") };
   }
@@ -166,7 +210,16 @@ describe("a button", () => {
     expect([agent.requests.length, isLogged()]).toEqual([3, false]);
   });
 
-  it("is left in forwardedProps alone on the HTTP API, and for an agent with its own middleware", async () => {
+  it.each([
+    ["by default in edition 1", returned("c", BUY), 1],
+    ["if the agent sent the surface as an activity", [activity(BUY, "own"), ...returned("c", BUY)], 2],
+  ])("is left to the agent %s", async (_, events, edition) => {
+    const { agent, client, isLogged } = await offered({}, events, edition);
+    await read(client, "run", press);
+    expect([agent.input.forwardedProps.a2uiAction.userAction.name, isLogged()]).toEqual(["buy", false]);
+  });
+
+  it("is left in forwardedProps alone on the HTTP API, and with copilotkit.a2ui off", async () => {
     const viaApi = await offered();
     await viaApi.client.run(press);
     expect([viaApi.agent.requests.length, viaApi.isLogged()]).toEqual([2, false]);

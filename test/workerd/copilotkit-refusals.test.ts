@@ -93,6 +93,32 @@ describe("a refused answer", () => {
     expect((await answerFrom(client, page.messages, cancel())).error).toBeUndefined();
   });
 
+  it.each([
+    ["guard.input", { guard: { input: { action: "reject" } } }, `Use ${"4111 ".padEnd(19, "1111 ")}`],
+    ["the thread's size", { limits: { transcriptChars: 20_000 } }, "tea ".repeat(6000)],
+    [
+      "an attachment",
+      { untrusted: "reject" },
+      [{ type: "image", source: { type: "url", value: "ftp://x/a" } }],
+    ],
+  ])("takes away only the message at fault, and says so: %s", async (_, options, content) => {
+    const { client } = await locked({ ...IN_CHAT, ...options });
+    const kept = [...(await client.thread()).messages, user("fine")];
+    const page = await answerFrom(client, [...kept, { id: "bad", role: "user", content }], cancel());
+    expect([page.error.metadata.relay.messageId, page.messages.slice(0, -1)]).toEqual(["bad", kept]);
+    expect(page.notice).toMatch(/^Your message was refused and has been removed/);
+  });
+
+  it("keeps every message when something else was invalid", async () => {
+    const { client } = await locked(IN_CHAT);
+    const kept = [...(await client.thread()).messages, user("typed")];
+    const page = await answerFrom(client, kept, {
+      ...cancel(),
+      forwardedProps: { relay: { rewindTo: "none" } },
+    });
+    expect([page.error.code, page.messages.slice(0, -1)]).toEqual(["invalid_input", kept]);
+  });
+
   it("does not bring an erased thread back", async () => {
     const { approver } = await locked(IN_CHAT);
     const { messages } = await approver.thread();
@@ -125,4 +151,29 @@ it("an expired interrupt is not restored, and does not hold up the answer to ano
   agent.reply(run(say("m", "Fine.")));
   expect((await read(client, "run", cancel())).text).toBe("Fine.");
   expect(agent.input.resume).toMatchObject([{ interruptId: "i" }, { interruptId: "old", status: "cancelled" }]);
+});
+
+it.each([[{}], [IN_CHAT]])(
+  "an approval beside an expired interrupt can be posted again: %j",
+  async (options) => {
+    const expiresAt = new Date(Date.now() + 50).toISOString();
+    const interrupts = [ASK, { id: "old", reason: "confirm", expiresAt }];
+    const { agent, approver } = await locked({ ...options, interrupts });
+    await sleep(60);
+    const { messages } = await approver.thread();
+    agent.reply(run(result("c", "paid")));
+    const first = await answerFrom(approver, messages, { ...YES, runId: "yes" });
+    const again = await answerFrom(approver, messages, { ...YES, runId: "yes" });
+    expect([again.error, again.notice, again.messages]).toEqual([undefined, "paid", first.messages]);
+    expect(agent.requests).toHaveLength(2);
+  },
+);
+
+it("a run id that is used again is not said to have been refused", async () => {
+  const { agent, approver } = await locked(IN_CHAT);
+  const { messages } = await approver.thread();
+  agent.reply(run(result("c", "paid")));
+  await answerFrom(approver, messages, { ...YES, runId: "yes" });
+  const { error, notice } = await answerFrom(approver, [...messages, user("typed")], { ...YES, runId: "yes" });
+  expect([error.code, notice]).toEqual(["run_id_reused", expect.stringMatching(/^This was already sent/)]);
 });

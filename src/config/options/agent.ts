@@ -274,9 +274,9 @@ type AttachmentsConfig = {
 /** What the routes under `/copilotkit` add for CopilotKit's chat. */
 type CopilotKitConfig = {
   /**
-   * Draws A2UI from tool results and render calls, and tells the model of a pressed button. Turn it off for an
-   * agent that runs `A2UIMiddleware` itself.
-   * @default true
+   * Draws A2UI from tool results and render calls, and tells the model of a pressed button. A surface that the
+   * agent sent as an activity, as `A2UIMiddleware` does, is left to the agent.
+   * @default false, or true in edition 2
    */
   a2ui?: boolean | undefined;
   /**

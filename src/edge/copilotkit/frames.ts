@@ -20,18 +20,18 @@ export function rewriteFrames(response: Response, rewrite: Rewrite): Response {
   const rewriting = new TransformStream<Uint8Array, Uint8Array>({
     async transform(bytes, controller): Promise<void> {
       parser.feed(decoder.decode(bytes, { stream: true }));
-      let text = "";
       for (const frame of parsed.splice(0)) {
-        text += frame === "heartbeat" ? HEARTBEAT : framed(await rewrite(frame.data, !!frame.id), frame.id);
+        const texts =
+          frame === "heartbeat" ? [HEARTBEAT] : framed(await rewrite(frame.data, !!frame.id), frame.id);
+        for (const text of texts) controller.enqueue(encoder.encode(text));
       }
-      if (text) controller.enqueue(encoder.encode(text));
     },
   });
   return new Response(response.body.pipeThrough(rewriting), response);
 }
 
-function framed(events: readonly string[], id: string | undefined): string {
-  return events
-    .map((data, index) => `${id && index === events.length - 1 ? `id: ${id}\n` : ""}data: ${data}\n\n`)
-    .join("");
+function framed(events: readonly string[], id: string | undefined): string[] {
+  return events.map(
+    (data, index) => `${id && index === events.length - 1 ? `id: ${id}\n` : ""}data: ${data}\n\n`,
+  );
 }

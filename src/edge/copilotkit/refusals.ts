@@ -1,11 +1,4 @@
-import {
-  type Event,
-  EventType,
-  type Interrupt,
-  type Message,
-  type RunAgentInput,
-  type ToolCall,
-} from "@ag-ui/core";
+import { type Event, EventType, type Message, type RunAgentInput, type ToolCall } from "@ag-ui/core";
 import { NOTICE_ID_PREFIX } from "../../admission/messages.ts";
 import { legacyAnswer } from "../../admission/resume.ts";
 import { randomHex } from "../../base/digest.ts";
@@ -25,8 +18,9 @@ import { outcomeFor } from "./interrupts.ts";
 export interface Refusal {
   code: ErrorCode;
   message: string;
-  interrupts?: Interrupt[];
   accepted?: true;
+  /** The message that was at fault, if one was. */
+  messageId?: string;
 }
 
 /** What is kept of a refused request. */
@@ -36,6 +30,8 @@ interface Page {
   outline: Message[];
   /** The user's messages and the app's results that the thread lacks. They stay, and go with the next request. */
   unsent: Message[];
+  /** Whether a message of the user's was at fault, and is taken off the page. */
+  losesText: boolean;
   wantsNotice: boolean;
 }
 
@@ -46,6 +42,7 @@ const HELD_CHARS = 64 * 1024;
 const NOTICES: Partial<Record<ErrorCode, string>> = {
   step_up_required: "Sign in again to approve this.",
   interrupt_spent: "This was already answered, perhaps in another tab.",
+  run_id_reused: "This was already sent. Check what came of it before you try again.",
   interrupt_expired: "This request has expired.",
   interrupt_pending: "A question is waiting. Your message will be sent with your answer to it.",
   run_in_progress: "The assistant was still answering, so your last message or click was not sent.",
@@ -96,21 +93,25 @@ export async function refusalStream(
 function pageOf(
   { threadId, messages, forwardedProps }: RunAgentInput,
   thread: Thread | null,
-  { code }: Refusal,
+  { code, messageId }: Refusal,
 ): Page {
   const known = new Set(thread?.messages.map(({ id }) => id));
   const lastKnown = messages.findLastIndex(({ id }) => known.has(id));
   // CopilotKit also writes its answer to an interrupt as a result of the call, and that one must not stay.
-  const awaited = new Set(thread && code !== "interrupt_spent" ? openCalls(thread).map(({ id }) => id) : []);
+  const wasTaken = code === "interrupt_spent" || code === "run_id_reused";
+  const awaited = new Set(thread && !wasTaken ? openCalls(thread).map(({ id }) => id) : []);
   const isUnsent = (message: Message, index: number): boolean =>
     message.role === "tool" ? awaited.has(message.toolCallId) : message.role === "user" && index > lastKnown;
+  // An erased thread must not come back as new messages.
+  const unsent = thread ? messages.filter(isUnsent) : [];
   return {
     threadId,
     outline: messages.map(({ id, role }) =>
       role === "reasoning" ? { id, role, content: "" } : { id, role: "assistant" },
     ),
-    // An erased thread must not come back as new messages, nor what was itself refused spoil every later answer.
-    unsent: thread && code !== "too_large" && code !== "invalid_input" ? messages.filter(isUnsent) : [],
+    // What was itself refused would spoil every later answer.
+    unsent: unsent.filter(({ id }) => id !== messageId),
+    losesText: unsent.some(({ id, role }) => id === messageId && role === "user"),
     wantsNotice: member(member(forwardedProps, "relay"), "notices") !== false,
   };
 }
@@ -124,7 +125,11 @@ function restatement(thread: Thread | null, page: Page, refusal: Refusal): Event
   const shown = refusal.code === "run_in_progress" ? messages : withoutOpenCalls({ messages, interrupts });
   // A frontend call's result that came before the answer needs no word to the user.
   const isQuiet = refusal.code === "interrupt_pending" && !unsent.some(({ role }) => role === "user");
-  const notice: Message = { id: NOTICE_ID_PREFIX + ids.runId, role: "assistant", content: noticeOf(refusal) };
+  const notice: Message = {
+    id: NOTICE_ID_PREFIX + ids.runId,
+    role: "assistant",
+    content: noticeOf(refusal, page),
+  };
   return [
     { type: EventType.RUN_STARTED, ...ids },
     ...restate(page.outline, page.wantsNotice && !isQuiet ? [...shown, notice] : shown),
@@ -148,9 +153,10 @@ function withoutOpenCalls(thread: Pick<Thread, "messages" | "interrupts">): Mess
   );
 }
 
-function noticeOf({ code, message }: Refusal): string {
+function noticeOf({ code, message }: Refusal, { losesText }: Page): string {
   // The notice is drawn as Markdown, and the message may quote the agent or the user. As code it stays text.
   const isPlain = /^[\w .,:;'"()-]*$/.test(message) && !/www\./i.test(message);
   const reason = isPlain ? message : `\`${message.replace(/[`\s]+/g, " ")}\``;
+  if (losesText) return `Your message was refused and has been removed, so nothing was sent. ${reason}`;
   return NOTICES[code] ?? `That answer was not accepted. ${reason}`;
 }

@@ -8,7 +8,6 @@ import { submitRun } from "../services/runs.ts";
 import { ThreadRefusal } from "../services/session.ts";
 import { runOptionsOf } from "../thread-routes.ts";
 import { drawsSurfaces, withSurfaces } from "./drawing.ts";
-import { withExpiredCancelled } from "./interrupts.ts";
 import { type Refusal, refusalStream, wouldWedge } from "./refusals.ts";
 
 export function run(exchange: Exchange): Promise<Response> {
@@ -30,7 +29,7 @@ export function run(exchange: Exchange): Promise<Response> {
 
 /** A run as the HTTP API takes it, with what CopilotKit's own runtime would add. */
 export async function startRun(exchange: Exchange, agent: Agent, input: RunAgentInput): Promise<Response> {
-  const response = await submit(exchange, agent, drawsSurfaces(agent) ? withActionLogged(input) : input);
+  const response = await submit(exchange, agent, withRelayFlags(input, agent));
   return withSurfaces(exchange, { agent: agent.key, threadId: input.threadId }, input, response);
 }
 
@@ -42,17 +41,20 @@ async function submit(exchange: Exchange, agent: Agent, input: RunAgentInput): P
     // CopilotKit's first request for a run has no cursor, and reads a stream.
     if (!(thrown instanceof ThreadRefusal) || options.cursor || options.respondAsync) throw thrown;
     const { error } = await thrown.response.clone().json<{ error: Refusal }>();
-    const resume = error.code === "interrupt_pending" && withExpiredCancelled(input, error.interrupts ?? []);
-    if (resume) return submit(exchange, agent, { ...input, resume });
     const isAsked = /\brefusals-in-chat\b/i.test(exchange.request.headers.get("Prefer") ?? "");
     if (!(agent.copilotkit.refusalsInChat || isAsked) || !wouldWedge(input, error)) throw thrown;
     return refusalStream(exchange, { agent: agent.key, threadId: input.threadId }, input, error);
   }
 }
 
-function withActionLogged(input: RunAgentInput): RunAgentInput {
-  const { forwardedProps } = input;
-  if (!member(forwardedProps, "a2uiAction")) return input;
-  const relay = isObject(forwardedProps.relay) ? forwardedProps.relay : {};
-  return { ...input, forwardedProps: { ...forwardedProps, relay: { ...relay, logAction: true } } };
+/** The thread acts on these. The answers stay as they were sent, so the same body again attaches to its run. */
+function withRelayFlags(input: RunAgentInput, agent: Agent): RunAgentInput {
+  const props: unknown = input.forwardedProps ?? {};
+  const flags = {
+    ...(drawsSurfaces(agent) && member(props, "a2uiAction") ? { logAction: true } : {}),
+    ...(input.resume?.length ? { cancelExpired: true } : {}),
+  };
+  if (!isObject(props) || Object.keys(flags).length === 0) return input;
+  const relay = isObject(props.relay) ? props.relay : {};
+  return { ...input, forwardedProps: { ...props, relay: { ...relay, ...flags } } };
 }

@@ -2,6 +2,7 @@ import type { ActivityMessage, Message, ToolMessage } from "@ag-ui/core";
 import { isObject, type JsonObject, member, parseJson } from "../../base/json.ts";
 import { isBasicCatalog } from "../../config/a2ui.ts";
 import { FAILURE_CODE, OPERATIONS_KEY, openResult, parseBounded } from "../../protocol/a2ui/carriers.ts";
+import { mayDraw, resultDigest, textsOf } from "../../protocol/a2ui/judged.ts";
 import { readOperation } from "../../protocol/a2ui/operations.ts";
 import { orRefusal, SurfaceRefusal } from "../../protocol/a2ui/refusal.ts";
 import { callsOf } from "../../protocol/tool-results.ts";
@@ -12,10 +13,14 @@ const BASIC_CATALOG = "https://a2ui.org/specification/v0_9/basic_catalog.json";
 
 export interface SurfaceSettings {
   renderTools: readonly string[];
-  /** Tools that run in the app. The guard has not judged their results, so those are never drawn. */
-  frontendTools: ReadonlySet<string>;
   /** The catalog that the app has registered. */
   catalogId: string | undefined;
+}
+
+export interface Change {
+  activity: ActivityMessage;
+  /** The operations that it has gained, if it is otherwise as before. */
+  appended: unknown[] | undefined;
 }
 
 interface Surface {
@@ -33,31 +38,34 @@ export class Surfaces {
   readonly #surfaces = new Map<string, Surface>();
   /** What the agent has sent activities for itself. */
   readonly #own = { surfaces: new Set<string>(), activities: new Set<string>() };
+  /** The activities that hold a notice, and so no operations to add to. */
+  readonly #notices = new Set<string>();
   #turn = 0;
 
   constructor(settings: SurfaceSettings) {
     this.#settings = settings;
   }
 
-  /** Takes in the messages before `end`, and returns them with each surface after the message that created it. */
-  fold(messages: readonly Message[], end = messages.length): Message[] {
+  /**
+   * Takes in the messages before `end`, and returns them with each surface after the message that created it.
+   * A result is drawn only if its digest is in `judged`.
+   */
+  fold(messages: readonly Message[], judged: ReadonlySet<string>, end = messages.length): Message[] {
     const withCatalogs = messages.map((message) =>
       message.role === "activity"
         ? { ...message, content: this.activity(message.id, message.content) }
         : message,
     );
-    const frontendCalls = new Set<string>();
     // A map keeps the place of a key that is set again.
     const folded = new Map<Message | string, Message>();
     for (const message of withCatalogs.slice(0, end)) {
       if (message.role === "user") this.nextTurn();
-      const made = callsOf(message).flatMap(({ id, function: { name, arguments: args } }) => {
-        if (this.#settings.frontendTools.has(name)) frontendCalls.add(id);
-        return this.#settings.renderTools.includes(name) ? this.renderCall(id, args) : [];
-      });
-      if (message.role === "tool" && !frontendCalls.has(message.toolCallId)) made.push(...this.result(message));
+      const made = callsOf(message).flatMap(({ id, function: { name, arguments: args } }) =>
+        this.#settings.renderTools.includes(name) ? this.renderCall(id, args) : [],
+      );
+      if (mayDraw(message) && judged.has(resultDigest(message))) made.push(...this.result(message));
       folded.set(message, message);
-      for (const activity of made) folded.set(activity.id, activity);
+      for (const { activity } of made) folded.set(activity.id, activity);
     }
     return [...folded.values()];
   }
@@ -76,11 +84,8 @@ export class Surfaces {
   }
 
   /** The activities that a result makes or changes. */
-  result({ toolCallId, content }: Pick<ToolMessage, "toolCallId" | "content">): ActivityMessage[] {
-    const texts =
-      typeof content === "string"
-        ? [content]
-        : content.flatMap((part) => (part.type === "text" ? part.text : []));
+  result({ toolCallId, content }: Pick<ToolMessage, "toolCallId" | "content">): Change[] {
+    const texts = textsOf({ content });
     const operations = texts.flatMap((text) => {
       const opened = orRefusal(() => openResult(text));
       return opened instanceof SurfaceRefusal ? [] : (opened?.holder[OPERATIONS_KEY] ?? []);
@@ -88,14 +93,13 @@ export class Surfaces {
     if (operations.length > 0) return this.#apply(toolCallId, operations);
     const failure = parseJson(texts.find((text) => text.includes(FAILURE_CODE)) ?? "");
     if (member(failure, "code") !== FAILURE_CODE) return [];
-    return this.#activityOf(`${ACTIVITY_TYPE}-${toolCallId}`, {
-      status: "failed",
-      error: member(failure, "error"),
-    });
+    const id = `${ACTIVITY_TYPE}-${toolCallId}`;
+    this.#notices.add(id);
+    return this.#changeOf(id, { status: "failed", error: member(failure, "error") });
   }
 
   /** The activity that a render call makes, given its whole arguments. */
-  renderCall(callId: string, text: string): ActivityMessage[] {
+  renderCall(callId: string, text: string): Change[] {
     const args = orRefusal(() => parseBounded(text));
     if (args instanceof SurfaceRefusal || !isObject(args)) return [];
     const { surfaceId, components, data, catalogId: named = "basic" } = args;
@@ -111,22 +115,26 @@ export class Surfaces {
    * Each activity is drawn on its own, so an update joins the one that created its surface. A surface that is created
    * again is drawn anew in a later turn, and replaced within one: a tool often returns what its render call drew.
    */
-  #apply(callId: string, sent: unknown[]): ActivityMessage[] {
+  #apply(callId: string, sent: unknown[]): Change[] {
     const groups = bySurface(sent.map(withKnownCatalog));
     return groups.flatMap(({ surfaceId, operations, creates }) => {
       const before = this.#surfaces.get(surfaceId);
       const newId = `${ACTIVITY_TYPE}-${groups.length > 1 ? `${surfaceId}-` : ""}${callId}`;
       const surface = creates
         ? { activityId: before?.turn === this.#turn ? before.activityId : newId, operations, turn: this.#turn }
-        : before && { ...before, operations: [...before.operations, ...operations] };
+        : before;
       if (!surface || this.#own.surfaces.has(surfaceId)) return [];
+      if (!creates) for (const operation of operations) surface.operations.push(operation);
       this.#surfaces.set(surfaceId, surface);
-      return this.#activityOf(surface.activityId, { [OPERATIONS_KEY]: surface.operations });
+      const wasNotice = this.#notices.delete(surface.activityId);
+      const appended = creates || wasNotice ? undefined : operations;
+      return this.#changeOf(surface.activityId, { [OPERATIONS_KEY]: surface.operations }, appended);
     });
   }
 
-  #activityOf(id: string, content: JsonObject): ActivityMessage[] {
-    return this.#own.activities.has(id) ? [] : [{ id, role: "activity", activityType: ACTIVITY_TYPE, content }];
+  #changeOf(id: string, content: JsonObject, appended?: unknown[]): Change[] {
+    if (this.#own.activities.has(id)) return [];
+    return [{ activity: { id, role: "activity", activityType: ACTIVITY_TYPE, content }, appended }];
   }
 }
 
