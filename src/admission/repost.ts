@@ -50,6 +50,8 @@ export function requireSameRun(
   const edited = messages.some((message) => {
     if ((message.role !== "user" && message.role !== "tool") || !first.messageIds.includes(message.id))
       return false;
+    // `RelayAgent` names a stored message by its id, with no parts.
+    if (message.role === "user" && jsonEqual(message.content, [])) return false;
     const stored = thread.conversation.shown.message(message.id);
     const content = admitContent(message, agent, dropped);
     if (!stored || jsonEqual(content, stored.content)) return false;

@@ -113,6 +113,18 @@ describe("a message that got no answer", () => {
     await screen.shows({ messages: said("Hello", "Hi."), runs: [{ status: "completed" }] });
   });
 
+  it("is no other input when its run is posted again", async () => {
+    const agent = puppet();
+    const relay = await deployWithAgent(agent.script);
+    const device = relay.device();
+    device.addMessage({ id: "m", role: "user", content: "Pay" });
+    const running = device.runAgent({ runId: "once" });
+    (await agent.next()).end(run());
+    await running;
+    await device.runAgent({ runId: "once" });
+    expect([relay.inputs.length, texts(device)]).toEqual([1, ["Pay"]]);
+  });
+
   it("is run again from the relay's copy", async () => {
     const { relay, screen, answer } = await unanswered();
     await Promise.all([screen.view.run(), answer()]);
