@@ -72,6 +72,23 @@ describe("without a browser", () => {
     expect(html(ApprovalDialog, [])).toMatch(/<dialog(?![^>]*open)/);
   });
 
+  it("the dialog asks for no optional copy of an argument, whose empty box would be an edit", () => {
+    const properties = {
+      accepted: { type: "boolean" },
+      instant: { type: "boolean" },
+      note: { type: "string" },
+    };
+    const metadata = { relay: { tool: { name: "pay", arguments: '{"instant":true}' } } };
+    const interrupt = {
+      id: "i",
+      reason: "tool_call",
+      responseSchema: { type: "object", properties },
+      metadata,
+    };
+    const dialog = html(ApprovalDialog, [], { relay: { pendingInterrupts: [{ interrupt }] } });
+    expect(dialog.match(/name="field:\w+"/g)).toEqual(['name="field:note"']);
+  });
+
   it("a subagent's card has its own messages and its children's, and no others", () => {
     const said = (id, subagentRunId) => ({ id, role: "assistant", content: `said by ${id}`, subagentRunId });
     const child = { id: "b", name: "ledger", status: "failed", error: "No ledger", messages: [], children: [] };

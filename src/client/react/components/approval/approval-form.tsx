@@ -38,7 +38,7 @@ export function ApprovalForm(props: Props): ReactNode {
   const form = useRef<HTMLFormElement>(null);
   const { approvers = [], ...recorded }: Recorded = metadata?.relay ?? {};
   const calls = callsOf(recorded);
-  const question = questionOf(responseSchema);
+  const question = questionOf(responseSchema, calls);
   const isApproval = calls.length > 0 || question.canDeny;
 
   function approve(): void {

@@ -17,7 +17,7 @@ export interface Question {
   payload(form: FormData, isYes: boolean): unknown;
 }
 
-export function questionOf(schema: unknown): Question {
+export function questionOf(schema: unknown, calls: readonly { arguments: string }[]): Question {
   if (!isObject(schema)) return { fields: [], canDeny: true, payload: (_, approved) => ({ approved }) };
   if (schema.type === "boolean") return { fields: [], canDeny: true, payload: (_, isYes) => isYes };
   const { properties, required } = schema;
@@ -31,8 +31,14 @@ export function questionOf(schema: unknown): Question {
     isRequired: Array.isArray(required) && required.includes(name),
   }));
   const verdicts = all.filter(({ name, schema }) => VERDICT_KEYS.includes(name) && schema.type === "boolean");
-  // AG-UI's own schemas offer `editedArgs`, and the relay would refuse whatever was typed there.
-  const fields = all.filter((field) => !verdicts.includes(field) && field.name !== "editedArgs");
+  // AG-UI's schemas offer `editedArgs`, and Agent Framework's each argument. The relay would refuse any change there.
+  const argumentNames = calls
+    .map((call) => parseJson(call.arguments))
+    .filter(isObject)
+    .flatMap(Object.keys);
+  const isEdit = ({ name, isRequired }: Field): boolean =>
+    name === "editedArgs" || (!isRequired && argumentNames.includes(name));
+  const fields = all.filter((field) => !verdicts.includes(field) && !isEdit(field));
   return {
     fields,
     canDeny: verdicts.length > 0,
