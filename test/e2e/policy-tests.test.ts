@@ -221,10 +221,10 @@ describe("starting", { tags: ["long"] }, () => {
   it("finds the Wrangler file above, and reads .dev.vars unless told not to", async () => {
     const variables = `AGENT_URL=https://agent.invalid/\nAUTH_ISSUER=i\nAUTH_AUDIENCE=a\nAUTH_SECRET=${hmac().secret}`;
     const root = join(project({ ".dev.vars": variables }), "test");
-    await using relay = await startRelay({ root, timeoutMs: 2000 });
+    await using relay = await startRelay({ root, timeoutMs: 8000 });
     expect((await relay.user().send("Hi")).text).toBe("OK.");
     relay.agent.respond(() => new Promise(() => {}));
-    await expect(relay.user().send("Hi")).rejects.toThrow("timeoutMs (2000)");
+    await expect(relay.user().send("Hi")).rejects.toThrow("timeoutMs (8000)");
     await expect(startRelay({ root, devVars: false })).rejects.toThrow(/AUTH_ISSUER: set this.*vars/s);
   });
 

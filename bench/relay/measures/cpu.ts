@@ -63,6 +63,6 @@ export async function cpu(subjects) {
   const [stored, eager] = [2, 3].map((index) => median(samples[index]) / median(samples[1]));
   return [
     verdict("CPU per token, against CopilotKit", "below 1×", `${number(stored)}×`, stored < 1),
-    verdict("The same, eager", "0.8×", `${number(eager)}×`, eager <= 0.8),
+    verdict("CPU per token, eager, against CopilotKit", "0.8×", `${number(eager)}×`, eager <= 0.8),
   ];
 }
