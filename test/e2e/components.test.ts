@@ -78,7 +78,7 @@ describe("without a browser", () => {
       instant: { type: "boolean" },
       note: { type: "string" },
     };
-    const metadata = { relay: { tool: { name: "pay", arguments: '{"instant":true}' } } };
+    const metadata = { relay: { tool: { name: "pay", arguments: '{"instant":true,"note":"Rent"}' } } };
     const interrupt = {
       id: "i",
       reason: "tool_call",

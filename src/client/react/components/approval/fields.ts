@@ -36,8 +36,10 @@ export function questionOf(schema: unknown, calls: readonly { arguments: string 
     .map((call) => parseJson(call.arguments))
     .filter(isObject)
     .flatMap(Object.keys);
-  const isEdit = ({ name, isRequired }: Field): boolean =>
-    name === "editedArgs" || (!isRequired && argumentNames.includes(name));
+  // An empty text box sends nothing, so it stays: a `reason` may be the user's own, beside the call's.
+  const isEdit = ({ name, schema, isRequired }: Field): boolean =>
+    name === "editedArgs" ||
+    (!isRequired && argumentNames.includes(name) && (schema.type === "boolean" || "enum" in schema));
   const fields = all.filter((field) => !verdicts.includes(field) && !isEdit(field));
   return {
     fields,
