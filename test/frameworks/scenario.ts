@@ -238,7 +238,9 @@ export const SCENARIO = {
     await cancel(await cell.chat(), "Answer slowly", (chat) => has(chat, "TEXT_MESSAGE_CONTENT"));
     const hungUp = await comesTrue(() => cell.lastPrompt().hungUp, PAUSE_SECONDS / 3);
     expect(hungUp, "the model was hung up on").toBe(true);
-    await expect.poll(cell.requests, { timeout: 20_000 }).toEqual(["POST 200", "DELETE 204"]);
+    // Not `expect.poll`, which fails if another framework's test has just ended.
+    await comesTrue(() => cell.requests().includes("DELETE 204"), 20);
+    expect(cell.requests(), "the requests").toEqual(["POST 200", "DELETE 204"]);
   },
 
   async "Cancel stops the next step"(cell) {
