@@ -26,7 +26,7 @@ function checkEdition({ edition }: Config, given: unknown): Finding {
   return warn(
     "Edition",
     "None is named, so the defaults are edition 1's.",
-    "Set edition, or the variable EDITION, to 2, or to 1 to stay. docs/configuration.md says what 2 changes.",
+    "Set edition, or the variable EDITION, to 2, or to 1 to stay. docs/upgrading.md says what 2 changes.",
   );
 }
 
