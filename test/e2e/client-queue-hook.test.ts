@@ -89,7 +89,7 @@ describe.each(TRANSPORTS)("the hook's queue over %s", (transport) => {
     await screen.view.send("Second");
     end(ASK);
     await first;
-    await screen.shows({ interrupts: [{ id: "i" }], isRunning: false });
+    await screen.shows({ interrupts: [{ id: "i" }], isRunning: false, connection: { state: "open" } });
     expect(await screen.view.send("Third")).toBe(false);
     await screen.shows({ error: { code: "interrupt_pending" }, queued: said("Second") });
     expect(bodies.join()).not.toContain("Third");

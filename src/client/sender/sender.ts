@@ -261,7 +261,8 @@ export class Sender {
     const [agent, queue] = [this.#agent, this.#queue];
     // With no stream open, what was queued may have run long since. Only the relay's answer to this run can tell.
     const isFollowing = agent.connection.status.state === "open";
-    if (agent.isRunning || (isFollowing && queue.waiting.length > 0)) {
+    const isBehindQueue = isFollowing && queue.waiting.length > 0 && agent.pendingInterrupts.length === 0;
+    if (agent.isRunning || isBehindQueue) {
       if (await delivery.post()) this.#unreadRunId = delivery.message.runId;
       return;
     }
