@@ -7,16 +7,16 @@ import {
   isYes,
   takeAnswer,
   voidAnswers,
-} from "../../src/admission/owner-answers.ts";
-import { purposeOf } from "../../src/admission/queue.ts";
-import { liveAnswers } from "../../src/admission/resume.ts";
+} from "../../src/admission/answers/owner.ts";
+import { liveAnswers } from "../../src/admission/answers/resume.ts";
 import {
   castVote,
   hasCast,
   requestEnded,
   requireApprover,
   requireSameArguments,
-} from "../../src/admission/votes.ts";
+} from "../../src/admission/answers/votes.ts";
+import { purposeOf } from "../../src/admission/queue.ts";
 import type { Auditor } from "../../src/audit/auditor.ts";
 import { approvalNotFound, quote, RelayError } from "../../src/base/errors.ts";
 import { type Caller, tenantKey } from "../../src/config/caller.ts";

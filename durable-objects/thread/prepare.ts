@@ -1,7 +1,7 @@
 import type { RunAgentInput } from "@ag-ui/core";
 import { type Admission, admit } from "../../src/admission/admit.ts";
+import { awaitsApprovers } from "../../src/admission/answers/owner.ts";
 import type { ThreadView } from "../../src/admission/messages.ts";
-import { awaitsApprovers } from "../../src/admission/owner-answers.ts";
 import { type Screening, withhold } from "../../src/admission/withholding.ts";
 import { randomHex } from "../../src/base/digest.ts";
 import { RelayError, unavailable } from "../../src/base/errors.ts";

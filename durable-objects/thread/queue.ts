@@ -1,12 +1,12 @@
 // What goes into a thread's queue, and what is made of it when it comes out. runs.ts says when.
 import { EventType, type Message, type RunAgentInput, type RunErrorEvent } from "@ag-ui/core";
 import { runInProgress } from "../../src/admission/admit.ts";
+import type { Answered } from "../../src/admission/answers/resume.ts";
 import { Dropped } from "../../src/admission/dropped.ts";
 import { admitMessages } from "../../src/admission/messages.ts";
 import { admitToQueue, purposeOf } from "../../src/admission/queue.ts";
 import { stateToApply, stateToQueue } from "../../src/admission/queued-state.ts";
 import { runIdReused } from "../../src/admission/repost.ts";
-import type { Answered } from "../../src/admission/resume.ts";
 import type { Auditor } from "../../src/audit/auditor.ts";
 import { digestJson } from "../../src/base/digest.ts";
 import { RelayError, RunFailure, unavailable } from "../../src/base/errors.ts";

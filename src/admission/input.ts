@@ -6,7 +6,7 @@ import { isObject, type JsonObject, member } from "../base/json.ts";
 import { MAX_ID_CHARS } from "../config/limits.ts";
 import { upgradeBinaryParts } from "../protocol/legacy-parts.ts";
 import { pruneUnknown } from "../protocol/prune.ts";
-import { readAnswer } from "./answers.ts";
+import { readAnswer } from "./answers/meaning.ts";
 import { unread } from "./unread.ts";
 
 const ANSWER_KEY =

@@ -5,12 +5,12 @@ import { type Agent, type WhileRunning, whileRunningSchema } from "../config/age
 import type { Conversation } from "../protocol/conversation.ts";
 import { isPending } from "../protocol/stored-answers.ts";
 import { type Admission, admit, type RunApplication } from "./admit.ts";
+import { answerDigest } from "./answers/owner.ts";
+import { type Answered, liveAnswers } from "./answers/resume.ts";
 import { admitContext, admitProps, type ServerInput } from "./context.ts";
 import { Dropped } from "./dropped.ts";
 import { sentUiProps } from "./generative-ui.ts";
 import { admitMessages, type ThreadView } from "./messages.ts";
-import { answerDigest } from "./owner-answers.ts";
-import { type Answered, liveAnswers } from "./resume.ts";
 import { requestedRewind } from "./rewind.ts";
 
 /** The hooks that make it are asked only when a run starts. */

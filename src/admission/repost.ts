@@ -2,11 +2,11 @@ import type { Message, RunAgentInput } from "@ag-ui/core";
 import { quote, RelayError } from "../base/errors.ts";
 import { jsonEqual } from "../base/json.ts";
 import type { Agent } from "../config/agent.ts";
+import { legacyAnswer } from "./answers/resume.ts";
 import { admitContent } from "./attachments.ts";
 import { Dropped } from "./dropped.ts";
 import { sentUiProps } from "./generative-ui.ts";
 import { admitMessages, type ThreadView } from "./messages.ts";
-import { legacyAnswer } from "./resume.ts";
 import { requestedRewind } from "./rewind.ts";
 
 /** What a request asks for besides its messages, to be hashed; undefined if nothing. */

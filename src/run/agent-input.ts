@@ -1,6 +1,6 @@
 import { type Message, PROTOCOL_VERSION, type ResumeEntry, type RunAgentInput } from "@ag-ui/core";
 import type { Admission } from "../admission/admit.ts";
-import type { Answer } from "../admission/approvals.ts";
+import type { Answer } from "../admission/answers/judge.ts";
 import { type JsonObject, member } from "../base/json.ts";
 import { decodeEmbedded } from "../base/json-bounds.ts";
 import type { Agent } from "../config/agent.ts";

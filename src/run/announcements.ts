@@ -1,6 +1,6 @@
 // What others learn of a thread: receipts for its tenant, and events for webhooks. Neither holds its content.
-import type { AnswerChange } from "../admission/owner-answers.ts";
-import { rulesFor } from "../admission/rules.ts";
+import type { AnswerChange } from "../admission/answers/owner.ts";
+import { rulesFor } from "../admission/answers/rules.ts";
 import { digestJson } from "../base/digest.ts";
 import { type JsonObject, member } from "../base/json.ts";
 import type { Agent } from "../config/agent.ts";

@@ -1,6 +1,6 @@
 import { EventType } from "@ag-ui/core";
 import type { Admission } from "../admission/admit.ts";
-import type { AnswerChange } from "../admission/owner-answers.ts";
+import type { AnswerChange } from "../admission/answers/owner.ts";
 import type { Auditor } from "../audit/auditor.ts";
 import { failureNote } from "../audit/run-failure.ts";
 import { digestJson } from "../base/digest.ts";

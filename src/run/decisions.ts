@@ -1,4 +1,4 @@
-import type { Answer, SettledAnswer } from "../admission/approvals.ts";
+import type { Answer, SettledAnswer } from "../admission/answers/judge.ts";
 import type { Conversation } from "../protocol/conversation.ts";
 import { decidedCalls } from "../protocol/decided-calls.ts";
 import { agentCallId } from "../protocol/history/ids.ts";

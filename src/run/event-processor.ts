@@ -5,7 +5,7 @@ import {
   type RunFinishedEvent,
   type StateSnapshotEvent,
 } from "@ag-ui/core";
-import type { Answer } from "../admission/approvals.ts";
+import type { Answer } from "../admission/answers/judge.ts";
 import { measureJson } from "../base/json.ts";
 import type { Steps } from "../base/steps.ts";
 import { Tally } from "../base/tally.ts";

@@ -1,5 +1,5 @@
 import { type Event, EventType, type ToolCall, type ToolCallResultEvent, type ToolMessage } from "@ag-ui/core";
-import type { Answer } from "../admission/approvals.ts";
+import type { Answer } from "../admission/answers/judge.ts";
 import { quote, RunFailure } from "../base/errors.ts";
 import { jsonEqual, member, parseJson } from "../base/json.ts";
 import { type Agent, isGated } from "../config/agent.ts";

@@ -3,8 +3,8 @@
 // Each takes what happened and returns a new ledger. opening.ts and closing.ts write the events that go with it.
 import type { Message, ToolCall } from "@ag-ui/core";
 import type { Admission } from "../admission/admit.ts";
-import type { SettledAnswer } from "../admission/approvals.ts";
-import type { AnswerChange } from "../admission/owner-answers.ts";
+import type { SettledAnswer } from "../admission/answers/judge.ts";
+import type { AnswerChange } from "../admission/answers/owner.ts";
 import { type Agent, declaredTools, isGated } from "../config/agent.ts";
 import { fingerprintOf } from "../protocol/history/rewound.ts";
 import { cutOffCalls } from "../protocol/history/sound.ts";

@@ -1,5 +1,5 @@
 import type { Interrupt, RunFinishedEvent, ToolCall } from "@ag-ui/core";
-import { expectedApprovers } from "../admission/rules.ts";
+import { expectedApprovers } from "../admission/answers/rules.ts";
 import { declaredTools, isGated } from "../config/agent.ts";
 import { type Limits, overLimit } from "../config/limits.ts";
 import { holdsCredentialForm, WITHHELD_QUESTION } from "../guard/credential-forms.ts";

@@ -1,6 +1,6 @@
 import { type Event, EventType, type Message } from "@ag-ui/core";
 import type { Admission } from "../admission/admit.ts";
-import type { Answer } from "../admission/approvals.ts";
+import type { Answer } from "../admission/answers/judge.ts";
 import type { Rewind } from "../admission/rewind.ts";
 import { isObject, jsonEqual, member } from "../base/json.ts";
 import type { Agent } from "../config/agent.ts";

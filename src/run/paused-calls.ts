@@ -1,7 +1,7 @@
 // Agno raises no interrupt. It ends the run on the call, and takes the user's answer as that call's result.
 // On the wire that is just a call left unanswered, so a rule must say so, with `answerAs: "result"`.
 import type { Interrupt, RunFinishedEvent, ToolCall, ToolMessage } from "@ag-ui/core";
-import type { Answer } from "../admission/approvals.ts";
+import type { Answer } from "../admission/answers/judge.ts";
 import type { Agent } from "../config/agent.ts";
 import { namesTool } from "../config/approvals.ts";
 import { agentId } from "../protocol/history/ids.ts";

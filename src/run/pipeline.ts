@@ -1,5 +1,5 @@
 import { type Event, EventType, type RunErrorEvent, type RunFinishedEvent } from "@ag-ui/core";
-import type { Answer } from "../admission/approvals.ts";
+import type { Answer } from "../admission/answers/judge.ts";
 import type { Auditor } from "../audit/auditor.ts";
 import { RunFailure } from "../base/errors.ts";
 import { piecesOf, STEP_CHARS } from "../base/steps.ts";

@@ -1,5 +1,5 @@
 import { isInterruptExpired } from "@ag-ui/client";
-import { lapsesAt } from "../admission/owner-answers.ts";
+import { lapsesAt } from "../admission/answers/owner.ts";
 import type { Purpose } from "../admission/queue.ts";
 import type { WhileRunning } from "../config/agent.ts";
 import type { Limits } from "../config/limits.ts";

@@ -1,5 +1,5 @@
-import type { Answer } from "../admission/approvals.ts";
-import { inLangChainForm } from "../admission/langchain-decisions.ts";
+import type { Answer } from "../admission/answers/judge.ts";
+import { inLangChainForm } from "../admission/answers/langchain.ts";
 import type { Lock, Withdrawal } from "../protocol/ledger.ts";
 
 /** What LangGraph's adapter makes of a single cancelled interrupt. */

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { readAnswer } from "../../src/admission/answers.ts";
+import { readAnswer } from "../../src/admission/answers/meaning.ts";
 import { digestJson } from "../../src/base/digest.ts";
 import { agentSchema } from "../../src/config/agent.ts";
 import { ARGUMENTS, ASK, approvalsIn, cancel, locked, RULE, resolve } from "../support/approvals.ts";

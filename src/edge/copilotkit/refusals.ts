@@ -1,6 +1,6 @@
 import { type Event, EventType, type Message, type RunAgentInput, type ToolCall } from "@ag-ui/core";
+import { legacyAnswer } from "../../admission/answers/resume.ts";
 import { NOTICE_ID_PREFIX } from "../../admission/messages.ts";
-import { legacyAnswer } from "../../admission/resume.ts";
 import { randomHex } from "../../base/digest.ts";
 import type { ErrorCode } from "../../base/errors.ts";
 import { member } from "../../base/json.ts";

@@ -1,5 +1,5 @@
 import type { ResumeEntry } from "@ag-ui/core";
-import { isDelegated } from "../../admission/delegation.ts";
+import { isDelegated } from "../../admission/answers/delegation.ts";
 import { approvalNotFound } from "../../base/errors.ts";
 import { threadOfApproval } from "../../run/approval-views.ts";
 import type { TraceHeaders } from "../../upstream/trace.ts";

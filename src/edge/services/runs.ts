@@ -1,7 +1,7 @@
 import type { RunAgentInput } from "@ag-ui/core";
 import type { StoredRuns, ThreadAction } from "../../../durable-objects/contracts.ts";
+import { legacyAnswer } from "../../admission/answers/resume.ts";
 import { sentUiProps } from "../../admission/generative-ui.ts";
-import { legacyAnswer } from "../../admission/resume.ts";
 import { RelayError } from "../../base/errors.ts";
 import { encodePieces, writeJson } from "../../base/json-text.ts";
 import type { RunPage, RunState } from "../../wire/runs.ts";

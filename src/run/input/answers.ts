@@ -1,10 +1,10 @@
 // `guard.input` on answers to interrupts. An answer is redacted only where that cannot change what is approved.
 import type { ResumeEntry, RunAgentInput } from "@ag-ui/core";
-import { editsIn, readAnswer } from "../../admission/answers.ts";
+import { editsIn, readAnswer } from "../../admission/answers/meaning.ts";
+import { answerDigest } from "../../admission/answers/owner.ts";
+import { legacyAnswer, liveAnswers } from "../../admission/answers/resume.ts";
+import { namesInterrupt } from "../../admission/answers/rules.ts";
 import type { ThreadView } from "../../admission/messages.ts";
-import { answerDigest } from "../../admission/owner-answers.ts";
-import { legacyAnswer, liveAnswers } from "../../admission/resume.ts";
-import { namesInterrupt } from "../../admission/rules.ts";
 import { quote } from "../../base/errors.ts";
 import { decodeEmbedded } from "../../base/json-bounds.ts";
 import { schemaViolation } from "../../base/json-schema.ts";

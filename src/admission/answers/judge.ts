@@ -1,16 +1,17 @@
 import type { ResumeEntry } from "@ag-ui/core";
-import { type AlertKind, quote, RelayError } from "../base/errors.ts";
-import { isObject, type JsonObject, jsonEqual, member } from "../base/json.ts";
-import { hasRepeatedKey } from "../base/json-bounds.ts";
-import { schemaViolation } from "../base/json-schema.ts";
-import { type Agent, declaredTools, isGated } from "../config/agent.ts";
-import { type ApprovalRule, EVERY_TOOL, namesTool } from "../config/approvals.ts";
-import type { Caller } from "../config/caller.ts";
-import { parseArguments } from "../protocol/assertion.ts";
-import { type DecidedCall, decidedCalls, mayIgnoreEdits } from "../protocol/decided-calls.ts";
-import { type Lock, type LockedCall, lockedCalls, lockedTools } from "../protocol/ledger.ts";
-import { hasPlaceholder } from "../protocol/placeholder.ts";
-import type { StoredAnswer, Verdict } from "../protocol/stored-answers.ts";
+import { type AlertKind, quote, RelayError } from "../../base/errors.ts";
+import { isObject, type JsonObject, jsonEqual, member } from "../../base/json.ts";
+import { hasRepeatedKey } from "../../base/json-bounds.ts";
+import { schemaViolation } from "../../base/json-schema.ts";
+import { type Agent, declaredTools, isGated } from "../../config/agent.ts";
+import { type ApprovalRule, EVERY_TOOL, namesTool } from "../../config/approvals.ts";
+import type { Caller } from "../../config/caller.ts";
+import { parseArguments } from "../../protocol/assertion.ts";
+import { type DecidedCall, decidedCalls, mayIgnoreEdits } from "../../protocol/decided-calls.ts";
+import { type Lock, type LockedCall, lockedCalls, lockedTools } from "../../protocol/ledger.ts";
+import { hasPlaceholder } from "../../protocol/placeholder.ts";
+import type { StoredAnswer, Verdict } from "../../protocol/stored-answers.ts";
+import type { ThreadView } from "../messages.ts";
 import {
   decisionsIn,
   type Edit,
@@ -20,8 +21,7 @@ import {
   mergedEdits,
   readAnswer,
   restatesArguments,
-} from "./answers.ts";
-import type { ThreadView } from "./messages.ts";
+} from "./meaning.ts";
 import {
   ask,
   bindingRules,

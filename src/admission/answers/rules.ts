@@ -1,17 +1,17 @@
 // Which approval rules apply to an interrupt, and what they demand of whoever answers it.
-import { RelayError } from "../base/errors.ts";
-import { isObject } from "../base/json.ts";
-import { hasRepeatedKey } from "../base/json-bounds.ts";
-import { schemaViolation } from "../base/json-schema.ts";
-import { type ApprovalRule, namesTool } from "../config/approvals.ts";
-import { type Caller, missingScopes } from "../config/caller.ts";
-import type { Limits } from "../config/limits.ts";
-import type { Conversation } from "../protocol/conversation.ts";
-import { type DecidedCall, decidedCalls } from "../protocol/decided-calls.ts";
-import { type Lock, lockedCallIds, lockedTools, refusedCallIds } from "../protocol/ledger.ts";
-import { hasPlaceholder } from "../protocol/placeholder.ts";
-import type { ExpectedApprovers } from "../wire/approvals.ts";
-import type { ThreadView } from "./messages.ts";
+import { RelayError } from "../../base/errors.ts";
+import { isObject } from "../../base/json.ts";
+import { hasRepeatedKey } from "../../base/json-bounds.ts";
+import { schemaViolation } from "../../base/json-schema.ts";
+import { type ApprovalRule, namesTool } from "../../config/approvals.ts";
+import { type Caller, missingScopes } from "../../config/caller.ts";
+import type { Limits } from "../../config/limits.ts";
+import type { Conversation } from "../../protocol/conversation.ts";
+import { type DecidedCall, decidedCalls } from "../../protocol/decided-calls.ts";
+import { type Lock, lockedCallIds, lockedTools, refusedCallIds } from "../../protocol/ledger.ts";
+import { hasPlaceholder } from "../../protocol/placeholder.ts";
+import type { ExpectedApprovers } from "../../wire/approvals.ts";
+import type { ThreadView } from "../messages.ts";
 
 /** Some decoders, such as Go's, take `Amount` for `amount`. */
 function foldCase(key: string): string {

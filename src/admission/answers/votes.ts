@@ -1,7 +1,7 @@
 // Who may decide another person's request, and what their vote does to it.
-import { RelayError } from "../base/errors.ts";
-import { type Caller, missingScopes } from "../config/caller.ts";
-import type { Lock } from "../protocol/ledger.ts";
+import { RelayError } from "../../base/errors.ts";
+import { type Caller, missingScopes } from "../../config/caller.ts";
+import type { Lock } from "../../protocol/ledger.ts";
 import {
   type ApprovalRequest,
   type Demand,
@@ -9,10 +9,10 @@ import {
   type StoredAnswer,
   type StoredVote,
   shortfalls,
-} from "../protocol/stored-answers.ts";
-import type { Ballot, Decision } from "../wire/approvals.ts";
+} from "../../protocol/stored-answers.ts";
+import type { Ballot, Decision } from "../../wire/approvals.ts";
 import { isDelegated } from "./delegation.ts";
-import type { AnswerChange } from "./owner-answers.ts";
+import type { AnswerChange } from "./owner.ts";
 import { type Applicant, missingRights } from "./rules.ts";
 
 function holds(caller: Caller, { scopes }: Pick<Demand, "scopes">): boolean {

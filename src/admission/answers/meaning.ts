@@ -1,5 +1,5 @@
-import { isObject, type JsonObject, jsonEqual, member, parseJson } from "../base/json.ts";
-import { contradicts } from "../protocol/shown-arguments.ts";
+import { isObject, type JsonObject, jsonEqual, member, parseJson } from "../../base/json.ts";
+import { contradicts } from "../../protocol/shown-arguments.ts";
 
 /** What an answer to an interrupt says. Only a yes is an approval. */
 export type Meaning = "yes" | "no" | "unclear";

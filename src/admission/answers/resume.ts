@@ -1,14 +1,14 @@
 import { isInterruptExpired } from "@ag-ui/client";
 import type { ResumeEntry, RunAgentInput } from "@ag-ui/core";
-import { quote, RelayError } from "../base/errors.ts";
-import { jsonEqual, member, parseJson } from "../base/json.ts";
-import { decodeEmbedded } from "../base/json-bounds.ts";
-import { type Ledger, type Lock, storedAnswer, unansweredInterrupts } from "../protocol/ledger.ts";
-import type { StoredAnswer } from "../protocol/stored-answers.ts";
-import type { Judging, SettledAnswer } from "./approvals.ts";
-import { inLangChainForm } from "./langchain-decisions.ts";
-import { isStale, type ThreadView, trailingUserMessages } from "./messages.ts";
-import { type AnswerChange, alreadySpent, takeAnswer, voidAnswer } from "./owner-answers.ts";
+import { quote, RelayError } from "../../base/errors.ts";
+import { jsonEqual, member, parseJson } from "../../base/json.ts";
+import { decodeEmbedded } from "../../base/json-bounds.ts";
+import { type Ledger, type Lock, storedAnswer, unansweredInterrupts } from "../../protocol/ledger.ts";
+import type { StoredAnswer } from "../../protocol/stored-answers.ts";
+import { isStale, type ThreadView, trailingUserMessages } from "../messages.ts";
+import type { Judging, SettledAnswer } from "./judge.ts";
+import { inLangChainForm } from "./langchain.ts";
+import { type AnswerChange, alreadySpent, takeAnswer, voidAnswer } from "./owner.ts";
 
 /** LangGraph's older way to answer: a payload with no interrupt id. */
 export function legacyAnswer(input: Pick<RunAgentInput, "forwardedProps">): unknown {

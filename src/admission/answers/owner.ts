@@ -1,14 +1,14 @@
 // What an answer from a thread's owner does to its interrupt. `resume` and `POST T/interrupts/:id` both come here.
 import { isInterruptExpired } from "@ag-ui/client";
 import type { ResumeEntry } from "@ag-ui/core";
-import { digestJson } from "../base/digest.ts";
-import { quote, RelayError } from "../base/errors.ts";
-import { jsonEqual } from "../base/json.ts";
-import type { ApprovalRule } from "../config/approvals.ts";
-import type { Caller } from "../config/caller.ts";
-import { citeLimit } from "../config/limits.ts";
-import { parseArguments } from "../protocol/assertion.ts";
-import { decidedCalls, mayIgnoreEdits } from "../protocol/decided-calls.ts";
+import { digestJson } from "../../base/digest.ts";
+import { quote, RelayError } from "../../base/errors.ts";
+import { jsonEqual } from "../../base/json.ts";
+import type { ApprovalRule } from "../../config/approvals.ts";
+import type { Caller } from "../../config/caller.ts";
+import { citeLimit } from "../../config/limits.ts";
+import { parseArguments } from "../../protocol/assertion.ts";
+import { decidedCalls, mayIgnoreEdits } from "../../protocol/decided-calls.ts";
 import {
   type Ledger,
   type Lock,
@@ -17,16 +17,16 @@ import {
   type SpentLock,
   storedAnswer,
   unansweredInterrupts,
-} from "../protocol/ledger.ts";
+} from "../../protocol/ledger.ts";
 import {
   type ApprovalRequest,
   isPending,
   type StoredAnswer,
   type Verdict,
-} from "../protocol/stored-answers.ts";
-import type { Decision } from "../wire/approvals.ts";
-import { type Judging, judgeAnswer } from "./approvals.ts";
+} from "../../protocol/stored-answers.ts";
+import type { Decision } from "../../wire/approvals.ts";
 import { actorsOf } from "./delegation.ts";
+import { type Judging, judgeAnswer } from "./judge.ts";
 
 /** Enough to tell two answers to one interrupt apart. A thread keeps one for every interrupt that it has had. */
 const DIGEST_CHARS = 16;

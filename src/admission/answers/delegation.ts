@@ -1,6 +1,6 @@
 // RFC 8693's `act` claim says that someone else is using a token's identity.
-import { isObject } from "../base/json.ts";
-import type { Caller } from "../config/caller.ts";
+import { isObject } from "../../base/json.ts";
+import type { Caller } from "../../config/caller.ts";
 
 export function isDelegated({ claims }: Caller): boolean {
   return claims.act !== undefined && claims.act !== null;

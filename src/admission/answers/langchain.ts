@@ -1,7 +1,7 @@
-import { type JsonObject, member } from "../base/json.ts";
-import { decodeEmbedded } from "../base/json-bounds.ts";
-import type { Lock } from "../protocol/ledger.ts";
-import type { Answer } from "./approvals.ts";
+import { type JsonObject, member } from "../../base/json.ts";
+import { decodeEmbedded } from "../../base/json-bounds.ts";
+import type { Lock } from "../../protocol/ledger.ts";
+import type { Answer } from "./judge.ts";
 
 /**
  * LangChain's human-in-the-loop middleware reads only `{decisions}`, and throws on anything else, a cancel
