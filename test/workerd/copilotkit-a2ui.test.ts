@@ -149,6 +149,46 @@ describe("CopilotKit is sent an activity", () => {
     expect([messages[2].content, activitiesOf(messages)]).toEqual([content, []]);
   });
 
+  describe("for a call made before its tool was added to renderTools", () => {
+    const painted = (component, data) =>
+      call("c", "paint", JSON.stringify({ surfaceId: "s", components: [component], data }));
+
+    /** The activities of a reload, and of a stream that replays the run from its start. */
+    async function afterAdding(...events) {
+      const { agent, client } = await startRelay({ edition: 2 });
+      agent.reply(run(...events));
+      const { frames } = await read(client, "run", { messages: [user("u")] });
+      await startRelay({ edition: 2, agent: { guard: { a2ui: { renderTools: ["paint"] } } } });
+      const reloaded = await read(client, "connect");
+      const replayed = await read(client, "connect", { cursor: frames[0].id });
+      const activities = activitiesOf((await officialFold(reloaded.events)).messages);
+      expect(activitiesOf((await officialFold([frames[0].event, ...replayed.events])).messages)).toEqual(
+        activities,
+      );
+      return JSON.stringify(activities);
+    }
+
+    it("if the guard passes it", async () => {
+      expect(await afterAdding(painted(a2ui.text("Hello")))).toContain("Hello");
+    });
+
+    it("that holds only a notice if the guard refuses it", async () => {
+      const activities = await afterAdding(painted(a2ui.image(a2ui.BAD)));
+      expect(activities).toContain("withheld");
+      expect(activities).not.toContain(a2ui.BAD);
+    });
+
+    it("without an update that was judged for another surface of that id", async () => {
+      const activities = await afterAdding(
+        returned("b", HELLO),
+        painted(a2ui.image({ path: "/x" })),
+        returned("d", [a2ui.data("/x", a2ui.BAD)]),
+      );
+      expect(activities).toContain("Image");
+      expect(activities).not.toContain(a2ui.BAD);
+    });
+  });
+
   it("not by default in edition 1", async () => {
     const { agent, client } = await startRelay({ edition: 1 });
     agent.reply(run(returned("c", HELLO)));

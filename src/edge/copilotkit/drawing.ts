@@ -2,6 +2,7 @@ import { type Event, EventType, type Message } from "@ag-ui/core";
 import { member, parseJson } from "../../base/json.ts";
 import { allowsCatalog } from "../../config/a2ui.ts";
 import type { Agent } from "../../config/agent.ts";
+import { Filters } from "../../guard/filters.ts";
 import { OPERATIONS_KEY } from "../../protocol/a2ui/carriers.ts";
 import { mayDraw } from "../../protocol/a2ui/judged.ts";
 import { callsOf } from "../../protocol/tool-results.ts";
@@ -119,6 +120,8 @@ function settingsFor(agent: Agent, request: unknown): SurfaceSettings {
   const { a2ui } = agent.guard;
   return {
     renderTools: a2ui.renderTools,
+    // It raises no alert, or one old call would raise another at each reload.
+    newGuard: () => new Filters({ agent, secrets: [], shown: () => [], onSurfaceRefusal() {} }).surfaces,
     catalogId: typeof catalogId === "string" && allowsCatalog(a2ui, catalogId) ? catalogId : undefined,
   };
 }

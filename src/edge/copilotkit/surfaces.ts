@@ -1,7 +1,14 @@
 import type { ActivityMessage, Message, ToolMessage } from "@ag-ui/core";
 import { isObject, type JsonObject, member, parseJson } from "../../base/json.ts";
 import { isBasicCatalog } from "../../config/a2ui.ts";
-import { FAILURE_CODE, OPERATIONS_KEY, openResult, parseBounded } from "../../protocol/a2ui/carriers.ts";
+import type { SurfaceGuard } from "../../guard/a2ui/surface-guard.ts";
+import {
+  FAILURE_CODE,
+  NOTICES,
+  OPERATIONS_KEY,
+  openResult,
+  parseBounded,
+} from "../../protocol/a2ui/carriers.ts";
 import { mayDraw, resultDigest, textsOf } from "../../protocol/a2ui/judged.ts";
 import { readOperation } from "../../protocol/a2ui/operations.ts";
 import { orRefusal, SurfaceRefusal } from "../../protocol/a2ui/refusal.ts";
@@ -13,6 +20,8 @@ const BASIC_CATALOG = "https://a2ui.org/specification/v0_9/basic_catalog.json";
 
 export interface SurfaceSettings {
   renderTools: readonly string[];
+  /** Makes a guard that knows of no surface yet. */
+  newGuard(): SurfaceGuard;
   /** The catalog that the app has registered. */
   catalogId: string | undefined;
 }
@@ -27,6 +36,8 @@ interface Surface {
   activityId: string;
   operations: unknown[];
   turn: number;
+  /** For a render call's surface: the guard that has passed all of `operations`. */
+  guard: SurfaceGuard | undefined;
 }
 
 /**
@@ -98,32 +109,50 @@ export class Surfaces {
     return this.#changeOf(id, { status: "failed", error: member(failure, "error") });
   }
 
-  /** The activity that a render call makes, given its whole arguments. */
+  /**
+   * The activity that a render call makes, given its whole arguments. Nothing records whether its tool was in
+   * `renderTools` when the call was made, so the surface is judged again here, and so is each update to it.
+   */
   renderCall(callId: string, text: string): Change[] {
-    const args = orRefusal(() => parseBounded(text));
-    if (args instanceof SurfaceRefusal || !isObject(args)) return [];
+    if (!isObject(orRefusal(() => parseBounded(text)))) return [];
+    const guard = this.#settings.newGuard();
+    const args = parseJson(guard.renderArguments(callId, text));
+    if (!isObject(args)) return [];
     const { surfaceId, components, data, catalogId: named = "basic" } = args;
     const catalogId = this.#settings.catalogId ?? (named === "basic" ? BASIC_CATALOG : named);
-    return this.#apply(callId, [
-      { version: "v0.9", createSurface: { surfaceId, catalogId } },
-      { version: "v0.9", updateComponents: { surfaceId, components } },
-      ...(data ? [{ version: "v0.9", updateDataModel: { surfaceId, path: "/", value: data } }] : []),
-    ]);
+    return this.#apply(
+      callId,
+      [
+        { version: "v0.9", createSurface: { surfaceId, catalogId } },
+        { version: "v0.9", updateComponents: { surfaceId, components } },
+        ...(data ? [{ version: "v0.9", updateDataModel: { surfaceId, path: "/", value: data } }] : []),
+      ],
+      guard,
+    );
   }
 
   /**
    * Each activity is drawn on its own, so an update joins the one that created its surface. A surface that is created
    * again is drawn anew in a later turn, and replaced within one: a tool often returns what its render call drew.
    */
-  #apply(callId: string, sent: unknown[]): Change[] {
+  #apply(callId: string, sent: unknown[], guard?: SurfaceGuard): Change[] {
     const groups = bySurface(sent.map(withKnownCatalog));
     return groups.flatMap(({ surfaceId, operations, creates }) => {
       const before = this.#surfaces.get(surfaceId);
       const newId = `${ACTIVITY_TYPE}-${groups.length > 1 ? `${surfaceId}-` : ""}${callId}`;
       const surface = creates
-        ? { activityId: before?.turn === this.#turn ? before.activityId : newId, operations, turn: this.#turn }
+        ? {
+            activityId: before?.turn === this.#turn ? before.activityId : newId,
+            operations,
+            turn: this.#turn,
+            guard,
+          }
         : before;
       if (!surface || this.#own.surfaces.has(surfaceId)) return [];
+      const update = creates
+        ? undefined
+        : surface.guard?.result(callId, JSON.stringify({ [OPERATIONS_KEY]: operations }));
+      if (update === NOTICES.result) return [];
       if (!creates) for (const operation of operations) surface.operations.push(operation);
       this.#surfaces.set(surfaceId, surface);
       const wasNotice = this.#notices.delete(surface.activityId);
