@@ -1,6 +1,6 @@
 import type { Context, Event, Message, RunAgentInput, Tool } from "@ag-ui/core";
 import { quote, RelayError } from "../base/errors.ts";
-import { type JsonObject, member } from "../base/json.ts";
+import { type JsonObject, jsonEqual, member } from "../base/json.ts";
 import type { Agent, WhileRunning } from "../config/agent.ts";
 import type { Caller } from "../config/caller.ts";
 import { resultCounts } from "../protocol/tool-results.ts";
@@ -8,7 +8,14 @@ import { type Answered, answerLocks, liveAnswers } from "./answers/resume.ts";
 import { admitContext, admitProps, type ServerInput } from "./context.ts";
 import { Dropped } from "./dropped.ts";
 import { admitUiProps, sentUiProps, UI_PROPS } from "./generative-ui.ts";
-import { admitMessages, isStale, lacksMessages, type NewMessages, type ThreadView } from "./messages.ts";
+import {
+  admitMessages,
+  isOfErasedThread,
+  isStale,
+  lacksMessages,
+  type NewMessages,
+  type ThreadView,
+} from "./messages.ts";
 import { admitRegenerate, admitRewind, type Rewind, requestedRewind } from "./rewind.ts";
 import { fitMessages } from "./room.ts";
 import { admitState } from "./state.ts";
@@ -193,6 +200,10 @@ function admitStateOnce(
   agent: Agent,
   dropped: Dropped,
 ): JsonObject | undefined {
+  if (isOfErasedThread(input.messages, thread)) {
+    if (!jsonEqual(input.state ?? {}, {})) dropped.ignore("state", "", "it is of a thread that was erased");
+    return undefined;
+  }
   try {
     return admitState(input.state, thread.conversation, agent, dropped);
   } catch (error) {

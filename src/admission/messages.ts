@@ -135,6 +135,14 @@ function objectionTo({ role }: Message): string {
   return role === "tool" ? "it answers no pending frontend call" : `clients cannot add ${role} messages`;
 }
 
+/** Whether `RelayAgent` names a message as stored that the thread has never had. Its state is then an erased thread's. */
+export function isOfErasedThread(sent: readonly Message[], { conversation, ledger }: ThreadView): boolean {
+  return sent.some(({ id, role, content, metadata }) => {
+    const isNamedAsStored = role === "user" ? jsonEqual(content, []) : metadata?.relay === "stored";
+    return isNamedAsStored && !conversation.knowsMessage(id) && !ledger.rewound.includes(id);
+  });
+}
+
 /** Whether the client holds an older transcript. One that uploads only its new turn does not count. */
 export function isStale(sent: readonly Message[], conversation: Conversation): boolean {
   const known = sent.filter(({ id }) => conversation.knowsMessage(id));

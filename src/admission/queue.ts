@@ -10,7 +10,7 @@ import { type Answered, liveAnswers } from "./answers/resume.ts";
 import { admitContext, admitProps, type ServerInput } from "./context.ts";
 import { Dropped } from "./dropped.ts";
 import { sentUiProps } from "./generative-ui.ts";
-import { admitMessages, type ThreadView } from "./messages.ts";
+import { admitMessages, isOfErasedThread, type ThreadView } from "./messages.ts";
 import { requestedRewind } from "./rewind.ts";
 
 /** The hooks that make it are asked only when a run starts. */
@@ -76,9 +76,9 @@ export function admitToQueue(
   const { users, results, context, forwardedProps, dropped, answers, changes } = admission;
   for (const { id } of resumes ? [] : results)
     dropped.ignore("message", id, "the run that made the call had not ended");
-  const state = Object.entries(isObject(sent.state) ? sent.state : {}).filter(([key]) =>
-    agent.state.writable.includes(key),
-  );
+  const state = Object.entries(
+    isObject(sent.state) && !isOfErasedThread(sent.messages, thread) ? sent.state : {},
+  ).filter(([key]) => agent.state.writable.includes(key));
   const tools = toolsToStore(sent, admission, agent);
   const messages = [...outline(sent.messages, thread.conversation), ...(resumes ? results : []), ...users];
   const { threadId, runId } = sent;

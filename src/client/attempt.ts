@@ -8,7 +8,6 @@ const STEADY_MS = 2000;
 
 /** One try at a request or a stream, which ends when it falls silent. */
 export class Attempt {
-  readonly options: RelayOptions;
   stallMs: number;
   /** It got somewhere, so its failure starts a new count. */
   progressed = false;
@@ -16,6 +15,7 @@ export class Attempt {
   woken = false;
   /** Asked just before a body leaves, since a stop may come while `token` waits for the network. */
   isStopped: (() => boolean) | undefined;
+  readonly #options: RelayOptions;
   readonly #controller = new AbortController();
   readonly #expired: boolean;
   #timer: ReturnType<typeof setTimeout> | undefined;
@@ -23,7 +23,7 @@ export class Attempt {
   #lastHeard: number | undefined;
 
   constructor(options: RelayOptions, expired: boolean) {
-    this.options = options;
+    this.#options = options;
     this.stallMs = options.stallMs ?? DEFAULT_STALL_MS;
     this.#expired = expired;
   }
@@ -36,7 +36,7 @@ export class Attempt {
     const drop = (): void => this.#controller.abort();
     const unlink = onAbort(signal, drop);
     // A socket from before the network changed is dead, but would take `stallMs` to look it.
-    const unwatch = onWake(this.options, () => {
+    const unwatch = onWake(this.#options, () => {
       this.woken = Date.now() - (this.#lastHeard ?? Date.now()) >= STEADY_MS;
       if (this.woken) drop();
     });
@@ -70,8 +70,8 @@ export class Attempt {
     body?: string | Blob,
     extra?: [string, string],
   ): Promise<Response> {
-    const { token, credentials, fetch: send = fetch } = this.options;
-    const headers = new Headers(this.options.headers);
+    const { token, credentials, fetch: send = fetch } = this.#options;
+    const headers = new Headers(this.#options.headers);
     const bearer = await token?.({ expired: this.#expired });
     if (body && this.isStopped?.()) throw aborted();
     if (bearer) headers.set("Authorization", `Bearer ${bearer}`);

@@ -58,6 +58,7 @@ export class Memory {
    * The new messages, after the last one that the relay has. From that one the relay tells whether this
    * device is behind and whether it asks to regenerate. Tool results sit beside their calls, so maybe earlier.
    * A user message that the relay has goes without its content, which a thread erased since would take for new.
+   * Any other that it has is marked. By either sign such a thread knows that the device's state is the erased one's.
    */
   unsent({ messages, forwardedProps }: RunAgentInput): Message[] {
     const anchor = messages.findLastIndex(
@@ -67,7 +68,8 @@ export class Memory {
       const { id, role } = message;
       if (id === forwardedProps?.relay?.rewindTo) return message;
       if (index < anchor && (role !== "tool" || this.#held.has(id))) return [];
-      return role === "user" && this.#held.has(id) ? { id, role, content: [] } : message;
+      if (!this.#held.has(id)) return message;
+      return role === "user" ? { id, role, content: [] } : { ...message, metadata: { relay: "stored" } };
     });
   }
 }

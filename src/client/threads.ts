@@ -18,44 +18,42 @@ export class Threads {
   list(
     filter: { limit?: number; page?: string; archived?: boolean; status?: ThreadStatus } = {},
   ): Promise<ThreadPage> {
-    return this.#call("GET", threadsUrl(this.#endpoint.url) + query(filter));
+    return requestJson(this.#endpoint, "GET", threadsUrl(this.#endpoint.url) + query(filter));
   }
 
   /** Undefined if there is no such thread. */
   get(threadId: string): Promise<Thread | undefined> {
-    return unlessAbsent(this.#call("GET", this.#url(threadId)));
+    return unlessAbsent(requestJson(this.#endpoint, "GET", this.#url(threadId)));
   }
 
   /** The thread's runs, last posted first. Undefined if there is no such thread. */
   runs(threadId: string, paging: { limit?: number; page?: string } = {}): Promise<RunPage | undefined> {
-    return unlessAbsent(this.#call("GET", `${this.#url(threadId)}/runs${query(paging)}`));
+    return unlessAbsent(requestJson(this.#endpoint, "GET", `${this.#url(threadId)}/runs${query(paging)}`));
   }
 
   update(threadId: string, changes: ThreadChange): Promise<ThreadSummary> {
-    return this.#call("PATCH", this.#url(threadId), JSON.stringify(changes));
+    return requestJson(this.#endpoint, "PATCH", this.#url(threadId), JSON.stringify(changes));
   }
 
   /** An absent thread is no error: an attempt whose answer was lost may have erased it. */
   async delete(threadId: string): Promise<void> {
-    await unlessAbsent(this.#call("DELETE", this.#url(threadId)));
+    await unlessAbsent(requestJson(this.#endpoint, "DELETE", this.#url(threadId)));
   }
 
   /** Undefined if there is no such run. */
   cancel(threadId: string, runId: string): Promise<RunState | undefined> {
-    return unlessAbsent(this.#call("POST", `${this.#url(threadId)}/runs/${encodeURIComponent(runId)}/cancel`));
+    return unlessAbsent(
+      requestJson(this.#endpoint, "POST", `${this.#url(threadId)}/runs/${encodeURIComponent(runId)}/cancel`),
+    );
   }
 
   /** Lets `EventSource` or a WebSocket, which send no headers, open the thread's events. */
   async ticket(threadId: string): Promise<string> {
-    return (await this.#call<Ticket>("POST", `${this.#url(threadId)}/tickets`)).ticket;
+    return (await requestJson<Ticket>(this.#endpoint, "POST", `${this.#url(threadId)}/tickets`)).ticket;
   }
 
   #url(threadId: string): string {
     return threadUrl(this.#endpoint, threadId);
-  }
-
-  #call<T>(method: string, url: string, body?: string): Promise<T> {
-    return requestJson(this.#endpoint, method, url, body);
   }
 }
 

@@ -92,6 +92,23 @@ it("a thread that was erased unseen loses its old turns with the next message", 
   expect(texts(relay.inputs[2])).toEqual(["Hello"]);
 });
 
+it.each([
+  ["an answer", [say("a1", "Noted."), finished()]],
+  ["a failure", [{ type: "RUN_ERROR", message: "Shut." }]],
+])("a thread that was erased unseen after %s does not get its state back", async (_, ending) => {
+  const agent = puppet();
+  const relay = await deployWithAgent(agent.script, { AGENT_OPTIONS: { state: { writable: ["payee"] } } });
+  const screen = await mount(relay.device(), { follow: false });
+  const sending = screen.view.send("Secret");
+  (await agent.next()).end(started(), { type: "STATE_SNAPSHOT", snapshot: { payee: "Ada" } }, ...ending);
+  await sending;
+  await relay.device().threads.delete("t");
+  await Promise.all([screen.view.send("Hello"), agent.next().then((next) => next.end(run(say("a2", "Hi."))))]);
+  await screen.shows({ messages: said("Hello", "Hi."), isRunning: false });
+  const stored = await relay.device().threads.get("t");
+  expect([relay.inputs[1].state, stored.state, screen.view.state]).toEqual([{}, {}, {}]);
+});
+
 describe("a message that got no answer", () => {
   async function unanswered() {
     const agent = puppet();
