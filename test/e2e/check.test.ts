@@ -175,7 +175,8 @@ it.each([
   [{ vars: { AGENT_OPTION: "{}" } }, /meant AGENT_OPTIONS/],
   [{ vars: { edtiion: "2" } }, /meant EDITION/],
   [{ vars: { AGENT_AUTHORIZATION: "Basic" } }, /secret put AGENT_AUTHORIZATION/],
-])("variables: %j", (settings, expected) => {
+  [{ vars: { AGENT_OPTIONS: { description: "é".repeat(2600) } } }, /AGENT_OPTIONS is larger than the 5 KB/],
+])("variables: case %#", (settings, expected) => {
   const checked = target(settings);
   expect(complaints(checkVariables(checked, findSecrets(checked)))).toEqual(only(expected));
 });
@@ -255,6 +256,26 @@ it.each([
   [{ compatibility_date: "2026-01-01" }, {}, /^warn compatibility_date/],
   [{ observability: { enabled: true } }, {}, /^warn Logs would hold the tickets/],
   [{ observability: undefined }, {}, /^warn Nothing keeps the audit records/],
+  [{}, { agent: { url: "https://agent:8000/" } }, /^FAIL agents\.a\.url.*private name/],
+  [{}, { agent: { url: "https://host.docker.internal/" } }, /^FAIL agents\.a\.url.*private name/],
+  [{}, { agent: { url: "https://a.example.workers.dev/" } }, /^warn agents\.a\.url is a Worker.*1042/],
+  [
+    { compatibility_flags: ["global_fetch_strictly_public"] },
+    { agent: { url: "https://a.example.workers.dev/" } },
+    undefined,
+  ],
+  [{}, { limits: { memoryBytes: 256_000_000 } }, /^warn limits\.memoryBytes/],
+  [{}, { limits: { heartbeatMs: 600_000 } }, /^warn limits\.heartbeatMs/],
+  [{}, { agent: { attachments: { maxBytes: 200_000_000 } } }, /^warn agents\.a\.attachments\.maxBytes/],
+  [{ observability: { ...SETTINGS.observability, head_sampling_rate: 0.1 } }, {}, /^warn Logs are sampled/],
+  [{ observability: { traces: { enabled: true } } }, { onAudit() {} }, /^warn Logs would hold the tickets/],
+  [{}, { auth: [{ ...ENTRY, header: "X-Session" }] }, /^warn auth\.0\.header: logs would hold/],
+  [{}, { auth: [{ ...ENTRY, header: "Cf-Access-Jwt-Assertion" }] }, undefined],
+  [
+    { observability: { ...SETTINGS.observability, logs: { invocation_logs: false } } },
+    { auth: [{ ...ENTRY, header: "X-Session" }] },
+    undefined,
+  ],
 ])("deployment: case %#", (settings, config, expected) => {
   const findings = checkDeployment(target(settings), parseConfig(written(config)), { exportsTenant: true });
   expect(complaints(findings)).toEqual(only(expected));

@@ -4,6 +4,9 @@ import { type Finding, warn } from "../report.ts";
 import { SECRET_VARIABLES, type Secrets, valuesOf } from "./secrets.ts";
 import { keyIn, type Target } from "./target.ts";
 
+/** Cloudflare's limit for one variable or secret. Local workerd has none. */
+const VALUE_BYTES = 5 * 1024;
+
 export function checkVariables(target: Target, secrets: Secrets): Finding[] {
   const { settings, topLevel, env } = target;
   const present = [...Object.keys(settings.vars), ...Object.keys(valuesOf(secrets)), ...secrets.unseen];
@@ -33,6 +36,15 @@ export function checkVariables(target: Target, secrets: Secrets): Finding[] {
         `Remove it from ${keyIn(target, "vars")}, and set a new value with: npx wrangler secret put ${name}${env ? ` --env ${env}` : ""}`,
       ),
     );
+  for (const [name, value] of target.isLocal ? [] : Object.entries({ ...settings.vars, ...secrets.real }))
+    if (Buffer.byteLength(typeof value === "string" ? value : JSON.stringify(value)) > VALUE_BYTES)
+      findings.push(
+        warn(
+          "Variables",
+          `${name} is larger than the 5 KB that Cloudflare allows a variable or a secret.`,
+          "Move it into your own Worker's code (docs/configuration.md#your-own-worker).",
+        ),
+      );
   return findings;
 }
 
