@@ -15,6 +15,7 @@ pytestmark = pytest.mark.anyio
 
 FRAME = f"data: {'x' * 940}\n\n"
 """Takes a little over 1,000 bytes to keep."""
+UNBUFFERED = {b"cache-control": b"no-transform", b"x-accel-buffering": b"no"}
 
 
 def has_ended(run):
@@ -54,6 +55,14 @@ async def test_the_app_sees_nothing_of_a_hang_up_and_all_of_a_stop(spec, cancels
         else:
             assert (run.saw_hang_up, isinstance(run.failure, OSError)) == (True, spec == "2.4")
         assert [(await agent.rejoin(method=method)).status for method in ("GET", "DELETE")] == [404, 404]
+
+
+@pytest.mark.parametrize("resumable", [False, True])
+async def test_an_event_stream_tells_proxies_not_to_buffer_it(resumable):
+    async with Agent(resumable=resumable) as agent:
+        run = await agent.start()
+        await run.write(None)
+        assert UNBUFFERED.items() <= run.post.headers.items()
 
 
 async def test_a_hang_up_before_the_headers_stops_the_run():
@@ -122,7 +131,11 @@ async def test_frames_keep_their_bytes_and_a_declared_length_goes():
             start={**SSE_START, "headers": [*SSE_START["headers"], (b"Content-Length", b"9")]}
         )
         await run.write(b"event: a\r\ndata:\xff \r\n\r", b"\ndata: 2\rid: 9\n\n", None)
-        assert run.post.headers == {b"content-type": b"text/event-stream", b"relay-resumable": b"true"}
+        assert run.post.headers == {
+            b"content-type": b"text/event-stream",
+            b"relay-resumable": b"true",
+            **UNBUFFERED,
+        }
         assert run.post.body == b":\n\nid: 1\nevent: a\r\ndata:\xff \r\n\r\nid: 2\ndata: 2\r\n\n"
         assert (await agent.rejoin()).body == run.post.body
 

@@ -11,7 +11,7 @@ import { CUT_OFF, readCopy } from "./body.ts";
 import { KeptRuns } from "./kept-runs.ts";
 import { type RelayAgentOptions, settingsOf } from "./options.ts";
 import { Refusal, refuse } from "./refusal.ts";
-import { isPlainEventStream, serveResponse } from "./response.ts";
+import { isPlainEventStream, serveResponse, withBody } from "./response.ts";
 import { Run, runStorage, userOf } from "./runs.ts";
 
 const OFF_BY_DEFAULT =
@@ -83,7 +83,7 @@ export function relayAgent<Incoming extends Request, Rest extends unknown[]>(
       );
       if (kept && !abort.signal.aborted && answer.ok && answer.body && isPlainEventStream(answer.headers)) {
         hangUp.removeEventListener("abort", stop);
-        const response = new Response(kept.start(answer.body, hangUp), answer);
+        const response = withBody(answer, kept.start(answer.body, hangUp));
         response.headers.set(RESUMABLE_HEADER, "true");
         response.headers.delete("Content-Length");
         return response;

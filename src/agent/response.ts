@@ -57,7 +57,21 @@ export function serveResponse(
     return reader.cancel(reason);
   }
 
-  return new Response(new ReadableStream({ pull, cancel }, { highWaterMark: 0 }), response);
+  return withBody(response, new ReadableStream({ pull, cancel }, { highWaterMark: 0 }));
+}
+
+/**
+ * The answer with another body. An event stream gains the headers that tell compression middleware and nginx not to
+ * buffer it, since Cloudflare may ask for compression whatever the relay sends.
+ */
+export function withBody(answer: Response, body: ReadableStream<Uint8Array>): Response {
+  const response = new Response(body, answer);
+  const { headers } = response;
+  if (!isPlainEventStream(headers)) return response;
+  if (!/\bno-transform\b/i.test(headers.get("Cache-Control") ?? ""))
+    headers.append("Cache-Control", "no-transform");
+  if (!headers.has("X-Accel-Buffering")) headers.set("X-Accel-Buffering", "no");
+  return response;
 }
 
 /** Extra bytes would corrupt a compressed body, or one whose length is declared. */

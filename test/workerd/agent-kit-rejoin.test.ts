@@ -60,6 +60,16 @@ async function expectStopped(agent) {
   await expect(agent.inside(() => takeApproval(PAY))).rejects.toThrow("has ended");
 }
 
+it.each([true, false])("an event stream tells proxies not to buffer it (resumable: %s)", async (resumable) => {
+  const headers = { ...SSE, "Cache-Control": "no-cache" };
+  const response = await kit({ resumable }).post({ handler: () => new Response("data: 1\n\n", { headers }) });
+  await response.text();
+  expect(Object.fromEntries(response.headers)).toMatchObject({
+    "cache-control": "no-cache, no-transform",
+    "x-accel-buffering": "no",
+  });
+});
+
 describe("a resumable run", () => {
   it("goes on after a hang-up, with its caller and approvals, and is replayed byte for byte", async () => {
     const { post, get } = kit();

@@ -20,3 +20,14 @@ def is_plain_event_stream(start: Message) -> bool:
     """Whether a response's start announces server-sent events, uncompressed."""
     is_event_stream = (header(start, b"content-type") or "").lower().startswith("text/event-stream")
     return is_event_stream and header(start, b"content-encoding") in (None, "identity")
+
+
+def unbuffered(start: Message) -> Message:
+    """A response's start. An event stream gains the headers that tell proxies not to compress or buffer it."""
+    start = {**start, "headers": list(start.get("headers", ()))}  # ASGI allows any iterable here.
+    if is_plain_event_stream(start):
+        if "no-transform" not in (header(start, b"cache-control") or "").lower():
+            start["headers"].append((b"cache-control", b"no-transform"))
+        if header(start, b"x-accel-buffering") is None:
+            start["headers"].append((b"x-accel-buffering", b"no"))
+    return start

@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from ._asgi import Message, Send, header, is_plain_event_stream
+from ._asgi import Message, Send, header, is_plain_event_stream, unbuffered
 from ._frames import COMMENT, FRAME_ENDS
 
 
@@ -21,8 +21,7 @@ class Heartbeat:
     async def send(self, message: Message) -> None:
         async with self._sending:
             if message["type"] == "http.response.start":
-                # ASGI allows any iterable here, and these are read more than once.
-                message = {**message, "headers": list(message.get("headers", ()))}
+                message = unbuffered(message)
                 if self._seconds and _takes_comments(message):
                     self._task = asyncio.create_task(self._beat(self._seconds))
             elif message.get("more_body"):
