@@ -1,4 +1,5 @@
 import type { ResumeEntry } from "@ag-ui/core";
+import { judgeAnswers } from "../../src/admission/admit.ts";
 import {
   type AnswerChange,
   alreadySpent,
@@ -29,24 +30,16 @@ import { approvalId, approvalOf, votesOf } from "../../src/run/approval-views.ts
 import { auditAnswers, auditOpening } from "../../src/run/audit.ts";
 import { answersChanged } from "../../src/run/ledger-transitions.ts";
 import type { AnswerAccepted, Approval, Ballot, Decision, VoteAccepted } from "../../src/wire/approvals.ts";
-import type { Runtime } from "../runtime.ts";
-import type { Outbox } from "./outbox.ts";
+import type { ThreadContext } from "./context.ts";
 import { requireSameAnswers, type Submission } from "./prepare.ts";
-import { countQueued, queuedRun } from "./queue.ts";
+import type { Queue } from "./queue.ts";
+import { queuedRun } from "./queued-runs.ts";
 import type { RunRecord } from "./records.ts";
-import { resumingRun, takeOver, withStoredResults } from "./resuming.ts";
+import { resumingRun, takeOver } from "./resuming.ts";
 import type { ThreadStore } from "./store.ts";
-import type { Transactions } from "./transactions.ts";
 
-export interface ApprovalsParts {
-  runtime: Runtime;
-  storage: Transactions;
-  outbox: Outbox;
-  auditor(store: ThreadStore, run?: RunRecord): Auditor;
-  /** Takes the run that was to resume the thread out of that role, since another has it now. */
-  replaceResuming(store: ThreadStore): void;
-  waitsOnUser(): boolean;
-  advance(): void;
+export interface ApprovalsParts extends ThreadContext {
+  queue: Queue;
 }
 
 /**
@@ -54,7 +47,7 @@ export interface ApprovalsParts {
  *
  *     the owner answers ─▶ pending ─▶ approved | denied | withdrawn | expired ─▶ a run tells the agent
  *
- * From the first stored answer, the run that will tell the agent waits at the head of the queue, and runs.ts starts it
+ * From the first stored answer, the run that will tell the agent waits at the head of the queue, and queue.ts starts it
  * like any other once nothing blocks it. Call the methods that take a caller holding the thread's mutex.
  */
 export class Approvals {
@@ -72,7 +65,7 @@ export class Approvals {
     entry: ResumeEntry,
     { agent, caller, trace }: Pick<Submission, "agent" | "caller" | "trace">,
   ): AnswerAccepted {
-    const { storage, advance, waitsOnUser } = this.#parts;
+    const { storage, advance, queue } = this.#parts;
     const { interruptId } = entry;
     this.expire(store);
     const spent = store.ledger.spent.find(({ id }) => id === interruptId);
@@ -96,37 +89,40 @@ export class Approvals {
       });
     }
     const decision = storedAnswer(store.ledger, interruptId)?.outcome;
-    const runId = waitsOnUser() ? undefined : store.resuming?.runId;
+    const runId = queue.waitsOnUser() ? undefined : store.resuming?.runId;
     advance();
     return { decision: decision ?? "cancelled", runId };
   }
 
-  /** A posted run that must wait for approvers is stored with its answers. Undefined for any other. */
-  async hold(store: ThreadStore, submission: Submission): Promise<RunRecord | undefined> {
-    const { runtime, storage, auditor, replaceResuming, advance } = this.#parts;
-    const { agent } = submission;
-    const { locks, answers: stored } = store.ledger;
+  /** A `resume` that may need approvers is judged before anything else, since that decides whether its run can start. */
+  judge(store: ThreadStore, submission: Submission): Submission {
+    const { locks, answers } = store.ledger;
     const mayWait =
-      stored.some(isPending) || (locks.length > 0 && agent.approvals.some((rule) => rule.approvers));
-    if (!mayWait) return undefined;
-    const { run, entry, job, dropped, answers, changes } = queuedRun(
-      store,
-      withStoredResults(store, submission),
-      true,
-    );
-    if (!answers.some((answer) => isPending(answer.stored))) return undefined;
-    // The run that carries a user's yes is the user's.
-    if (submission.caller.actor) throw awaitsApprovers();
+      answers.some(isPending) ||
+      (locks.length > 0 && submission.agent.approvals.some((rule) => rule.approvers));
+    return mayWait
+      ? { ...submission, judged: judgeAnswers({ ...submission, now: Date.now() }, store) }
+      : submission;
+  }
+
+  /** Stores a posted run whose answers must wait for approvers, as the one that will tell the agent. */
+  async hold(store: ThreadStore, submission: Submission): Promise<RunRecord> {
+    const { storage, auditor, queue, advance } = this.#parts;
+    const { input, agent, caller } = submission;
+    const { answers: stored } = store.ledger;
+    const { run, entry, job, dropped, changes } = queuedRun(store, submission, true);
+    // The run would later carry the user's yes, so it may not be in an operator's name.
+    if (caller.actor) throw awaitsApprovers();
     // A button or an empty run is about the thread as it is now, and must not go along with a later payment.
-    const bringsResults = purposeOf(submission.input, store, agent, false) === "result";
-    if (!bringsResults && liveAnswers(submission.input, store).length === 0) throw awaitsApprovers();
+    if (liveAnswers(input, store).length === 0 && purposeOf(input, store, agent, false) !== "result")
+      throw awaitsApprovers();
 
     this.#requireRoom(store, changes, agent.limits);
-    await countQueued(runtime, submission, entry);
+    await queue.count(submission, entry);
     requireSameAnswers(store, stored);
     storage.write(() => {
       const resuming = takeOver(store, job, changes.some(isYes));
-      replaceResuming(store);
+      queue.replaceResuming(store);
       this.#store(store, changes, run);
       store.enqueue(run, entry, resuming);
     });
@@ -138,15 +134,15 @@ export class Approvals {
   // 2. Approvers read the request, and vote.
 
   read(store: ThreadStore, id: string, caller: Caller): Approval {
-    const { interruptId, outcome } = this.#pollFor(store, id, caller);
+    const { interruptId, outcome } = this.#findRequest(store, id, caller);
     const request = storedAnswer(store.ledger, interruptId)?.request;
     if (!request || outcome !== "pending") throw requestEnded(outcome);
     return approvalOf(store.header, interruptId, request);
   }
 
   vote(store: ThreadStore, id: string, ballot: Ballot, caller: Caller): VoteAccepted {
-    const { runtime, storage, outbox, advance } = this.#parts;
-    const { interruptId, outcome, poll } = this.#pollFor(store, id, caller);
+    const { runtime, storage, outbox, agent, advance } = this.#parts;
+    const { interruptId, outcome, poll } = this.#findRequest(store, id, caller);
     const answer = storedAnswer(store.ledger, interruptId);
     const lock = openLock(store.ledger, interruptId);
     const request = outcome === "pending" ? answer?.request : undefined;
@@ -154,7 +150,7 @@ export class Approvals {
     if (hasCast(poll, ballot, caller)) return { id, decision: outcome, votes: votesOf(poll) };
     if (!answer || !lock || !request) throw requestEnded(outcome);
 
-    const guard = InputGuard.of(runtime.config.agents.get(store.header.agent));
+    const guard = InputGuard.of(agent(store));
     const comment = guard && ballot.comment ? guard.admitText("The comment", ballot.comment) : ballot.comment;
     const applicant = { caller, limits: runtime.config.limits, now: Date.now() };
     const change = castVote(lock, answer, request, { ...ballot, comment }, applicant);
@@ -165,7 +161,7 @@ export class Approvals {
   }
 
   /** The request with this id, open or ended, if the caller is one of those who may decide it. */
-  #pollFor(
+  #findRequest(
     store: ThreadStore,
     id: string,
     caller: Caller,
@@ -205,11 +201,11 @@ export class Approvals {
   // 4. Each change gets its receipts and its event, in the transaction that makes it.
 
   /** Also for the answers that a run takes to the agent at once. Call it before that run's opening. */
-  announce(store: ThreadStore, changes: readonly AnswerChange[], auditor: Auditor): void {
+  report(store: ThreadStore, changes: readonly AnswerChange[], auditor: Auditor): void {
     const { runtime, outbox } = this.#parts;
     const { header: thread } = store;
     const { issuer, tenant } = thread.owner;
-    const agent = runtime.config.agents.get(thread.agent);
+    const agent = this.#parts.agent(store);
     for (const change of changes) {
       auditor.announce(eventOfChange(thread, change));
       if (!runtime.hasTenants) continue;
@@ -227,7 +223,7 @@ export class Approvals {
     if (changes.length === 0) return;
     const auditor = this.#parts.auditor(store, run);
     store.saveAnswers(answersChanged(store.ledger, changes));
-    this.announce(store, changes, auditor);
+    this.report(store, changes, auditor);
     auditAnswers(auditor, changes);
   }
 

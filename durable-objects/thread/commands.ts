@@ -17,7 +17,7 @@ import type { RunAccepted } from "../../src/wire/runs.ts";
 import type { ThreadCommand } from "../contracts.ts";
 import { IMPORT_RUN_ID } from "./importing.ts";
 import { guardPosted } from "./input.ts";
-import { queuedMessages, requireSameQueuedRun, withoutQueued } from "./queue.ts";
+import { queuedMessages, requireSameQueuedRun, withoutQueued } from "./queued-runs.ts";
 import type { RunRecord } from "./records.ts";
 import type { Runs } from "./runs.ts";
 import type { ThreadStore } from "./store.ts";

@@ -1,24 +1,11 @@
-import type { Auditor } from "../../src/audit/auditor.ts";
 import type { Erasure, ErasureCause } from "../contracts.ts";
-import type { Mutex } from "../mutex.ts";
-import type { Runtime } from "../runtime.ts";
-import type { Alarm } from "./alarm.ts";
-import type { Outbox } from "./outbox.ts";
+import type { ThreadContext } from "./context.ts";
 import { reportOf } from "./prepare.ts";
 import type { ThreadStore } from "./store.ts";
-import type { Transactions } from "./transactions.ts";
 
-export interface EraserParts {
-  runtime: Runtime;
-  storage: Transactions;
-  alarm: Alarm;
-  outbox: Outbox;
-  mutex: Mutex;
+export interface EraserParts extends ThreadContext {
   /** Cancels every run, and resolves once their streams have ended and the agent has been told. */
   endRuns(store: ThreadStore): Promise<unknown>;
-  auditor(store: ThreadStore): Auditor;
-  waitUntil(work: Promise<unknown>): void;
-  advance(): void;
 }
 
 /** Erases a thread. What its outbox still owes is delivered afterwards, and then the object stores nothing. */
@@ -43,8 +30,8 @@ export class Eraser {
     const cause = requested ?? (await owner.notedErasure(name));
     if (!cause) return null;
 
-    await this.#unread(async () => {
-      // The stop goes first, since nothing that a reset could send it again from will be left.
+    await this.#whileEmptying(async () => {
+      // The agent is told to stop first. Once storage is deleted, a reset would leave nothing to send that from.
       await endRuns(store);
       // An earlier report may have been lost, and erasing a thread must not erase what it spent.
       if (store.latestRun) await owner.release(name, reportOf(store.latestRun));
@@ -58,18 +45,18 @@ export class Eraser {
     return { agent, threadId, upstreamThreadId, upstreamThreadIds };
   }
 
-  /** The next step of an object that holds no thread. */
-  seeOutboxThrough(): void {
+  /** The next step of an object that holds no thread: wait for what its outbox owes, and then delete that table too. */
+  drainOutbox(): void {
     const { runtime, storage, alarm, outbox, mutex, waitUntil } = this.#parts;
     const isUnused = (): boolean => !storage.store && outbox.isEmpty && outbox.exists;
     if (outbox.isBusy)
       alarm.setNoLaterThan(Math.min(outbox.nextAt, Date.now() + runtime.config.limits.alarmMs));
     else if (!outbox.isEmpty) alarm.setTo(outbox.nextAt);
     else if (isUnused())
-      waitUntil(mutex.hold(() => (isUnused() ? this.#unread(() => this.#deleteAll()) : undefined)));
+      waitUntil(mutex.hold(() => (isUnused() ? this.#whileEmptying(() => this.#deleteAll()) : undefined)));
   }
 
-  async #unread(work: () => Promise<void>): Promise<void> {
+  async #whileEmptying(work: () => Promise<void>): Promise<void> {
     const emptied = Promise.withResolvers<void>();
     this.inProgress = emptied.promise;
     try {

@@ -18,24 +18,17 @@ import { isShownAsItIs } from "../../src/run/agent-files.ts";
 import type { ThreadFile } from "../../src/wire/files.ts";
 import type { Upload } from "../contracts.ts";
 import { nextExpiry } from "../file-urls.ts";
-import type { Mutex } from "../mutex.ts";
-import type { Runtime } from "../runtime.ts";
+import type { ThreadContext } from "./context.ts";
 import { download } from "./downloads.ts";
 import type { FileLinks } from "./file-links.ts";
 import { FileRoom, type Sender } from "./file-room.ts";
 import type { FileRow } from "./file-table.ts";
 import type { Submission } from "./prepare.ts";
 import type { ThreadStore } from "./store.ts";
-import type { Transactions } from "./transactions.ts";
 import { fileTooLarge, receiveFile } from "./upload-body.ts";
 
-export interface FilesParts {
-  runtime: Runtime;
-  storage: Transactions;
-  mutex: Mutex;
+export interface FilesParts extends ThreadContext {
   links: FileLinks;
-  waitUntil(work: Promise<unknown>): void;
-  advance(): void;
 }
 
 /**
@@ -82,9 +75,9 @@ export class Files {
       await mutex.hold(async () => {
         const refusal = store.files.has(row) && (await this.#room.reserve(upload, store, file));
         if (refusal) throw refusal;
-        const twin = store.files.find(file.id);
+        const stored = store.files.find(file.id);
         await write(() => {
-          store.files.amend(twin ?? row, { ...(twin ? {} : file), checkAt: this.#checkAt });
+          store.files.amend(stored ?? row, { ...(stored ? {} : file), checkAt: this.#checkAt });
           if (store.isDraft) store.touch();
         });
       });

@@ -38,7 +38,7 @@ export interface OutboxParts {
   sql: SqlStorage;
   runtime: Runtime;
   storage: Transactions;
-  auditor(scope: AuditScope): Auditor;
+  auditorIn(scope: AuditScope): Auditor;
   alarm: Alarm;
   waitUntil(work: Promise<unknown>): void;
   /** Something was delivered or failed, so the thread's alarm may have to move. */
@@ -158,7 +158,7 @@ export class Outbox {
   }
 
   async #sendReceipts(first: OutboxEntry): Promise<void> {
-    const { runtime, storage, auditor } = this.#parts;
+    const { runtime, storage, auditorIn } = this.#parts;
     const { limits } = runtime.config;
     const entries = this.#backlog(TENANT).slice(0, RECEIPTS_AT_ONCE);
     const receipts = entries.map((entry) => this.#table.body<ReceiptEntry>(entry).receipt);
@@ -169,7 +169,7 @@ export class Outbox {
       const recorded = runtime.tenant(tenant).record(tenant, receipts, open);
       await withDeadline(recorded, limits.deliveryMs, () => new Error("The Tenant did not answer in time."));
     } catch (error) {
-      const about = auditor({
+      const about = auditorIn({
         ...tenant,
         subject: receipt.requester,
         agent: receipt.agent,
@@ -213,19 +213,19 @@ export class Outbox {
     if (destination !== HOOK || !onEvent) return { why: "It is no longer configured.", isFinal: true };
     const outcome = await tryHook(HOOK, limits, () => onEvent(event));
     if ("value" in outcome) return undefined;
-    this.#parts.auditor(scopeOf(event)).report(outcome.fault);
+    this.#parts.auditorIn(scopeOf(event)).report(outcome.fault);
     return { why: outcome.message };
   }
 
   #abandon(entry: OutboxEntry, why: string): void {
-    const { storage, runtime, auditor } = this.#parts;
+    const { storage, runtime, auditorIn } = this.#parts;
     const event = this.#table.body<RelayEvent>(entry);
     storage.write(() => this.#table.remove(entry));
     // A URL may hold a secret.
     const index = runtime.config.webhooks.map(destinationOf).indexOf(entry.destination);
     const receiver = entry.destination === HOOK ? HOOK : index === -1 ? "a webhook" : `webhooks.${index}`;
     const reason = `${event.type} ${event.id} was not delivered to ${receiver}. ${why}`;
-    auditor(scopeOf(event)).record({ type: "alert", alert: "delivery_abandoned", reason });
+    auditorIn(scopeOf(event)).record({ type: "alert", alert: "delivery_abandoned", reason });
   }
 }
 

@@ -1,5 +1,5 @@
 import type { RunAgentInput } from "@ag-ui/core";
-import { type Admission, admit } from "../../src/admission/admit.ts";
+import { type Admission, admit, type Judged } from "../../src/admission/admit.ts";
 import { awaitsApprovers } from "../../src/admission/answers/owner.ts";
 import type { ThreadView } from "../../src/admission/messages.ts";
 import { type Screening, withhold } from "../../src/admission/withholding.ts";
@@ -37,6 +37,7 @@ export interface Submission {
   /** Whether the client holds files' bytes, or URLs that are about to expire, where `input` has references. */
   needsUrls?: boolean;
   screening?: Screening | undefined;
+  judged?: Judged | undefined;
 }
 
 /** A run that nothing can refuse any more. */
@@ -80,7 +81,8 @@ export async function prepareRun(
   });
   const thread = store ?? { conversation: new Conversation(), ledger: emptyLedger() };
   let { screening } = submission;
-  const admitNow = (): Admission => admit({ input, agent, caller, server, now: Date.now(), screening }, thread);
+  const admitNow = (): Admission =>
+    admit({ input, agent, caller, server, now: Date.now(), screening, judged: submission.judged }, thread);
   let admission = admitNow();
   const { answers: stored } = thread.ledger;
   // Such a run is held before it gets here. This is the last word, whatever route it took.

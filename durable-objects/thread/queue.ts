@@ -1,28 +1,24 @@
-// What goes into a thread's queue, and what is made of it when it comes out. runs.ts says when.
-import { EventType, type Message, type RunAgentInput, type RunErrorEvent } from "@ag-ui/core";
-import { runInProgress } from "../../src/admission/admit.ts";
-import type { Answered } from "../../src/admission/answers/resume.ts";
-import { Dropped } from "../../src/admission/dropped.ts";
-import { admitMessages } from "../../src/admission/messages.ts";
-import { admitToQueue, purposeOf } from "../../src/admission/queue.ts";
-import { stateToApply, stateToQueue } from "../../src/admission/queued-state.ts";
-import { runIdReused } from "../../src/admission/repost.ts";
+import { EventType, type RunErrorEvent } from "@ag-ui/core";
+import { stateToApply } from "../../src/admission/queued-state.ts";
 import type { Auditor } from "../../src/audit/auditor.ts";
-import { digestJson } from "../../src/base/digest.ts";
 import { RelayError, RunFailure, unavailable } from "../../src/base/errors.ts";
-import { jsonChars } from "../../src/base/json-text.ts";
-import type { Agent } from "../../src/config/agent.ts";
+import type { Caller } from "../../src/config/caller.ts";
 import { citeLimit, type Limits } from "../../src/config/limits.ts";
-import { isPending } from "../../src/protocol/stored-answers.ts";
-import type { QueueEntry } from "../../src/run/step.ts";
-import type { QueuedRun } from "../../src/wire/runs.ts";
+import { runCancelled } from "../../src/protocol/catch-up.ts";
+import { errorOf, statusAfter, type TerminalEvent } from "../../src/protocol/events.ts";
+import { auditOpening } from "../../src/run/audit.ts";
+import { nextStep, type QueueEntry, type Situation, type Step, waitsOnUser } from "../../src/run/step.ts";
 import { isOutOfMemory } from "../memory-budget.ts";
 import { quotaError, quotasFor, withoutBudgets } from "../quotas.ts";
 import type { Runtime } from "../runtime.ts";
+import type { ThreadContext } from "./context.ts";
+import { withRoomForRun } from "./memory.ts";
 import { type PreparedRun, prepareRun, type Submission } from "./prepare.ts";
-import type { Queued, QueuedJob, UnstartedRun } from "./records.ts";
+import { expectsResults, queuedRun, sentTranscript } from "./queued-runs.ts";
+import type { RunRecord } from "./records.ts";
 import { inputToResume } from "./resuming.ts";
 import type { ThreadStore } from "./store.ts";
+import type { Tracer } from "./tracer.ts";
 
 /** How often a queued run is tried while a hook or the platform is unavailable. */
 const TRIES = 5;
@@ -31,165 +27,179 @@ const LONGEST_WAIT_MS = 30_000;
 /** Answers that a budget holds are tried this often, since a plan may be raised before midnight. */
 const HELD_RETRY_MS = 5 * 60_000;
 
-/** What to store for a run that must wait. Throws if it is refused. One that only `resumes` is never one too many. */
-export function queuedRun(
-  store: ThreadStore,
-  submission: Submission,
-  resumes = false,
-): Queued & Answered & { dropped: Dropped } {
-  const { agent, caller, trace, nonMessageDigest, screening } = submission;
-  const { queue } = store.state;
-  const now = Date.now();
-  const { state, digests: stateDigests } = stateToQueue(submission.input.state, agent, {
-    current: store.conversation.shown.state,
-    atOpening: () => store.conversationAtOpening({ opening: null }).shown.state,
-    queued: () => queue.map(({ runId }) => store.queuedJob(runId).job.stateDigests),
-  });
-  const { input, users, dropped, answers, changes } = admitToQueue(
-    { ...submission, input: { ...submission.input, state }, now },
-    store,
-    resumes,
-  );
-  const chars = JSON.stringify(input).length;
-  const holdsMessages = users.length > 0 && answers.some(({ stored }) => isPending(stored));
-  if (!resumes || holdsMessages) requireRoomInQueue(store, chars, agent.limits);
-  const { runId } = input;
-  const messageIds = users.map(({ id }) => id);
-  const run: UnstartedRun = {
-    runId,
-    number: store.nextRunNumber,
-    traceId: trace.traceId,
-    actor: caller.actor?.subject,
-    status: "queued",
-    messageIds,
-    nonMessageDigest,
-    startedAt: null,
-    messagesDigest: digestJson(newMessagesOf(submission.input, store, agent)),
-  };
-  // What was withheld is named when the run starts, by its screening.
-  const taken = dropped.named.filter(
-    (drop) =>
-      (drop.kind !== "tool" || !agent.plainText) &&
-      !screening?.withheld.some(({ reason }) => reason === drop.reason),
-  );
-  const sentIds = new Set(input.messages.map(({ id }) => id));
-  const isLive = store.latestRun?.status === "running";
-  const seenIds = isLive ? store.conversation.addedInRun.filter((id) => sentIds.has(id)) : [];
-  const entry = {
-    runId,
-    messageIds,
-    chars,
-    queuedAt: now,
-    position: store.log.head,
-    seenIds,
-    resumes: resumes || undefined,
-  };
-  return {
-    run,
-    entry,
-    job: { caller, trace, origin: submission.origin, input, stateDigests, dropped: taken, screening },
-    dropped,
-    answers,
-    changes,
-  };
-}
-
-function requireRoomInQueue({ state, conversation }: ThreadStore, chars: number, limits: Limits): void {
-  const queue = state.queue.filter(({ resumes, messageIds }) => !resumes || messageIds.length > 0);
-  if (queue.length >= limits.queuedRuns) throw queueFull(limits, "queuedRuns");
-  const threadChars = jsonChars(conversation.shown.messages);
-  if (queue.reduce((sum, entry) => sum + entry.chars, threadChars + chars) > limits.transcriptChars)
-    throw queueFull(limits, "transcriptChars");
-}
-
-/** Throws if the owner has queued too many runs lately, or has a message and no tokens left for it. */
-export async function countQueued(
-  runtime: Runtime,
-  { address, caller }: Submission,
-  { messageIds }: QueueEntry,
-): Promise<void> {
-  const plan = await quotasFor(runtime, caller);
-  const quotas = messageIds.length > 0 ? plan : withoutBudgets(plan);
-  const refusal = await runtime
-    .owner(address.owner)
-    .countQueued(address.owner, quotas)
-    .catch((error: unknown) => {
-      // An Owner that a deploy has left on a3a7673 has no such method. It still counts the run when it starts.
-      if (error instanceof TypeError) return null;
-      throw error;
-    });
-  if (refusal) throw quotaError(refusal, runtime.config.limits, quotas);
-}
-
-function queueFull(limits: Limits, limit: "queuedRuns" | "transcriptChars"): RelayError {
-  const message = `This thread's queue has reached ${citeLimit(limits, limit)}. Wait for a run to end, or cancel one.`;
-  return new RelayError("rate_limited", message, { details: { limit }, headers: { "Retry-After": "5" } });
-}
-
-/** A run that never started may be posted again, as any other may, but with nothing new. */
-export function requireSameQueuedRun(submission: Submission, run: UnstartedRun, store: ThreadStore): void {
-  const { input, agent, nonMessageDigest } = submission;
-  const messages = newMessagesOf(input, store, agent);
-  const isSame =
-    (messages.length === 0 || digestJson(messages) === run.messagesDigest) &&
-    (nonMessageDigest === null || nonMessageDigest === run.nonMessageDigest);
-  if (!isSame) throw runIdReused(input.runId);
-}
-
-function newMessagesOf({ messages }: RunAgentInput, store: ThreadStore, agent: Agent): Message[] {
-  return admitMessages(messages, store, agent, new Dropped("drop")).users;
+export interface QueueParts extends ThreadContext {
+  tracer: Tracer;
+  isLive(): boolean;
+  start(prepared: PreparedRun): void;
+  /** Ends every yes that the agent has not been told of. It is called inside a transaction. */
+  voidAnswers(store: ThreadStore, outcome: "withdrawn" | "expired", owner?: Caller): void;
 }
 
 /**
- * A stock client shows a queued message as sent, and so sends it again with every later request. Takes those
- * out, and names the last queued run that had one.
+ * The life of a queued run, until it starts or is dropped. The run that takes stored answers to the agent, the
+ * `resuming` one, waits here too, at the head.
  */
-export function withoutQueued(
-  input: RunAgentInput,
-  store: ThreadStore | undefined,
-  agent: Agent,
-): { input: RunAgentInput; carried?: string } {
-  const isSent = (id: string): boolean => input.messages.some((message) => message.id === id);
-  const others = store?.state.queue.filter(({ runId }) => runId !== input.runId) ?? [];
-  const carried = others.findLast(({ messageIds }) => messageIds.some(isSent))?.runId;
-  if (!store || carried === undefined) return { input };
-  const queuedIds = new Set(others.flatMap(({ messageIds }) => messageIds));
-  const rest = { ...input, messages: input.messages.filter(({ id }) => !queuedIds.has(id)) };
-  // What is left could look like a request to regenerate the answer before.
-  if (!store.run(input.runId) && purposeOf(rest, store, agent, false) === "nothing")
-    throw runInProgress(carried);
-  return { input: rest, carried };
+export class Queue {
+  /** Whether a run has started since the object woke. */
+  hasStartedRun = false;
+  readonly #parts: QueueParts;
+  #isStarting = false;
+
+  constructor(parts: QueueParts) {
+    this.#parts = parts;
+  }
+
+  // 1. A run joins the queue.
+
+  /** Call it holding the mutex. Rejects, having stored nothing, if the run is refused. */
+  async add(store: ThreadStore, submission: Submission): Promise<RunRecord> {
+    const { storage, auditor, advance } = this.#parts;
+    const { run, entry, job, dropped } = queuedRun(store, submission);
+    await this.count(submission, entry);
+    storage.write(() => store.enqueue(run, entry, job));
+    auditOpening(auditor(store, run), { changes: [], dropped });
+    advance();
+    return run;
+  }
+
+  /** Throws if the owner has queued too many runs lately, or has a message and no tokens left for it. */
+  async count({ address, caller }: Submission, { messageIds }: QueueEntry): Promise<void> {
+    const { runtime } = this.#parts;
+    const plan = await quotasFor(runtime, caller);
+    const quotas = messageIds.length > 0 ? plan : withoutBudgets(plan);
+    const refusal = await runtime
+      .owner(address.owner)
+      .countQueued(address.owner, quotas)
+      .catch((error: unknown) => {
+        // An Owner that a deploy has left on a3a7673 has no such method. It still counts the run when it starts.
+        if (error instanceof TypeError) return null;
+        throw error;
+      });
+    if (refusal) throw quotaError(refusal, runtime.config.limits, quotas);
+  }
+
+  // 2. It waits for the run ahead, for the user or for approvers.
+
+  nextStep(store: ThreadStore): Step {
+    return nextStep(this.#situation(store), this.#parts.limits(store), Date.now());
+  }
+
+  /** Whether an interrupt or a frontend call must be answered before any queued run can start. */
+  waitsOnUser(): boolean {
+    const { storage, limits } = this.#parts;
+    const { store } = storage;
+    return store !== undefined && waitsOnUser(this.#situation(store), limits(store), Date.now());
+  }
+
+  #situation(store: ThreadStore): Situation {
+    const { queue, ledger, activeAt } = store.state;
+    const run = this.#parts.isLive() ? "live" : store.latestRun?.status === "running" ? "orphaned" : "none";
+    const awaitsResults = run === "none" && expectsResults(store);
+    return { run, queue, locks: ledger.locks, answers: ledger.answers, awaitsResults, activeAt };
+  }
+
+  // 3. Its turn comes. Admission, the hooks and the quotas are asked now, as if its request had only just come.
+
+  /** While it is true, the thread takes no other step. */
+  get isStarting(): boolean {
+    return this.#isStarting;
+  }
+
+  start(store: ThreadStore, runId: string): void {
+    const { waitUntil, mutex } = this.#parts;
+    this.#isStarting = true;
+    waitUntil(mutex.hold(() => this.#start(store, runId)));
+  }
+
+  async #start(store: ThreadStore, runId: string): Promise<void> {
+    const { storage, start, advance } = this.#parts;
+    // A request that held the mutex first may have started a run, or erased the thread.
+    const step = store === storage.store ? this.nextStep(store) : undefined;
+    const [entry] = store.state.queue;
+    const isDue = entry && step?.do === "start" && step.runId === runId;
+    const prepared = isDue ? await this.#prepare(store, entry) : undefined;
+    this.#isStarting = false;
+    if (prepared && store.run(runId)?.status === "queued") start(prepared);
+    else advance();
+  }
+
+  /** Undefined if the run has left the queue, or is to be tried again later. */
+  async #prepare(store: ThreadStore, entry: QueueEntry): Promise<PreparedRun | undefined> {
+    const { runtime, storage, auditor } = this.#parts;
+    const { runId, resets = 0 } = entry;
+    const limits = this.#parts.limits(store);
+    try {
+      if (resets > limits.resets) throw resetTooOften(limits);
+      // Starting this run may be what reset the object. The try is counted first, so that such a loop has an end.
+      if (!this.hasStartedRun) {
+        storage.write(() => store.amendQueued(runId, { resets: resets + 1 }));
+        await storage.confirmed();
+      }
+      // It holds the mutex, so it waits no longer than a hook may, and is then tried again.
+      const waitMs = Math.min(limits.hookMs, limits.memoryWaitMs);
+      const need = { owner: store.header.owner, store, limits, waitMs };
+      return await withRoomForRun(need, () => prepareStored(runtime, store, runId));
+    } catch (error) {
+      const run = store.run(runId);
+      if (run?.status !== "queued") return undefined;
+      const refusal = error instanceof RunFailure ? error : asRefusal(error, auditor(store, run));
+      const retry = refusal instanceof RelayError && retryAfter(refusal, entry, Date.now());
+      if (retry) storage.write(() => store.amendQueued(runId, { retry, resets: 0 }));
+      else
+        this.#drop(store, runId, { type: EventType.RUN_ERROR, code: refusal.code, message: refusal.message });
+      return undefined;
+    }
+  }
+
+  // 4. Or it leaves without starting.
+
+  /** `by` is absent if the thread is being erased. */
+  cancel(store: ThreadStore, runId: string, by?: Caller): void {
+    this.#drop(store, runId, runCancelled({ threadId: store.header.threadId, runId }), "withdrawn", by);
+  }
+
+  expire(store: ThreadStore, runId: string): void {
+    this.#drop(store, runId, waitedTooLong(this.#parts.limits(store)), "expired");
+  }
+
+  /**
+   * Another run takes the stored answers. The one that was to do so stays queued only if it has messages of its own.
+   * Call it inside a transaction.
+   */
+  replaceResuming(store: ThreadStore): void {
+    if (!store.resuming) return;
+    const { runId, messageIds } = store.resuming;
+    if (messageIds.length > 0) store.amendQueued(runId, { resumes: undefined });
+    else this.#remove(store, runId, runCancelled({ threadId: store.header.threadId, runId }));
+  }
+
+  /** If it was the resuming run, every yes that it would have taken to the agent ends as `outcome`. */
+  #drop(
+    store: ThreadStore,
+    runId: string,
+    terminal: TerminalEvent,
+    outcome: "withdrawn" | "expired" = "withdrawn",
+    by?: Caller,
+  ): void {
+    const { storage, tracer, voidAnswers, auditor, advance } = this.#parts;
+    const spans = tracer.beginQueued(store, runId);
+    storage.write(() => {
+      if (store.resuming?.runId === runId) voidAnswers(store, outcome, by);
+      this.#remove(store, runId, terminal);
+    });
+    tracer.end(spans, terminal, auditor(store, store.run(runId)));
+    advance();
+  }
+
+  #remove(store: ThreadStore, runId: string, terminal: TerminalEvent): void {
+    store.dropQueued(runId, terminal);
+    const record = { type: "dequeued", status: statusAfter(terminal), code: errorOf(terminal)?.code } as const;
+    this.#parts.auditor(store, store.run(runId)).record(record);
+  }
 }
 
-/** The messages that wait, next first. */
-export function queuedMessages(store: ThreadStore): QueuedRun[] {
-  return store.state.queue
-    .filter(({ messageIds }) => messageIds.length > 0)
-    .map(({ runId }) => ({
-      runId,
-      messages: store.queuedJob(runId).job.input.messages.filter(({ role }) => role === "user"),
-    }));
-}
-
-/** Whether a queued run came from a client that sends its whole transcript, and so shows the message already. */
-export function sentTranscript({ input }: QueuedJob): boolean {
-  return input.messages.some(({ role }) => role !== "user" && role !== "tool");
-}
-
-/** Whether an app can be expected to answer the frontend calls that the latest run left, while messages wait. */
-export function expectsResults(store: ThreadStore): boolean {
-  const { queue, ledger } = store.state;
-  if (queue.length === 0 || ledger.pendingCalls.length === 0) return false;
-  // A message that was sent after the calls were shown says that the user has moved on, as it does with no queue.
-  if (queue.some(({ position }) => position === store.log.head)) return false;
-  // A stock client stops reading a run when it posts another. CopilotKit then runs only the calls of messages
-  // that are new to it, and so never those of a message that had begun by then.
-  const begun = new Set(queue.flatMap(({ seenIds }) => seenIds));
-  return ledger.pendingCalls.some((id) => !begun.has(store.conversation.shown.call(id)?.holder.id ?? ""));
-}
-
-/** Asks admission, the hooks and the quotas about a queued run, as if its request had only just come. */
-export async function prepareQueued(runtime: Runtime, store: ThreadStore, runId: string): Promise<PreparedRun> {
+/** Makes a request again of what `queuedRun` stored. */
+async function prepareStored(runtime: Runtime, store: ThreadStore, runId: string): Promise<PreparedRun> {
   const { run, job } = store.queuedJob(runId);
   const agent = runtime.config.agents.get(store.header.agent);
   if (!agent) throw unavailable("The agent is no longer configured.");
@@ -215,28 +225,24 @@ export async function prepareQueued(runtime: Runtime, store: ThreadStore, runId:
   });
 }
 
-export function refusedAtStart({ code, message }: RelayError | RunFailure): RunErrorEvent {
-  return { type: EventType.RUN_ERROR, code, message };
-}
-
-export function resetTooOften(limits: Limits): RunFailure {
+function resetTooOften(limits: Limits): RunFailure {
   const message = `The relay restarted more often than ${citeLimit(limits, "resets")} while starting this run. It was not sent.`;
   return new RunFailure("relay_restarted", message);
 }
 
-export function waitedTooLong(limits: Limits): RunErrorEvent {
+function waitedTooLong(limits: Limits): RunErrorEvent {
   const message = `The message waited for ${citeLimit(limits, "queuedMs")}, and was not sent.`;
   return { type: EventType.RUN_ERROR, code: "limit_exceeded", message };
 }
 
 /** Audits why a queued run could not start, as a request's refusal would be. */
-export function asRefusal(error: unknown, auditor: Auditor): RelayError {
+function asRefusal(error: unknown, auditor: Auditor): RelayError {
   auditor.refuse(error);
   return error instanceof RelayError ? error : unavailable("The relay could not start the run. Send it again.");
 }
 
 /** When to try a queued run again. Undefined if the refusal stands. */
-export function retryAfter(
+function retryAfter(
   refusal: RelayError,
   { retry: last, resumes }: QueueEntry,
   now: number,
@@ -244,12 +250,12 @@ export function retryAfter(
   const { code, extras } = refusal;
   const tries = last?.code === code ? last.tries + 1 : 1;
   const askedMs = Number(extras.headers?.["Retry-After"] ?? 0) * 1000;
-  // Nobody would wait until midnight with a message, but a colleague's spending must not void a decision.
+  // A spent daily budget refuses a message. Answers wait for it, since a colleague's spending must not void a decision.
   if (String(extras.details?.limit).endsWith("PerDay") && (resumes || code === "rate_limited"))
     return resumes && { code, tries: 0, at: now + Math.min(askedMs, HELD_RETRY_MS) };
-  const passes =
+  const isTemporary =
     code === "rate_limited" || (code === "unavailable" && (tries < TRIES || isOutOfMemory(refusal)));
-  if (!passes) return undefined;
+  if (!isTemporary) return undefined;
   const backoffMs = Math.min(1000 * 2 ** (tries - 1), LONGEST_WAIT_MS);
   return { code, tries, at: now + Math.max(backoffMs, code === "rate_limited" ? askedMs : 0) };
 }

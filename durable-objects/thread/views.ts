@@ -17,7 +17,7 @@ import type { ThreadInterrupts } from "../../src/wire/approvals.ts";
 import type { RunSummary } from "../../src/wire/runs.ts";
 import type { StoredRuns } from "../contracts.ts";
 import { revive } from "./parts.ts";
-import { queuedMessages, sentTranscript } from "./queue.ts";
+import { queuedMessages, sentTranscript } from "./queued-runs.ts";
 import type { RunRecord, StartedRun, UnstartedRun } from "./records.ts";
 import type { ThreadStore } from "./store.ts";
 

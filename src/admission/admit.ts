@@ -1,8 +1,9 @@
-import type { Context, Event, Message, RunAgentInput, Tool } from "@ag-ui/core";
+import type { Context, Event, Message, ResumeEntry, RunAgentInput, Tool } from "@ag-ui/core";
 import { quote, RelayError } from "../base/errors.ts";
 import { type JsonObject, jsonEqual, member } from "../base/json.ts";
 import type { Agent, WhileRunning } from "../config/agent.ts";
 import type { Caller } from "../config/caller.ts";
+import type { Ledger } from "../protocol/ledger.ts";
 import { resultCounts } from "../protocol/tool-results.ts";
 import { type Answered, answerLocks, liveAnswers } from "./answers/resume.ts";
 import { admitContext, admitProps, type ServerInput } from "./context.ts";
@@ -29,6 +30,12 @@ export interface RunApplication {
   server: ServerInput;
   now: number;
   screening?: Screening | undefined;
+  judged?: Judged | undefined;
+}
+
+/** A request's answers as they were judged ahead of the rest of it. That holds while the ledger stays the same. */
+export interface Judged extends Answered {
+  ledger: Ledger;
 }
 
 /** All that a run takes from the client. */
@@ -77,22 +84,39 @@ export function runInProgress(runId: string, accepted?: true): RelayError {
   );
 }
 
+/** Only the first step of `admit`. Given the result, `admit` does not ask the rules' functions a second time. */
+export function judgeAnswers(application: Omit<RunApplication, "server">, thread: ThreadView): Judged {
+  const { input, agent } = application;
+  const entries = liveAnswers(input, thread);
+  const fresh = admitMessages(input.messages, thread, agent, new Dropped(agent.untrusted));
+  return { ...admitAnswers(entries, fresh, application, thread), ledger: thread.ledger };
+}
+
+function admitAnswers(
+  entries: ResumeEntry[],
+  { users }: NewMessages,
+  { input, agent, caller, now, judged }: Omit<RunApplication, "server">,
+  { ledger, conversation }: ThreadView,
+): Answered {
+  if (judged?.ledger === ledger) return judged;
+  return answerLocks(entries, {
+    ledger,
+    agent,
+    caller,
+    conversation,
+    now,
+    hasNewUserMessage: users.length > 0,
+    cancelsExpired: member(member(input.forwardedProps, "relay"), "cancelExpired") === true,
+  });
+}
+
 /** Decides what of a request the agent may see, or refuses it. It changes nothing. */
 export function admit(application: RunApplication, thread: ThreadView): Admission {
-  const { input, agent, caller, server, now, screening } = application;
+  const { input, agent, caller, server, screening } = application;
   const dropped = new Dropped(agent.untrusted);
   const entries = liveAnswers(input, thread);
   const fresh = admitMessages(input.messages, thread, agent, dropped);
-  const { answers, changes } = answerLocks(entries, {
-    ledger: thread.ledger,
-    agent,
-    caller,
-    conversation: thread.conversation,
-    now,
-    hasNewUserMessage: fresh.users.length > 0,
-    cancelsExpired: member(member(input.forwardedProps, "relay"), "cancelExpired") === true,
-  });
-
+  const { answers, changes } = admitAnswers(entries, fresh, application, thread);
   const changedState = admitStateOnce(input, fresh, thread, agent, dropped);
   const uiProps = admitUiProps(input.forwardedProps, thread, agent, dropped);
 

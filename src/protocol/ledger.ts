@@ -38,6 +38,12 @@ export interface Lock extends LockedCall {
   suppressed?: true;
 }
 
+/** The time from which it can only be cancelled. Infinity if the agent gave none, or text that is not a date. */
+export function interruptExpiry({ interrupt }: Lock): number {
+  const time = Date.parse(interrupt.expiresAt ?? "");
+  return Number.isNaN(time) ? Number.POSITIVE_INFINITY : time;
+}
+
 /** Always at least one, though its id and tool may both be unknown. */
 export function lockedCalls(lock: Lock): LockedCall[] {
   return lock.batch ?? [lock];

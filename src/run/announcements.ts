@@ -9,7 +9,7 @@ import type { EventBody } from "../config/events.ts";
 import { parseArguments } from "../protocol/assertion.ts";
 import type { Conversation } from "../protocol/conversation.ts";
 import { type DecidedCall, decidedCalls, mayIgnoreEdits } from "../protocol/decided-calls.ts";
-import { type Lock, lockedTools } from "../protocol/ledger.ts";
+import { interruptExpiry, type Lock, lockedTools } from "../protocol/ledger.ts";
 import type { UnchainedReceipt } from "../protocol/receipts.ts";
 import { isPending } from "../protocol/stored-answers.ts";
 import { approvalId, needsOf, type ThreadLabel } from "./approval-views.ts";
@@ -21,9 +21,8 @@ const RECORDED_CHARS = 1024;
 /** A run has ended by asking its owner. */
 export function ownerAsked(lock: Lock): EventBody {
   const { id: interruptId } = lock.interrupt;
-  // The agent's own text could be anything.
-  const expiry = Date.parse(lock.interrupt.expiresAt ?? "");
-  const expiresAt = Number.isNaN(expiry) ? undefined : new Date(expiry).toISOString();
+  const expiry = interruptExpiry(lock);
+  const expiresAt = Number.isFinite(expiry) ? new Date(expiry).toISOString() : undefined;
   const data = { awaiting: "owner", interruptId, tools: bounded(lockedTools(lock)), expiresAt } as const;
   return { type: "approval.requested", data };
 }

@@ -1,9 +1,8 @@
-import { isInterruptExpired } from "@ag-ui/client";
-import { lapsesAt } from "../admission/answers/owner.ts";
+import { answerExpiry } from "../admission/answers/owner.ts";
 import type { Purpose } from "../admission/queue.ts";
 import type { WhileRunning } from "../config/agent.ts";
 import type { Limits } from "../config/limits.ts";
-import { type Lock, storedAnswer } from "../protocol/ledger.ts";
+import { interruptExpiry, type Lock, storedAnswer } from "../protocol/ledger.ts";
 import { isPending, type StoredAnswer } from "../protocol/stored-answers.ts";
 
 /** A run that waits for its turn. */
@@ -39,20 +38,20 @@ export interface Situation {
 }
 
 export type Step =
-  /** `lapse`: the time is up for a stored yes. */
-  | { do: "recover" | "lapse" }
-  | { do: "start" | "expire"; runId: string }
+  /** `expireAnswers`: the time is up for a stored yes. `expireRun`: the run has been queued for too long. */
+  | { do: "recover" | "expireAnswers" }
+  | { do: "start" | "expireRun"; runId: string }
   /** `until` is when to look again if nothing else happens: Infinity if nothing is queued. */
   | { do: "wait"; until: number };
 
-export type Disposal = "start" | "interrupt" | "queue" | "refuse";
+type Handling = "start" | "interrupt" | "queue" | "refuse";
 
 /** What becomes of a request for a new run. `purpose` is asked only if it matters, since it costs an admission. */
-export function disposalOf(
+export function handlingOf(
   thread: { isRunAhead: boolean; hasQueue: boolean; awaitsApprovers: boolean },
   whileRunning: WhileRunning,
   purpose: () => Purpose,
-): Disposal {
+): Handling {
   if (!thread.isRunAhead && !thread.hasQueue) return "start";
   if (thread.isRunAhead && whileRunning === "reject") return "refuse";
   const wanted = purpose();
@@ -71,44 +70,38 @@ export function nextStep(situation: Situation, limits: Limits, now: number): Ste
   const [next] = queue;
   if (run === "orphaned") return { do: "recover" };
   if (!next) return { do: "wait", until: Number.POSITIVE_INFINITY };
-  const firstLapse = Math.min(
+  const answersExpireAt = Math.min(
     ...locks.flatMap((lock) => {
       const answer = storedAnswer(situation, lock.interrupt.id);
-      return answer ? lapsesAt(answer, lock) : [];
+      return answer ? answerExpiry(answer, lock) : [];
     }),
   );
-  if (firstLapse <= now) return { do: "lapse" };
+  if (answersExpireAt <= now) return { do: "expireAnswers" };
   // Approvers have the time that their rule gives them, however long a run may wait otherwise.
   const deadlines = answers.filter(isPending).map(({ request }) => request?.expiresAt ?? 0);
   const expiresAt = Math.max(next.queuedAt, ...deadlines) + limits.queuedMs;
-  if (expiresAt <= now) return { do: "expire", runId: next.runId };
+  if (expiresAt <= now) return { do: "expireRun", runId: next.runId };
   if (run === "live") return { do: "wait", until: expiresAt };
-  const startsAt = Math.max(next.retry?.at ?? 0, waitsOnUserUntil(situation, limits, now));
+  const startsAt = Math.max(next.retry?.at ?? 0, waitsOnUserUntil(situation, limits));
   return startsAt <= now
     ? { do: "start", runId: next.runId }
-    : { do: "wait", until: Math.min(startsAt, expiresAt, firstLapse) };
+    : { do: "wait", until: Math.min(startsAt, expiresAt, answersExpireAt) };
 }
 
 /** Whether the queue is held up by an interrupt or a frontend call that the latest run left for the user. */
 export function waitsOnUser(situation: Situation, limits: Limits, now: number): boolean {
-  return situation.run === "none" && waitsOnUserUntil(situation, limits, now) > now;
+  return situation.run === "none" && waitsOnUserUntil(situation, limits) > now;
 }
 
-function waitsOnUserUntil(
-  { locks, answers, awaitsResults, activeAt }: Situation,
-  limits: Limits,
-  now: number,
-): number {
+function waitsOnUserUntil({ locks, answers, awaitsResults, activeAt }: Situation, limits: Limits): number {
   return Math.max(
     awaitsResults ? activeAt + limits.resultWaitMs : 0,
-    ...locks.map((lock) => blocksUntil(lock, storedAnswer({ answers }, lock.interrupt.id), now)),
+    ...locks.map((lock) => blocksUntil(lock, storedAnswer({ answers }, lock.interrupt.id))),
   );
 }
 
 /** A new message cancels an interrupt that has expired or was suppressed. Any other must be answered first. */
-function blocksUntil({ interrupt, suppressed }: Lock, answer: StoredAnswer | undefined, now: number): number {
+function blocksUntil(lock: Lock, answer: StoredAnswer | undefined): number {
   if (answer) return isPending(answer) ? Number.POSITIVE_INFINITY : 0;
-  if (suppressed || isInterruptExpired(interrupt, new Date(now))) return 0;
-  const expiresAt = Date.parse(interrupt.expiresAt ?? "");
-  return Number.isNaN(expiresAt) ? Number.POSITIVE_INFINITY : expiresAt + 1;
+  return lock.suppressed ? 0 : interruptExpiry(lock);
 }

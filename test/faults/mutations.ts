@@ -145,7 +145,7 @@ const OF_THREADS = [
     promise: EXPIRY,
     mistake: "An answer is not held against its interrupt's expiry",
     file: "src/admission/answers/owner.ts",
-    find: "isInterruptExpired(lock.interrupt, new Date(now))",
+    find: "interruptExpiry(lock) <= now",
     replace: "false",
   },
   {
@@ -153,8 +153,8 @@ const OF_THREADS = [
     promise: RETENTION,
     mistake: "Retention erases a thread in mid-run",
     file: "durable-objects/thread/runs.ts",
-    find: "!this.#live && this.#expiresAt",
-    replace: "this.#expiresAt",
+    find: "!this.#live && this.#context.expiresAt",
+    replace: "this.#context.expiresAt",
   },
   {
     name: "forgotten-subagents",
@@ -185,7 +185,7 @@ const OF_THREADS = [
     promise: QUEUE,
     mistake: "The queue does not wait for an open interrupt",
     file: "src/run/step.ts",
-    find: "...locks.map((lock) => blocksUntil(lock, storedAnswer({ answers }, lock.interrupt.id), now)),",
+    find: "...locks.map((lock) => blocksUntil(lock, storedAnswer({ answers }, lock.interrupt.id))),",
     replace: "",
   },
   {
@@ -349,7 +349,7 @@ const OF_APPROVALS = [
     promise: RECEIPTS,
     mistake: "No alarm is set for a request's expiry",
     file: "src/run/step.ts",
-    find: "Math.min(startsAt, expiresAt, firstLapse)",
+    find: "Math.min(startsAt, expiresAt, answersExpireAt)",
     replace: "Math.min(startsAt, expiresAt)",
   },
   {

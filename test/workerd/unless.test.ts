@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { ASK } from "../support/approvals.ts";
+import { ASK, resolve } from "../support/approvals.ts";
 import { answer, company, edit, LARGE, SMALL_AMOUNT, told, YES } from "../support/approvers.ts";
 import { refusal, until } from "../support/client.ts";
 import { fakeKey } from "../support/credentials.ts";
@@ -98,6 +98,14 @@ describe("unless, as a function", () => {
   it("gets the arguments and the caller", async () => {
     expect((await decided(paying(SMALL), [exempting(withinOwnLimit)])).decision).toBe("approved");
     expect((await decided(paying(LARGE), [exempting(withinOwnLimit)])).decision).toBe("pending");
+  });
+
+  it.each([true, false])("is asked once about a resume, if it returns %s", async (exempt) => {
+    let asked = 0;
+    const unless = () => (asked++ === 0 ? exempt : !exempt);
+    const { agent, client } = await company({ agent: { approvals: [exempting(unless)] } });
+    await client.run(resolve(true));
+    expect([asked, agent.requests.length]).toEqual([1, exempt ? 2 : 1]);
   });
 
   it("cannot change what is signed", async () => {

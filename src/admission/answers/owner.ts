@@ -1,5 +1,4 @@
 // What an answer from a thread's owner does to its interrupt. `resume` and `POST T/interrupts/:id` both come here.
-import { isInterruptExpired } from "@ag-ui/client";
 import type { ResumeEntry } from "@ag-ui/core";
 import { digestJson } from "../../base/digest.ts";
 import { quote, RelayError } from "../../base/errors.ts";
@@ -10,6 +9,7 @@ import { citeLimit } from "../../config/limits.ts";
 import { parseArguments } from "../../protocol/assertion.ts";
 import { decidedCalls, mayIgnoreEdits } from "../../protocol/decided-calls.ts";
 import {
+  interruptExpiry,
   type Ledger,
   type Lock,
   lockedCalls,
@@ -31,7 +31,7 @@ import { type Judging, judgeAnswer } from "./judge.ts";
 /** Enough to tell two answers to one interrupt apart. A thread keeps one for every interrupt that it has had. */
 const DIGEST_CHARS = 16;
 
-/** Somebody's say on an interrupt, and how the interrupt stands after it. Each one gets a receipt. */
+/** One answer, vote or expiry, and how its interrupt stands after it. Each one gets a receipt. */
 export interface AnswerChange {
   lock: Lock;
   /** Absent if the relay decided, at an expiry for instance. */
@@ -65,7 +65,7 @@ export function takeAnswer(lock: Lock, entry: ResumeEntry, judging: Judging): An
   const digest = answerDigest(entry);
   if (before?.digest === digest) return undefined;
   if (before && !isPending(before)) throw alreadyAnswered(before);
-  if (entry.status === "resolved" && isInterruptExpired(lock.interrupt, new Date(now))) {
+  if (entry.status === "resolved" && interruptExpiry(lock) <= now) {
     throw new RelayError(
       "interrupt_expired",
       `The interrupt ${quote(interruptId)} has expired. Cancel it, or send a new message.`,
@@ -125,7 +125,6 @@ function openRequest(
   const values = calls.map(({ name, shown }) => [name, parseArguments(shown)]);
   const question =
     lock.interrupt.message ?? JSON.stringify(lock.interrupt.metadata?.value ?? lock.interrupt.reason);
-  const agentsLimit = Date.parse(lock.interrupt.expiresAt ?? "") || Number.POSITIVE_INFINITY;
   const actors = [...new Set([...(earlier?.actors ?? []), ...actorsOf(caller)])];
   return {
     demands: rules.map(({ count, scopes, maxAuthAgeSeconds }) => ({ count, scopes, maxAuthAgeSeconds })),
@@ -136,7 +135,7 @@ function openRequest(
     },
     argumentsSha256: digestJson(values.length > 1 ? values : values[0] ? values[0][1] : question),
     requestedAt: now,
-    expiresAt: Math.min(agentsLimit, ...rules.map(({ expiresAfterMs }) => now + expiresAfterMs)),
+    expiresAt: Math.min(interruptExpiry(lock), ...rules.map(({ expiresAfterMs }) => now + expiresAfterMs)),
     revision: earlier ? earlier.revision + 1 : 0,
     notice: rules[0]?.notice ?? "",
     actors: actors.length > 0 ? actors : undefined,
@@ -165,15 +164,15 @@ export function voidAnswers(
   return locks.flatMap((lock) => {
     const answer = storedAnswer({ answers }, lock.interrupt.id);
     if (answer?.verdict.decision !== "approved") return [];
-    return lapsesAt(answer, lock) <= dueBy ? voidAnswer(lock, answer, outcome, owner) : [];
+    return answerExpiry(answer, lock) <= dueBy ? voidAnswer(lock, answer, outcome, owner) : [];
   });
 }
 
-/** When a stored yes stops being one. The agent's own expiry holds for as long as the agent has not been told. */
-export function lapsesAt(answer: StoredAnswer, { interrupt }: Lock): number {
+/** When a stored yes expires. Once approvers have agreed, the interrupt's own expiry holds until the agent is told. */
+export function answerExpiry(answer: StoredAnswer, lock: Lock): number {
   if (answer.verdict.decision !== "approved") return Number.POSITIVE_INFINITY;
   if (answer.request && isPending(answer)) return answer.request.expiresAt;
-  return Date.parse(interrupt.expiresAt ?? "") || Number.POSITIVE_INFINITY;
+  return interruptExpiry(lock);
 }
 
 export function awaitsApprovers(): RelayError {

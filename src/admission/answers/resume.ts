@@ -1,9 +1,14 @@
-import { isInterruptExpired } from "@ag-ui/client";
 import type { ResumeEntry, RunAgentInput } from "@ag-ui/core";
 import { quote, RelayError } from "../../base/errors.ts";
 import { jsonEqual, member, parseJson } from "../../base/json.ts";
 import { decodeEmbedded } from "../../base/json-bounds.ts";
-import { type Ledger, type Lock, storedAnswer, unansweredInterrupts } from "../../protocol/ledger.ts";
+import {
+  interruptExpiry,
+  type Ledger,
+  type Lock,
+  storedAnswer,
+  unansweredInterrupts,
+} from "../../protocol/ledger.ts";
 import type { StoredAnswer } from "../../protocol/stored-answers.ts";
 import { isStale, type ThreadView, trailingUserMessages } from "../messages.ts";
 import type { Judging, SettledAnswer } from "./judge.ts";
@@ -106,9 +111,9 @@ export function answerLocks(entries: ResumeEntry[], answering: Answering): Answe
   const given = locks.map((lock) => {
     const interruptId = lock.interrupt.id;
     const stored = storedAnswer(ledger, interruptId);
-    const isExpired = isInterruptExpired(lock.interrupt, new Date(answering.now));
-    const isMoot = movesOn ? lock.suppressed || isExpired : answering.cancelsExpired && isExpired;
-    if (!stored && !byId.has(interruptId) && !isMoot) {
+    const isExpired = interruptExpiry(lock) <= answering.now;
+    const needsNoAnswer = movesOn ? lock.suppressed || isExpired : answering.cancelsExpired && isExpired;
+    if (!stored && !byId.has(interruptId) && !needsNoAnswer) {
       throw new RelayError(
         "interrupt_pending",
         `Answer or cancel the interrupt ${quote(interruptId)} in resume first.`,
@@ -134,12 +139,13 @@ function changeBy(
   judging: Judging,
 ): AnswerChange | undefined {
   if (!entry) {
-    const moot = stored
-      ? undefined
-      : takeAnswer(lock, { interruptId: lock.interrupt.id, status: "cancelled" }, judging);
-    return moot && { ...moot, by: undefined };
+    if (stored) return undefined;
+    // It has expired or was suppressed, so the relay cancels it in nobody's name.
+    const cancel = takeAnswer(lock, { interruptId: lock.interrupt.id, status: "cancelled" }, judging);
+    return cancel && { ...cancel, by: undefined };
   }
-  // A stock client must answer all that it holds, and a cancel is its one way past an answer that it cannot repeat.
+  // A stock client must answer every interrupt that it holds, even one that has a stored answer, and may only be able
+  // to cancel it. That withdraws a stored yes, and leaves any other answer as it is.
   if (stored && entry.status === "cancelled")
     return stored.verdict.decision === "approved"
       ? voidAnswer(lock, stored, "withdrawn", judging.caller)
