@@ -1,7 +1,7 @@
 import { RelayError } from "../base/errors.ts";
 import { traceHeadersOf } from "../upstream/trace.ts";
 import { ballotSchema, interruptAnswerSchema } from "../wire/approvals.ts";
-import { parseBody, readJson } from "./body.ts";
+import { parseBody } from "./body.ts";
 import type { Exchange } from "./exchange.ts";
 import {
   answerInterrupt,
@@ -16,15 +16,14 @@ export function getInterrupts(exchange: Exchange): Promise<Response> {
 }
 
 export async function postAnswer(exchange: Exchange): Promise<Response> {
-  const { request, runtime } = exchange;
   const thread = exchange.thread();
   // Agents choose these ids, so they need not keep to the rules for a client's.
   const interruptId = exchange.text("interrupt");
-  const answer = parseBody("answer", interruptAnswerSchema, await readJson(request, runtime.config.limits));
+  const answer = parseBody("answer", interruptAnswerSchema, await exchange.json());
   if ((answer.interruptId ?? interruptId) !== interruptId)
     throw new RelayError("invalid_input", "The body's interruptId is not the one in the path.");
   const entry = { ...answer, interruptId };
-  return Response.json(await answerInterrupt(exchange, thread, entry, traceHeadersOf(request)), {
+  return Response.json(await answerInterrupt(exchange, thread, entry, traceHeadersOf(exchange.request)), {
     status: 202,
   });
 }
@@ -39,10 +38,6 @@ export async function getApproval(exchange: Exchange): Promise<Response> {
 
 export async function postVote(exchange: Exchange): Promise<Response> {
   const id = exchange.id("approval");
-  const ballot = parseBody(
-    "vote",
-    ballotSchema,
-    await readJson(exchange.request, exchange.runtime.config.limits),
-  );
+  const ballot = parseBody("vote", ballotSchema, await exchange.json());
   return Response.json(await decideApproval(exchange, id, ballot));
 }

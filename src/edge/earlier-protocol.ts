@@ -1,9 +1,8 @@
 import type { Event } from "@ag-ui/core";
-import { createParser } from "eventsource-parser";
 import { RelayError } from "../base/errors.ts";
 import { downgrade } from "../protocol/downgrade.ts";
-import { HEARTBEAT } from "../protocol/framing.ts";
 import type { Exchange } from "./exchange.ts";
+import { type Rewrite, rewriteFrames } from "./rewrite-frames.ts";
 
 type Handler = (exchange: Exchange) => Promise<Response>;
 
@@ -19,38 +18,13 @@ export function inAskedProtocol(handle: Handler): Handler {
   };
 }
 
+/** Events are held until one has an id, so that a catch-up is rewritten whole. A run that ended in the queue has no id. */
 function downgraded(response: Response): Response {
-  if (!response.body || !response.headers.get("Content-Type")?.includes("text/event-stream")) return response;
-  const frames = response.body.pipeThrough(new TextDecoderStream()).pipeThrough(downgradeFrames());
-  return new Response(frames.pipeThrough(new TextEncoderStream()), response);
-}
-
-/** Events are held until one has an id, so that a catch-up is rewritten whole and its id stays on its last frame. */
-function downgradeFrames(): TransformStream<string, string> {
-  let output: TransformStreamDefaultController<string>;
-  let held: Event[] = [];
-  function release(id?: string): void {
-    const events = downgrade(held);
-    held = [];
-    for (const [index, event] of events.entries()) {
-      const cursor = id && index === events.length - 1 ? `id: ${id}\n` : "";
-      output.enqueue(`${cursor}data: ${JSON.stringify(event)}\n\n`);
-    }
-  }
-  // No buffer limit: the frames are the relay's own, and `limits` bounds them.
-  const parser = createParser({
-    onComment: () => output.enqueue(HEARTBEAT),
-    onEvent({ id, data }) {
-      held.push(JSON.parse(data));
-      if (id) release(id);
-    },
-  });
-  return new TransformStream({
-    start(controller): void {
-      output = controller;
-    },
-    transform: (text) => parser.feed(text),
-    // A run that ended in the queue has no id at all.
-    flush: () => release(),
-  });
+  const held: Event[] = [];
+  const release = (): string[] => downgrade(held.splice(0)).map((event) => JSON.stringify(event));
+  const rewrite: Rewrite = (data, hasId) => {
+    held.push(JSON.parse(data));
+    return hasId ? release() : [];
+  };
+  return rewriteFrames(response, rewrite, release);
 }

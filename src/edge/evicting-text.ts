@@ -17,7 +17,11 @@ interface Eviction {
   end(rest: string): string;
 }
 
-/** A run's JSON as it arrives. Large strings can be taken out of its `messages`, the earliest first. If files are kept, they go before any text, which is lost. */
+/**
+ * A run request's JSON text, gathered as it arrives. Stock clients resend every photo with each turn, so a body that
+ * outgrows `requestBytes` has large strings taken out of its `messages`, the earliest first. With `keepsFiles`, base64
+ * files are taken first, and their bytes are kept in `files`. Other evicted text is lost.
+ */
 export class EvictingText {
   evictedChars = 0;
   /** The bytes of evicted strings that were base64, by what stands in for each. Undefined if they are not wanted. */

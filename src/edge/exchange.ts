@@ -4,6 +4,7 @@ import { RelayError } from "../base/errors.ts";
 import type { Agent } from "../config/agent.ts";
 import { type AuditScope, scopeOf } from "../config/audit-record.ts";
 import type { Caller } from "../config/caller.ts";
+import { readJson } from "./body.ts";
 import type { Paging } from "./services/paging.ts";
 import { requireAgent, type Session, type ThreadRef } from "./services/session.ts";
 
@@ -57,6 +58,11 @@ export class Exchange implements Session {
     requireAgent(this, agent);
     this.audit.threadId = threadId;
     return { agent, threadId };
+  }
+
+  /** The request's body, within the limits on its size, depth and time. */
+  json(): Promise<unknown> {
+    return readJson(this.request, this.runtime.config.limits);
   }
 
   cursor(): string | null {

@@ -3,7 +3,7 @@ import { askForFile } from "../../durable-objects/thread-channel.ts";
 import { RelayError } from "../base/errors.ts";
 import { FILENAME_CHARS } from "../protocol/files.ts";
 import type { Exchange } from "./exchange.ts";
-import type { Visit } from "./routes.ts";
+import type { PublicRequest } from "./routes.ts";
 import { uploadFile } from "./services/files.ts";
 import { askThread } from "./services/session.ts";
 
@@ -31,7 +31,7 @@ export function getFile(exchange: Exchange): Promise<Response> {
   return askThread(exchange, exchange.thread(), { action: "file", id: exchange.id("file") });
 }
 
-export async function getFileBytes({ runtime, request, params }: Visit): Promise<Response> {
+export async function getFileBytes({ runtime, request, params }: PublicRequest): Promise<Response> {
   const { searchParams: query } = new URL(request.url);
   const access = { thread: params.key ?? "", file: params.file ?? "", expires: Number(query.get("expires")) };
   if (!isSigned(access, query.get("signature") ?? "", runtime.config))

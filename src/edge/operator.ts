@@ -5,7 +5,7 @@ import { type Runtime, threadAddress } from "../../durable-objects/runtime.ts";
 import { askForFile } from "../../durable-objects/thread-channel.ts";
 import { checkId } from "../admission/input.ts";
 import { Auditor } from "../audit/auditor.ts";
-import { type ErrorCode, RelayError } from "../base/errors.ts";
+import { RelayError } from "../base/errors.ts";
 import type { AuditScope } from "../config/audit-record.ts";
 import { type OwnerId, ownerOf, type TenantId } from "../config/caller.ts";
 import { misconfigured } from "../config/misconfigured.ts";
@@ -179,9 +179,7 @@ export class OwnerData {
       return await service({ runtime, caller, audit: {} });
     } catch (error) {
       if (!(error instanceof ThreadRefusal)) throw error;
-      const { code, message, ...details } = (
-        await error.response.json<{ error: { code: ErrorCode; message: string } }>()
-      ).error;
+      const { code, message, ...details } = await error.read();
       throw new RelayError(code, message, { details });
     }
   }

@@ -12,7 +12,7 @@ const ON_BEHALF_HEADER = "Relay-On-Behalf-Of";
 export interface RouteRoles {
   /** Lets operators with this scope use the route. Without it they cannot. */
   operatorScope?: "relay:read" | "relay:run" | "relay:import" | "relay:erase" | "relay:audit";
-  /** Keeps users out. A route about a `user` is used on that user's behalf, as those that users share are. */
+  /** Keeps users out. With `user`, the operator must name one in Relay-On-Behalf-Of. With `tenant`, it must not. */
   onlyOperators?: "user" | "tenant";
 }
 
@@ -69,7 +69,7 @@ export function isName(part: unknown): boolean {
   return typeof part === "string" && part !== "";
 }
 
-/** What no token could name has no data, so erasing or exporting it would succeed and do nothing. */
+/** Throws for an issuer or tenant that no token could name. It has no data, so erasing it would succeed and do nothing. */
 export function requirePossible(method: string, id: TenantId, config: Config, retired = false): void {
   if (!isName(id.tenant ?? "none"))
     throw misconfigured(`${method} needs the tenant as a string that is not empty, or left out.`);

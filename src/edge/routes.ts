@@ -29,7 +29,7 @@ export interface Route<Input> extends RouteRoles {
 }
 
 /** A request that needs no token. */
-export interface Visit {
+export interface PublicRequest {
   runtime: Runtime;
   request: Request;
   params: Record<string, string | undefined>;
@@ -41,7 +41,7 @@ const TENANT = "/v1/tenant";
 const ABOUT_TENANT = { onlyOperators: "tenant" } as const;
 const KEY_SET_SECONDS = 300;
 
-/** A handler here cannot run without a verified caller: its `Exchange` is made from one. */
+/** The routes that need a token. Each handler gets an `Exchange`, which is made only from a verified caller. */
 export const ROUTES: readonly Route<Exchange>[] = [
   { method: "post", path: AGENT, handle: inAskedProtocol(postRun), operatorScope: "relay:run" },
   {
@@ -83,18 +83,18 @@ export const ROUTES: readonly Route<Exchange>[] = [
   ...COPILOTKIT_ROUTES,
 ];
 
-export const PUBLIC_ROUTES: readonly Route<Visit>[] = [
+export const PUBLIC_ROUTES: readonly Route<PublicRequest>[] = [
   { method: "get", path: "/health", handle: health },
   { method: "get", path: "/.well-known/jwks.json", handle: keySet },
   { method: "get", path: "/v1/files/:key/:file", handle: getFileBytes },
 ];
 
-async function health({ runtime: { config } }: Visit): Promise<Response> {
+async function health({ runtime: { config } }: PublicRequest): Promise<Response> {
   await signingKeys(config);
   return Response.json({ status: "ok" });
 }
 
-async function keySet({ runtime: { config } }: Visit): Promise<Response> {
+async function keySet({ runtime: { config } }: PublicRequest): Promise<Response> {
   const { publicKeys } = await signingKeys(config);
   return Response.json(
     { keys: publicKeys },

@@ -1,7 +1,7 @@
 import type { MemoryClaim } from "../../durable-objects/memory-budget.ts";
 import { checkId } from "../admission/input.ts";
 import { traceHeadersOf } from "../upstream/trace.ts";
-import { parseThreadChange, readJson } from "./body.ts";
+import { parseThreadChange } from "./body.ts";
 import type { Exchange } from "./exchange.ts";
 import { readRunInput, withBodyClaim } from "./run-body.ts";
 import { fileStorer } from "./services/files.ts";
@@ -72,13 +72,13 @@ export function getThread(exchange: Exchange): Promise<Response> {
 
 export async function putThread(exchange: Exchange): Promise<Response> {
   const thread = exchange.thread();
-  const body = await readJson(exchange.request, exchange.runtime.config.limits);
+  const body = await exchange.json();
   return Response.json(await importThread(exchange, thread, body), { status: 201 });
 }
 
 export async function patchThread(exchange: Exchange): Promise<Response> {
   const thread = exchange.thread();
-  const change = parseThreadChange(await readJson(exchange.request, exchange.runtime.config.limits));
+  const change = parseThreadChange(await exchange.json());
   return Response.json(await changeThread(exchange, thread, change));
 }
 

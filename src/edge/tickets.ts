@@ -19,7 +19,7 @@ const claimsSchema = z.object({
   scopes: z.array(z.string()),
   agent: z.string(),
   thread: z.string(),
-  /** The expiry of the token that it was bought with, which bounds the stream. */
+  /** The expiry of the token that asked for the ticket. The stream ends then. */
   token_exp: z.number(),
 });
 
@@ -29,7 +29,7 @@ interface RedeemedTicket extends ThreadRef {
 
 /**
  * A short-lived right to read one thread's events, for clients that cannot set a header. URLs end up in logs,
- * so whose it is is sealed.
+ * so the claims that name the user are encrypted.
  */
 export async function issueTicket(caller: Caller, thread: ThreadRef, config: Config): Promise<Ticket> {
   const { privateKey, kid } = await signingKeys(config);

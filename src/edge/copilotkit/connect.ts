@@ -1,12 +1,11 @@
 import { type Event, EventType } from "@ag-ui/core";
 import { RelayError } from "../../base/errors.ts";
 import { member } from "../../base/json.ts";
-import { readJson } from "../body.ts";
 import type { Exchange } from "../exchange.ts";
+import { type Rewrite, rewriteFrames } from "../rewrite-frames.ts";
 import { streamEvents } from "../services/runs.ts";
 import { withSurfaces } from "./drawing.ts";
 import { requireId } from "./fields.ts";
-import { type Rewrite, rewriteFrames } from "./frames.ts";
 import { outcomeFor } from "./interrupts.ts";
 
 /** The one code for which CopilotKit ends a run in error without calling the app's `onError`. */
@@ -18,7 +17,7 @@ const QUIET_CODE = "abort";
  */
 export async function connect(exchange: Exchange): Promise<Response> {
   const agent = exchange.agent();
-  const body = await readJson(exchange.request, exchange.runtime.config.limits);
+  const body = await exchange.json();
   const thread = { agent: agent.key, threadId: requireId("threadId", member(body, "threadId")) };
   const cursor = member(body, "cursor") ?? null;
   if (cursor !== null && typeof cursor !== "string")

@@ -6,9 +6,9 @@ import { Filters } from "../../guard/filters.ts";
 import { OPERATIONS_KEY } from "../../protocol/a2ui/carriers.ts";
 import { mayDraw } from "../../protocol/a2ui/judged.ts";
 import { callsOf } from "../../protocol/tool-results.ts";
+import { rewriteFrames } from "../rewrite-frames.ts";
 import { askThread, requireAgent, type Session, type ThreadRef } from "../services/session.ts";
 import { readThread } from "../services/threads.ts";
-import { rewriteFrames } from "./frames.ts";
 import { type Change, type SurfaceSettings, Surfaces } from "./surfaces.ts";
 
 /** Frames without any of these, which are nearly all, are passed on unparsed. */

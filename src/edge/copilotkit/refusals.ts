@@ -10,20 +10,11 @@ import { restate } from "../../protocol/snapshots.ts";
 import { unansweredCalls } from "../../protocol/tool-results.ts";
 import type { Thread } from "../../wire/threads.ts";
 import { streamEvents } from "../services/runs.ts";
-import type { Session, ThreadRef } from "../services/session.ts";
+import type { Refusal, Session, ThreadRef } from "../services/session.ts";
 import { readThread } from "../services/threads.ts";
 import { outcomeFor } from "./interrupts.ts";
 
-/** The `error` of a refusal's body. */
-export interface Refusal {
-  code: ErrorCode;
-  message: string;
-  accepted?: true;
-  /** The message that was at fault, if one was. */
-  messageId?: string;
-}
-
-/** What is kept of a refused request. */
+/** What the app that sent a refused request has on screen. */
 interface Page {
   threadId: string;
   /** The ids and order of its messages, which say what snapshots it needs. */
@@ -52,7 +43,7 @@ const NOTICES: Partial<Record<ErrorCode, string>> = {
  * Whether an HTTP error would leave the chat stuck. After one, CopilotKit removes its dialog but goes on refusing
  * to send anything but an answer. It has also stopped reading the run in progress, if there is one.
  */
-export function wouldWedge(input: RunAgentInput, { code, accepted }: Refusal): boolean {
+export function wouldLeaveChatStuck(input: RunAgentInput, { code, accepted }: Refusal): boolean {
   if (code === "run_in_progress") return !accepted;
   return code === "interrupt_pending" || Boolean(input.resume?.length) || legacyAnswer(input) !== undefined;
 }

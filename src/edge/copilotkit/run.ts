@@ -8,7 +8,7 @@ import { submitRun } from "../services/runs.ts";
 import { ThreadRefusal } from "../services/session.ts";
 import { runOptionsOf } from "../thread-routes.ts";
 import { drawsSurfaces, withSurfaces } from "./drawing.ts";
-import { type Refusal, refusalStream, wouldWedge } from "./refusals.ts";
+import { refusalStream, wouldLeaveChatStuck } from "./refusals.ts";
 
 export function run(exchange: Exchange): Promise<Response> {
   const { request, runtime } = exchange;
@@ -40,9 +40,9 @@ async function submit(exchange: Exchange, agent: Agent, input: RunAgentInput): P
   } catch (thrown) {
     // CopilotKit's first request for a run has no cursor, and reads a stream.
     if (!(thrown instanceof ThreadRefusal) || options.cursor || options.respondAsync) throw thrown;
-    const { error } = await thrown.response.clone().json<{ error: Refusal }>();
+    const error = await thrown.read();
     const isAsked = /\brefusals-in-chat\b/i.test(exchange.request.headers.get("Prefer") ?? "");
-    if (!(agent.copilotkit.refusalsInChat || isAsked) || !wouldWedge(input, error)) throw thrown;
+    if (!(agent.copilotkit.refusalsInChat || isAsked) || !wouldLeaveChatStuck(input, error)) throw thrown;
     return refusalStream(exchange, { agent: agent.key, threadId: input.threadId }, input, error);
   }
 }

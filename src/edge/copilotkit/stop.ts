@@ -1,6 +1,5 @@
 import { RelayError } from "../../base/errors.ts";
 import { isObject } from "../../base/json.ts";
-import { readJson } from "../body.ts";
 import type { Exchange } from "../exchange.ts";
 import { cancelRun } from "../services/runs.ts";
 import { requireId } from "./fields.ts";
@@ -11,9 +10,10 @@ export async function stop(exchange: Exchange): Promise<Response> {
 }
 
 /** Null for whichever is live: a client that joined by `connect` sends no body. */
-async function runToStop({ request, runtime }: Exchange): Promise<string | null> {
+async function runToStop(exchange: Exchange): Promise<string | null> {
+  const { request } = exchange;
   if (!request.body || request.headers.get("Content-Length") === "0") return null;
-  const body = await readJson(request, runtime.config.limits);
+  const body = await exchange.json();
   if (!isObject(body)) throw new RelayError("invalid_input", "Send {runId}, or no body.");
   return body.runId === undefined ? null : requireId("runId", body.runId);
 }

@@ -1,6 +1,6 @@
 import { isObject, type JsonObject } from "../../base/json.ts";
 import type { ThreadSummary } from "../../wire/threads.ts";
-import { parseThreadChange, readJson } from "../body.ts";
+import { parseThreadChange } from "../body.ts";
 import type { Exchange } from "../exchange.ts";
 import { requireAgent, type ThreadRef } from "../services/session.ts";
 import { changeThread, eraseThread, listThreads } from "../services/threads.ts";
@@ -32,7 +32,7 @@ export async function deleteThread(exchange: Exchange): Promise<Response> {
 
 /** CopilotKit names the thread in the path, and its agent in the body. */
 async function readMutation(exchange: Exchange): Promise<{ thread: ThreadRef; change: JsonObject }> {
-  const body = await readJson(exchange.request, exchange.runtime.config.limits);
+  const body = await exchange.json();
   const { agentId, ...change }: JsonObject = isObject(body) ? body : {};
   return { thread: exchange.thread(requireId("agentId", agentId)), change };
 }

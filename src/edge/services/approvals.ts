@@ -44,15 +44,19 @@ export async function listApprovals({ runtime, caller }: Session, paging: Paging
 }
 
 export async function readApproval(session: Session, id: string): Promise<Approval> {
-  return (await askJudge(session, id, null)).json();
+  return (await askOwningThread(session, id, null)).json();
 }
 
 export async function decideApproval(session: Session, id: string, ballot: Ballot): Promise<VoteAccepted> {
-  return (await askJudge(session, id, ballot)).json();
+  return (await askOwningThread(session, id, ballot)).json();
 }
 
 /** The request's own thread answers, so a late or lost copy in the inbox can change no decision. */
-async function askJudge({ runtime, caller }: Session, id: string, ballot: Ballot | null): Promise<Response> {
+async function askOwningThread(
+  { runtime, caller }: Session,
+  id: string,
+  ballot: Ballot | null,
+): Promise<Response> {
   const name = threadOfApproval(id);
   if (!name) throw approvalNotFound();
   const response = await runtime.thread(name).approval(id, caller, ballot);

@@ -31,7 +31,7 @@ export function fileStorer(session: Session, agent: string, cursor: string | nul
       return referenceTo(id);
     } catch (error) {
       if (!(error instanceof ThreadRefusal) || ![400, 413].includes(error.response.status)) throw error;
-      const { code, limit } = (await error.response.json<{ error: { code: string; limit?: string } }>()).error;
+      const { code, limit } = await error.read();
       if (code !== "too_large") return NOT_STORED.refused;
       return limit ? NOT_STORED.full : NOT_STORED.oversized;
     }

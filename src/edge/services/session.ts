@@ -1,7 +1,7 @@
 import type { ThreadAction, ThreadAddress } from "../../../durable-objects/contracts.ts";
 import { type Runtime, threadAddress } from "../../../durable-objects/runtime.ts";
 import { sendCommand } from "../../../durable-objects/thread-channel.ts";
-import { quote, RelayError } from "../../base/errors.ts";
+import { type ErrorCode, quote, RelayError } from "../../base/errors.ts";
 import type { Agent } from "../../config/agent.ts";
 import type { AuditScope } from "../../config/audit-record.ts";
 import { type Caller, missingScopes } from "../../config/caller.ts";
@@ -22,6 +22,17 @@ export interface ThreadRef {
   threadId: string;
 }
 
+/** The `error` in a refusal's body, with the details that the edge acts on. */
+export interface Refusal {
+  code: ErrorCode;
+  message: string;
+  /** The thread has the run, though it cannot send its events now. */
+  accepted?: true;
+  /** The message that was at fault, if one was. */
+  messageId?: string;
+  limit?: string;
+}
+
 /** A refusal that a Thread has already audited and written out. Throwing it sends that answer as it is. */
 export class ThreadRefusal extends Error {
   override readonly name = "ThreadRefusal";
@@ -30,6 +41,11 @@ export class ThreadRefusal extends Error {
   constructor(response: Response) {
     super(`The thread answered ${response.status}.`);
     this.response = response;
+  }
+
+  /** Leaves `response` unread, so that it can still be sent. */
+  async read(): Promise<Refusal> {
+    return (await this.response.clone().json<{ error: Refusal }>()).error;
   }
 }
 

@@ -1,4 +1,4 @@
-// These check no rights: the route's scope has, or the Worker code that calls them.
+// These functions check no rights. The route's `operatorScope`, or the Worker code that calls them, must do that.
 import type { Runtime } from "../../../durable-objects/runtime.ts";
 import type { TenantId } from "../../config/caller.ts";
 import type { ReceiptPage } from "../../wire/approvals.ts";

@@ -1,5 +1,5 @@
 import { createParser } from "eventsource-parser";
-import { HEARTBEAT, SSE_HEADERS } from "../../protocol/framing.ts";
+import { HEARTBEAT, SSE_HEADERS } from "../protocol/framing.ts";
 
 /**
  * Gives the events, as JSON, that are sent in place of one. `hasId` is false inside a catch-up, which ends at
@@ -7,8 +7,11 @@ import { HEARTBEAT, SSE_HEADERS } from "../../protocol/framing.ts";
  */
 export type Rewrite = (data: string, hasId: boolean) => string[] | Promise<string[]>;
 
-/** Rewrites one of the relay's own streams. A frame's id goes to the last event made of it, so a cursor skips none. */
-export function rewriteFrames(response: Response, rewrite: Rewrite): Response {
+/**
+ * Rewrites one of the relay's own streams. A frame's id goes to the last event made of it, so a cursor skips none.
+ * `flush` gives the events that `rewrite` still holds when the stream ends.
+ */
+export function rewriteFrames(response: Response, rewrite: Rewrite, flush?: () => string[]): Response {
   if (!response.body || response.headers.get("Content-Type") !== SSE_HEADERS["Content-Type"]) return response;
   const parsed: ({ id?: string | undefined; data: string } | "heartbeat")[] = [];
   // No buffer limit: `limits` bounds the frames.
@@ -25,6 +28,9 @@ export function rewriteFrames(response: Response, rewrite: Rewrite): Response {
           frame === "heartbeat" ? [HEARTBEAT] : framed(await rewrite(frame.data, !!frame.id), frame.id);
         for (const text of texts) controller.enqueue(encoder.encode(text));
       }
+    },
+    flush(controller): void {
+      for (const text of framed(flush?.() ?? [], undefined)) controller.enqueue(encoder.encode(text));
     },
   });
   return new Response(response.body.pipeThrough(rewriting), response);
