@@ -1,4 +1,3 @@
-import { exportJWK, generateKeyPair } from "jose";
 import { DEMO_AGENT_OPTIONS, startDemoAgent } from "./agent.ts";
 import { MANAGER_SCOPE } from "./approval-rules.ts";
 import { startConsole } from "./console-server.ts";
@@ -22,7 +21,6 @@ const relayUrl = `http://127.0.0.1:${port}`;
 const identity = await startIdentityProvider();
 const agentUrl = AGENT_URL || (await startDemoAgent(relayUrl)).url;
 const webConsole = await startConsole(relayUrl, identity.url, () => wrangler.restart());
-const { privateKey } = await generateKeyPair("ES256", { extractable: true });
 
 const variables = {
   AGENT_URL: agentUrl,
@@ -33,7 +31,6 @@ const variables = {
   AUTH_JWKS_URL: identity.jwksUrl,
   AUTH_TENANT_CLAIM: "org",
   OPERATOR_AUTH: JSON.stringify({ audience: OPERATOR_AUDIENCE, jwksUrl: identity.jwksUrl, tenantClaim: "org" }),
-  RELAY_SIGNING_KEY: JSON.stringify(await exportJWK(privateKey)),
   ...Object.fromEntries(PASSED_ON.flatMap((name) => (process.env[name] ? [[name, process.env[name]]] : []))),
 };
 

@@ -4,6 +4,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { signingKey } from "../../src/cli/keys.ts";
 
 const START_MS = 60_000;
 
@@ -14,7 +15,7 @@ export interface Wrangler {
   stop(): void;
 }
 
-/** Runs `wrangler dev` on the project's own Worker. Nothing it stores or is given outlasts it. */
+/** Runs `wrangler dev` on the project's own Worker. It gets a new signing key. Nothing it stores or is given outlasts it. */
 export function startWrangler(
   port: number,
   variables: Record<string, string>,
@@ -22,7 +23,9 @@ export function startWrangler(
 ): Wrangler {
   const folder = mkdtempSync(join(tmpdir(), "agui-relay-"));
   const envFile = join(folder, "variables.env");
-  const lines = Object.entries(variables).map(([name, value]) => `${name}=\`${value}\`\n`);
+  const lines = Object.entries({ ...variables, RELAY_SIGNING_KEY: signingKey() }).map(
+    ([name, value]) => `${name}=\`${value}\`\n`,
+  );
   writeFileSync(envFile, lines.join(""), { mode: 0o600 });
 
   const options = ["--ip", "127.0.0.1", "--port", String(port), "--inspector-port", "0", "--log-level", "warn"];

@@ -1,6 +1,6 @@
 import { isObject } from "../base/json.ts";
 import type { ApprovalClaim, AssertionClaims } from "../protocol/assertion.ts";
-import { type Spellings, spell } from "./arguments.ts";
+import { type HashedArguments, hashArguments } from "./arguments.ts";
 import { digestJson } from "./digest.ts";
 
 export interface ApprovedCall {
@@ -43,19 +43,19 @@ export class Approvals {
       this.#log(`${JSON.stringify(call.tool)} is not approved: ${why}.`);
       return false;
     };
-    let spellings: Spellings;
+    let hashed: HashedArguments;
     try {
-      spellings = await spell(call.arguments);
+      hashed = await hashArguments(call.arguments);
     } catch (error) {
       return refuse(`its arguments cannot be hashed (${error instanceof Error ? error.message : error})`);
     }
     const matching = [...this.#unspent].filter(
       ({ tool, tool_call, arguments_sha256 }) =>
         tool === call.tool &&
-        spellings.hashes.has(arguments_sha256) &&
+        hashed.hashes.has(arguments_sha256) &&
         (call.toolCallId ?? tool_call) === tool_call,
     );
-    if (matching.length === 0) return refuse(await this.#whyNot(call, spellings));
+    if (matching.length === 0) return refuse(await this.#whyNot(call, hashed));
     const approval = matching.find((each) => this.#approversOf(each) >= needed);
     if (approval) return this.#unspent.delete(approval);
     const most = Math.max(...matching.map((each) => this.#approversOf(each)));
@@ -73,7 +73,10 @@ export class Approvals {
   }
 
   /** Arguments can be secret, so this names their keys and never their values. */
-  async #whyNot({ tool, toolCallId }: ApprovedCall, { json, hashes, hasDate }: Spellings): Promise<string> {
+  async #whyNot(
+    { tool, toolCallId }: ApprovedCall,
+    { json, hashes, hasDate }: HashedArguments,
+  ): Promise<string> {
     const forTool = this.#granted.filter((approval) => approval.tool === tool);
     if (forTool.length === 0) {
       const tools = this.#granted.map((approval) => approval.tool);

@@ -1,6 +1,6 @@
 import { digestJson } from "./digest.ts";
 
-export interface Spellings {
+export interface HashedArguments {
   /** The arguments as plain JSON. */
   json: unknown;
   /** The hash of each JSON text that parses to them. */
@@ -19,7 +19,7 @@ const DATE_STYLES = ["Z", "+00:00"].flatMap((utc) =>
 );
 
 /** Throws if the arguments have no exact JSON form. */
-export async function spell(given: unknown): Promise<Spellings> {
+export async function hashArguments(given: unknown): Promise<HashedArguments> {
   let hasDate = false;
   const toJson = (style: (iso: string) => string): unknown =>
     JSON.parse(

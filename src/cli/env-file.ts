@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { parseEnv } from "node:util";
 
-export function readVariables(path: string): NodeJS.Dict<string> {
+export function readEnvFile(path: string): NodeJS.Dict<string> {
   return parseEnv(readFileSync(path, "utf8").replace(/^\uFEFF/, ""));
 }

@@ -1,4 +1,4 @@
-import { member, parseJson } from "../../base/json.ts";
+import { member, parseJson } from "../base/json.ts";
 
 const EXCERPT_BYTES = 64 * 1024;
 const EXCERPT_CHARS = 500;
@@ -61,7 +61,7 @@ export function isLoopback({ hostname }: URL): boolean {
 }
 
 /** Node's `fetch` says only "fetch failed", and keeps the reason in `cause`. */
-export function networkTrouble(error: unknown): { found: string; cure: string } {
+export function explainNetworkError(error: unknown): { found: string; cure: string } {
   const cause = error instanceof Error && error.cause instanceof Error ? error.cause : error;
   const code = String(Reflect.get(Object(cause), "code") ?? "");
   const found = `The connection failed: ${(cause instanceof Error && cause.message) || code}`;

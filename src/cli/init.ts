@@ -1,7 +1,7 @@
 import { existsSync, lstatSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { readEnvFile } from "./env-file.ts";
 import { GITIGNORE, localVariables, WORKER, wranglerToml } from "./templates.ts";
-import { readVariables } from "./variables.ts";
 
 const OTHER_WRANGLER_FILES = ["wrangler.json", "wrangler.jsonc"];
 
@@ -32,7 +32,7 @@ export function init(folder: string, agentUrl: string): string {
 }
 
 function keptVariablesNote(folder: string, wanted: string): string {
-  const present = readVariables(join(folder, ".dev.vars"));
+  const present = readEnvFile(join(folder, ".dev.vars"));
   const missing = wanted.split("\n").filter((line) => /^\w+=./.test(line) && !present[line.replace(/=.*/, "")]);
   const note = "\n.dev.vars keeps its own values, whatever --agent says.";
   return missing.length === 0 ? note : `${note} Add what it lacks:\n\n${missing.join("\n")}`;

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { SignJWT } from "jose";
 import { parseClaims } from "./claims.ts";
-import { readVariables } from "./variables.ts";
+import { readEnvFile } from "./env-file.ts";
 
 interface TokenFlags {
   user: string;
@@ -20,7 +20,7 @@ export function localToken(flags: TokenFlags): Promise<string> {
   for (const [flag, value] of Object.entries({ user, audience, tenant }))
     if (value === "") throw new Error(`--${flag} must not be empty.`);
   if (!existsSync(".dev.vars")) throw new Error("There is no .dev.vars here. Run agui-relay init first.");
-  const { AUTH_SECRET, AUTH_ISSUER, AUTH_AUDIENCE, AUTH_TENANT_CLAIM } = readVariables(".dev.vars");
+  const { AUTH_SECRET, AUTH_ISSUER, AUTH_AUDIENCE, AUTH_TENANT_CLAIM } = readEnvFile(".dev.vars");
   if (!AUTH_SECRET || !AUTH_ISSUER || !AUTH_AUDIENCE) {
     throw new Error(
       ".dev.vars needs AUTH_SECRET, AUTH_ISSUER and AUTH_AUDIENCE to make a token. agui-relay init prints them.",

@@ -12,11 +12,11 @@ import { mergeMap, Observable, Subject, takeUntil, tap } from "rxjs";
 import { EventType } from "./event-type.ts";
 import { Follower } from "./follower.ts";
 import { randomId } from "./ids.ts";
-import { type Memory, without } from "./memory.ts";
 import type { Endpoint } from "./options.ts";
 import { type OwnRun, postAndRead } from "./own-run.ts";
 import { Session } from "./session.ts";
 import type { Connection } from "./status.ts";
+import { type ThreadMemory, without } from "./thread-memory.ts";
 import { Threads } from "./threads.ts";
 
 export interface RelayAgentConfig extends AgentConfig, Endpoint {}
@@ -43,7 +43,7 @@ export class RelayAgent extends AbstractAgent {
   /** @internal For `Decisions`. */
   declare middlewares: Middleware[];
   /** Of the thread that it last ran on or read. */
-  private memory: Memory | undefined;
+  private memory: ThreadMemory | undefined;
   private follower = new Follower();
   /** The calls of `runAgent()` and `connectAgent()` that have not settled, by run id. */
   private ownRuns = new Map<string, OwnRun>();
@@ -89,7 +89,7 @@ export class RelayAgent extends AbstractAgent {
     own?: OwnRun,
   ): Promise<RunAgentResult> {
     const runId = parameters?.runId || randomId();
-    return this.alone(runId, () => super.runAgent({ ...parameters, runId }, subscriber), own);
+    return this.ownStream(runId, () => super.runAgent({ ...parameters, runId }, subscriber), own);
   }
 
   /** Restores the thread, and joins its run if one is live. */
@@ -97,7 +97,9 @@ export class RelayAgent extends AbstractAgent {
     parameters?: RunAgentParameters,
     subscriber?: AgentSubscriber,
   ): Promise<RunAgentResult> {
-    return this.alone(randomId(), () => super.connectAgent({ runId: randomId(), ...parameters }, subscriber));
+    return this.ownStream(randomId(), () =>
+      super.connectAgent({ runId: randomId(), ...parameters }, subscriber),
+    );
   }
 
   /** Restores the thread, then applies every device's runs until the signal aborts. Rejects if refused. */
@@ -163,7 +165,7 @@ export class RelayAgent extends AbstractAgent {
   }
 
   /** After a change of `threadId`, drops what came from the other thread, unless the app has replaced it already. */
-  private enterThread(): Memory {
+  private enterThread(): ThreadMemory {
     // The base class would make this id, and each run's, with `crypto`.
     this.agentId ??= randomId();
     const left = this.memory;
@@ -177,10 +179,11 @@ export class RelayAgent extends AbstractAgent {
     return this.memory;
   }
 
-  private alone(runId: string, work: () => Promise<RunAgentResult>, own?: OwnRun): Promise<RunAgentResult> {
+  /** Runs `runAgent()` or `connectAgent()` with the follower paused, so that no event is applied twice. */
+  private ownStream(runId: string, work: () => Promise<RunAgentResult>, own?: OwnRun): Promise<RunAgentResult> {
     const memory = this.enterThread();
     const { follower, session, messages, ownRuns } = this;
-    return follower.standAside(async (earlier) => {
+    return follower.pauseFor(async (earlier) => {
       ownRuns.set(runId, { ...own, earlier });
       if (follower.applying) {
         await follower.applying;

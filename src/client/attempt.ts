@@ -3,13 +3,13 @@ import { aborted, refusalOf } from "./error.ts";
 import { DEFAULT_STALL_MS, type RelayOptions } from "./options.ts";
 import { onAbort, onWake } from "./waiting.ts";
 
-/** A connection that shows life this long after its first sign has worked, even if it had no events. */
+/** A connection that still brings bytes this long after its first counts as progress, even if it had no events. */
 const STEADY_MS = 2000;
 
 /** One try at a request or a stream, which ends when it falls silent. */
 export class Attempt {
   stallMs: number;
-  /** It got somewhere, so its failure starts a new count. */
+  /** It brought something, so if it fails, the count towards `maxAttempts` starts again. */
   progressed = false;
   /** It was dropped because the network or the app returned, so the next need not wait. */
   woken = false;
@@ -19,8 +19,8 @@ export class Attempt {
   readonly #controller = new AbortController();
   readonly #expired: boolean;
   #timer: ReturnType<typeof setTimeout> | undefined;
-  #firstHeard: number | undefined;
-  #lastHeard: number | undefined;
+  #firstActiveAt: number | undefined;
+  #lastActiveAt: number | undefined;
 
   constructor(options: RelayOptions, expired: boolean) {
     this.#options = options;
@@ -37,7 +37,7 @@ export class Attempt {
     const unlink = onAbort(signal, drop);
     // A socket from before the network changed is dead, but would take `stallMs` to look it.
     const unwatch = onWake(this.#options, () => {
-      this.woken = Date.now() - (this.#lastHeard ?? Date.now()) >= STEADY_MS;
+      this.woken = Date.now() - (this.#lastActiveAt ?? Date.now()) >= STEADY_MS;
       if (this.woken) drop();
     });
     this.#watch();
@@ -55,11 +55,11 @@ export class Attempt {
     }
   }
 
-  /** Something arrived, if only a heartbeat. */
-  heard(): void {
-    this.#lastHeard = Date.now();
-    this.#firstHeard ??= this.#lastHeard;
-    this.progressed ||= this.#lastHeard - this.#firstHeard >= STEADY_MS;
+  /** Notes that something arrived, if only a heartbeat, and restarts the stall timer. */
+  touch(): void {
+    this.#lastActiveAt = Date.now();
+    this.#firstActiveAt ??= this.#lastActiveAt;
+    this.progressed ||= this.#lastActiveAt - this.#firstActiveAt >= STEADY_MS;
     this.#watch();
   }
 

@@ -37,7 +37,7 @@ export function hasCode(error: unknown, ...codes: string[]): error is RelayClien
 
 export async function refusalOf(response: Response): Promise<RelayClientError> {
   const { status, headers } = response;
-  // A refusal that was cut short may have been a passing one, so it is asked for again.
+  // A refusal that was cut short may have been transient, so it is asked for again.
   const cut = { error: { code: "unavailable", message: `HTTP ${status}.` } };
   const body: { error?: Refusal } | null = headers.get("Content-Type")?.includes("json")
     ? await response.json().catch(() => cut)
@@ -50,8 +50,8 @@ export async function refusalOf(response: Response): Promise<RelayClientError> {
   );
 }
 
-/** Whether the same request may fare better later. Whatever is not a refusal is the network's doing. */
-export function isPassing(error: unknown): boolean {
+/** Whether to retry. An error that is not a refusal is taken for a network failure. */
+export function isTransient(error: unknown): boolean {
   if (!(error instanceof RelayClientError)) return true;
   const { code, details, status = 0 } = error;
   // A full queue may stay full for hours.

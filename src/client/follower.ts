@@ -7,7 +7,7 @@ import { onAbort, pause } from "./waiting.ts";
 /** How long a follower that gave up rests, unless the network or the app returns first. */
 const REST_MS = 60_000;
 
-/** Applies other devices' runs one by one, and stands aside while the agent has a stream of its own. */
+/** Applies other devices' runs one by one, and pauses while the agent has a stream of its own. */
 export class Follower {
   /** The followed run's events, for the agent's `connect()` to pick up. */
   feed: ReplaySubject<Event[]> | undefined;
@@ -18,7 +18,7 @@ export class Follower {
   #loop: Promise<unknown> | undefined;
 
   /** Stops watching now, and starts again when the work has settled. `earlier` is the work before this one. */
-  standAside<T>(work: (earlier: Promise<unknown> | undefined) => Promise<T>): Promise<T> {
+  pauseFor<T>(work: (earlier: Promise<unknown> | undefined) => Promise<T>): Promise<T> {
     this.#watch?.abort();
     const working = work(this.#ownWork);
     this.#ownWork = Promise.allSettled([this.#ownWork, working]).then(() => {});

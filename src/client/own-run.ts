@@ -1,9 +1,9 @@
 import type { Event, Message, RunAgentInput } from "@ag-ui/core";
 import { hasCode, RelayClientError } from "./error.ts";
 import { EventType } from "./event-type.ts";
-import { without } from "./memory.ts";
 import type { Source } from "./reading.ts";
 import type { Session } from "./session.ts";
+import { without } from "./thread-memory.ts";
 import { Threads } from "./threads.ts";
 
 /** What the agent knows of a run that it is about to post. */

@@ -4,7 +4,7 @@ import type { Attempt } from "./attempt.ts";
 import { aborted, hasCode } from "./error.ts";
 import { EventType } from "./event-type.ts";
 import { type Endpoint, query, threadUrl } from "./options.ts";
-import { persist } from "./persist.ts";
+import { withRetries } from "./retry.ts";
 import { readSocket } from "./socket.ts";
 import { isTerminal, Splice } from "./splice.ts";
 import { type Batch, endedInQueue, readSse } from "./sse.ts";
@@ -61,7 +61,7 @@ export class Reading {
     const unlink = onAbort(signal, () => this.hangUp());
     report({ state: "connecting" });
     try {
-      await persist(
+      await withRetries(
         this.#endpoint,
         (attempt) => this.#try(attempt, () => report({ state: "open" })),
         this.#controller.signal,

@@ -1,5 +1,5 @@
 import { Attempt } from "./attempt.ts";
-import { aborted, hasCode, isPassing, RelayClientError } from "./error.ts";
+import { aborted, hasCode, isTransient, RelayClientError } from "./error.ts";
 import type { RelayOptions } from "./options.ts";
 import { pause } from "./waiting.ts";
 
@@ -7,7 +7,7 @@ import { pause } from "./waiting.ts";
 const MAX_RETRY_AFTER_MS = 60_000;
 
 /** Repeats `work`, which must be safe to repeat, until it succeeds, is refused or has had its attempts. */
-export async function persist<T>(
+export async function withRetries<T>(
   options: RelayOptions,
   work: (attempt: Attempt) => Promise<T>,
   signal?: AbortSignal,
@@ -30,7 +30,7 @@ export async function persist<T>(
         if (await options.onStepUp?.(error)) continue;
       }
       const retryAfterMs = (error instanceof RelayClientError && error.retryAfterMs) || 0;
-      if (!isPassing(error) || retryAfterMs > MAX_RETRY_AFTER_MS) throw error;
+      if (!isTransient(error) || retryAfterMs > MAX_RETRY_AFTER_MS) throw error;
       failures = attempt.progressed || attempt.woken ? 0 : failures + 1;
       if (failures >= maxAttempts) {
         const message = `Gave up on the relay after ${failures} attempts. A run may still be going on.`;
@@ -48,5 +48,5 @@ export async function persist<T>(
 
 /** A request that is safe to repeat, and its JSON answer. */
 export function requestJson<T>(options: RelayOptions, method: string, url: string, body?: string): Promise<T> {
-  return persist(options, async (attempt) => (await attempt.request(method, url, body)).json());
+  return withRetries(options, async (attempt) => (await attempt.request(method, url, body)).json());
 }

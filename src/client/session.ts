@@ -1,22 +1,26 @@
 import type { Event, Message } from "@ag-ui/core";
 import type { QueuedRun } from "../wire/runs.ts";
 import { EventType } from "./event-type.ts";
-import { Memory, without } from "./memory.ts";
 import type { Endpoint } from "./options.ts";
 import { type Deliver, Reading, type Source } from "./reading.ts";
 import { Connection } from "./status.ts";
+import { ThreadMemory, without } from "./thread-memory.ts";
 import { onAbort } from "./waiting.ts";
 
 /** Of the message that tells a stock client that approvers are deciding. It is no part of the thread. */
 export const NOTICE_ID_PREFIX = "relay-notice-";
 
-/** An agent's dealings with the relay. They live apart from it because `clone()` skips constructors. */
+/**
+ * One agent's open streams, its connection status and what it knows of its thread. A run goes from `RelayAgent.run`
+ * through `postAndRead` to `read` here, which makes a `Reading`; that retries each `Attempt` until the run has ended.
+ * This is a class of its own because the agent's `clone()` skips constructors, so the agent can have no `#private` state.
+ */
 export class Session {
   readonly endpoint: Endpoint;
   readonly connection: Connection;
   /** A stop that came before the run had a stream. The next stream takes it over. */
   stopsEarly = false;
-  #memory: Memory | undefined;
+  #memory: ThreadMemory | undefined;
   /** Each open stream, and whether it has a run. A second send during a run makes two, until it is refused. */
   readonly #readings = new Map<Reading, boolean>();
   /** The last stream to close. If it was left or lost, its run may still be going on. */
@@ -27,13 +31,13 @@ export class Session {
     this.endpoint = endpoint;
     this.connection = new Connection(endpoint.onStatus);
     const memory = original ? original.#memory : undefined;
-    this.#memory = memory && new Memory(memory.threadId, memory);
+    this.#memory = memory && new ThreadMemory(memory.threadId, memory);
   }
 
   /** Apps point one agent at one thread after another. */
-  memory(threadId: string): Memory {
+  memory(threadId: string): ThreadMemory {
     if (this.#memory?.threadId !== threadId) {
-      this.#memory = new Memory(threadId);
+      this.#memory = new ThreadMemory(threadId);
       this.#left = undefined;
     }
     return this.#memory;
@@ -92,7 +96,7 @@ export class Session {
  * Notes a batch. To a run that stays queued, the relay sends a snapshot with its guess of which queued messages the
  * device shows as sent. The device knows, so that snapshot is mended.
  */
-function remember(memory: Memory, events: Event[], shown: Message[]): void {
+function remember(memory: ThreadMemory, events: Event[], shown: Message[]): void {
   const staysQueued = events.at(-1)?.metadata?.relay?.status === "queued";
   const queued: QueuedRun[] = (staysQueued && events[0]?.metadata?.relay?.queued) || [];
   for (const event of events) {

@@ -16,12 +16,12 @@ export function readSocket(attempt: Attempt, url: string, onOpen: () => void, ta
     const closing = setInterval(() => socket.readyState === socket.CLOSING && resolve(), CLOSING_CHECK_MS);
     socket.onopen = () => {
       pinger = setInterval(() => socket.send("ping"), attempt.stallMs / PINGS_PER_STALL);
-      attempt.heard();
+      attempt.touch();
       onOpen();
     };
     socket.onmessage = ({ data }) => {
       clearInterval(closing);
-      attempt.heard();
+      attempt.touch();
       if (data === "pong") return;
       try {
         const message: Batch | { error: Refusal } = JSON.parse(data);
@@ -37,7 +37,7 @@ export function readSocket(attempt: Attempt, url: string, onOpen: () => void, ta
     socket.onerror = () => reject(new Error("The WebSocket closed."));
     socket.onclose = ({ code }) => {
       if (code !== NORMAL_CLOSURE) return reject(new Error(`The WebSocket closed: ${code}.`));
-      attempt.heard();
+      attempt.touch();
       resolve();
     };
     onAbort(attempt.signal, () => {

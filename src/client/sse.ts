@@ -39,7 +39,7 @@ export async function readSse(attempt: Attempt, response: Response, take: Take):
   });
   while (heldBytes <= MAX_HELD_BYTES) {
     const { done, value } = await reader.read();
-    attempt.heard();
+    attempt.touch();
     if (done) return;
     heldBytes += value.length;
     parser.feed(decoder.decode(value, { stream: true }));

@@ -2,7 +2,7 @@ import type { Event, Message, RunAgentInput } from "@ag-ui/core";
 import { EventType } from "./event-type.ts";
 
 /** What an agent has learned of one thread from the relay. */
-export class Memory {
+export class ThreadMemory {
   readonly threadId: string;
   /** The agent holds the whole thread, up to `cursor` if it has had a run. */
   isCurrent = false;
@@ -20,7 +20,7 @@ export class Memory {
   /** As JSON, since apps edit their state in place. */
   #state = "{}";
 
-  constructor(threadId: string, earlier?: Memory) {
+  constructor(threadId: string, earlier?: ThreadMemory) {
     this.threadId = threadId;
     this.#held = new Set(earlier ? earlier.#held : []);
   }

@@ -4,7 +4,7 @@ import type { ThreadChange } from "../wire/thread-change.ts";
 import type { Thread, ThreadPage, ThreadSummary, Ticket } from "../wire/threads.ts";
 import { hasCode } from "./error.ts";
 import { type Endpoint, query, threadsUrl, threadUrl } from "./options.ts";
-import { requestJson } from "./persist.ts";
+import { requestJson } from "./retry.ts";
 
 /** The thread routes. All are idempotent, so all are retried. */
 export class Threads {

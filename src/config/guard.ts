@@ -2,6 +2,7 @@ import { z } from "zod";
 import { compileNfa } from "../base/nfa.ts";
 import { a2uiSchema, mcpAppsSchema } from "./a2ui.ts";
 import { hostList, mediaTypeList } from "./hosts.ts";
+import { MI } from "./limits.ts";
 
 /** Where in the agent's output a rule applies. docs/guard.md says what each place covers. */
 const PLACES = ["text", "arguments", "approvals", "results", "errors", "data"] as const;
@@ -34,7 +35,6 @@ const PATTERN_CHARS = 1000;
 const PATTERN_STEPS = 600;
 const PATTERNS = 100;
 const ALLOWED_LITERALS = 1000;
-const MI = 1024 * 1024;
 
 const places = z.array(z.enum(PLACES));
 const placement = z.union([z.boolean(), places]).optional();

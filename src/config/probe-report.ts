@@ -17,15 +17,15 @@ const reportSchema = z.object({
   exportsTenant: z.boolean(),
 });
 
-export type Report = z.output<typeof reportSchema>;
+export type ProbeReport = z.output<typeof reportSchema>;
 
 const TAG = "agui-relay:kind";
 
-export function writeReport(report: Report): string {
+export function writeReport(report: ProbeReport): string {
   return JSON.stringify(encode(report, []));
 }
 
-export function readReport(text: string): Report {
+export function readReport(text: string): ProbeReport {
   return reportSchema.parse(JSON.parse(text, (_key, value: unknown) => decode(value)));
 }
 

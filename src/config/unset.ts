@@ -4,7 +4,10 @@ import { isObject, member } from "../base/json.ts";
 const problems = new WeakMap<object, string[]>();
 
 /** Notes against `part` each variable that has no value, with what to do about it. */
-export function needing<Part extends object>(part: Part, variables: [value: unknown, problem: string][]): Part {
+export function withRequiredVariables<Part extends object>(
+  part: Part,
+  variables: [value: unknown, problem: string][],
+): Part {
   problems.set(
     part,
     variables.flatMap(([value, problem]) => (value === undefined ? problem : [])),

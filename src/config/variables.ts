@@ -6,7 +6,7 @@ import { editionSchema } from "./editions.ts";
 import { httpUrl, jsonObject, jurisdiction } from "./fields.ts";
 import { Misconfiguration, misconfigured } from "./misconfigured.ts";
 import type { RelayConfig } from "./options/relay.ts";
-import { needing } from "./unset.ts";
+import { withRequiredVariables } from "./unset.ts";
 
 /** Dashboards and `wrangler.toml` leave unused variables blank, and secrets often end in a newline. */
 function tidy(value: unknown): unknown {
@@ -63,7 +63,7 @@ export function configFromVariables(given: object): RelayConfig {
   const authorization = env.AGENT_AUTHORIZATION && { Authorization: env.AGENT_AUTHORIZATION };
   const headers = authorization ? { headers: { ...Object(env.AGENT_OPTIONS.headers), ...authorization } } : {};
   const { AUTH_ISSUER: issuer = "", AUTH_OPTIONS: auth } = env;
-  const users = needing(
+  const users = withRequiredVariables(
     {
       issuer,
       audience: env.AUTH_AUDIENCE,
@@ -82,13 +82,15 @@ export function configFromVariables(given: object): RelayConfig {
     ],
   );
   const actsFor = String(auth.id ?? auth.issuer ?? issuer);
-  const agent = needing({ url: env.AGENT_URL, service: env.AGENT, ...env.AGENT_OPTIONS, ...headers }, [
-    [env.AGENT_URL ?? env.AGENT, "AGENT_URL: set it, or bind a service as AGENT"],
-  ]);
+  const agent = withRequiredVariables(
+    { url: env.AGENT_URL, service: env.AGENT, ...env.AGENT_OPTIONS, ...headers },
+    [[env.AGENT_URL ?? env.AGENT, "AGENT_URL: set it, or bind a service as AGENT"]],
+  );
   return {
     edition: env.EDITION,
     auth: [users, ...env.OPERATOR_AUTH.map((entry) => ({ issuer, actsFor, ...entry }))],
-    signingKey: env.RELAY_SIGNING_KEY ?? needing([], [[undefined, "RELAY_SIGNING_KEY: set this variable"]]),
+    signingKey:
+      env.RELAY_SIGNING_KEY ?? withRequiredVariables([], [[undefined, "RELAY_SIGNING_KEY: set this variable"]]),
     origins,
     agents: { [env.AGENT_NAME ?? "default"]: agent },
     jurisdiction: env.JURISDICTION,

@@ -3,7 +3,7 @@
 
 import { waitUntil } from "cloudflare:workers";
 import { Runtime as DeployedRuntime } from "../../durable-objects/runtime.ts";
-import { KEYS_URL, REPORT_URL, writeReport } from "../config/report.ts";
+import { KEYS_URL, REPORT_URL, writeReport } from "../config/probe-report.ts";
 
 export class Runtime extends DeployedRuntime {
   constructor(env: object, configure: () => unknown, exportsTenant: boolean) {

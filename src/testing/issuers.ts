@@ -2,7 +2,7 @@
 
 import { exportJWK, type GenerateKeyPairResult, generateKeyPair, SignJWT } from "jose";
 import type { AuthEntry } from "../config/auth.ts";
-import { KEYS_URL } from "../config/report.ts";
+import { KEYS_URL } from "../config/probe-report.ts";
 
 const TOKEN_SECONDS = 3600;
 const DEFAULT_TENANT = "test-tenant";

@@ -4,7 +4,7 @@ import { member } from "../base/json.ts";
 import type { AuthEntry } from "../config/auth.ts";
 import { headersFor, type Issuers, type Login, type LoginOptions, loginOf } from "./issuers.ts";
 import { requireKnownKeys } from "./options.ts";
-import { type Credentials, type Stage, TestUser } from "./user.ts";
+import { type Credentials, type TestContext, TestUser } from "./user.ts";
 
 /** What an operator's token says. */
 export interface OperatorOptions extends LoginOptions {
@@ -17,7 +17,7 @@ const USER_KEYS = ["tenant", "scopes", "authAgeSeconds", "claims", "auth"];
 const AUTH_TIME_SECONDS = 60;
 
 export function logIn(
-  { stage, issuers, origins }: { stage: Stage; issuers: Issuers; origins: string[] },
+  { context, issuers, origins }: { context: TestContext; issuers: Issuers; origins: string[] },
   role: "users" | "operators",
   subject: string,
   options: OperatorOptions,
@@ -31,11 +31,11 @@ export function logIn(
     const behalf = onBehalfOf !== undefined && { "Relay-On-Behalf-Of": encodeURIComponent(onBehalfOf) };
     return { token, headers: { ...headersFor(entry, token, origins), ...behalf } };
   };
-  return new TestUser(stage, async () => {
+  return new TestUser(context, async () => {
     if (entry.identify) {
       // An operator can ask who it is only on someone's behalf, and with the scope to read.
       const asker = role === "users" ? login : { ...login, scopes: [...login.scopes, "relay:read"] };
-      const user = new TestUser(stage, () => credentials(asker, role === "users" ? undefined : subject));
+      const user = new TestUser(context, () => credentials(asker, role === "users" ? undefined : subject));
       await requireUnderstood(await user.fetch("/v1/me"), entry, login, options);
     }
     return credentials(login, options.onBehalfOf);

@@ -13,7 +13,7 @@ import type {
 } from "miniflare";
 import type { Unstable_Config } from "wrangler";
 import { type Config, parseConfig } from "../config/config.ts";
-import { REPORT_URL, type Report, readReport } from "../config/report.ts";
+import { type ProbeReport, REPORT_URL, readReport } from "../config/probe-report.ts";
 import type { ProjectOptions, Variable } from "./options.ts";
 import {
   build,
@@ -51,7 +51,7 @@ export interface LoadOptions extends ProjectOptions {
   outbound?(request: Request, binding?: string): Response | Promise<Response>;
 }
 
-export interface Project extends Report {
+export interface Project extends ProbeReport {
   /** Where the relay's routes are, with no slash at the end. */
   url: string;
   /** The Wrangler file, as it applies to the chosen environment. */
@@ -77,7 +77,7 @@ export async function loadProject(options: LoadOptions = {}): Promise<Project> {
   try {
     const { tools, settings, worker } = await prepare(options, scratch);
     const { Miniflare, convertV4MiniflareOptions } = tools.miniflare();
-    const reported = Promise.withResolvers<Report>();
+    const reported = Promise.withResolvers<ProbeReport>();
     const logs: string[] = [];
     const { outbound = () => new Response("Nothing leaves this machine.", { status: 502 }) } = options;
     const answer = (binding?: string) =>
@@ -232,7 +232,7 @@ function bridge(tools: Tools, handle: (request: Request) => Promise<Response>) {
 }
 
 /** A relay makes its configuration on first use. */
-async function firstReport(url: string, reported: Promise<Report>, logs: string[]): Promise<Report> {
+async function firstReport(url: string, reported: Promise<ProbeReport>, logs: string[]): Promise<ProbeReport> {
   const signal = AbortSignal.timeout(FIRST_ANSWER_MS);
   const answer = await fetch(`${url}/health`, { signal }).then(
     async (response) => `${response.status} ${(await response.text()).slice(0, 300)}`,

@@ -6,7 +6,7 @@ import { type ClaimsOf, Issuers, type LoginOptions } from "./issuers.ts";
 import { logIn, type OperatorOptions } from "./login.ts";
 import { type ProjectOptions, requireKnownKeys } from "./options.ts";
 import { loadProject, type Project } from "./project.ts";
-import type { Stage, TestUser } from "./user.ts";
+import type { TestContext, TestUser } from "./user.ts";
 
 /** Which Worker to test, and what surrounds it. Every key is optional. */
 export interface RelayOptions extends ProjectOptions {
@@ -70,12 +70,12 @@ const KEYS = "root config env main readyMade vars devVars basePath claims outbou
 export async function startRelay(options: RelayOptions = {}): Promise<TestRelay> {
   requireKnownKeys(options, KEYS);
   const { privateKey } = await generateKeyPair("ES256", { extractable: true });
-  let surroundings: Surroundings | undefined;
+  let network: FakeNetwork | undefined;
   const project = await loadProject({
     ...options,
     fallbacks: { RELAY_SIGNING_KEY: JSON.stringify(await exportJWK(privateKey)) },
     outbound: async (request, binding) =>
-      (await (surroundings ? surroundings.answer(request, binding) : options.outbound?.(request, binding))) ??
+      (await (network ? network.answer(request, binding) : options.outbound?.(request, binding))) ??
       new Response("Nothing leaves this machine.", { status: 502 }),
   });
   const { config, problem, thrown } = project;
@@ -84,12 +84,12 @@ export async function startRelay(options: RelayOptions = {}): Promise<TestRelay>
     const cause = thrown && !thrown.includes(String(problem)) ? `\n${thrown}` : "";
     throw new Error(`${problem}${cause}\nA test gives variables and secrets as startRelay({ vars }).`);
   }
-  surroundings = new Surroundings(config, options);
-  return relayOf(project, config, surroundings, options.timeoutMs ?? 30_000);
+  network = new FakeNetwork(config, options);
+  return relayOf(project, config, network, options.timeoutMs ?? 30_000);
 }
 
 /** Everything that the Worker can reach. */
-class Surroundings {
+class FakeNetwork {
   readonly script: Script;
   readonly issuers: Issuers;
   readonly recorded: OutboundRequest[] = [];
@@ -128,12 +128,12 @@ class Surroundings {
   }
 }
 
-function relayOf(project: Project, config: Config, surroundings: Surroundings, timeoutMs: number): TestRelay {
+function relayOf(project: Project, config: Config, network: FakeNetwork, timeoutMs: number): TestRelay {
   const { url, logs, close } = project;
-  const { script, issuers, recorded, unanswered, thrown } = surroundings;
+  const { script, issuers, recorded, unanswered, thrown } = network;
   const [agent = ""] = config.agents.keys();
   let threadId = crypto.randomUUID();
-  const stage: Stage = {
+  const context: TestContext = {
     url,
     timeoutMs,
     defaults: () => ({ agent, threadId }),
@@ -146,7 +146,7 @@ function relayOf(project: Project, config: Config, surroundings: Surroundings, t
         ? `\nThe Worker got 502 for ${[...unanswered].join(", ")}. Answer it in startRelay({ outbound }).`
         : "",
   };
-  const cast = { stage, issuers, origins: config.origins };
+  const logins = { context, issuers, origins: config.origins };
   return {
     url,
     agent: script,
@@ -155,8 +155,8 @@ function relayOf(project: Project, config: Config, surroundings: Surroundings, t
     },
     outbound: recorded,
     logs,
-    user: (subject = "test-user", options = {}) => logIn(cast, "users", subject, options),
-    operator: (subject = "test-operator", options = {}) => logIn(cast, "operators", subject, options),
+    user: (subject = "test-user", options = {}) => logIn(logins, "users", subject, options),
+    operator: (subject = "test-operator", options = {}) => logIn(logins, "operators", subject, options),
     reset() {
       threadId = crypto.randomUUID();
       script.reset();

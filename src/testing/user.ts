@@ -40,7 +40,7 @@ export interface Outcome {
 }
 
 /** What the users of one relay share. */
-export interface Stage {
+export interface TestContext {
   url: string;
   timeoutMs: number;
   defaults(): { agent: string; threadId: string };
@@ -59,12 +59,12 @@ export interface Credentials {
 
 /** A holder of a token. A method that the relay refuses rejects with a `Refusal`, but for `fetch`. */
 export class TestUser {
-  readonly #stage: Stage;
+  readonly #context: TestContext;
   readonly #login: () => Promise<Credentials>;
   #credentials: Promise<Credentials> | undefined;
 
-  constructor(stage: Stage, login: () => Promise<Credentials>) {
-    this.#stage = stage;
+  constructor(context: TestContext, login: () => Promise<Credentials>) {
+    this.#context = context;
     this.#login = login;
   }
 
@@ -75,7 +75,7 @@ export class TestUser {
 
   /** Any request, with the token where its `auth` entry looks for it. `path` is like `/v1/me`. */
   async fetch(path: string, init: RequestInit = {}): Promise<Response> {
-    const { url, timeoutMs } = this.#stage;
+    const { url, timeoutMs } = this.#context;
     const headers = new Headers((await this.#loggedIn()).headers);
     for (const [name, value] of new Headers(init.headers)) headers.set(name, value);
     const signal = AbortSignal.timeout(timeoutMs);
@@ -91,14 +91,14 @@ export class TestUser {
   async send(text?: string, options: SendOptions = {}): Promise<Run> {
     const { agent, threadId, headers, runId = crypto.randomUUID(), messages = [], ...rest } = options;
     const said = text === undefined ? [] : [{ id: crypto.randomUUID(), role: "user", content: text }];
-    const place = this.#place({ agent, threadId });
-    const input = { ...rest, threadId: place.threadId, runId, messages: [...messages, ...said] };
-    return readRun(runId, await this.#text("POST", place.agentPath, input, headers));
+    const target = this.#target({ agent, threadId });
+    const input = { ...rest, threadId: target.threadId, runId, messages: [...messages, ...said] };
+    return readRun(runId, await this.#text("POST", target.agentPath, input, headers));
   }
 
   /** The thread, as this user is shown it. */
   thread(options: ThreadOptions = {}): Promise<Thread> {
-    return this.#read(this.#place(options).path);
+    return this.#read(this.#target(options).path);
   }
 
   /** Says yes, as the thread's owner. */
@@ -118,7 +118,7 @@ export class TestUser {
     const path = `/v1/approvals/${encodeURIComponent(id)}`;
     const vote = voteAcceptedSchema.parse(await this.request("POST", path, { decision, argumentsSha256 }));
     return (
-      (await this.#stage.requests.get(id)?.()) ?? {
+      (await this.#context.requests.get(id)?.()) ?? {
         decision: vote.decision,
         approval: undefined,
         run: undefined,
@@ -127,7 +127,7 @@ export class TestUser {
   }
 
   async #answer(answer: object, options: AnswerOptions): Promise<Outcome> {
-    const { path } = this.#place(options);
+    const { path } = this.#target(options);
     const before = await this.#read(path);
     const ids = options.interruptId === undefined ? answerable(before) : [options.interruptId];
     const answers = [];
@@ -146,7 +146,7 @@ export class TestUser {
     const thread = await this.#read(path);
     const { decisions = [], queued = [] } = thread;
     for (const { approval, interruptId: id } of decisions)
-      if (approval) this.#stage.requests.set(approval.id, () => this.#outcome(path, id, cursor));
+      if (approval) this.#context.requests.set(approval.id, () => this.#outcome(path, id, cursor));
     const answered = decisions.findLast((each) => each.interruptId === interruptId);
     if (!answered) throw new Error(`The thread has no decision on the interrupt ${interruptId}.`);
     const { decision, approval } = answered;
@@ -161,22 +161,24 @@ export class TestUser {
   }
 
   async #text(method: string, path: string, body?: unknown, extra?: Record<string, string>): Promise<string> {
-    const stage = this.#stage;
+    const context = this.#context;
     const headers = { "Content-Type": "application/json", ...extra };
     try {
       const response = await this.fetch(path, { method, headers, body: JSON.stringify(body) });
       const text = await response.text();
-      stage.rethrow();
-      if (!response.ok) throw new Refusal(response.status, text, stage.unanswered());
+      context.rethrow();
+      if (!response.ok) throw new Refusal(response.status, text, context.unanswered());
       return text;
     } catch (error) {
       if (!(error instanceof DOMException && error.name === "TimeoutError")) throw error;
-      throw new Error(`${method} ${path} did not end within timeoutMs (${stage.timeoutMs}).`, { cause: error });
+      throw new Error(`${method} ${path} did not end within timeoutMs (${context.timeoutMs}).`, {
+        cause: error,
+      });
     }
   }
 
-  #place(options: ThreadOptions) {
-    const defaults = this.#stage.defaults();
+  #target(options: ThreadOptions) {
+    const defaults = this.#context.defaults();
     const { agent = defaults.agent, threadId = defaults.threadId } = options;
     const agentPath = `/v1/agents/${encodeURIComponent(agent)}`;
     return { threadId, agentPath, path: `${agentPath}/threads/${encodeURIComponent(threadId)}` };

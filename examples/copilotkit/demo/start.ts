@@ -1,5 +1,4 @@
 // Runs the app against a local relay and a scripted agent. A copy of the app needs nothing in this folder.
-import { exportJWK, generateKeyPair } from "jose";
 import { startDemoAgent } from "../../demo/agent.ts";
 import { DEMO_AUDIENCE, startIdentityProvider } from "../../demo/identity-provider.ts";
 import { freePort } from "../../demo/listen.ts";
@@ -16,7 +15,6 @@ const site = await serveApp(
   () => ({ runtimeUrl: `${relayUrl}/copilotkit` }),
   (scope) => `${identity.url}/token?${new URLSearchParams({ scope })}`,
 );
-const { privateKey } = await generateKeyPair("ES256", { extractable: true });
 const variables = {
   AGENT_URL: agent.url,
   AGENT_OPTIONS: JSON.stringify(agentOptions),
@@ -24,7 +22,6 @@ const variables = {
   AUTH_ISSUER: identity.url,
   AUTH_AUDIENCE: DEMO_AUDIENCE,
   AUTH_JWKS_URL: identity.jwksUrl,
-  RELAY_SIGNING_KEY: JSON.stringify(await exportJWK(privateKey)),
 };
 let isStopping = false;
 const wrangler = startWrangler(port, variables, () => process.exit(isStopping ? 0 : 1));

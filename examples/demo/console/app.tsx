@@ -5,14 +5,14 @@ import { ApprovalInbox, useInbox } from "../../../src/client/react/index.ts";
 import { focusChat } from "./panels/composer.tsx";
 import { ThreadList } from "./panels/thread-list.tsx";
 import { Top } from "./panels/top.tsx";
-import { usePlace } from "./place.ts";
 import { overCable } from "./relay/network.ts";
 import { WireLog } from "./relay/wire-log.ts";
+import { useRoute } from "./route.ts";
 import { Workspace } from "./workspace.tsx";
 
 export function App({ agentUrl: url }: { agentUrl: string }): ReactNode {
-  const [place, go] = usePlace();
-  const { threadId, persona, pane } = place;
+  const [route, go] = useRoute();
+  const { threadId, persona, pane } = route;
   const { token, user } = persona;
   // An app needs only `url`, `threadId` and `token`. The rest serves the network switch and the inspector.
   const [agent, log] = useMemo(() => {
@@ -37,7 +37,7 @@ export function App({ agentUrl: url }: { agentUrl: string }): ReactNode {
 
   return (
     <div className="app" data-pane={pane}>
-      <Top place={place} go={go} waiting={inbox.requests?.filter(({ outcome }) => !outcome).length ?? 0} />
+      <Top route={route} go={go} waiting={inbox.requests?.filter(({ outcome }) => !outcome).length ?? 0} />
       <main>
         <ThreadList agent={agent} user={user} onOpen={open} />
         {pane === "Inbox" && (

@@ -1,7 +1,7 @@
 // Where a valid configuration and the platform disagree. Local workerd forgives most of these.
 import { isIP } from "node:net";
 import type { Config } from "../../config/config.ts";
-import type { Report } from "../../config/report.ts";
+import type { ProbeReport } from "../../config/probe-report.ts";
 import { type Finding, fail, warn } from "../report.ts";
 import { bindingOf, howToBind } from "./bindings.ts";
 import { keyIn, type Target } from "./target.ts";
@@ -22,7 +22,7 @@ const IDLE_STREAM_MS = 5 * 60_000;
 export function checkDeployment(
   target: Target,
   config: Config,
-  { exportsTenant }: Pick<Report, "exportsTenant">,
+  { exportsTenant }: Pick<ProbeReport, "exportsTenant">,
 ): Finding[] {
   const shared = [...checkTenant(target, exportsTenant), ...checkDate(target)];
   if (!target.isLocal)

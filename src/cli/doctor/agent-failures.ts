@@ -1,7 +1,7 @@
 import { EventType } from "@ag-ui/core";
 import { cureFor } from "../../upstream/diagnosis.ts";
+import { type Answer, describeAnswer, excerpt, explainNetworkError, redirectTarget } from "../http.ts";
 import { duration, type Finding, fail } from "../report.ts";
-import { type Answer, describeAnswer, excerpt, networkTrouble, redirectTarget } from "./http.ts";
 import type { AgentOptions } from "./options.ts";
 import type { Trial } from "./trial.ts";
 
@@ -41,7 +41,7 @@ export function explainFailure(trial: Trial, options: AgentOptions): Finding | u
   if (isRelay(trial)) return fail("Run", "This is a relay, not an agent.", "Add --token, with a user's JWT.");
   if (refusal) return fail("Run", describeAnswer(refusal), cureForRefusal(refusal, trial, options));
   if (networkError) {
-    const { found, cure } = networkTrouble(networkError);
+    const { found, cure } = explainNetworkError(networkError);
     return fail("Run", found, cure);
   }
   const message = excerpt(terminal.message);

@@ -1,9 +1,9 @@
 import { EventType } from "@ag-ui/core";
 import { isAddress } from "../../upstream/diagnosis.ts";
 import { REPAIRS } from "../../upstream/repairs.ts";
+import { describeAnswer, isLoopback, withoutQuery } from "../http.ts";
 import { type Finding, fail, ok, type Report, warn } from "../report.ts";
 import { explainFailure, isRelay, isTurnedAway } from "./agent-failures.ts";
-import { describeAnswer, isLoopback, withoutQuery } from "./http.ts";
 import type { AgentOptions } from "./options.ts";
 import { judgePace, UNBUFFER } from "./pace.ts";
 import { judgeRejoining } from "./rejoining.ts";

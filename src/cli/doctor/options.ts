@@ -1,8 +1,9 @@
 import { readFileSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import { parseArgs } from "node:util";
-import { readVariables } from "../variables.ts";
-import { isLoopback } from "./http.ts";
+import { headerName } from "../../config/fields.ts";
+import { readEnvFile } from "../env-file.ts";
+import { isLoopback } from "../http.ts";
 
 const MAX_TIMEOUT_SECONDS = 3600;
 
@@ -60,16 +61,15 @@ export async function readOptions(args: string[]): Promise<AgentOptions | RelayO
     throw new Error("--key, --audience and --issuer are for an agent, and --token is for a relay.");
   if (url.protocol === "http:" && !isLoopback(url))
     throw new Error("Use the relay's https URL: over http, the token would travel in the clear.");
-  if (tokenHeader !== undefined && !HEADER_NAME.test(tokenHeader))
+  if (tokenHeader !== undefined && !headerName.safeParse(tokenHeader).success)
     throw new Error("--token-header takes a header's name.");
   return { ...options, token: readToken(token === "-" ? await text(process.stdin) : token), tokenHeader };
 }
 
-const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
-
 function readHeader(line: string): [string, string] {
   const [, name = "", value = ""] = /^([^:]*):([\t\x20-\x7e]*)$/.exec(line.trim()) ?? [];
-  if (!HEADER_NAME.test(name.trim())) throw new Error('--header takes "Name: value", in ASCII on one line.');
+  if (!headerName.safeParse(name.trim()).success)
+    throw new Error('--header takes "Name: value", in ASCII on one line.');
   return [name.trim(), value.trim()];
 }
 
@@ -88,7 +88,7 @@ function readKey(path: string): string {
   } catch {
     throw new Error(`${mistake} That one cannot be read.`);
   }
-  const key = /^[[{]/.test(content) ? content : readVariables(path).RELAY_SIGNING_KEY;
+  const key = /^[[{]/.test(content) ? content : readEnvFile(path).RELAY_SIGNING_KEY;
   if (!key) throw new Error(`${mistake} That one holds no key.`);
   return key;
 }

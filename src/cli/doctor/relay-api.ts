@@ -1,6 +1,6 @@
 import { createParser } from "eventsource-parser";
 import { member, parseJson } from "../../base/json.ts";
-import { type Answer, describeAnswer, readAnswer, redirectTarget } from "./http.ts";
+import { type Answer, describeAnswer, readAnswer, redirectTarget } from "../http.ts";
 import type { RelayOptions } from "./options.ts";
 
 const MAX_BYTES = 64 * 1024 * 1024;
@@ -22,7 +22,7 @@ const CURE_BY_CODE = new Map([
 ]);
 
 /** A check's failure, thrown from wherever it is found. */
-export class Trouble extends Error {
+export class CheckFailure extends Error {
   readonly cure: string;
 
   constructor(found: string, cure: string) {
@@ -72,7 +72,7 @@ export class RelayApi {
   /** The body of an answer that must be a success. */
   async json(path: string, call: Call = {}): Promise<unknown> {
     const answer = await this.ask(path, call);
-    if (answer.status >= 300 || answer.json === undefined) throw this.trouble(answer);
+    if (answer.status >= 300 || answer.json === undefined) throw this.failure(answer);
     return answer.json;
   }
 
@@ -83,7 +83,7 @@ export class RelayApi {
       headers: { Accept: "text/event-stream", ...call.headers },
     });
     if (!response.ok || !/^text\/event-stream/i.test(response.headers.get("Content-Type") ?? ""))
-      throw this.trouble(await readAnswer(response));
+      throw this.failure(await readAnswer(response));
     const frames: Frame[] = [];
     let at = 0;
     let size = 0;
@@ -95,20 +95,20 @@ export class RelayApi {
       at = performance.now() - sentAt;
       size += chunk.length;
       if (size > MAX_BYTES)
-        throw new Trouble("The stream passed 64 MiB.", "Give a --prompt that gets a shorter answer.");
+        throw new CheckFailure("The stream passed 64 MiB.", "Give a --prompt that gets a shorter answer.");
       parser.feed(decoder.decode(chunk, { stream: true }));
       yield* frames.splice(0);
     }
   }
 
-  trouble(answer: Answer): Trouble {
+  failure(answer: Answer): CheckFailure {
     const target = redirectTarget(answer, this.#options.url);
     const cure = target
       ? `It redirects to ${target}. Use the relay's final URL; if that is a login page, give its service token with --header.`
       : CURE_BY_CODE.get(answer.code ?? "");
     const otherwise =
       "Check that this is the relay's URL, and that nothing in front of it blocks the request. For an agent, leave out --token.";
-    return new Trouble(describeAnswer(answer), cure ?? otherwise);
+    return new CheckFailure(describeAnswer(answer), cure ?? otherwise);
   }
 
   #fetch(path: string, { method, body, headers: extra, token = this.#options.token }: Call): Promise<Response> {

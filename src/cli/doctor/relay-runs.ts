@@ -1,8 +1,8 @@
 import { member, parseJson } from "../../base/json.ts";
+import { excerpt } from "../http.ts";
 import { duration, type Finding, ok, warn } from "../report.ts";
-import { excerpt } from "./http.ts";
 import { isToken, judgePace } from "./pace.ts";
-import { type Frame, type RelayApi, Trouble } from "./relay-api.ts";
+import { CheckFailure, type Frame, type RelayApi } from "./relay-api.ts";
 
 const ASK_THE_AGENT = "Point doctor at the agent's own URL, which shows the cause.";
 const CURE_BY_CODE = new Map<unknown, string>([
@@ -60,12 +60,12 @@ export class RunChecks {
   async reconnect(): Promise<string> {
     const cure =
       "Have whatever is in front of the relay pass Last-Event-ID and each frame's id unchanged, and cache nothing.";
-    if (!this.#rejoin) throw new Trouble("No frame had an id.", cure);
+    if (!this.#rejoin) throw new CheckFailure("No frame had an id.", cure);
     const { path, expected, frames } = this.#rejoin;
     const compare = (got: Frame[], wanted: Frame[], when: string): void => {
       const spell = (list: Frame[]): string => JSON.stringify(list.map(({ id, data }) => [id, data]));
       if (spell(got) !== spell(wanted))
-        throw new Trouble(
+        throw new CheckFailure(
           `A reconnect ${when} got ${got.length} events, which are not the ${wanted.length} that followed its cursor.`,
           cure,
         );
@@ -96,7 +96,7 @@ export class RunChecks {
           "Give a --prompt that takes longer, and mend any buffering.",
         ),
       ];
-    throw new Trouble(
+    throw new CheckFailure(
       `The cancel answered ${JSON.stringify(status)}, but the run ended as ${JSON.stringify(outcome ?? "success")}.`,
       "Have whatever is in front of the relay pass each POST on, and cache nothing.",
     );
@@ -108,10 +108,10 @@ export class RunChecks {
       const thread = `${this.#agentPath}/threads/${threadId}`;
       const answer = await api.ask(thread, { method: "DELETE" });
       // A run that was refused made no thread.
-      if (answer.status >= 300 && answer.code !== "not_found") throw api.trouble(answer);
+      if (answer.status >= 300 && answer.code !== "not_found") throw api.failure(answer);
       const list = JSON.stringify(await api.json(`${this.#agentPath}/threads`));
       if ((await api.json(`${thread}?optional=true`)) !== null || list.includes(threadId))
-        throw new Trouble(
+        throw new CheckFailure(
           "It can still be read or listed.",
           "Have whatever is in front of the relay pass DELETE on, and cache nothing.",
         );
@@ -120,8 +120,8 @@ export class RunChecks {
     const left = this.#threadIds.filter((_, index) => results[index]?.status === "rejected");
     const error: unknown = results.find((result) => result.status === "rejected")?.reason;
     if (left.length === 0) return "The doctor's threads can no longer be read or listed.";
-    const cure = error instanceof Trouble ? error.cure : "Check that the relay is up.";
-    throw new Trouble(
+    const cure = error instanceof CheckFailure ? error.cure : "Check that the relay is up.";
+    throw new CheckFailure(
       error instanceof Error ? error.message : "It failed.",
       `${cure} Then erase ${left.join(" and ")}.`,
     );
@@ -151,13 +151,13 @@ function requireFinish(frames: Frame[]): Frame {
   const last = frames.at(-1);
   if (last?.type === "RUN_FINISHED") return last;
   if (last?.type !== "RUN_ERROR")
-    throw new Trouble(
+    throw new CheckFailure(
       "The stream ended before the run did.",
       "Raise the response timeout of whatever is in front of the relay.",
     );
   const error = parseJson(last.data);
   const code = member(error, "code");
-  throw new Trouble(
+  throw new CheckFailure(
     excerpt(`${code ?? "The agent's error"}: ${member(error, "message")}`),
     CURE_BY_CODE.get(code) ?? ASK_THE_AGENT,
   );

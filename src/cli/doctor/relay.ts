@@ -1,8 +1,8 @@
 import { member } from "../../base/json.ts";
+import { describeAnswer, explainNetworkError } from "../http.ts";
 import { duration, type Finding, fail, ok, type Report } from "../report.ts";
-import { describeAnswer, networkTrouble } from "./http.ts";
 import type { RelayOptions } from "./options.ts";
-import { RelayApi, Trouble } from "./relay-api.ts";
+import { CheckFailure, RelayApi } from "./relay-api.ts";
 import { RunChecks } from "./relay-runs.ts";
 
 export async function examineRelay(options: RelayOptions, report: Report): Promise<void> {
@@ -44,7 +44,7 @@ export async function examineRelay(options: RelayOptions, report: Report): Promi
 }
 
 function explain(check: string, error: unknown, { timeoutMs }: RelayOptions): Finding {
-  if (error instanceof Trouble) return fail(check, error.message, error.cure);
+  if (error instanceof CheckFailure) return fail(check, error.message, error.cure);
   const name = error instanceof Error ? error.name : "";
   if (name === "AbortError") return fail(check, "Interrupted.", "Run doctor again.");
   if (name === "TimeoutError")
@@ -53,7 +53,7 @@ function explain(check: string, error: unknown, { timeoutMs }: RelayOptions): Fi
       `It did not end within ${duration(timeoutMs)}.`,
       "Point doctor at the agent itself, or raise --timeout.",
     );
-  const { found, cure } = networkTrouble(error);
+  const { found, cure } = explainNetworkError(error);
   return fail(check, found, cure);
 }
 
@@ -61,7 +61,7 @@ async function checkHealth(api: RelayApi): Promise<string> {
   await api.json("/health", { token: null });
   const answer = await api.ask("/.well-known/jwks.json", { token: null });
   const keys = member(answer.json, "keys");
-  if (!Array.isArray(keys) || keys.length === 0) throw api.trouble(answer);
+  if (!Array.isArray(keys) || keys.length === 0) throw api.failure(answer);
   return "It is configured, and serves the keys that agents check.";
 }
 
@@ -81,8 +81,8 @@ async function checkRefusal(api: RelayApi, token: string): Promise<string> {
       token: given,
     });
     if (answer.status === 401) continue;
-    if (answer.code === undefined || answer.status >= 500 || answer.status === 403) throw api.trouble(answer);
-    throw new Trouble(
+    if (answer.code === undefined || answer.status >= 500 || answer.status === 403) throw api.failure(answer);
+    throw new CheckFailure(
       `A request with ${what} got past the token check, to ${describeAnswer(answer)}`,
       "Remove whatever adds a token on the way: a proxy, the Worker's own code or a --header.",
     );
@@ -96,8 +96,8 @@ async function chooseAgent(api: RelayApi): Promise<string> {
   const wanted = api.agent ?? (keys.length === 1 ? keys[0] : "default");
   if (wanted !== undefined && keys.includes(wanted)) return wanted;
   if (keys.length === 0)
-    throw new Trouble("It is accepted, but may use no agent.", "Use a token with an agent's scopes.");
-  throw new Trouble(
+    throw new CheckFailure("It is accepted, but may use no agent.", "Use a token with an agent's scopes.");
+  throw new CheckFailure(
     `It is accepted, and its agents are: ${keys.join(", ")}.`,
     `Name one in the URL, as in ${api.base}/v1/agents/${keys[0]}`,
   );

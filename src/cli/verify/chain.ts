@@ -2,7 +2,7 @@
 import type { JWK } from "jose";
 import { digest } from "../../base/digest.ts";
 import { HEAD_TYPE, type Head, headSchema, RECEIPT_TYPE, receiptSchema } from "../../protocol/receipts.ts";
-import type { Found, Page } from "./files.ts";
+import type { LocatedJws, Page } from "./files.ts";
 import { trustedKeys, type Verified, verified } from "./signatures.ts";
 
 /** What the chain needs of a receipt. The rest is not kept, since there may be millions. */
@@ -10,7 +10,7 @@ interface Link {
   seq: number;
   prev: string | null;
   hash: string;
-  place: string;
+  location: string;
 }
 
 type Signed = Verified<Head>;
@@ -29,7 +29,11 @@ export interface CheckedChain {
  * `files` may come in any order, since a shell lists page-10.json before page-2.json, and may overlap. The chain must
  * agree with all of `keptHeads`, and may follow on from the first.
  */
-export async function checkChain(files: Page[][], given: JWK[], keptHeads: Found[]): Promise<CheckedChain> {
+export async function checkChain(
+  files: Page[][],
+  given: JWK[],
+  keptHeads: LocatedJws[],
+): Promise<CheckedChain> {
   const allHeads = [...files.flat().map(({ head }) => head), ...keptHeads];
   const { keys, vouching } = await trustedKeys(given, allHeads);
   const allKept = await Promise.all(keptHeads.map((found) => verified(found, HEAD_TYPE, headSchema, keys)));
@@ -49,7 +53,7 @@ export async function checkChain(files: Page[][], given: JWK[], keptHeads: Found
   const later = allKept.find(({ seq }) => seq > head.seq);
   if (later)
     throw new Error(
-      `${head.place}: it ends at receipt ${head.seq}, and the kept head at ${later.seq}. The chain was cut short, or this export is the older.`,
+      `${head.location}: it ends at receipt ${head.seq}, and the kept head at ${later.seq}. The chain was cut short, or this export is the older.`,
     );
 
   const start = startOf({ heads, links });
@@ -59,13 +63,13 @@ export async function checkChain(files: Page[][], given: JWK[], keptHeads: Found
   const last = links.at(-1);
   if (last && last.seq > head.seq)
     throw new Error(
-      `${last.place}: receipt ${last.seq} is past the last page's head, which ends at ${head.seq}.`,
+      `${last.location}: receipt ${last.seq} is past the last page's head, which ends at ${head.seq}.`,
     );
   const before = links[0] ? links[0].prev : head.hash;
   for (const statement of statements) requireAgreement(statement, { start, before, links });
   if (!vouching.some(({ seq }) => seq === head.seq))
     throw new Error(
-      `${head.place}: only a retired key signed the chain's end. Add a page that is exported today.`,
+      `${head.location}: only a retired key signed the chain's end. Add a page that is exported today.`,
     );
   return { start, isIncremental, head, kept };
 }
@@ -84,7 +88,12 @@ async function verifiedPart(pages: Page[], keys: JWK[]): Promise<Part> {
     for (const found of page.receipts) {
       const receipt = await verified(found, RECEIPT_TYPE, receiptSchema, keys);
       requireSameTenant(receipt, head);
-      part.links.push({ seq: receipt.seq, prev: receipt.prev, hash: digest(found.jws), place: found.place });
+      part.links.push({
+        seq: receipt.seq,
+        prev: receipt.prev,
+        hash: digest(found.jws),
+        location: found.location,
+      });
     }
   }
   return part;
@@ -112,56 +121,62 @@ export function describeTenant({ idp, tenant }: Pick<Head, "idp" | "tenant">): s
 /** `iss` may differ: a relay that is renamed goes on with the same chain. */
 function requireSameTenant(one: Named, other: Named): void {
   if (one.idp === other.idp && one.tenant === other.tenant) return;
-  throw new Error(`${one.place}: it is of ${describeTenant(one)}, and the rest of ${describeTenant(other)}.`);
+  throw new Error(
+    `${one.location}: it is of ${describeTenant(one)}, and the rest of ${describeTenant(other)}.`,
+  );
 }
 
 function wrongStart(links: readonly Link[], start: number, head: Signed, kept?: Head): Error {
-  const { place } = links[0] ?? head;
+  const { location } = links[0] ?? head;
   const earlier = links.find(({ seq }) => seq < start);
   if (earlier)
-    return new Error(`${place}: receipt ${start} comes before receipt ${earlier.seq}. They are out of order.`);
+    return new Error(
+      `${location}: receipt ${start} comes before receipt ${earlier.seq}. They are out of order.`,
+    );
   const begins = links.length > 0 ? "begins" : "has no receipt, so it begins";
   const cause = kept
     ? `, and the kept head is followed by ${kept.seq + 1}.`
     : ". Either receipts were removed, or it was made with `after` and needs the head that it follows as --head.";
   return new Error(
-    `${place}: the export ${begins} after receipt ${start - 1}, but the oldest is ${head.first}${cause}`,
+    `${location}: the export ${begins} after receipt ${start - 1}, but the oldest is ${head.first}${cause}`,
   );
 }
 
 function requireLinked(links: readonly Link[]): void {
-  for (const [index, { seq, prev, place }] of links.entries()) {
+  for (const [index, { seq, prev, location }] of links.entries()) {
     const earlier = links[index - 1];
     if (seq === 1 && prev !== null)
-      throw new Error(`${place}: receipt 1 has a prev, but nothing comes before it.`);
+      throw new Error(`${location}: receipt 1 has a prev, but nothing comes before it.`);
     if (!earlier) continue;
     if (seq !== earlier.seq + 1)
       throw new Error(
-        `${place}: receipt ${earlier.seq + 1} belongs here, and this is ${seq}. One is missing, repeated or out of order.${seq <= earlier.seq ? " Exports that overlap must each be in a file of their own." : ""}`,
+        `${location}: receipt ${earlier.seq + 1} belongs here, and this is ${seq}. One is missing, repeated or out of order.${seq <= earlier.seq ? " Exports that overlap must each be in a file of their own." : ""}`,
       );
     if (prev !== earlier.hash)
       throw new Error(
-        `${earlier.place}: receipt ${earlier.seq} is not the one that receipt ${seq} follows. One of them was replaced.`,
+        `${earlier.location}: receipt ${earlier.seq} is not the one that receipt ${seq} follows. One of them was replaced.`,
       );
   }
 }
 
 /** `before` is the hash of the receipt that comes before `start`. */
 function requireAgreement(
-  { seq, hash, place }: Signed,
+  { seq, hash, location }: Signed,
   { start, before, links }: { start: number; before: string | null; links: readonly Link[] },
 ): void {
   const end = start + links.length - 1;
   const link = links[seq - start];
   if (seq > end)
-    throw new Error(`${place}: the chain goes on to receipt ${seq}, but the export lacks all from ${end + 1}.`);
+    throw new Error(
+      `${location}: the chain goes on to receipt ${seq}, but the export lacks all from ${end + 1}.`,
+    );
   // Letting this pass would let a rewritten chain dodge a kept head, by claiming that retention took its start.
   if (seq < start - 1)
     throw new Error(
-      `${place}: it ends at receipt ${seq} and the export begins with ${start}, so nothing ties the two together.`,
+      `${location}: it ends at receipt ${seq} and the export begins with ${start}, so nothing ties the two together.`,
     );
   if (hash !== (link ? link.hash : before))
     throw new Error(
-      `${place}: it states another receipt ${seq} than the export has${link ? ` (${link.place})` : ""}. The chain was rewritten.`,
+      `${location}: it states another receipt ${seq} than the export has${link ? ` (${link.location})` : ""}. The chain was rewritten.`,
     );
 }

@@ -4,7 +4,7 @@ import { decodeProtectedHeader, type JWK } from "jose";
 import { z } from "zod";
 import { member, parseJson } from "../../base/json.ts";
 import { HEAD_TYPE } from "../../protocol/receipts.ts";
-import { describeAnswer, isLoopback, networkTrouble, readAnswer, withoutQuery } from "../doctor/http.ts";
+import { describeAnswer, explainNetworkError, isLoopback, readAnswer, withoutQuery } from "../http.ts";
 
 /** A little under the longest string that Node can hold. */
 const FILE_MB = 500;
@@ -23,14 +23,14 @@ const keySchema = z.object({
 });
 
 /** A compact JWS, and where a person can find it. */
-export interface Found {
+export interface LocatedJws {
   jws: string;
-  place: string;
+  location: string;
 }
 
 export interface Page {
-  receipts: Found[];
-  head: Found;
+  receipts: LocatedJws[];
+  head: LocatedJws;
 }
 
 export async function readPages(path: string): Promise<Page[]> {
@@ -38,21 +38,21 @@ export async function readPages(path: string): Promise<Page[]> {
 }
 
 /** The file has a head as `--save-head` writes it, or in quotes, or is an export, whose last head is meant. */
-export async function readHead(path: string): Promise<Found> {
+export async function readHead(path: string): Promise<LocatedJws> {
   const text = (await readText(path)).trim();
-  const place = `The kept head (${nameOf(path)})`;
+  const location = `The kept head (${nameOf(path)})`;
   const lastPage = /^[[{]/.test(text) ? pagesIn(text, nameOf(path)).at(-1) : undefined;
   const jws = lastPage?.head.jws ?? unquoted(text);
   if (!COMPACT_JWS.test(jws)) throw new Error(`${nameOf(path)} holds no head. --save-head writes one.`);
-  return { jws, place };
+  return { jws, location };
 }
 
 /** What `--save-head` is about to overwrite. A slip of the shell could name a key or an export, and its only copy. */
-export async function readReplacedHead(path: string): Promise<Found> {
+export async function readReplacedHead(path: string): Promise<LocatedJws> {
   const jws = statSync(path).isFile() ? unquoted((await readText(path)).trim()) : "";
   if (!isHead(jws))
     throw new Error(`${path} is not a saved head, so --save-head did not overwrite it. Name a new file.`);
-  return { jws, place: `The kept head (${path})` };
+  return { jws, location: `The kept head (${path})` };
 }
 
 function isHead(jws: string): boolean {
@@ -84,7 +84,7 @@ async function fetchKeySet(source: string): Promise<unknown> {
   const failed = (why: string): Error => new Error(`${withoutQuery(url)} gave no keys. ${why}`);
   const answer = await fetch(url, { redirect: "manual", signal: AbortSignal.timeout(KEY_SET_MS) })
     .then((response) => readAnswer(response, KEY_SET_BYTES))
-    .catch((error) => Promise.reject(failed(networkTrouble(error).found)));
+    .catch((error) => Promise.reject(failed(explainNetworkError(error).found)));
   if (answer.status === 404)
     throw failed(`HTTP 404. A relay's keys are at ${url.origin}/.well-known/jwks.json.`);
   if (answer.status !== 200) throw failed(describeAnswer(answer));
@@ -116,12 +116,12 @@ function pagesIn(text: string, name: string): Page[] {
   const values = [...jsonTexts(text)].flatMap(parseJson);
   if (values.length === 0) throw new Error(`${name} holds no page of receipts.`);
   return values.map((value, index) => {
-    const place = `${name}, page ${index + 1}`;
+    const location = `${name}, page ${index + 1}`;
     const page = pageSchema.safeParse(value).data;
-    if (!page) throw new Error(`${place} ${whyNoPage(value)}`);
+    if (!page) throw new Error(`${location} ${whyNoPage(value)}`);
     return {
-      receipts: page.receipts.map((jws, at) => ({ jws, place: `${place}, entry ${at + 1}` })),
-      head: { jws: page.head, place: `${place}, head` },
+      receipts: page.receipts.map((jws, at) => ({ jws, location: `${location}, entry ${at + 1}` })),
+      head: { jws: page.head, location: `${location}, head` },
     };
   });
 }

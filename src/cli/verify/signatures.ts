@@ -3,27 +3,29 @@ import type { z } from "zod";
 import { describeIssues } from "../../base/issues.ts";
 import { parseJson } from "../../base/json.ts";
 import { HEAD_TYPE, type Head, headSchema } from "../../protocol/receipts.ts";
-import type { Found } from "./files.ts";
+import type { LocatedJws } from "./files.ts";
 
 /** The claims of a JWS whose type and signature have been checked. */
-export type Verified<Claims> = Claims & Found;
+export type Verified<Claims> = Claims & LocatedJws;
 
 export async function verified<Claims>(
-  found: Found,
+  found: LocatedJws,
   typ: string,
   schema: z.ZodType<Claims>,
   keys: readonly JWK[],
 ): Promise<Verified<Claims>> {
-  const { jws, place } = found;
+  const { jws, location } = found;
   const header = headerOf(found);
-  if (header.typ !== typ) throw new Error(`${place}: its typ is ${JSON.stringify(header.typ)}, not "${typ}".`);
+  if (header.typ !== typ)
+    throw new Error(`${location}: its typ is ${JSON.stringify(header.typ)}, not "${typ}".`);
   // An operator may have given a new key the kid of an old one.
   const candidates = keys.filter(({ kid }) => kid === undefined || kid === header.kid);
   for (const key of candidates) {
     const result = await compactVerify(jws, key, { algorithms: ["ES256"] }).catch(() => {});
     if (!result) continue;
     const claims = schema.safeParse(parseJson(new TextDecoder().decode(result.payload)));
-    if (!claims.success) throw new Error(`${place}: its claims are not valid. ${describeIssues(claims.error)}`);
+    if (!claims.success)
+      throw new Error(`${location}: its claims are not valid. ${describeIssues(claims.error)}`);
     return { ...claims.data, ...found };
   }
   const kid = JSON.stringify(header.kid);
@@ -33,8 +35,8 @@ export async function verified<Claims>(
       : "";
   throw new Error(
     candidates.length > 0
-      ? `${place}: its signature does not verify under the key ${kid}. It was changed, or another key signed it.${hint}`
-      : `${place}: its key ${kid} is not among those given, nor listed by a head that one of those signed.${hint}`,
+      ? `${location}: its signature does not verify under the key ${kid}. It was changed, or another key signed it.${hint}`
+      : `${location}: its key ${kid} is not among those given, nor listed by a head that one of those signed.${hint}`,
   );
 }
 
@@ -44,7 +46,7 @@ export async function verified<Claims>(
  */
 export async function trustedKeys(
   given: readonly JWK[],
-  heads: readonly Found[],
+  heads: readonly LocatedJws[],
 ): Promise<{ keys: JWK[]; vouching: Verified<Head>[] }> {
   const vouching: Verified<Head>[] = [];
   for (const head of heads) {
@@ -58,10 +60,10 @@ export async function trustedKeys(
   return { keys: [...given, ...listed.values()], vouching };
 }
 
-function headerOf({ jws, place }: Found): { typ?: string; kid?: string } {
+function headerOf({ jws, location }: LocatedJws): { typ?: string; kid?: string } {
   try {
     return decodeProtectedHeader(jws);
   } catch {
-    throw new Error(`${place}: it is not a JWS.`);
+    throw new Error(`${location}: it is not a JWS.`);
   }
 }

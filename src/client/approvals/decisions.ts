@@ -4,7 +4,7 @@ import type { InterruptDecision, ThreadInterrupts } from "../../wire/approvals.t
 import type { RelayAgent } from "../agent.ts";
 import { hasCode, runError } from "../error.ts";
 import { threadUrl } from "../options.ts";
-import { requestJson } from "../persist.ts";
+import { requestJson } from "../retry.ts";
 import { unlessAbsent } from "../threads.ts";
 import { onAbort, pause } from "../waiting.ts";
 import { postAnswer } from "./post-answer.ts";
@@ -41,8 +41,8 @@ export class Decisions {
   /** The run that the agent is applying, or applied last. */
   #runId: string | undefined;
   readonly #shownRuns = new Set<string | undefined>();
-  /** Interrupts that were seen answered before any run had told the agent. */
-  readonly #untold = new Set<string>();
+  /** Interrupts whose answer was stored while no run had yet taken it to the agent. */
+  readonly #undelivered = new Set<string>();
   /** Answers take turns, since only the last may start the run. */
   #answering: Promise<unknown> | undefined;
   /** From the posting of a last answer until its run has been shown. */
@@ -72,7 +72,7 @@ export class Decisions {
   get awaitsRun(): boolean {
     return (
       this.#agent.pendingInterrupts.length === 0 &&
-      this.#list.some(({ interruptId, runId }) => this.#untold.has(interruptId) && !this.#wasShown(runId))
+      this.#list.some(({ interruptId, runId }) => this.#undelivered.has(interruptId) && !this.#wasShown(runId))
     );
   }
 
@@ -182,7 +182,7 @@ export class Decisions {
     if (isLast && !stop.aborted) this.#resuming = {};
     this.#changed();
     const { runId, decision } = await postAnswer(agent.endpoint, this.#url, entry, stop);
-    this.#untold.add(interruptId);
+    this.#undelivered.add(interruptId);
     if (runId && stop.aborted) await agent.threads.cancel(agent.threadId, runId);
     this.#resuming = runId ? { runId } : undefined;
     // Only the relay's list has the call and its votes, but the answer holds even if that cannot be read.
@@ -248,9 +248,9 @@ export class Decisions {
 
   /** Another device may answer, an approver may vote, or a yes may come to nothing before its run starts. */
   get #mayChange(): boolean {
-    const isUntoldYes = ({ decision, runId }: InterruptDecision): boolean =>
+    const isUndeliveredYes = ({ decision, runId }: InterruptDecision): boolean =>
       !runId && (decision === "pending" || decision === "approved");
-    return this.#isStale || this.#agent.pendingInterrupts.length > 0 || this.#list.some(isUntoldYes);
+    return this.#isStale || this.#agent.pendingInterrupts.length > 0 || this.#list.some(isUndeliveredYes);
   }
 
   readonly #subscriber: AgentSubscriber = {
@@ -304,7 +304,7 @@ export class Decisions {
     const open = agent.pendingInterrupts.filter(({ id }) => !answered.has(id));
     const isSame = JSON.stringify(list) === JSON.stringify(this.#list);
     if (isSame && open.length === agent.pendingInterrupts.length) return;
-    for (const { interruptId, runId } of list) if (!runId) this.#untold.add(interruptId);
+    for (const { interruptId, runId } of list) if (!runId) this.#undelivered.add(interruptId);
     agent.pendingInterrupts = open;
     this.#list = list;
     this.#changed();

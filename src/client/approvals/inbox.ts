@@ -1,7 +1,7 @@
 import type { Approval, ApprovalPage, Ballot, VoteAccepted } from "../../wire/approvals.ts";
 import { RelayClientError } from "../error.ts";
 import { query, type RelayOptions } from "../options.ts";
-import { requestJson } from "../persist.ts";
+import { requestJson } from "../retry.ts";
 
 export interface InboxConfig extends RelayOptions {
   /** The relay's, without `/v1`: `https://relay.example`. */

@@ -2,7 +2,7 @@ import type { ResumeEntry } from "@ag-ui/core";
 import type { AnswerAccepted, ThreadInterrupts } from "../../wire/approvals.ts";
 import { stopped } from "../error.ts";
 import type { Endpoint } from "../options.ts";
-import { persist } from "../persist.ts";
+import { withRetries } from "../retry.ts";
 
 /**
  * Posts one answer to a thread's `interrupts` URL, with retries. After a stop it rejects with `stopped`, unless the
@@ -17,7 +17,7 @@ export function postAnswer(
   let isPosted = false;
   // A withdrawal still goes, or the stop would leave a yes in force.
   const isHeldBack = (): boolean => stop.aborted && answer.status !== "cancelled";
-  return persist(endpoint, async (attempt) => {
+  return withRetries(endpoint, async (attempt) => {
     if (isHeldBack()) {
       if (!isPosted) throw stopped();
       const { decisions = [] }: ThreadInterrupts = await (await attempt.request("GET", url)).json();

@@ -1,7 +1,7 @@
 import { type BaseEvent, type Event, EventType, type Message, type RunAgentInput } from "@ag-ui/core";
 import { concatMap, defer, filter, type Observable } from "rxjs";
 import { RelayAgent, type RelayAgentConfig } from "../agent.ts";
-import { steered } from "../sender/message.ts";
+import { withRelayProps } from "../sender/message.ts";
 import { Branch } from "./branch.ts";
 import { awaitsApprovers, noticeEvents, noticeMessage, withInterrupts } from "./waiting.ts";
 
@@ -59,7 +59,9 @@ export class AssistantUiAgent<Repository extends object> extends RelayAgent {
         branch?.note(event, stops === this.stops);
         return awaitsApprovers(event) ? [...noticeEvents(input.runId, this.waitingText), event] : [event];
       };
-      return super.run(rewindTo ? steered(input, { rewindTo }) : input).pipe(filter(isEvent), concatMap(show));
+      return super
+        .run(rewindTo ? withRelayProps(input, { rewindTo }) : input)
+        .pipe(filter(isEvent), concatMap(show));
     });
   }
 

@@ -1,6 +1,6 @@
 import type { Attempt } from "../attempt.ts";
 import type { RelayOptions } from "../options.ts";
-import { persist } from "../persist.ts";
+import { withRetries } from "../retry.ts";
 import type { ConnectionStatus } from "../status.ts";
 import { onAbort } from "../waiting.ts";
 import { type RuntimeRequest, readRequest } from "./request.ts";
@@ -57,7 +57,7 @@ export function reconnectingFetch(options: RelayOptions & { fetch: Fetch }): Fet
       report({ state: "connecting" });
       try {
         const onRetry = (error: unknown): void => report({ state: "reconnecting", error });
-        await persist(optionsFor(init), (attempt) => resumed.read(attempt, onOpen), hangUp.signal, onRetry);
+        await withRetries(optionsFor(init), (attempt) => resumed.read(attempt, onOpen), hangUp.signal, onRetry);
         output.close();
         report({ state: "idle" });
       } catch (error) {
@@ -78,7 +78,7 @@ export function reconnectingFetch(options: RelayOptions & { fetch: Fetch }): Fet
     const giveUpReading = (): void => reading?.hangUp.abort();
     if (reading?.state === "reconnecting") giveUpReading();
     const post = (attempt: Attempt): Promise<Response> => attempt.request("POST", url, String(init.body));
-    return persist(optionsFor(init), post, undefined, giveUpReading);
+    return withRetries(optionsFor(init), post, undefined, giveUpReading);
   }
 
   return (url, init) => {

@@ -150,7 +150,7 @@ export class History {
     this.#onChange();
   }
 
-  /** The relay's word holds, unless events have since shown how the run ended. */
+  /** Takes the listed status, unless it is `running`: events may since have shown how the run ended. */
   #merge({ runId, status, error, usage, messageIds, rewindTo, decisions }: RunSummary): RunRecord[] {
     if (status === "queued") return [];
     const record = this.#runs.get(runId) ?? { runId, status, usage, messageIds };

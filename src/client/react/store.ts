@@ -171,7 +171,7 @@ export class RelayStore {
 
   readonly #queueChanged = (): void => {
     for (const { error } of this.#sender.queued) {
-      if (error && !this.#reported.has(error) && !isOwnDoing(error)) this.#error = error;
+      if (error && !this.#reported.has(error) && !wasStopped(error)) this.#error = error;
       if (error) this.#reported.add(error);
     }
     this.#changed();
@@ -183,7 +183,7 @@ export class RelayStore {
   };
 
   readonly #fail = (error: unknown): undefined => {
-    if (!this.#status.noteError(error) && !isOwnDoing(error)) this.#error = error;
+    if (!this.#status.noteError(error) && !wasStopped(error)) this.#error = error;
     this.#queueChanged();
   };
 
@@ -317,7 +317,7 @@ function originOf({ url }: Endpoint): string {
   return /^https?:\/\/[^/?#]+/i.exec(url)?.[0].toLowerCase() ?? globalThis.location?.origin ?? "";
 }
 
-/** The user stopped it, so it is no news. */
-function isOwnDoing(error: unknown): boolean {
+/** The user's own Stop is not shown as an error. */
+function wasStopped(error: unknown): boolean {
   return hasCode(error, "stopped");
 }

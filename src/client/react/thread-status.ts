@@ -1,7 +1,7 @@
 import type { Message, RunStartedEvent } from "@ag-ui/core";
 import type { RelayAgent } from "../agent.ts";
 import { hasCode } from "../error.ts";
-import type { Memory } from "../memory.ts";
+import type { ThreadMemory } from "../thread-memory.ts";
 import type { Drop } from "./progress.ts";
 import type { RelayView } from "./view.ts";
 
@@ -61,7 +61,7 @@ export class StatusTracker {
     this.#onErased();
   }
 
-  get #memory(): Memory {
+  get #memory(): ThreadMemory {
     return this.#agent.session.memory(this.#agent.threadId);
   }
 }

@@ -3,8 +3,8 @@ import { type ContentPart, PROTOCOL_VERSION, type RunAgentInput, type UserMessag
 import type { RelayAgent } from "../agent.ts";
 import type { RunSettings } from "../approvals/decisions.ts";
 import { RelayClientError, stopped } from "../error.ts";
-import { without } from "../memory.ts";
-import { persist } from "../persist.ts";
+import { withRetries } from "../retry.ts";
+import { without } from "../thread-memory.ts";
 import type { Files } from "./files.ts";
 import { partsOf, type QueuedMessage, type Upload } from "./message.ts";
 import type { Queue } from "./queue.ts";
@@ -184,7 +184,7 @@ export class Delivery {
       forwardedProps,
     };
     // A stop does not cut a request short, or its cancel might reach the relay first.
-    const { status, redacted } = await persist(endpoint, (attempt) => {
+    const { status, redacted } = await withRetries(endpoint, (attempt) => {
       if (this.isStopped) throw stopped();
       this.isPosted = true;
       attempt.isStopped = () => this.isStopped;
@@ -210,7 +210,7 @@ export class Delivery {
   }
 }
 
-/** Or it would go out unasked with the next run. */
+/** Takes a message that the relay lacks out of the transcript, or it would go out unasked with the next run. */
 export function leaveTranscript(agent: RelayAgent, message: QueuedMessage): void {
   const rest = without(agent.messages, [message]);
   const isInThread = agent.session.memory(agent.threadId).holds(message.id);

@@ -3,7 +3,7 @@ import type { RelayAgent } from "../agent.ts";
 import type { Attempt } from "../attempt.ts";
 import { aborted, hasCode } from "../error.ts";
 import { DEFAULT_STALL_MS, type Endpoint, threadUrl } from "../options.ts";
-import { persist, requestJson } from "../persist.ts";
+import { requestJson, withRetries } from "../retry.ts";
 import { fetchWithProgress } from "./xhr.ts";
 
 /** Where nothing reports progress, an upload slower than this counts as cut. */
@@ -81,7 +81,7 @@ export class Files {
         const onUploadProgress = (progress: number): void => {
           if (attempt.signal.aborted) return;
           attempt.stallMs = stallMs;
-          attempt.heard();
+          attempt.touch();
           // Each try starts from the first byte, so one that got halfway still counts towards giving up.
           attempt.progressed = false;
           onProgress?.(progress);
@@ -95,7 +95,7 @@ export class Files {
       return (await attempt.request("POST", this.#url, file, ["Content-Type", typeOf(file)])).json();
     };
     try {
-      return await persist(options, post, signal);
+      return await withRetries(options, post, signal);
     } catch (error) {
       const isOff = hasCode(error, "invalid_input") && error.details.setting === "attachments.store";
       // An earlier release has no such route.

@@ -51,7 +51,7 @@ export function partsOf(content: Content): Exclude<Content, string> {
 }
 
 /** Adds keys to `forwardedProps.relay`, which steers the relay. */
-export function steered<Settings extends RunSettings>(settings: Settings, relay: object): Settings {
+export function withRelayProps<Settings extends RunSettings>(settings: Settings, relay: object): Settings {
   const { forwardedProps } = settings;
   return { ...settings, forwardedProps: { ...forwardedProps, relay: { ...forwardedProps?.relay, ...relay } } };
 }

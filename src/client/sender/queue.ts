@@ -2,7 +2,7 @@ import type { AgentSubscriber } from "@ag-ui/client";
 import type { QueuedRun, RunSummary } from "../../wire/runs.ts";
 import type { RelayAgent } from "../agent.ts";
 import { hasCode, runError } from "../error.ts";
-import type { Memory } from "../memory.ts";
+import type { ThreadMemory } from "../thread-memory.ts";
 import { Threads } from "../threads.ts";
 import { onAbort, pause } from "../waiting.ts";
 import type { QueuedMessage } from "./message.ts";
@@ -158,7 +158,7 @@ export class Queue {
       if (this.#memory.holds(id) && messages.some((message) => message.id === id)) this.remove(id);
   }
 
-  get #memory(): Memory {
+  get #memory(): ThreadMemory {
     return this.#agent.session.memory(this.#agent.threadId);
   }
 

@@ -3,7 +3,7 @@ import type { RelayAgent } from "../agent.ts";
 import type { RunSettings } from "../approvals/decisions.ts";
 import { stopped } from "../error.ts";
 import { randomId } from "../ids.ts";
-import { type Content, partsOf, steered } from "./message.ts";
+import { type Content, partsOf, withRelayProps } from "./message.ts";
 
 /**
  * Runs the thread again from a user message, with new content if there is any. The relay removes what follows it, so
@@ -48,7 +48,10 @@ export class Rewind {
   async #run(settings: RunSettings): Promise<void> {
     const [agent, { runId, message }] = [this.#agent, this];
     const resume = agent.pendingInterrupts.map(({ id }) => ({ interruptId: id, status: "cancelled" as const }));
-    const parameters = { ...steered(settings, { rewindTo: message.id }), ...(resume.length > 0 && { resume }) };
+    const parameters = {
+      ...withRelayProps(settings, { rewindTo: message.id }),
+      ...(resume.length > 0 && { resume }),
+    };
     const onAccepted = (): boolean => {
       this.status = "accepted";
       return true;

@@ -5,8 +5,8 @@ import type { RelayAgent } from "../agent.ts";
 import type { RunSettings } from "../approvals/decisions.ts";
 import { hasCode, RelayClientError, stopped } from "../error.ts";
 import { randomId } from "../ids.ts";
-import { without } from "../memory.ts";
 import { threadUrl } from "../options.ts";
+import { without } from "../thread-memory.ts";
 import { Delivery, leaveTranscript } from "./delivery.ts";
 import { Files, nameOf } from "./files.ts";
 import {
@@ -14,8 +14,8 @@ import {
   type MessageStatus,
   type QueuedMessage,
   type SendOptions,
-  steered,
   type Upload,
+  withRelayProps,
 } from "./message.ts";
 import { Queue } from "./queue.ts";
 import { Rewind } from "./rewind.ts";
@@ -125,7 +125,7 @@ export class Sender {
     { id = randomId(), files = [], whileRunning, ...given }: SendOptions = {},
   ): Promise<void> {
     const uploads = Array.from(files, (file) => uploadOf(file));
-    const settings = whileRunning ? steered(given, { whileRunning }) : given;
+    const settings = whileRunning ? withRelayProps(given, { whileRunning }) : given;
     this.#drafts.set(id, { settings, uploaded: new Map() });
     const message = { id, runId: randomId(), content, ...(uploads.length > 0 && { uploads }) };
     return this.#deliver({ ...message, status: "sending" }, false);
@@ -240,7 +240,7 @@ export class Sender {
       if (this.#cancelling) await this.#cancelling;
       if (isRetry && (await this.#hadArrived(delivery))) return;
       if (delivery.isStopped) throw stopped();
-      await this.#hand(delivery);
+      await this.#submit(delivery);
     } catch (thrown) {
       const error = delivery.isStopped && !delivery.isAccepted ? stopped() : thrown;
       const isKept = isRetry || message.uploads || hasCode(error, "gave_up", "stopped");
@@ -257,7 +257,7 @@ export class Sender {
     }
   }
 
-  async #hand(delivery: Delivery): Promise<void> {
+  async #submit(delivery: Delivery): Promise<void> {
     const [agent, queue] = [this.#agent, this.#queue];
     // With no stream open, what was queued may have run long since. Only the relay's answer to this run can tell.
     const isFollowing = agent.connection.status.state === "open";

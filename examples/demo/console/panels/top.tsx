@@ -1,18 +1,18 @@
 import { type ReactNode, useEffect, useState } from "react";
 import icon from "../icon.svg";
-import { PANES, type Place } from "../place.ts";
 import { cutNetwork, restartRelay, restoreNetwork } from "../relay/network.ts";
 import { PERSONAS } from "../relay/personas.ts";
+import { PANES, type Route } from "../route.ts";
 
 interface Props {
-  place: Place;
-  go(change: Partial<Place>): void;
+  route: Route;
+  go(change: Partial<Route>): void;
   /** How many requests are in the inbox. */
   waiting: number;
 }
 
 /** The tabs and the switches. On a narrow screen the switches fold into a menu. */
-export function Top({ place: { persona, pane }, go, waiting }: Props): ReactNode {
+export function Top({ route: { persona, pane }, go, waiting }: Props): ReactNode {
   const [isCut, setCut] = useState(false);
   const [isRestarting, setRestarting] = useState(false);
   const [theme, setTheme] = useState(() => localStorage.getItem("theme") ?? "system");
