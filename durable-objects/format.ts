@@ -3,6 +3,21 @@ import { RelayError } from "../src/base/errors.ts";
 /** The SQL that takes a database from the previous format to this one. Released steps never change. */
 export type Migrations = readonly string[];
 
+/** What the first `version` steps come to. A new database takes it in their place, since its first request waits. */
+export interface Baseline {
+  version: number;
+  sql: string;
+}
+
+/**
+ * Durable Objects refuse `PRAGMA user_version`, so the version is in `format`. That is a view, which unlike the table
+ * of earlier releases takes no page of its own. They read it all the same, and so refuse what is too new for them.
+ */
+interface StoredVersion {
+  type: "table" | "view";
+  version: number;
+}
+
 /**
  * An object's storage format. Nothing is created until the first write, so that asking about a thread
  * or an owner that does not exist stores nothing.
@@ -10,31 +25,35 @@ export type Migrations = readonly string[];
 export class Format {
   readonly #storage: DurableObjectStorage;
   readonly #migrations: Migrations;
+  readonly #baseline: Baseline | undefined;
 
-  constructor(storage: DurableObjectStorage, migrations: Migrations) {
+  constructor(storage: DurableObjectStorage, migrations: Migrations, baseline?: Baseline) {
+    this.#baseline = baseline;
     this.#storage = storage;
     this.#migrations = migrations;
   }
 
   /** Brings what is stored up to date. False if nothing is. */
   open(): boolean {
-    const version = this.#version();
-    if (version > 0) this.#migrate(version);
-    return version > 0;
+    const stored = this.#read();
+    if (stored) this.#migrate(stored);
+    return stored !== undefined;
   }
 
   create(): void {
-    this.#migrate(this.#version());
+    this.#migrate(this.#read());
   }
 
-  // The version is a row because Durable Objects refuse `PRAGMA user_version`.
-  #version(): number {
+  #read(): StoredVersion | undefined {
     const { sql } = this.#storage;
-    if (sql.exec("SELECT 1 FROM sqlite_master WHERE name = 'format'").toArray().length === 0) return 0;
-    return sql.exec<{ version: number }>("SELECT version FROM format").one().version;
+    const [entry] = sql
+      .exec<Pick<StoredVersion, "type">>("SELECT type FROM sqlite_master WHERE name = 'format'")
+      .toArray();
+    return entry && { ...entry, ...sql.exec<{ version: number }>("SELECT version FROM format").one() };
   }
 
-  #migrate(from: number): void {
+  #migrate(stored: StoredVersion | undefined): void {
+    const from = stored?.version ?? 0;
     const latest = this.#migrations.length;
     if (from === latest) return;
     if (from > latest) {
@@ -44,10 +63,12 @@ export class Format {
       );
     }
     const { sql } = this.#storage;
+    const baseline = stored ? undefined : this.#baseline;
     this.#storage.transactionSync(() => {
-      sql.exec("CREATE TABLE IF NOT EXISTS format (id INTEGER PRIMARY KEY, version INTEGER NOT NULL)");
-      for (const step of this.#migrations.slice(from)) sql.exec(step);
-      sql.exec("INSERT OR REPLACE INTO format VALUES (0, ?)", latest);
+      if (baseline) sql.exec(baseline.sql);
+      for (const step of this.#migrations.slice(baseline?.version ?? from)) sql.exec(step);
+      if (stored) sql.exec(`DROP ${stored.type} format`);
+      sql.exec(`CREATE VIEW format AS SELECT ${latest} AS version`);
     });
   }
 }

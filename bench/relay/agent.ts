@@ -36,6 +36,8 @@ export class Answer {
   sent = [];
   /** The agent begins once this settles. */
   after = undefined;
+  /** Further fields of its RUN_FINISHED. */
+  finish = {};
   #asked = Promise.withResolvers();
   /** Resolves once the agent has the request. */
   asked = this.#asked.promise;
@@ -55,7 +57,7 @@ export class Answer {
   }
 
   async play({ threadId, runId }, response) {
-    const lifecycle = (type) => `data: ${JSON.stringify({ type, threadId, runId })}\n\n`;
+    const lifecycle = (type, more) => `data: ${JSON.stringify({ type, threadId, runId, ...more })}\n\n`;
     response.writeHead(200, { "Content-Type": "text/event-stream" }).write(lifecycle("RUN_STARTED"));
     this.#asked.resolve();
     await this.after;
@@ -70,7 +72,7 @@ export class Answer {
       if (text) this.sent.push({ length, at: performance.now() });
       if (!response.write(frame)) await once(response, "drain");
     }
-    response.end(lifecycle("RUN_FINISHED"));
+    response.end(lifecycle("RUN_FINISHED", this.finish));
   }
 }
 

@@ -79,7 +79,7 @@ export class Thread {
   }
 
   /** Asks for `answer` to the last message, and resolves once the response begins. */
-  async post(answer, headers = {}) {
+  async post(answer, headers = {}, input = {}) {
     this.subject.agent.expect(this.messages.at(-1).id, answer);
     const ids = { threadId: this.id, runId: crypto.randomUUID() };
     const body = JSON.stringify({
@@ -88,6 +88,7 @@ export class Thread {
       tools: [],
       context: [],
       forwardedProps: {},
+      ...input,
     });
     const start = performance.now();
     return { start, response: await send(this.subject.runUrl, { ...this.headers, ...headers }, body) };

@@ -54,6 +54,7 @@ export class Subjects {
     metered = false,
     entry = metered ? "bench/relay/workers/metered.ts" : "src/worker.ts",
     webhooks = [],
+    tenants = true,
     variables = {},
     v8Flags = [],
     cold = false,
@@ -72,7 +73,7 @@ export class Subjects {
         WEBHOOKS: JSON.stringify(webhooks),
         ...variables,
       },
-      objects: { THREADS: "Thread", OWNERS: "Owner", TENANTS: "Tenant" },
+      objects: { THREADS: "Thread", OWNERS: "Owner", ...(tenants && { TENANTS: "Tenant" }) },
       v8Flags,
       inspect: this.profile,
     });

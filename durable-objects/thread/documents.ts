@@ -1,4 +1,4 @@
-import { joinParts, PARTS, splitIntoParts } from "./parts.ts";
+import { joinParts, mostPartsOf, PARTS, splitIntoParts } from "./parts.ts";
 
 /** The numbers of a thread's documents. A run's job is `jobs` plus the run's number, and pages follow `pages`. */
 export const Document = { header: 0, state: 1, checkpoint: 2, jobs: 1024, pages: 2 ** 40 };
@@ -6,23 +6,40 @@ export const Document = { header: 0, state: 1, checkpoint: 2, jobs: 1024, pages:
 /** Numbered texts of any size. */
 export class Documents {
   readonly #sql: SqlStorage;
+  /** The most rows that the header, the state and the checkpoint can have, once known. Most writes then need no DELETE. */
+  readonly #mostRows = new Map<number, number>();
 
   constructor(sql: SqlStorage) {
     this.#sql = sql;
   }
 
+  /** For a table that has just been made. */
+  static empty(sql: SqlStorage): Documents {
+    const documents = new Documents(sql);
+    for (const document of [Document.header, Document.state, Document.checkpoint])
+      documents.#noteRows(document, 0);
+    return documents;
+  }
+
   /** Empty if there is none. */
   read(document: number): string {
+    if (this.#mostRows.get(document) === 0) return "";
     const query = "SELECT body FROM documents WHERE key >= ? AND key < ? ORDER BY key";
-    return joinParts(this.#sql.exec<{ body: ArrayBuffer }>(query, document * PARTS, (document + 1) * PARTS));
+    const text = joinParts(
+      this.#sql.exec<{ body: ArrayBuffer }>(query, document * PARTS, (document + 1) * PARTS),
+    );
+    this.#noteRows(document, mostPartsOf(text));
+    return text;
   }
 
   /** With no text, it deletes the document. */
   write(document: number, text: string | undefined): void {
+    const parts = text === undefined ? [] : splitIntoParts(text);
     let key = document * PARTS;
-    for (const part of text === undefined ? [] : splitIntoParts(text))
-      this.#sql.exec("INSERT OR REPLACE INTO documents VALUES (?, ?)", key++, part);
-    this.#sql.exec("DELETE FROM documents WHERE key >= ? AND key < ?", key, (document + 1) * PARTS);
+    for (const part of parts) this.#sql.exec("INSERT OR REPLACE INTO documents VALUES (?, ?)", key++, part);
+    if (parts.length < (this.#mostRows.get(document) ?? PARTS))
+      this.#sql.exec("DELETE FROM documents WHERE key >= ? AND key < ?", key, (document + 1) * PARTS);
+    this.#noteRows(document, parts.length);
   }
 
   /** Reads one at a time the documents from `first` on, up to the first that is numbered `reach` or more. */
@@ -65,5 +82,9 @@ export class Documents {
     return Math.floor(
       this.#sql.exec<{ key: number }>("SELECT max(key) AS key FROM documents").one().key / PARTS,
     );
+  }
+
+  #noteRows(document: number, count: number): void {
+    if (document < Document.jobs) this.#mostRows.set(document, count);
   }
 }

@@ -1,4 +1,4 @@
-import { merged, piecesOf } from "../../src/protocol/delta-pieces.ts";
+import { joinLines, merged, piecesOf } from "../../src/protocol/delta-pieces.ts";
 
 /** What clients were shown and what the agent said, as lines of JSON. */
 export interface EventLines {
@@ -18,6 +18,30 @@ export function encodeLines({ shown, original }: EventLines): string {
     return text;
   const indexes = new Map(shown.map((line, index) => [merged(line), `=${index}`]));
   return `${text}\n\n${original.map((line) => indexes.get(line) ?? line).join("\n")}`;
+}
+
+/** Two batches as one, if the later goes on with a delta that the earlier ends in. */
+export function joinBatches(earlier: EventLines, later: EventLines): EventLines | undefined {
+  const shown = joinAtDelta(earlier.shown, later.shown);
+  if (later.original === later.shown) return shown && { shown, original: shown };
+  // Originals have no positions, and so no pieces.
+  const original = joinAtDelta(earlier.original, later.original)?.map(merged);
+  if (!shown && !original) return undefined;
+  return {
+    shown: shown ?? [...earlier.shown, ...later.shown],
+    original: original ?? [...earlier.original, ...later.original],
+  };
+}
+
+function joinAtDelta(earlier: string[], [first, ...rest]: string[]): string[] | undefined {
+  const last = earlier.at(-1);
+  const joined = last && first && joinLines(last, first);
+  return joined ? [...earlier.slice(0, -1), joined, ...rest] : undefined;
+}
+
+/** Whether encoded lines hold originals beside the shown ones. */
+export function holdsOriginals(text: string): boolean {
+  return text.includes("\n\n");
 }
 
 /** One line for each position, as clients were sent them. */

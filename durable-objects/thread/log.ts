@@ -2,7 +2,14 @@ import { encodePieces, type Write } from "../../src/base/json-text.ts";
 import { cursorExpired } from "../../src/protocol/cursor.ts";
 import { countPieces, piecesOf } from "../../src/protocol/delta-pieces.ts";
 import { socketMessage, writeFrame } from "../../src/protocol/framing.ts";
-import { decodeLines, decodeShownLines, type EventLines, encodeLines } from "./event-lines.ts";
+import {
+  decodeLines,
+  decodeShownLines,
+  type EventLines,
+  encodeLines,
+  holdsOriginals,
+  joinBatches,
+} from "./event-lines.ts";
 import type { Pages } from "./pages.ts";
 import { joinParts, PARTS, splitIntoParts } from "./parts.ts";
 
@@ -12,6 +19,15 @@ const REPLAY_CHARS = 64 * 1024;
 const TRIM_TO = 0.75;
 /** The most events that go out ahead of their row. A reset retires more positions than this, so it may never shrink. */
 const MOST_AHEAD = 10_000;
+/** A row grows until it is this large. A larger one would leave more of SQLite's 4 KiB pages unused. */
+const ROW_BYTES = 1200;
+/**
+ * While the guard holds a word's end back, a row has its text twice. If the row ended there, it and the next would stay
+ * so. It waits for the two sides to agree, up to this size, since after a redaction they never will.
+ */
+const DOUBLED_ROW_BYTES = 3 * ROW_BYTES;
+
+const encoder = new TextEncoder();
 
 export interface Frames {
   bytes: Uint8Array;
@@ -25,10 +41,19 @@ interface Entry {
   text: string;
 }
 
+/** The latest row, while it has room. */
+interface OpenRow {
+  first: number;
+  lines: EventLines;
+  bytes: number;
+}
+
 /**
- * The thread's events in order, one batch to a row. Positions count shown events from 1; a batch of
- * originals alone takes one position too, which no frame names. With eager delivery the latest deltas have
- * their positions before they have their row.
+ * The thread's events in order. Positions count shown events from 1; a row of originals alone takes one position
+ * too, which no frame names. With eager delivery the latest deltas have their positions before they are stored.
+ *
+ * A batch is one billed write. If it goes on with the delta that the latest row ends in, it rewrites that row, and
+ * otherwise it begins the next. Neither a run nor its opening ends in a delta, so a row ends wherever they do.
  */
 export class Log {
   readonly #sql: SqlStorage;
@@ -38,6 +63,7 @@ export class Log {
   /** The events after `#stored`, which clients may have been sent. */
   #ahead: string[] = [];
   #bytes: number;
+  #openRow: OpenRow | undefined;
   /** The latest batch, framed once for all who are keeping up. It may be large, so an idle object does not keep it. */
   #latest: WeakRef<{ after: number; lines: string[]; frames?: Frames }> | undefined;
 
@@ -58,7 +84,7 @@ export class Log {
     return this.#stored + this.#ahead.length;
   }
 
-  /** In all its life, trimmed batches included. */
+  /** In all its life, trimmed rows included. */
   get bytesWritten(): number {
     return this.#bytes;
   }
@@ -74,7 +100,10 @@ export class Log {
     const after = this.head;
     const sent = this.#ahead.length;
     const count = lines.shown.reduce((sum, line) => sum + countPieces(line), 0);
-    this.#insert(encodeLines(lines), Math.max(1, count));
+    const row = this.#openRow;
+    const joined = row && isSmall(lines) ? joinBatches(row.lines, lines) : undefined;
+    if (row && joined) this.#extend(row, joined, count);
+    else this.#insert(lines, Math.max(1, count));
     const unsent = count > sent ? lines.shown.flatMap(piecesOf).slice(sent) : [];
     this.#latest = new WeakRef({ after, lines: unsent });
   }
@@ -83,7 +112,7 @@ export class Log {
     return MOST_AHEAD - this.#ahead.length;
   }
 
-  /** Gives events their positions at once, and their row with the next batch. */
+  /** Gives events their positions at once. The next batch stores them. */
   sendAhead(lines: string[]): void {
     if (lines.length > 0) this.#latest = new WeakRef({ after: this.head, lines });
     this.#ahead.push(...lines);
@@ -91,7 +120,7 @@ export class Log {
 
   /** After a reset. An empty row takes every position that may have been sent ahead, so that none gets another event. */
   retireAhead(): void {
-    this.#insert("", MOST_AHEAD + 1);
+    this.#insert({ shown: [], original: [] }, MOST_AHEAD + 1);
   }
 
   /** Whether a reset took back the event at this position. */
@@ -105,7 +134,7 @@ export class Log {
     return row?.bytes === 0 && position < row.last;
   }
 
-  /** Counts bytes that are stored elsewhere as part of the latest batch. */
+  /** Counts bytes that are stored elsewhere as part of the latest row, which has ended a run. */
   addBytes(bytes: number): void {
     this.#bytes += bytes;
     this.#sql.exec(
@@ -114,7 +143,7 @@ export class Log {
     );
   }
 
-  /** Some of what lies after `after`. No batch spans two runs, so stopping at `until` is exact. */
+  /** Some of what lies after `after`. No row spans two runs, so stopping at `until` is exact. */
   framesAfter(after: number, until: number): Frames {
     const latest = this.#latest?.deref();
     if (latest?.after === after) {
@@ -139,7 +168,7 @@ export class Log {
     return { bytes, through };
   }
 
-  /** The rest of the batch that holds the position after `after`, as a WebSocket message. */
+  /** The rest of the row that holds the position after `after`, as a WebSocket message. */
   messageAfter(after: number): { text: string | undefined; through: number } {
     const latest = this.#latest?.deref();
     const entry = latest?.after === after ? undefined : this.#entryAt(after + 1);
@@ -162,7 +191,7 @@ export class Log {
     return this.#jsonOf(decodeShownLines(text)[position - first] ?? "");
   }
 
-  /** Every batch after a position at which one ended. */
+  /** The lines of each row after the end of a run or of its opening. */
   *batchesAfter(position: number): Generator<EventLines> {
     for (let through = position; through < this.head; ) {
       const entry = this.#entryAt(through + 1);
@@ -173,7 +202,7 @@ export class Log {
     }
   }
 
-  /** Drops the oldest batches once the log is past `limit`, but none after `keepAfter`. */
+  /** Drops the oldest rows once the log is past `limit`, but none after `keepAfter`. */
   trim(limit: number, keepAfter: number): void {
     const oldest = this.#sql
       .exec<{ bytes: number }>("SELECT bytes_through - length(body) AS bytes FROM log ORDER BY key LIMIT 1")
@@ -189,15 +218,33 @@ export class Log {
     this.#sql.exec("DELETE FROM log WHERE key < ?", key);
   }
 
-  #insert(text: string, positions: number): void {
+  #insert(lines: EventLines, positions: number): void {
     const [first, last] = [this.#stored + 1, this.#stored + positions];
+    const text = encodeLines(lines);
     const parts = splitIntoParts(text);
-    const bytes = parts.reduce((sum, part) => sum + part.byteLength, this.#bytes);
+    const bytes = parts.reduce((sum, part) => sum + part.byteLength, 0);
+    this.#bytes += bytes;
     for (const [index, part] of parts.entries())
-      this.#sql.exec("INSERT INTO log VALUES (?, ?, ?, ?)", first * PARTS + index, last, bytes, part);
+      this.#sql.exec("INSERT INTO log VALUES (?, ?, ?, ?)", first * PARTS + index, last, this.#bytes, part);
+    this.#noteStored({ first, lines, bytes }, text, last);
+  }
+
+  #extend(row: OpenRow, lines: EventLines, positions: number): void {
+    const last = this.#stored + positions;
+    const text = encodeLines(lines);
+    const body = encoder.encode(text);
+    this.#bytes += body.byteLength - row.bytes;
+    const update = "UPDATE log SET last_position = ?2, bytes_through = ?3, body = ?4 WHERE key = ?1";
+    this.#sql.exec(update, row.first * PARTS, last, this.#bytes, body);
+    this.#noteStored({ first: row.first, lines, bytes: body.byteLength }, text, last);
+  }
+
+  #noteStored(row: OpenRow, text: string, last: number): void {
     this.#stored = last;
     this.#ahead = [];
-    this.#bytes = bytes;
+    const hasRoom = row.bytes < ROW_BYTES || (row.bytes < DOUBLED_ROW_BYTES && holdsOriginals(text));
+    // A row with no shown event has used up its position.
+    this.#openRow = hasRoom && row.lines.shown.length > 0 ? row : undefined;
   }
 
   #writeFrames(lines: string[], after: number, write: Write): void {
@@ -241,4 +288,8 @@ export class Log {
           );
     return { first, last: tail.last, text: joinParts([...earlier, tail]) };
   }
+}
+
+function isSmall({ shown, original }: EventLines): boolean {
+  return [shown, original].every((lines) => lines.reduce((sum, line) => sum + line.length, 0) < ROW_BYTES);
 }

@@ -14,6 +14,11 @@ export function splitIntoParts(text: string): Uint8Array[] {
   return parts;
 }
 
+/** An upper bound that needs no encoding: a UTF-16 unit takes at most three bytes. */
+export function mostPartsOf(text: string): number {
+  return Math.ceil((3 * text.length) / PART_BYTES);
+}
+
 export function joinParts(rows: Iterable<{ body: ArrayBuffer }>): string {
   const decoder = new TextDecoder();
   let text = "";

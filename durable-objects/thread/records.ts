@@ -1,4 +1,4 @@
-// What a thread stores besides its log. These shapes are storage format 2: add optional fields, or migrate.
+// What a thread stores besides its log. These shapes are part of its storage format: add optional fields, or migrate.
 import type { RunAgentInput, TokenUsage } from "@ag-ui/core";
 import type { Drop } from "../../src/admission/dropped.ts";
 import type { AppInput } from "../../src/admission/queue.ts";
@@ -27,6 +27,8 @@ export interface ThreadState {
   ledger: Ledger;
   /** The latest run to have started. */
   latestRunId: string;
+  /** Its record, until it ends and gets its row in `runs`. So a start is one write fewer. Absent before format 4. */
+  liveRun?: StartedRun | undefined;
   activeAt: number;
   /** Absent until a thread of format 1 has had another run. */
   lastRunNumber?: number;

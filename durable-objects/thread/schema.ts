@@ -1,4 +1,4 @@
-import type { Migrations } from "../format.ts";
+import type { Baseline, Migrations } from "../format.ts";
 
 // Integer keys and WITHOUT ROWID keep every insert at one billed row. An index on `number` would double that.
 export const THREAD_MIGRATIONS: Migrations = [
@@ -19,7 +19,25 @@ export const THREAD_MIGRATIONS: Migrations = [
      );`,
   // The tables are the same, but earlier code cannot read a checkpoint or a log that refers to pages.
   "SELECT 1 WHERE false;",
+  // Nor can it read the log's shorter lists of pieces, or find a live run's record in the state.
+  "SELECT 1 WHERE false;",
 ];
 
-/** All that those make, and the table that says that they have run. */
-export const THREAD_TABLES = ["documents", "log", "runs", "format"];
+export const THREAD_BASELINE: Baseline = {
+  version: 4,
+  sql: `CREATE TABLE documents (key INTEGER PRIMARY KEY, body BLOB NOT NULL);
+   CREATE TABLE log (
+     key INTEGER PRIMARY KEY,
+     last_position INTEGER NOT NULL,
+     bytes_through INTEGER NOT NULL,
+     body BLOB NOT NULL
+   );
+   CREATE TABLE runs (
+     run_id TEXT PRIMARY KEY,
+     record TEXT NOT NULL,
+     number INTEGER NOT NULL DEFAULT 0
+   ) WITHOUT ROWID;`,
+};
+
+/** All that those make, besides the view `format`. */
+export const THREAD_TABLES = ["documents", "log", "runs"];

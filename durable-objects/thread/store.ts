@@ -26,7 +26,7 @@ import type {
   ThreadState,
   UnstartedRun,
 } from "./records.ts";
-import { THREAD_MIGRATIONS } from "./schema.ts";
+import { THREAD_BASELINE, THREAD_MIGRATIONS } from "./schema.ts";
 import { Tables } from "./tables.ts";
 
 /** A run's record must fit in a row. */
@@ -57,33 +57,41 @@ export class ThreadStore implements ConversationWriter, RunHistory {
   /** Otherwise storage has all of it, so the isolate may take its memory back. */
   #idle: WeakRef<Conversation> | undefined;
 
-  private constructor(sql: SqlStorage, header: Header, state: ThreadState) {
+  private constructor(sql: SqlStorage, documents: Documents, header: Header, state: ThreadState) {
     this.header = header;
-    const documents = new Documents(sql);
     this.#pages = new Pages(documents);
     this.log = new Log(sql, header.incarnation, this.#pages);
     this.#checkpoints = new Checkpoints(documents, this.#pages);
     this.#writtenAtCheckpoint = this.#written;
     this.files = new FileTable(sql);
-    this.#tables = new Tables(sql);
+    this.#tables = new Tables(sql, documents);
     this.#state = state;
-    const latest = this.run(state.latestRunId);
+    const latest = state.liveRun ?? (state.latestRunId ? this.run(state.latestRunId) : undefined);
     if (latest?.startedAt !== null) this.#latestRun = latest;
   }
 
   /** Undefined while the thread stores nothing. */
   static open(storage: DurableObjectStorage): ThreadStore | undefined {
     if (!new Format(storage, THREAD_MIGRATIONS).open()) return undefined;
-    const tables = new Tables(storage.sql);
-    return new ThreadStore(storage.sql, tables.readHeader(), tables.readState());
+    const documents = new Documents(storage.sql);
+    const tables = new Tables(storage.sql, documents);
+    return new ThreadStore(storage.sql, documents, tables.readHeader(), tables.readState());
   }
 
   /** Call it in the transaction that starts the first run, or that stores a file ahead of it. */
   static create(storage: DurableObjectStorage, header: Header): ThreadStore {
-    new Format(storage, THREAD_MIGRATIONS).create();
-    new Tables(storage.sql).writeHeader(header);
-    const state = { ledger: emptyLedger(), latestRunId: "", activeAt: 0, queue: [], unstopped: [] };
-    return new ThreadStore(storage.sql, header, state);
+    new Format(storage, THREAD_MIGRATIONS, THREAD_BASELINE).create();
+    const documents = Documents.empty(storage.sql);
+    new Tables(storage.sql, documents).writeHeader(header);
+    return new ThreadStore(storage.sql, documents, header, {
+      ledger: emptyLedger(),
+      latestRunId: "",
+      activeAt: 0,
+      lastRunNumber: 0,
+      conversationChars: 0,
+      queue: [],
+      unstopped: [],
+    });
   }
 
   get state(): Readonly<ThreadState> {
@@ -152,7 +160,7 @@ export class ThreadStore implements ConversationWriter, RunHistory {
     return this.#written - this.#writtenAtCheckpoint;
   }
 
-  /** A separate copy, as it was before the live run's agent had said anything. The opening is one batch. */
+  /** A separate copy, as it was before the live run's agent had said anything. The opening is one row. */
   conversationAtOpening({ opening }: Pick<RunningJob, "opening">): Conversation {
     const { conversation, position } = this.#checkpoints.read();
     const [batch] = this.log.batchesAfter(position);
@@ -204,11 +212,18 @@ export class ThreadStore implements ConversationWriter, RunHistory {
   // Runs and their jobs.
 
   run(runId: string): RunRecord | undefined {
-    return this.#tables.readRun(runId);
+    return runId === this.#latestRun?.runId ? this.#latestRun : this.#tables.readRun(runId);
   }
 
+  /** Newest first. */
   runsBefore(number: number | null, limit: number): RunRecord[] {
-    return this.#tables.readRunsBefore(number, limit);
+    const runs = this.#tables.readRunsBefore(number, limit);
+    const { liveRun } = this.#state;
+    if (!liveRun || (number !== null && liveRun.number >= number)) return runs;
+    // If it was queued, it has a row that still says so.
+    return [liveRun, ...runs.filter(({ runId }) => runId !== liveRun.runId)]
+      .sort((left, right) => right.number - left.number)
+      .slice(0, limit);
   }
 
   get nextRunNumber(): number {
@@ -260,15 +275,16 @@ export class ThreadStore implements ConversationWriter, RunHistory {
 
   /** Stores a run whose opening has been flushed, and the ledger with its locks spent. */
   start(run: StartedRun, ledger: Ledger, job: RunningJob | undefined): void {
-    this.#tables.writeJob(run, job);
     const queue = this.#queueWithout(run.runId);
+    const hadJob = queue.length < this.#state.queue.length;
+    if (job || hadJob) this.#tables.writeJob(run, job);
     this.#save(run, { ledger, latestRunId: run.runId, activeAt: Date.now(), queue, appInput: undefined });
   }
 
   /** Changes the live run's record, and with it whether it can be rejoined. */
   amend(run: StartedRun, job?: RunningJob): void {
     if (job || !run.resumable) this.#tables.writeJob(run, job);
-    this.#save(run);
+    this.#save(run, {});
   }
 
   /** If the agent must be told to stop, the job stays until `noteStopped`. */
@@ -300,6 +316,7 @@ export class ThreadStore implements ConversationWriter, RunHistory {
     };
     this.#save(ended, {
       ledger,
+      liveRun: undefined,
       activeAt: Date.now(),
       conversationChars,
       unstopped,
@@ -330,10 +347,12 @@ export class ThreadStore implements ConversationWriter, RunHistory {
     return this.#state.queue.filter((entry) => entry.runId !== runId);
   }
 
-  #save(run: RunRecord, change?: Partial<ThreadState>): void {
+  #save(run: RunRecord, change: Partial<ThreadState>): void {
+    const lastRunNumber = Math.max(run.number, this.#lastRunNumber);
     if (run.startedAt !== null) this.#latestRun = run;
-    this.#tables.writeRun(run);
-    if (change) this.#saveState({ ...change, lastRunNumber: Math.max(run.number, this.#lastRunNumber) });
+    const isLive = run.startedAt !== null && run.status === "running";
+    if (!isLive) this.#tables.writeRun(run);
+    this.#saveState({ ...change, lastRunNumber, ...(isLive && { liveRun: run }) });
   }
 
   #saveState(change: Partial<ThreadState>): void {

@@ -1,5 +1,5 @@
 import { readLedger } from "../../src/protocol/ledger.ts";
-import { Document, Documents } from "./documents.ts";
+import { Document, type Documents } from "./documents.ts";
 import { revive } from "./parts.ts";
 import type { Header, QueuedJob, RunningJob, RunRecord, ThreadState } from "./records.ts";
 
@@ -7,10 +7,12 @@ import type { Header, QueuedJob, RunningJob, RunRecord, ThreadState } from "./re
 export class Tables {
   readonly #sql: SqlStorage;
   readonly #documents: Documents;
+  /** A request asks several times whether its run is known, and it seldom is. */
+  #unknownRunId: string | undefined;
 
-  constructor(sql: SqlStorage) {
+  constructor(sql: SqlStorage, documents: Documents) {
     this.#sql = sql;
-    this.#documents = new Documents(sql);
+    this.#documents = documents;
   }
 
   readHeader(): Header {
@@ -32,7 +34,10 @@ export class Tables {
   }
 
   readRun(runId: string): RunRecord | undefined {
-    return this.#runs("WHERE run_id = ?", runId)[0];
+    if (runId === this.#unknownRunId) return undefined;
+    const [run] = this.#runs("WHERE run_id = ?", runId);
+    if (!run) this.#unknownRunId = runId;
+    return run;
   }
 
   /** Newest first. */
@@ -45,6 +50,7 @@ export class Tables {
   }
 
   writeRun({ number, ...run }: RunRecord): void {
+    this.#unknownRunId = undefined;
     this.#sql.exec("INSERT OR REPLACE INTO runs VALUES (?, ?, ?)", run.runId, JSON.stringify(run), number);
   }
 

@@ -54,6 +54,7 @@ export class Transactions {
     this.write(() => {
       for (const table of [...THREAD_TABLES, ...FILE_TABLES])
         this.#ctx.storage.sql.exec(`DROP TABLE IF EXISTS ${table}`);
+      this.#ctx.storage.sql.exec("DROP VIEW IF EXISTS format");
     });
   }
 

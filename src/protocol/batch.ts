@@ -1,8 +1,8 @@
 import { type Event, EventType } from "@ag-ui/core";
-import { joinPieces } from "./delta-pieces.ts";
-import { type DeltaEvent, deltaTarget, isDelta } from "./events.ts";
+import { isBareDelta, joinPieces } from "./delta-pieces.ts";
+import { type DeltaEvent, deltaTarget } from "./events.ts";
 
-/** Events on their way to one log row, each serialised once, with adjacent deltas of an item merged. */
+/** Events on their way to one write of the log, each serialised once, with adjacent deltas of an item merged. */
 export class Batch {
   /** Whether text and reasoning may be sent ahead of the row, by `takeAhead`. */
   isEager = false;
@@ -21,7 +21,7 @@ export class Batch {
   }
 
   add(event: Event): void {
-    if (!isDelta(event) || event.metadata || event.rawEvent !== undefined) {
+    if (!isBareDelta(event)) {
       const line = JSON.stringify(event);
       this.addLine({ line, chars: line.length });
       return;

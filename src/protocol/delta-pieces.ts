@@ -1,11 +1,33 @@
-// Eager delivery sends each token as an event with a cursor of its own. Stored as such, a token would take twenty
-// times its size. So the log keeps the merged delta, behind the lengths of its pieces: `~3,5,2 {"type":…}`.
-import type { DeltaEvent } from "./events.ts";
+// Each delta that clients were sent has a cursor of its own. Stored as an event, a token would take twenty times its
+// size. So the log keeps one merged delta behind a list of its pieces, as in `~ce+50b,30 {"type":…}`:
+//
+//   c     a piece's length, from 1 to 26
+//   ,30   any length. Format 3 has only these, and no comma before the first
+//   +50   the next piece's timestamp is this much later. The event has that of the last piece
+import type { Event } from "@ag-ui/core";
+import { type DeltaEvent, isDelta } from "./events.ts";
 
 const MARK = "~";
+const LETTERS = "abcdefghijklmnopqrstuvwxyz";
+const PIECE = /([+-]\d+)?,?([a-z]|\d+)/g;
 
 export function joinPieces(json: string, lengths: readonly number[]): string {
-  return lengths.length > 1 ? `${MARK}${lengths.join()} ${json}` : json;
+  return lengths.length > 1 ? `${MARK}${lengths.map(writeLength).join("")} ${json}` : json;
+}
+
+/** Two lines as one, if they are deltas that differ only in text and time. `piecesOf` gives the same events as before. */
+export function joinLines(earlier: string, later: string): string | undefined {
+  const second = deltaIn(later);
+  const first = second && deltaIn(earlier);
+  if (!first || envelopeOf(first) !== envelopeOf(second)) return undefined;
+  const step = (second.timestamp ?? 0) - (first.timestamp ?? 0) - timeSpanOf(listOf(later));
+  if (![first.timestamp ?? 0, second.timestamp ?? 0, step].every(Number.isSafeInteger)) return undefined;
+  const list = [
+    listOf(earlier) || writeLength(first.delta.length),
+    step > 0 ? `+${step}` : step || "",
+    listOf(later) || writeLength(second.delta.length),
+  ];
+  return `${MARK}${list.join("")} ${JSON.stringify({ ...second, delta: first.delta + second.delta })}`;
 }
 
 /** The line as one event. */
@@ -14,20 +36,49 @@ export function merged(line: string): string {
 }
 
 export function countPieces(line: string): number {
-  return line.startsWith(MARK) ? line.slice(0, line.indexOf(" ")).split(",").length : 1;
+  return listOf(line).match(PIECE)?.length ?? 1;
 }
 
 /** The line as the events that clients were sent. */
 export function piecesOf(line: string): string | string[] {
   if (!line.startsWith(MARK)) return line;
+  const list = listOf(line);
   const event: DeltaEvent = JSON.parse(merged(line));
+  let timestamp = event.timestamp === undefined ? undefined : event.timestamp - timeSpanOf(list);
   let end = 0;
-  return line
-    .slice(MARK.length, line.indexOf(" "))
-    .split(",")
-    .map((length) => {
-      const start = end;
-      end += Number(length);
-      return JSON.stringify({ ...event, delta: event.delta.slice(start, end) });
-    });
+  return Array.from(list.matchAll(PIECE), ([, step = 0, length = ""]) => {
+    const start = end;
+    end += LETTERS.indexOf(length) + 1 || Number(length);
+    if (timestamp !== undefined) timestamp += Number(step);
+    return JSON.stringify({ ...event, delta: event.delta.slice(start, end), timestamp });
+  });
+}
+
+function writeLength(length: number): string {
+  return LETTERS[length - 1] ?? `,${length}`;
+}
+
+/** Empty if the line is one event. */
+function listOf(line: string): string {
+  return line.startsWith(MARK) ? line.slice(MARK.length, line.indexOf(" ")) : "";
+}
+
+function timeSpanOf(list: string): number {
+  return (list.match(/[+-]\d+/g) ?? []).reduce((sum: number, step) => sum + Number(step), 0);
+}
+
+/** Undefined unless the line is a delta that may be merged. A snapshot's line need not be JSON. */
+function deltaIn(line: string): DeltaEvent | undefined {
+  const json = merged(line);
+  const event: Event | undefined = json.startsWith("{") ? JSON.parse(json) : undefined;
+  return event && isBareDelta(event) ? event : undefined;
+}
+
+/** Whether it says nothing that merging would lose, but for its time. */
+export function isBareDelta(event: Event): event is DeltaEvent {
+  return isDelta(event) && !event.metadata && event.rawEvent === undefined;
+}
+
+function envelopeOf(event: DeltaEvent): string {
+  return JSON.stringify({ ...event, delta: "", timestamp: event.timestamp && 0 });
 }

@@ -44,9 +44,9 @@ const OF_THREADS = [
     replace: `const unwritten = [];
       this.#sql = {
         exec(...statement) {
-          const inserts = statement[0].startsWith("INSERT");
-          const opensRun = inserts && new TextDecoder().decode(statement.at(-1)).includes("RUN_STARTED");
-          if (inserts && !opensRun) return unwritten.push(statement);
+          const writes = statement.at(-1) instanceof Uint8Array;
+          const opensRun = writes && new TextDecoder().decode(statement.at(-1)).includes("RUN_STARTED");
+          if (writes && !opensRun) return unwritten.push(statement);
           for (const row of unwritten.splice(0)) sql.exec(...row);
           return sql.exec(...statement);
         },
@@ -441,7 +441,7 @@ const OF_EAGER = [
     promise: EAGER_DELIVERY,
     mistake: "After a reset, new events take the positions of those that were sent ahead",
     file: "durable-objects/thread/log.ts",
-    find: 'this.#insert("", MOST_AHEAD + 1);',
+    find: "this.#insert({ shown: [], original: [] }, MOST_AHEAD + 1);",
     replace: "",
   },
   {

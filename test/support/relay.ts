@@ -70,7 +70,7 @@ export function inspector(stub) {
     tables: () =>
       inside(({ storage }) =>
         storage.sql
-          .exec("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB '_cf_*'")
+          .exec("SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB '_cf_*'")
           .toArray(),
       ),
     /** Every value in every table of any object, as text. */

@@ -143,9 +143,8 @@ describe("batches", () => {
     isHeld = false;
     await until(() => stream.text === "One.");
     isHeld = true;
-    const before = await rows();
     answer.send(delta("m", " Two."));
-    await until(async () => (await rows()) > before);
+    await until(async () => (await thread.dump()).includes(" Two."));
     await sleep(100);
     expect(stream.text).toBe("One.");
 
@@ -207,9 +206,9 @@ describe("storage", () => {
     const { client } = await startRelay();
     await client.run();
     const thread = await threadObject(client);
-    expect(await thread.sql("SELECT version FROM format")).toEqual([{ version: 3 }]);
+    expect(await thread.sql("SELECT version FROM format")).toEqual([{ version: 4 }]);
 
-    await thread.sql("UPDATE format SET version = 99");
+    await thread.sql("DROP VIEW format; CREATE VIEW format AS SELECT 99 AS version");
     const stored = await thread.dump();
     await thread.crash();
     expect(await refusal(client.post())).toMatchObject({

@@ -24,14 +24,12 @@ async function midText(options = EAGER) {
 }
 
 describe("eager delivery", () => {
-  it("sends text before it is stored, and stores it within a second, in one row", async () => {
+  it("sends text before it is stored, and stores it within a second, in one write", async () => {
     const { clock, write, thread } = await midText();
-    const rows = async () => (await thread.sql("SELECT key FROM log")).length;
-    const before = await rows();
     await write("one, ", "two, ", "three, ");
-    expect([await rows(), (await thread.dump()).includes("one, ")]).toEqual([before, false]);
+    expect(await thread.dump()).not.toContain("one, ");
     clock.set(1000);
-    await until(async () => (await rows()) === before + 1);
+    await until(async () => (await thread.dump()).includes("one, "));
     expect((await thread.dump()).match(/one, two, three, /g)).toHaveLength(1);
   });
 

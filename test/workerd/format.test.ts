@@ -2,6 +2,7 @@ import { runInDurableObject } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { beforeAll, describe, expect, it } from "vitest";
 import { Format } from "../../durable-objects/format.ts";
+import { THREAD_BASELINE, THREAD_MIGRATIONS } from "../../durable-objects/thread/schema.ts";
 import { startRelay } from "../support/relay.ts";
 
 const STEPS = [
@@ -36,6 +37,16 @@ describe("a storage format", () => {
       expect(stored()).toMatchObject({ version: 3, text: "one", size: 30 });
     }),
   );
+
+  it("is the same for a new thread as for one that took every step", async () => {
+    const tablesAfter = (baseline) =>
+      withStorage((storage) => {
+        new Format(storage, THREAD_MIGRATIONS, baseline).create();
+        const entries = storage.sql.exec("SELECT sql FROM sqlite_master ORDER BY name").toArray();
+        return entries.map(({ sql }) => sql.replace(/\s/g, ""));
+      })();
+    expect(await tablesAfter(THREAD_BASELINE)).toEqual(await tablesAfter(undefined));
+  });
 
   it(
     "is left as it was by a step that fails, for a mended relay to try again",

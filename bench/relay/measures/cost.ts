@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Answer } from "../agent.ts";
-import { number, table } from "../figures.ts";
+import { number, table, verdict } from "../figures.ts";
 import { metered } from "../meter.ts";
 import { monthlyBill } from "../prices.ts";
 
@@ -12,6 +12,8 @@ const RESERVATION_MS = 11_000;
 const RETENTION_MONTHS = 3;
 const OBJECT_GB = 0.128;
 const CPU_RUNS = 50;
+const TARGET_DOLLARS = 15_000;
+const EAGER = { agentOptions: { delivery: "eager" } };
 
 /** The edge's share cannot be told apart here, so it is given all the CPU of a run of one token. */
 async function edgeCpuMs(relay) {
@@ -20,8 +22,9 @@ async function edgeCpuMs(relay) {
   return (relay.cpuMs() - before) / CPU_RUNS;
 }
 
-async function usePerRun(subjects, limits) {
-  const relay = await subjects.relay({ metered: true, limits: { ...limits, reservationMs: RESERVATION_MS } });
+async function usePerRun(subjects, options) {
+  const limits = { ...options.limits, reservationMs: RESERVATION_MS };
+  const relay = await subjects.relay({ ...options, limits, metered: true });
   const cpuMs = await edgeCpuMs(relay);
   const thread = await relay.newThread();
   await sleep(RESERVATION_MS);
@@ -39,24 +42,37 @@ async function usePerRun(subjects, limits) {
     "Worker requests": used.workerRequests / RUNS_PER_THREAD,
     "Worker CPU, ms": cpuMs,
     "Object requests": used.objectRequests / RUNS_PER_THREAD,
-    "Object duration, GB-s": (OBJECT_GB * (threadMs + used.ownerMs)) / 1000 / RUNS_PER_THREAD,
+    "Object duration, GB-s": (OBJECT_GB * (threadMs + used.ownerAndTenantMs)) / 1000 / RUNS_PER_THREAD,
     "Rows written": used.rowsWritten / RUNS_PER_THREAD,
     "Rows read": used.rowsRead / RUNS_PER_THREAD,
     "Storage, kB-months": (RETENTION_MONTHS * used.latestThreadBytes) / 1000 / RUNS_PER_THREAD,
   };
 }
 
+/** The subjects mostly wait, so they go side by side. */
 export async function cost(subjects) {
-  const [usual, slow] = [await usePerRun(subjects, {}), await usePerRun(subjects, { flushMs: 250 })];
-  const bills = [monthlyBill(usual, 1000), monthlyBill(usual, 10e6), monthlyBill(slow, 10e6)];
-  const dollars = (line) => bills.map((bill) => `$${number(Math.round(bill[line]))}`);
+  const variants = {
+    Stored: {},
+    "Stored, `flushMs` 250": { limits: { flushMs: 250 } },
+    Eager: EAGER,
+    "Eager, no `TENANTS`": { ...EAGER, tenants: false },
+  };
+  const uses = await Promise.all(Object.values(variants).map((options) => usePerRun(subjects, options)));
+  const head = ["Meter", ...Object.keys(variants)];
+  const meters = Object.keys(uses[0]);
+  const dollars = (line, runsPerDay) =>
+    uses.map((use) => `$${number(Math.round(monthlyBill(use, runsPerDay)[line]))}`);
   table(
-    `A month of runs of ${TOKENS} tokens at ${PER_SECOND} a second, watched, ${RUNS_PER_THREAD} to a thread`,
-    ["Meter", "Per run", "1,000 runs a day", "10 million", "10 million, `flushMs` 250"],
-    [
-      ...Object.entries(usual).map(([meter, amount]) => [meter, number(amount), ...dollars(meter)]),
-      ["Total, with the plan", "", ...dollars("total")],
-    ],
+    `A run of ${TOKENS} tokens at ${PER_SECOND} a second, watched, ${RUNS_PER_THREAD} to a thread`,
+    head,
+    meters.map((meter) => [meter, ...uses.map((use) => number(use[meter]))]),
   );
-  return [];
+  table("A month of ten million such runs a day", head, [
+    ...meters.map((meter) => [meter, ...dollars(meter, 10e6)]),
+    ["Total, with the plan", ...dollars("total", 10e6)],
+    ["Total at 1,000 runs a day", ...dollars("total", 1000)],
+  ]);
+  const { total } = monthlyBill(uses[Object.keys(variants).indexOf("Eager")], 10e6);
+  const [target, figure] = [TARGET_DOLLARS, total].map((amount) => `$${number(amount)}`);
+  return [verdict("Ten million runs a day, eager", target, figure, total <= TARGET_DOLLARS)];
 }

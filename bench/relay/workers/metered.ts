@@ -3,25 +3,50 @@ import relay, { Owner as RealOwner, Tenant as RealTenant, Thread as RealThread }
 
 const OWNER_CALLS = ["reserve", "release", "list", "alarm"];
 const TENANT_CALLS = ["record", "report", "inbox", "alarm"];
-const THREAD_CALLS = ["fetch", "report", "alarm"];
+const THREAD_CALLS = ["fetch", "report", "approval", "announce", "alarm"];
 
 let meter = emptyMeter();
 const threads = new Set();
 
 function emptyMeter() {
-  return { workerRequests: 0, objectRequests: 0, alarmsSet: 0, ownerMs: 0, latestThreadBytes: 0, cursors: [] };
+  return {
+    workerRequests: 0,
+    objectRequests: 0,
+    subrequests: 0,
+    ownerAndTenantMs: 0,
+    latestThreadBytes: 0,
+    latestLogBytes: 0,
+    statements: [],
+  };
 }
 
-function metered(Real, calls) {
+const realFetch = globalThis.fetch;
+globalThis.fetch = (...request) => {
+  meter.subrequests++;
+  return realFetch(...request);
+};
+
+function metered(object, Real, calls) {
   class Metered extends Real {
     constructor(ctx, env) {
       const { storage } = ctx;
       const [exec, setAlarm] = [storage.sql.exec.bind(storage.sql), storage.setAlarm.bind(storage)];
-      storage.sql.exec = (...query) => meter.cursors[meter.cursors.push(exec(...query)) - 1];
+      storage.sql.exec = (script, ...values) => {
+        // A cursor counts only the last of several statements.
+        for (const query of script.split(";").filter((part) => part.trim()))
+          meter.statements.push({ object, query, cursor: exec(query, ...values) });
+        return meter.statements.at(-1).cursor;
+      };
       storage.setAlarm = (time) => {
-        meter.alarmsSet++;
+        meter.statements.push({ object, query: "UPDATE alarm", cursor: { rowsWritten: 1, rowsRead: 0 } });
         // A thread sets its alarm last, as a run ends.
-        if (Real === RealThread) meter.latestThreadBytes = storage.sql.databaseSize;
+        if (
+          Real === RealThread &&
+          exec("SELECT 1 FROM sqlite_master WHERE name = 'log'").toArray().length > 0
+        ) {
+          meter.latestThreadBytes = storage.sql.databaseSize;
+          meter.latestLogBytes = exec("SELECT total(length(body)) AS bytes FROM log").one().bytes;
+        }
         return setAlarm(time);
       };
       super(ctx, env);
@@ -37,22 +62,27 @@ function metered(Real, calls) {
       const start = Date.now();
       meter.objectRequests++;
       const result = await Real.prototype[call].apply(this, values);
-      if (Real === RealOwner) meter.ownerMs += Date.now() - start;
+      if (Real !== RealThread) meter.ownerAndTenantMs += Date.now() - start;
       return result;
     };
   }
   return Metered;
 }
 
-export const Thread = metered(RealThread, THREAD_CALLS);
-export const Owner = metered(RealOwner, OWNER_CALLS);
-export const Tenant = metered(RealTenant, TENANT_CALLS);
+export const Thread = metered("Thread", RealThread, THREAD_CALLS);
+export const Owner = metered("Owner", RealOwner, OWNER_CALLS);
+export const Tenant = metered("Tenant", RealTenant, TENANT_CALLS);
 
 function readMeter() {
-  const { cursors, alarmsSet, ...counts } = meter;
-  const sum = (key) => cursors.reduce((rows, cursor) => rows + cursor[key], 0);
+  const { statements, ...counts } = meter;
+  const sum = (key, some = statements) => some.reduce((rows, { cursor }) => rows + cursor[key], 0);
+  const writes = Map.groupBy(
+    statements.filter(({ cursor }) => cursor.rowsWritten > 0),
+    ({ object, query }) => `${object}: ${/(?:INTO|UPDATE|DELETE FROM) (\w+)/.exec(query)?.[1] ?? "schema"}`,
+  );
+  const rowsByTable = Object.fromEntries([...writes].map(([name, some]) => [name, sum("rowsWritten", some)]));
   meter = emptyMeter();
-  return { ...counts, rowsWritten: sum("rowsWritten") + alarmsSet, rowsRead: sum("rowsRead") };
+  return { ...counts, rowsByTable, rowsWritten: sum("rowsWritten"), rowsRead: sum("rowsRead") };
 }
 
 /** Drops every thread from memory, as an eviction would. */
