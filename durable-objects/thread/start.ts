@@ -2,7 +2,7 @@ import type { Event } from "@ag-ui/core";
 import { PROXIED_REQUEST } from "../../src/admission/generative-ui.ts";
 import { appInputOf } from "../../src/admission/queue.ts";
 import { withheldIds } from "../../src/admission/withholding.ts";
-import { randomHex } from "../../src/base/digest.ts";
+import { digestJson, randomHex } from "../../src/base/digest.ts";
 import { jsonEqual } from "../../src/base/json.ts";
 import type { Filters } from "../../src/guard/filters.ts";
 import { withActionLog } from "../../src/run/action-log.ts";
@@ -86,6 +86,7 @@ export function writeStart(store: ThreadStore, prepared: PreparedRun, filters: F
     status: "running",
     messageIds: [...admission.results, ...admission.users].map(({ id }) => id),
     rewindTo: admission.rewind?.messageId,
+    keptDigest: admission.rewind?.kept && digestJson(admission.rewind.kept.content),
     withheldIds: prepared.screening && withheldIds(prepared.screening.withheld),
     nonMessageDigest: prepared.nonMessageDigest,
     // The Owner tells a run that it has counted by this, so no two are the same.

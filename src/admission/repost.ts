@@ -1,4 +1,5 @@
 import type { Message, RunAgentInput } from "@ag-ui/core";
+import { digestJson } from "../base/digest.ts";
 import { quote, RelayError } from "../base/errors.ts";
 import { jsonEqual } from "../base/json.ts";
 import type { Agent } from "../config/agent.ts";
@@ -26,6 +27,8 @@ export interface FirstPost {
   /** Messages of the request that `guard.input` or `beforeRun` withheld, if any. */
   withheldIds?: string[] | undefined;
   nonMessageDigest: string | null;
+  /** Of the content that its rewind kept, edited or not. Absent from runs that earlier versions stored. */
+  keptDigest?: string | undefined;
   /** The log position just before the run. */
   startsAfter: number;
 }
@@ -46,16 +49,18 @@ export function requireSameRun(
   const dropped = new Dropped("drop");
   const messages = input.messages.filter(({ id }) => !first.withheldIds?.includes(id));
   const { users, results } = admitMessages(messages, thread, agent, dropped);
+  const rewindTo = first.keptDigest && requestedRewind(input);
   let original: readonly Message[] | undefined;
   const edited = messages.some((message) => {
-    if ((message.role !== "user" && message.role !== "tool") || !first.messageIds.includes(message.id))
-      return false;
+    if (message.role !== "user" && message.role !== "tool") return false;
+    if (message.id !== rewindTo && !first.messageIds.includes(message.id)) return false;
     // `RelayAgent` names a stored message by its id, with no parts.
     if (message.role === "user" && jsonEqual(message.content, [])) return false;
     const stored = thread.conversation.shown.message(message.id);
     const content = admitContent(message, agent, dropped);
     if (!stored || jsonEqual(content, stored.content)) return false;
-    // A rewind may have edited it since, which does not make this another request.
+    // A later rewind may have edited it, which does not make this another request.
+    if (message.id === rewindTo) return !jsonEqual(content, []) && digestJson(content) !== first.keptDigest;
     original ??= thread.acceptedIn(first);
     return !jsonEqual(content, original.find(({ id }) => id === message.id)?.content);
   });

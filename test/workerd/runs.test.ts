@@ -149,6 +149,25 @@ describe("posting a run id again", () => {
     expect([other.code, agent.requests.length]).toEqual(["run_id_reused", 2]);
   });
 
+  it("is known by its edit, also after a later one, and is refused with other text", async () => {
+    const { agent, client } = await startRelay();
+    await client.run(input);
+    const editing = (runId, text) => ({
+      runId,
+      messages: [user("u1", text)],
+      forwardedProps: { relay: { rewindTo: "u1" } },
+    });
+    const first = await client.run(editing("edit", "Send 5"));
+    const expectRefused = async () =>
+      expect((await refusal(client.post(editing("edit", "Send 500")))).code).toBe("run_id_reused");
+    await expectRefused();
+    await client.run(editing("later", "Send 7"));
+    await expectRefused();
+    for (const text of ["Send 5", "Send 7"])
+      expect((await client.run(editing("edit", text))).last).toEqual(first.last);
+    expect(agent.requests).toHaveLength(3);
+  });
+
   it.each([
     ["another message", { messages: [user("u1"), user("u2")] }],
     ["other text", { messages: [user("u1", "other")] }],
