@@ -24,6 +24,8 @@ export interface Question {
 export interface TieSources {
   /** The agent's own calls that have no result yet. */
   waiting: readonly ToolCall[];
+  /** Ids of those that the user has refused, and that the agent has not made again. */
+  refused: readonly string[];
   isGated(tool: string): boolean;
   isFrontend(tool: string): boolean;
   /**
@@ -64,8 +66,9 @@ export function tieInterrupts(questions: readonly Question[], sources: TieSource
     const [mention] = mentions;
     const fits = (call: ToolCall): boolean => conflictWith(call, mention, shown) === undefined;
     const isAboutOthers = mentions.length > 1 || mention?.id !== undefined;
-    const isAlone = questions.length === 1 && sources.waiting.length === 1;
-    const call = isAlone ? sources.waiting[0] : withArgumentsIn(found, [...free]);
+    const [only] = questions.length === 1 && sources.waiting.length === 1 ? sources.waiting : [];
+    // A refused call often gets no result, and what the agent asks next is more likely "What instead?".
+    const call = only && !sources.refused.includes(only.id) ? only : withArgumentsIn(found, [...free]);
     if (call && !isAboutOthers && fits(call) && free.delete(call)) return [streamed(call)];
     const [likeliest] = call ? [call] : [...free].some(fits) ? [] : free;
     if (likeliest) reports(likeliest, mention);

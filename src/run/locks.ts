@@ -7,7 +7,13 @@ import type { Filters } from "../guard/filters.ts";
 import { guardInterrupt, guardLegacyQuestion } from "../guard/payloads.ts";
 import type { Conversation } from "../protocol/conversation.ts";
 import { agentId, distinctId } from "../protocol/history/ids.ts";
-import type { Ledger, LegacyInterrupt, Lock, LockedCall } from "../protocol/ledger.ts";
+import {
+  type Ledger,
+  type LegacyInterrupt,
+  type Lock,
+  type LockedCall,
+  refusedCallIds,
+} from "../protocol/ledger.ts";
 import { invalidUpstream } from "../upstream/repairs.ts";
 import { type Tie, tieInterrupts } from "./interrupt-ties.ts";
 import type { InventedIds } from "./invented-ids.ts";
@@ -93,18 +99,20 @@ function withApprovers(lock: Lock, { filters, conversation }: LockSources): Lock
 }
 
 function tiesFor(questions: Question[], sources: LockSources): Tie[][] {
-  const { waiting, withheld, ledger, filters, limits } = sources;
+  const { waiting, withheld, conversation, ledger, filters, limits } = sources;
   const { agent } = filters;
-  if (questions.some(({ isShared }) => isShared)) return [];
+  if (questions.length === 0 || questions.some(({ isShared }) => isShared)) return [];
   const frontend = [
     ...ledger.offeredTools,
     ...ledger.withheldTools,
     ...declaredTools(agent).map(({ name }) => name),
   ];
+  const madeNow = new Set(conversation.callsInFlight.map(({ id }) => id));
   const ties = tieInterrupts(
     questions.map(({ interrupt, values }) => ({ toolCallId: interrupt.toolCallId, values })),
     {
       waiting,
+      refused: refusedCallIds(ledger).filter((id) => !madeNow.has(id)),
       isGated: (tool) => isGated(agent, tool),
       isFrontend: (tool) => frontend.includes(tool),
       onContradiction: (index, call, key) =>

@@ -106,6 +106,40 @@ describe("a request", () => {
     expect((await answer(client, { status: "resolved", payload: "Wait" }, "k")).status).toBe(202);
   });
 
+  describe("that was refused, and whose call got no result,", () => {
+    async function askedNext(agent, ...events) {
+      const relay = await company({ agent });
+      relay.agent.reply(started(), ...events);
+      const [interrupt] = (await relay.client.run(resolve(false))).last.outcome.interrupts;
+      const reply = (payload) => answer(relay.client, { status: "resolved", payload }, "k");
+      return { ...relay, reply, tool: interrupt.metadata?.relay?.tool?.name };
+    }
+    const question = { id: "k", reason: "input", message: "What instead?" };
+    const withReason = { approvals: [...rules(), { reason: "input" }] };
+
+    it.each([
+      ["approvers", withReason],
+      ["strictApprovals", { approvals: [{ tool: "pay" }], strictApprovals: true }],
+    ])("is not what the next question is about, under %s", async (_, agent) => {
+      const relay = await askedNext(agent, interrupted(question));
+      expect([relay.tool, (await relay.reply("Wait until Monday")).status]).toEqual([undefined, 202]);
+      expect((await told(relay)).approvals.filter(({ tool }) => tool)).toEqual([]);
+    });
+
+    it("cannot be paid after all by a yes to that question", async () => {
+      const { reply } = await askedNext(withReason, interrupted(question));
+      expect(await refusal(reply(true))).toMatchObject({ code: "forbidden" });
+    });
+
+    it.each([
+      ["shows its arguments", [interrupted({ ...question, metadata: { raw: JSON.parse(LARGE) } })]],
+      ["makes it again", [call("c", "pay", LARGE), interrupted(question)]],
+    ])("goes to approvers if the agent %s", async (_, events) => {
+      const { tool, reply } = await askedNext(withReason, ...events);
+      expect([tool, await (await reply(true)).json()]).toEqual(["pay", { decision: "pending" }]);
+    });
+  });
+
   it("for an edited call has receipts that name the original too", async () => {
     const { client, receipts } = await company();
     await ask(client, edit({ amount: 5 }));

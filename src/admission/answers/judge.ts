@@ -92,7 +92,8 @@ export function judgeAnswer(lock: Lock, entry: ResumeEntry, judging: Judging): J
   // An answer that is not understood may hold an edit that is not understood either.
   const { binding, hookFailed } = bindingRules(lock, rules, verdict.isUnclear ? undefined : possible, caller);
   requireRights(binding);
-  if (mayConcernApprovers(lock, agent.approvals, judging)) throw nothingToShow(lock, "");
+  const holdsYes = meaning === "yes" || readAnswer(payload).holdsYes;
+  if (mayConcernApprovers(lock, agent.approvals, judging, holdsYes)) throw nothingToShow(lock, "");
   const shared = binding.filter((rule) => rule.approvers);
   if (shared.length > 0) requireShowable(lock, verdict, possible, shared);
   if (hookFailed) verdict.alerts = [...(verdict.alerts ?? []), "unless_failed"];

@@ -34,12 +34,14 @@ export function rulesFor(lock: Lock, rules: ApprovalRule[]): ApprovalRule[] {
 
 /**
  * Whether an interrupt that names no call could be about a waiting one that needs approvers. A rule for its reason
- * says which rights it takes, but must not be a way round other people.
+ * says which rights it takes, but must not be a way round other people. A call that was refused counts only if the
+ * answer `holdsYes`, since the agent may be asking about it once more.
  */
 export function mayConcernApprovers(
   lock: Lock,
   rules: ApprovalRule[],
   { conversation, ledger }: ThreadView,
+  holdsYes = false,
 ): boolean {
   const shared = rules.filter((rule) => rule.approvers && rule.reason !== lock.interrupt.reason);
   if (shared.length === 0 || lockedTools(lock).length > 0) return false;
@@ -47,7 +49,7 @@ export function mayConcernApprovers(
     ...ledger.cutOff,
     ...ledger.pendingCalls,
     ...ledger.locks.flatMap(lockedCallIds),
-    ...refusedCallIds(ledger),
+    ...(holdsYes ? [] : refusedCallIds(ledger)),
   ];
   return conversation.unansweredCalls.some(
     (call) => !accountedFor.includes(call.id) && shared.some((rule) => namesTool(rule, call.function.name)),
