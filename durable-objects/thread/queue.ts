@@ -1,6 +1,7 @@
 import { EventType, type RunErrorEvent } from "@ag-ui/core";
 import { stateToApply } from "../../src/admission/queued-state.ts";
 import type { Auditor } from "../../src/audit/auditor.ts";
+import { unexpectedRefusal } from "../../src/audit/faults.ts";
 import { RelayError, RunFailure, unavailable } from "../../src/base/errors.ts";
 import type { Caller } from "../../src/config/caller.ts";
 import { citeLimit, type Limits } from "../../src/config/limits.ts";
@@ -238,7 +239,9 @@ function waitedTooLong(limits: Limits): RunErrorEvent {
 /** Audits why a queued run could not start, as a request's refusal would be. */
 function asRefusal(error: unknown, auditor: Auditor): RelayError {
   auditor.refuse(error);
-  return error instanceof RelayError ? error : unavailable("The relay could not start the run. Send it again.");
+  return error instanceof RelayError
+    ? error
+    : unexpectedRefusal(error, "The relay could not start the run. Send it again.");
 }
 
 /** When to try a queued run again. Undefined if the refusal stands. */
@@ -257,5 +260,5 @@ function retryAfter(
     code === "rate_limited" || (code === "unavailable" && (tries < TRIES || isOutOfMemory(refusal)));
   if (!isTemporary) return undefined;
   const backoffMs = Math.min(1000 * 2 ** (tries - 1), LONGEST_WAIT_MS);
-  return { code, tries, at: now + Math.max(backoffMs, code === "rate_limited" ? askedMs : 0) };
+  return { code, tries, at: now + Math.max(backoffMs, isOutOfMemory(refusal) ? 0 : askedMs) };
 }

@@ -1,11 +1,11 @@
 import { randomHex } from "../base/digest.ts";
-import { type Fault, RelayError, STATUS_BY_CODE, unavailable } from "../base/errors.ts";
+import { type Fault, RelayError, STATUS_BY_CODE } from "../base/errors.ts";
 import type { AuditEntry, AuditRecord, AuditScope } from "../config/audit-record.ts";
 import { type Config, hasSubscriber } from "../config/config.ts";
 import type { EventBody, RelayEvent } from "../config/events.ts";
 import { tryHook } from "../config/hooks.ts";
 import { eventOfRecord } from "./events.ts";
-import { faultEntry, unexpected } from "./faults.ts";
+import { faultEntry, unexpected, unexpectedRefusal } from "./faults.ts";
 
 export interface Background {
   waitUntil(work: Promise<unknown>): void;
@@ -60,7 +60,7 @@ export class Auditor {
   refuse(error: unknown): Response {
     if (!(error instanceof RelayError)) {
       this.fault("request", error);
-      return this.refuse(unavailable("The relay could not complete the request. Try again."));
+      return this.refuse(unexpectedRefusal(error, "The relay could not complete the request. Try again."));
     }
     if (error.extras.fault) this.report(error.extras.fault);
     // Below 500, a message may quote the request.

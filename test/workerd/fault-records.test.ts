@@ -75,7 +75,8 @@ describe("a fault record", () => {
   ])("calls an object's error that is marked %s %s", async (flag, kind) => {
     const fetch = throwing(Object.assign(new Error("Failed."), { [flag]: true }));
     const { client, audit } = await startRelay({ bindings: { THREADS: { getByName: () => ({ fetch }) } } });
-    expect((await client.post()).status).toBe(503);
+    const { status, headers } = await client.post();
+    expect([status, headers.get("Retry-After")]).toEqual([503, flag === "overloaded" ? "10" : "1"]);
     expect(await recorded(audit, "fault")).toMatchObject({ kind, where: "request" });
   });
 });
