@@ -131,10 +131,13 @@ export interface ThreadRpc extends Rpc.DurableObjectBranded {
   report(): Promise<RunReport | null>;
   /** What its files come to, or null if it stores nothing. */
   fileBytes(): Promise<number | null>;
-  /** Carries out an erasure that the Owner has noted. */
+  /** Withdraws the runs that wait for memory, and carries out an erasure if the Owner has noted one. */
   finishErasure(): Promise<Erasure | null>;
-  /** The body of `GET T`, or null. With `originals`, it has the agent's transcript under that key too. */
-  export(originals?: boolean): Promise<string | null>;
+  /**
+   * The body of `GET T`, or null. With `originals`, it has the agent's transcript under that key too. It then comes as
+   * a response, which is streamed, since Cloudflare caps an RPC message at 32 MiB.
+   */
+  export(originals?: boolean): Promise<string | Response | null>;
   /** Answers an approver, who is not the thread's owner. With no ballot it only reads the request. */
   approval(id: string, caller: Caller, ballot: Ballot | null): Promise<Response>;
   /** Delivers an event that no thread's transaction holds. */
@@ -175,6 +178,8 @@ export interface OwnerRpc extends Rpc.DurableObjectBranded {
   noteErasure(objectName: string, cause: ErasureCause): Promise<void>;
   notedErasure(objectName: string): Promise<ErasureCause | null>;
   unlist(objectName: string): Promise<void>;
+  /** Lets `eraseAll` find a thread that is not listed, until the promise from `ended` settles. */
+  noteWaiting(objectName: string, ended: () => Promise<void>): Promise<void>;
   /** Erases a batch of threads at once and leaves the rest to the alarm. */
   eraseAll(cause: ErasureCause): Promise<{ erased: Erasure[]; pending: number }>;
   /** As `eraseAll`, for the Tenant. Resolves to when the oldest thread that is left began, or null. */

@@ -59,11 +59,17 @@ export class MemoryClaim {
   readonly #limits: Limits;
   #renewal: ReturnType<typeof setInterval> | undefined;
   #isReleased = false;
+  #hasWaited = false;
 
   /** `owner` is the key of the user whom the memory is for. */
   constructor(pool: Entry["pool"], owner: string, limits: Limits) {
     this.#entry = { pool, owner, bytes: 0, wanted: 0, isOverdrawn: false, renewedAt: 0 };
     this.#limits = limits;
+  }
+
+  /** Whether it found no room at first. That is known as soon as `reserve` has been called. */
+  get hasWaited(): boolean {
+    return this.#hasWaited;
   }
 
   /** Waits in line for room, and takes it. Rejects with `unavailable` if there is none within `waitMs`. */
@@ -125,6 +131,7 @@ export class MemoryClaim {
       while (!this.#isReleased && !fits()) {
         if (Date.now() >= deadline || (own.wanted === 0 && isLineFull())) throw outOfMemory(this.#limits);
         own.wanted = wanted;
+        this.#hasWaited = true;
         this.resize(own.bytes);
         await new Promise((resolve) => setTimeout(resolve, POLL_MS));
       }

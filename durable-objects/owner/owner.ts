@@ -33,6 +33,7 @@ import {
   uploadRefusalOf,
 } from "./quota.ts";
 import { TenantLink } from "./tenant-link.ts";
+import { WaitingThreads } from "./waiting-threads.ts";
 
 /** Threads asked in one go, well inside a request's subrequest limit. */
 const BATCH = 40;
@@ -51,6 +52,7 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
     runtime: () => this.#loadRuntime(),
     armAlarm: () => this.#armAlarm(),
   });
+  readonly #waiting = new WaitingThreads();
   #opened: Directory | undefined;
   /** A reservation that has been granted and is not written yet. */
   #unwritten: (() => void) | undefined;
@@ -204,7 +206,12 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
     await this.#armAlarm();
   }
 
+  noteWaiting(objectName: string, ended: () => Promise<void>): Promise<void> {
+    return this.#waiting.note(objectName, ended);
+  }
+
   async eraseAll(cause: ErasureCause): Promise<{ erased: Erasure[]; pending: number }> {
+    await this.#waiting.withdraw(this.#loadRuntime);
     this.#directory?.noteErasureOfAll(cause, Date.now());
     const erased = await this.#checkDue();
     return { erased, pending: this.#directory?.erasureCount ?? 0 };

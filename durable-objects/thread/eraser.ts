@@ -1,4 +1,4 @@
-import type { Erasure, ErasureCause } from "../contracts.ts";
+import type { Erasure, ErasureCause, OwnerRpc, ThreadAddress } from "../contracts.ts";
 import type { ThreadContext } from "./context.ts";
 import { reportOf } from "./prepare.ts";
 import type { ThreadStore } from "./store.ts";
@@ -25,24 +25,38 @@ export class Eraser {
     if (!store) return null;
     const { header, upstreamThreadId, upstreamThreadIds } = store;
     const { agent, threadId, name } = header;
-    const owner = runtime.owner(header.owner);
-    if (requested) await owner.noteErasure(name, requested);
-    const cause = requested ?? (await owner.notedErasure(name));
+    // A stub fails for good once its object has been reset, and ending the runs may take seconds.
+    const owner = (): DurableObjectStub<OwnerRpc> => runtime.owner(header.owner);
+    if (requested) await owner().noteErasure(name, requested);
+    const cause = requested ?? (await owner().notedErasure(name));
     if (!cause) return null;
 
     await this.#whileEmptying(async () => {
       // The agent is told to stop first. Once storage is deleted, a reset would leave nothing to send that from.
       await endRuns(store);
       // An earlier report may have been lost, and erasing a thread must not erase what it spent.
-      if (store.latestRun) await owner.release(name, reportOf(store.latestRun));
+      if (store.latestRun) await owner().release(name, reportOf(store.latestRun));
       // Before the deletion: after it, a crash would lose the only trace of the agent's copy.
       if (!store.isBlank)
         auditor(store).record({ type: "erasure", cause, upstreamThreadId, upstreamThreadIds });
       if (outbox.isEmpty) await this.#deleteAll();
       else storage.dropThread();
     });
-    await owner.unlist(name);
+    await owner().unlist(name);
     return { agent, threadId, upstreamThreadId, upstreamThreadIds };
+  }
+
+  /** A thread is not listed before its first run. If that must wait, the Owner is told, for erasing all threads. */
+  noteWaiting({ owner, name }: ThreadAddress, ended: Promise<void>): void {
+    const { runtime, storage, waitUntil } = this.#parts;
+    if (storage.store) return;
+    // An Owner on older code has no such method, and the run does not depend on it.
+    waitUntil(
+      runtime
+        .owner(owner)
+        .noteWaiting(name, () => ended)
+        .catch(() => {}),
+    );
   }
 
   /** The next step of an object that holds no thread: wait for what its outbox owes, and then delete that table too. */

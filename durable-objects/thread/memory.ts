@@ -23,25 +23,37 @@ interface Need {
   waitMs?: number;
   /** Ends the wait. */
   signal?: AbortSignal | undefined;
+  /** Called if there is no room at once. `ended` resolves when the work is done or given up. */
+  onWait?(ended: Promise<void>): void;
 }
 
 /** Does `work`, which may start a run, once the isolate has room for that run. Rejects with `unavailable` if not. */
 export async function withRoomForRun<Result>(
-  { owner, store, limits, bodyBytes = 0, waitMs, signal }: Need,
+  { owner, store, limits, bodyBytes = 0, waitMs, signal, onWait }: Need,
   work: () => Promise<Result>,
 ): Promise<Result> {
   const isLive = store?.latestRun?.status === "running";
   if (isLive && bodyBytes <= UNCOUNTED_BODY_BYTES) return work();
   const claim = new MemoryClaim("threads", ownerKey(owner), limits);
+  let onEnd: (() => void) | undefined;
   signal?.addEventListener("abort", () => claim.release());
   try {
     const parsing = BYTES_PER_BODY_BYTE * bodyBytes;
     const live = isLive && runClaims.get(store);
-    if (live) await claim.reserveBeside(live, parsing, waitMs);
-    else await claim.reserve(Math.max(conversationBytes(store) + parsing, runBytes(store)), waitMs);
+    const reserved = live
+      ? claim.reserveBeside(live, parsing, waitMs)
+      : claim.reserve(Math.max(conversationBytes(store) + parsing, runBytes(store)), waitMs);
+    if (claim.hasWaited)
+      onWait?.(
+        new Promise((resolve) => {
+          onEnd = resolve;
+        }),
+      );
+    await reserved;
     return await work();
   } finally {
     claim.release();
+    onEnd?.();
   }
 }
 

@@ -55,7 +55,8 @@ export class ThreadObject extends DurableObject<object> implements ThreadRpc {
       const deadline = Date.now() + limits.memoryWaitMs;
       const answerWithRoom = (place?: Place): Promise<Response> => {
         const need = { owner: command.caller, store: runs.store, limits, bodyBytes, signal: place?.signal };
-        return withRoomForRun({ ...need, waitMs: deadline - Date.now() }, () => answer(place));
+        const onWait = (ended: Promise<void>): void => runs.eraser.noteWaiting(command.address, ended);
+        return withRoomForRun({ ...need, onWait, waitMs: deadline - Date.now() }, () => answer(place));
       };
       // A run that is posted again starts nothing, so it overtakes nothing.
       if (runId !== undefined && runs.store?.run(runId)) return await answerWithRoom();
@@ -96,8 +97,9 @@ export class ThreadObject extends DurableObject<object> implements ThreadRpc {
     return this.#exclusively((runs) => runs.eraser.erase());
   }
 
-  async export(originals = false): Promise<string | null> {
-    return this.#wake().streams.export(originals);
+  async export(originals = false): Promise<string | Response | null> {
+    const view = this.#wake().streams.export(originals);
+    return originals && view !== null ? new Response(view) : view;
   }
 
   async approval(id: string, caller: Caller, ballot: Ballot | null): Promise<Response> {

@@ -149,7 +149,8 @@ export class OwnerData {
     for (const summary of await this.#list()) {
       const { name } = threadAddress(this.#owner, summary.agent, summary.threadId);
       const view = await this.#runtime.thread(name).export(originals);
-      if (view) yield { ...summary, files: [], ...JSON.parse(view) };
+      if (view)
+        yield { ...summary, files: [], ...JSON.parse(typeof view === "string" ? view : await view.text()) };
     }
   }
 

@@ -2,6 +2,7 @@ import { runInDurableObject } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { MemoryClaim } from "../../durable-objects/memory-budget.ts";
+import { WaitingThreads } from "../../durable-objects/owner/waiting-threads.ts";
 import { Checkpoints } from "../../durable-objects/thread/checkpoints.ts";
 import { Line } from "../../durable-objects/thread/line.ts";
 import { DEFAULT_LIMITS, MI } from "../../src/config/limits.ts";
@@ -117,13 +118,16 @@ describe("a run that waits for memory", () => {
     if (!isFirst) await relay.client.run({ messages: [user("u0")] });
     const others = occupy("threads", FOR_THREADS - 7 * MI);
     const joined = countCalls(Line.prototype, "join", () => 1);
+    const noted = countCalls(WaitingThreads.prototype, "note", () => 1);
     const posted = relay.client.post(input, headers);
     await until(() => joined.take());
+    if (isFirst) await until(() => noted.take());
     return { ...relay, others, posted, joined };
   }
 
   const stop = (client) => client.request("POST", "/copilotkit/agent/default/stop/t");
   const erase = (client) => client.request("DELETE", client.threadPath());
+  const eraseAll = (client) => client.request("DELETE", "/v1/me");
 
   it.each([
     ["a cancel", false, (client) => client.cancel("pay"), 200],
@@ -131,7 +135,8 @@ describe("a run that waits for memory", () => {
     ["a stop that names no run", false, stop, 200],
     ["an erasure", false, erase, 404],
     ["an erasure, as a thread's first", true, erase, 404],
-    ["the erasure of all threads", false, (client) => client.request("DELETE", "/v1/me"), 404],
+    ["the erasure of all threads", false, eraseAll, 404],
+    ["the erasure of all threads, as a thread's first", true, eraseAll, 404],
   ])("is withdrawn by %s, and no retry starts it", async (_, isFirst, withdraw, status) => {
     const { agent, client, others, posted } = await startWaiting({ isFirst });
     expect((await refusal(withdraw(client))).status).toBe(200);

@@ -1,6 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { Stream, sleep, until } from "../support/client.ts";
 import { call, delta, finished, open, run, say, started, user } from "../support/events.ts";
+import { ownerObject } from "../support/relay.ts";
 import { startResumable } from "../support/resumable-agent.ts";
 import { sse } from "../support/scripted-agent.ts";
 
@@ -55,6 +56,14 @@ describe("the agent is sent one DELETE", () => {
     agent.instead.DELETE = () => sleep(30);
     await client.json("DELETE", client.threadPath());
     expect(kept.isStopped).toBe(true);
+  });
+
+  it("during an erasure, which outlasts a reset of the Owner meanwhile", async () => {
+    const { agent, client, thread } = await running();
+    const owner = await ownerObject(client);
+    agent.instead.DELETE = () => owner.crash();
+    expect((await client.request("DELETE", client.threadPath())).status).toBe(200);
+    expect(await thread.tables()).toEqual([]);
   });
 
   it("before the POST of a run that interrupts", async () => {
