@@ -64,6 +64,7 @@ export default defineConfig({
         },
       },
       { extends: true, test: { name: "faults", include: ["test/faults/*.test.ts"] } },
+      { extends: true, test: { name: "docs", include: ["test/docs/*.test.ts"] } },
     ],
   },
 });
