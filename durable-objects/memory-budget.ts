@@ -17,10 +17,10 @@ const POOLS = { bodies: 1 / 3, threads: 2 / 3 };
 /** One character outside Latin-1 makes V8 keep two bytes for each character of its string. */
 export const BYTES_PER_CHAR = 2;
 
-/** A claim up to this size waits behind no larger one, and only such claims get the last part of a pool. */
+/** A claim up to this size waits behind no larger one, and only such claims get the last eighth of a pool. */
 const SMALL_BYTES = 256 * 1024;
 const LARGE_CLAIMS_SHARE = 7 / 8;
-/** A user who holds less than this is never the one to give way. It is half of the last part. */
+/** A user who holds less than this share of a pool waits only if the pool is full, never for fairness to others. */
 const MODEST_SHARE = 1 / 16;
 const MOST_WAITING = 256;
 const POLL_MS = 20;
@@ -97,7 +97,7 @@ export class MemoryClaim {
     return this.#take(bytes, this.#limits.memoryWaitMs, 0, () => {
       const others = this.#others();
       const hasRoom = sum(others) + bytes <= LARGE_CLAIMS_SHARE * this.#room;
-      if (hasRoom && this.#hasTurn(others, own.owner, bytes)) return true;
+      if (hasRoom && this.#isWithinShare(others, own.owner, bytes)) return true;
       own.isOverdrawn ||= !others.some(({ isOverdrawn }) => isOverdrawn);
       return own.isOverdrawn;
     });
@@ -147,8 +147,8 @@ export class MemoryClaim {
     const [room, others, { owner }] = [this.#room, this.#others(), this.#entry];
     const ownSmall = others.filter((entry) => entry.owner === owner && entry.bytes <= SMALL_BYTES);
     if (sum(ownSmall) >= MODEST_SHARE * room)
-      return this.#hasTurn(others, owner, bytes) && sum(others) + bytes <= LARGE_CLAIMS_SHARE * room;
-    // Each user counts for half of the pool at most, so that no claim of theirs, however it grows, takes the last part.
+      return this.#isWithinShare(others, owner, bytes) && sum(others) + bytes <= LARGE_CLAIMS_SHARE * room;
+    // Each user counts for half of the pool at most, so that no claim of theirs, however it grows, takes the last eighth.
     const users = [...Map.groupBy(others, (entry) => entry.owner).values()];
     const held = users.reduce((total, claims) => total + Math.min(sum(claims), room / 2), 0);
     return held + Math.min(bytes, room) <= room;
@@ -156,15 +156,16 @@ export class MemoryClaim {
 
   #fitsLarge(bytes: number): boolean {
     const [room, own, pool] = [this.#room, this.#entry, entriesIn(this.#entry.pool)];
-    // One whose user has no turn keeps nobody behind them waiting.
-    const next = pool.find(({ owner, wanted }) => wanted > 0 && this.#hasTurn(pool, owner, wanted)) ?? own;
-    if (next !== own || !this.#hasTurn(pool, own.owner, bytes)) return false;
+    // Claims are served oldest first, passing over those whose user has their share already.
+    const next =
+      pool.find(({ owner, wanted }) => wanted > 0 && this.#isWithinShare(pool, owner, wanted)) ?? own;
+    if (next !== own || !this.#isWithinShare(pool, own.owner, bytes)) return false;
     // Counted as half of the pool at most, so that even a claim that is larger than the pool gets its turn.
     return sum(pool) + Math.min(bytes, room / 2) <= LARGE_CLAIMS_SHARE * room;
   }
 
   /** A user gets no more than half of the pool, unless it is in one claim. */
-  #hasTurn(pool: Entry[], owner: string, bytes: number): boolean {
+  #isWithinShare(pool: Entry[], owner: string, bytes: number): boolean {
     const held = sum(pool.filter((entry) => entry.owner === owner));
     return held < MODEST_SHARE * this.#room || held + bytes <= this.#room / 2;
   }

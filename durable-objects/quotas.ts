@@ -1,11 +1,10 @@
 // The asking side of quotas: a caller's plan, and the error for a refusal. The Owner judges, in owner/quota.ts.
+
 import { RelayError, unavailable } from "../src/base/errors.ts";
-import { describeIssues } from "../src/base/issues.ts";
 import type { Caller } from "../src/config/caller.ts";
-import { tryHook } from "../src/config/hooks.ts";
 import { citeLimit, type Limits } from "../src/config/limits.ts";
-import { misconfigured } from "../src/config/misconfigured.ts";
 import { type Quotas, quotasSchema } from "../src/config/quotas.ts";
+import { callHook, checkedResult } from "./call-hook.ts";
 import type { QuotaRefusal } from "./contracts.ts";
 import type { Runtime } from "./runtime.ts";
 
@@ -24,13 +23,11 @@ const ADVICE = {
 export async function quotasFor(runtime: Runtime, caller: Caller): Promise<Quotas> {
   const { quotas, limits } = runtime.config;
   if (!quotas) return {};
-  const outcome = await tryHook("quotas", limits, () => quotas(caller));
-  if ("fault" in outcome) throw unavailable(`${outcome.message} Try again.`, outcome.fault);
-  const parsed = quotasSchema.safeParse(outcome.value ?? {});
-  if (!parsed.success) throw misconfigured(`quotas returned: ${describeIssues(parsed.error)}`);
-  if (typeof parsed.data.tenantTokensPerDay === "number")
+  const given = await callHook("quotas", limits, () => quotas(caller));
+  const plan = checkedResult("quotas", given ?? {}, quotasSchema);
+  if (typeof plan.tenantTokensPerDay === "number")
     runtime.requireTenants("The tenantTokensPerDay that quotas returned");
-  return parsed.data;
+  return plan;
 }
 
 /** The plan for a request that no token budget may refuse. */

@@ -152,8 +152,8 @@ export class Approvals {
 
     const guard = InputGuard.of(agent(store));
     const comment = guard && ballot.comment ? guard.admitText("The comment", ballot.comment) : ballot.comment;
-    const applicant = { caller, limits: runtime.config.limits, now: Date.now() };
-    const change = castVote(lock, answer, request, { ...ballot, comment }, applicant);
+    const check = { caller, limits: runtime.config.limits, now: Date.now() };
+    const change = castVote(lock, answer, request, { ...ballot, comment }, check);
     outbox.requireRoomForReceipts();
     storage.write(() => this.#store(store, [change]));
     advance();
@@ -183,7 +183,7 @@ export class Approvals {
     return found;
   }
 
-  // 3. A yes may come to nothing before the agent hears of it.
+  // 3. A stored yes may expire, or be withdrawn, before the agent is told.
 
   /** Alarms can be late, so whatever reads an answer in order to act on it calls this first. */
   expire(store: ThreadStore): void {
@@ -193,14 +193,14 @@ export class Approvals {
     this.#parts.advance();
   }
 
-  /** The run that was to tell the agent will not start, and no later run may pay in its place. */
+  /** The run that was to tell the agent has been dropped. Every yes is voided, or an unrelated run would carry it. */
   abandon(store: ThreadStore, outcome: "withdrawn" | "expired", owner?: Caller): void {
     this.#store(store, voidAnswers(store.ledger, outcome, { owner }));
   }
 
   // 4. Each change gets its receipts and its event, in the transaction that makes it.
 
-  /** Also for the answers that a run takes to the agent at once. Call it before that run's opening. */
+  /** Puts them in the outbox. A run that takes its answers to the agent at once calls this too, before its opening. */
   report(store: ThreadStore, changes: readonly AnswerChange[], auditor: Auditor): void {
     const { runtime, outbox } = this.#parts;
     const { header: thread } = store;

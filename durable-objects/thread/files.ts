@@ -7,13 +7,11 @@ import {
   withReferences,
 } from "../../src/admission/files.ts";
 import { parseImportedMessages } from "../../src/admission/imports.ts";
-import type { ThreadView } from "../../src/admission/messages.ts";
+import { emptyThread, type ThreadView } from "../../src/admission/messages.ts";
 import { RelayError, unavailable } from "../../src/base/errors.ts";
 import type { Agent } from "../../src/config/agent.ts";
-import { Conversation } from "../../src/protocol/conversation.ts";
 import { cursorExpired, parseCursor } from "../../src/protocol/cursor.ts";
 import { filesIn, type InlineFile, partTypeOf } from "../../src/protocol/files.ts";
-import { emptyLedger } from "../../src/protocol/ledger.ts";
 import { isShownAsItIs } from "../../src/run/agent-files.ts";
 import type { ThreadFile } from "../../src/wire/files.ts";
 import type { Upload } from "../contracts.ts";
@@ -51,7 +49,7 @@ export class Files {
     const { runtime, storage, mutex, advance } = this.#parts;
     const { limits } = runtime.config;
     if ((upload.bytes ?? 0) > agent.attachments.maxBytes) throw fileTooLarge(agent.attachments.maxBytes);
-    // Its row comes first, so that an erasure from now on is the end of it.
+    // The file's row is written first. An erasure deletes it, which fails the upload at its next chunk.
     const { store, row } = await mutex.hold(async () => {
       // A reconnect to a thread that has been erased since must not store its files anew.
       if (upload.cursor && parseCursor(upload.cursor).incarnation !== storage.store?.header.incarnation)
@@ -103,7 +101,7 @@ export class Files {
     return this.#withStored(submission, added, () => submit(this.referringToStored(submission, files)));
   }
 
-  /** Stores nothing, as befits a run that is posted again. */
+  /** The request with references in place of the files that the thread has. It stores nothing. */
   referringToStored(
     submission: Submission,
     files = inlineFilesIn(submission.input.messages, this.#thread, submission.agent),
@@ -227,7 +225,7 @@ export class Files {
   }
 
   get #thread(): ThreadView {
-    return this.#parts.storage.store ?? { conversation: new Conversation(), ledger: emptyLedger() };
+    return this.#parts.storage.store ?? emptyThread();
   }
 }
 

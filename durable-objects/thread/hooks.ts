@@ -5,7 +5,7 @@ import type { ServerInput } from "../../src/admission/context.ts";
 import type { Drop } from "../../src/admission/dropped.ts";
 import { sentUiProps } from "../../src/admission/generative-ui.ts";
 import { possiblyResent } from "../../src/admission/withholding.ts";
-import { type Fault, RelayError, RunFailure, unavailable } from "../../src/base/errors.ts";
+import { type Fault, RelayError, RunFailure } from "../../src/base/errors.ts";
 import { describeIssues } from "../../src/base/issues.ts";
 import { jsonEqual } from "../../src/base/json.ts";
 import { type Agent, contextSchema } from "../../src/config/agent.ts";
@@ -14,25 +14,13 @@ import type { Config, RunRequest } from "../../src/config/config.ts";
 import { jsonObject } from "../../src/config/fields.ts";
 import { type HeadersRun, headersSchema } from "../../src/config/headers.ts";
 import { tryHook } from "../../src/config/hooks.ts";
-import type { Limits } from "../../src/config/limits.ts";
-import { misconfigured } from "../../src/config/misconfigured.ts";
 import { headerSecrets } from "../../src/guard/rules/own-secrets.ts";
 import type { Conversation } from "../../src/protocol/conversation.ts";
 import type { AgentHeaders } from "../../src/upstream/request.ts";
+import { callHook, checkedResult } from "../call-hook.ts";
 
 export interface CallerInput extends ServerInput {
   headers: AgentHeaders;
-}
-
-/** Runs the operator's code. If it throws or hangs the run is refused, with nothing spent. */
-async function callHook<Value>(
-  name: string,
-  limits: Limits,
-  call: () => Value | Promise<Value>,
-): Promise<Value> {
-  const outcome = await tryHook(name, limits, call);
-  if ("fault" in outcome) throw unavailable(`${outcome.message} Try again.`, outcome.fault);
-  return outcome.value;
 }
 
 type RunName = Omit<RunRequest, "messages">;
@@ -110,7 +98,7 @@ export async function callerInput(agent: Agent, caller: Caller, run: HeadersRun)
     const name = `agents.${agent.key}.${key}`;
     const value =
       typeof setting === "function" ? await callHook(name, agent.limits, () => setting(caller)) : setting;
-    return checked(name, value, schema);
+    return checkedResult(name, value, schema);
   };
   const [headers, context, props] = await Promise.all([
     headersFor(agent, caller, run),
@@ -118,12 +106,6 @@ export async function callerInput(agent: Agent, caller: Caller, run: HeadersRun)
     resolve("serverProps", agent.serverProps, jsonObject),
   ]);
   return { headers, context, props };
-}
-
-function checked<Value>(name: string, value: unknown, schema: z.ZodType<Value>): Value {
-  const parsed = schema.safeParse(value);
-  if (!parsed.success) throw misconfigured(`${name} returned: ${describeIssues(parsed.error)}`);
-  return parsed.data;
 }
 
 export async function headersFor(
@@ -134,7 +116,7 @@ export async function headersFor(
   if (typeof headers !== "function") return headers;
   const name = `agents.${key}.headers`;
   const given = await callHook(name, limits, () => headers(caller, run));
-  if (typeof given !== "function") return checked(name, given, headersSchema);
+  if (typeof given !== "function") return checkedResult(name, given, headersSchema);
   // A body exists only once its run has begun, when it is too late for a refusal.
   return async (request) => {
     const notCalled = (message: string, fault: Fault): RunFailure =>

@@ -1,9 +1,8 @@
 import type { RunAgentInput } from "@ag-ui/core";
+import { emptyThread } from "../../src/admission/messages.ts";
 import type { Screening } from "../../src/admission/withholding.ts";
 import type { Agent } from "../../src/config/agent.ts";
 import type { InputGuard } from "../../src/guard/input-guard.ts";
-import { Conversation } from "../../src/protocol/conversation.ts";
-import { emptyLedger } from "../../src/protocol/ledger.ts";
 import { guardRequest } from "../../src/run/input/request.ts";
 import type { ThreadStore } from "./store.ts";
 
@@ -18,7 +17,7 @@ export function guardPosted(
   if (!guard) return { input, rules: [] };
   return guardRequest(guard, input, {
     agent,
-    thread: store ?? { conversation: new Conversation(), ledger: emptyLedger() },
+    thread: store ?? emptyThread(),
     earlierState: () =>
       store?.latestRun?.status === "running"
         ? store.conversationAtOpening({ opening: null }).shown.state

@@ -1,5 +1,5 @@
-// The requests that have reached a thread to start a run, and do not yet wait for its mutex. A cancel or an erasure
-// goes by the mutex, so it would miss these.
+// The requests that have reached a thread to start a run, and do not yet wait for its mutex. They wait here, in order, for
+// memory. A cancel or an erasure finds other requests by taking the mutex, and must withdraw these itself.
 import { RelayError } from "../../src/base/errors.ts";
 import type { Limits } from "../../src/config/limits.ts";
 import { runCancelled, runStarted } from "../../src/protocol/catch-up.ts";

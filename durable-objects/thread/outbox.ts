@@ -121,7 +121,7 @@ export class Outbox {
     this.#parts.storage.write(() => this.#table.add(destination, body, Date.now()));
     if (this.#sendsSoon) return;
     this.#sendsSoon = true;
-    // Its cause may be half written. A microtask comes after that, and still before the commit.
+    // The caller is in the middle of a transaction. A microtask runs after it, yet sets the alarm in the same commit.
     queueMicrotask(() => {
       this.#sendsSoon = false;
       this.#parts.alarm.setNoLaterThan(Date.now() + this.#parts.runtime.config.limits.alarmMs);

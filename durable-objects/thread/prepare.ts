@@ -1,15 +1,14 @@
 import type { RunAgentInput } from "@ag-ui/core";
 import { type Admission, admit, type Judged } from "../../src/admission/admit.ts";
 import { awaitsApprovers } from "../../src/admission/answers/owner.ts";
-import type { ThreadView } from "../../src/admission/messages.ts";
+import { emptyThread, type ThreadView } from "../../src/admission/messages.ts";
 import { type Screening, withhold } from "../../src/admission/withholding.ts";
 import { randomHex } from "../../src/base/digest.ts";
 import { RelayError, unavailable } from "../../src/base/errors.ts";
 import type { Agent } from "../../src/config/agent.ts";
 import type { Caller } from "../../src/config/caller.ts";
 import type { Quotas } from "../../src/config/quotas.ts";
-import { Conversation } from "../../src/protocol/conversation.ts";
-import { emptyLedger, type Ledger } from "../../src/protocol/ledger.ts";
+import type { Ledger } from "../../src/protocol/ledger.ts";
 import { isPending } from "../../src/protocol/stored-answers.ts";
 import { renamingBy } from "../../src/run/thread-name.ts";
 import { upstreamId } from "../../src/upstream/ids.ts";
@@ -79,7 +78,7 @@ export async function prepareRun(
     ...run,
     sessionId: header.upstreamThreadId,
   });
-  const thread = store ?? { conversation: new Conversation(), ledger: emptyLedger() };
+  const thread = store ?? emptyThread();
   let { screening } = submission;
   const admitNow = (): Admission =>
     admit({ input, agent, caller, server, now: Date.now(), screening, judged: submission.judged }, thread);

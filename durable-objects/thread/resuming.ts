@@ -52,7 +52,7 @@ export function resumingRun(
   };
 }
 
-/** The job of a posted run that is to resume the thread in another's place. */
+/** The job of a posted run that replaces the resuming one. It keeps that one's token unless it has a yes or a message. */
 export function takeOver(store: ThreadStore, job: QueuedJob, approved: boolean): QueuedJob {
   if (!store.resuming || approved || job.input.messages.some(({ role }) => role === "user")) return job;
   // It has only repeated an answer, refused something or brought results, and needed no rights for that.
@@ -72,7 +72,10 @@ export function withStoredResults(store: ThreadStore, submission: Submission): S
   return { ...submission, input: { ...input, messages } };
 }
 
-/** Its client is no longer reading, so needs no snapshot, and its token may not be the one that offered the tools. */
+/**
+ * The resuming run's input, when its turn comes. Known messages are left out, since no client waits for a snapshot. So are
+ * tools that its token may not use, since another token may have offered them.
+ */
 export function inputToResume(
   { input, caller }: QueuedJob,
   { conversation }: ThreadStore,

@@ -8,7 +8,7 @@ import type { Filters } from "../../src/guard/filters.ts";
 import { withActionLog } from "../../src/run/action-log.ts";
 import { agentInput } from "../../src/run/agent-input.ts";
 import type { ConversationWriter } from "../../src/run/conversation-writer.ts";
-import { type Decision, decisionsOf, summariseDecisions } from "../../src/run/decisions.ts";
+import { type CallDecision, decisionsOf, summariseDecisions } from "../../src/run/decisions.ts";
 import { openRun } from "../../src/run/opening.ts";
 import { dialectOf } from "../../src/upstream/dialects/index.ts";
 import { lastSaidResumable } from "../../src/upstream/last-answers.ts";
@@ -21,7 +21,7 @@ export interface Start {
   run: StartedRun;
   job: RunningJob;
   post: AgentPost;
-  decisions: Decision[];
+  decisions: CallDecision[];
 }
 
 /** Writes a run's opening, its spent locks, its record and its job. Call it inside one transaction. */

@@ -1,6 +1,6 @@
 import type { Context, Event, Message, ResumeEntry, RunAgentInput, Tool } from "@ag-ui/core";
 import { quote, RelayError } from "../base/errors.ts";
-import { type JsonObject, jsonEqual, member } from "../base/json.ts";
+import { type JsonObject, jsonEqual } from "../base/json.ts";
 import type { Agent, WhileRunning } from "../config/agent.ts";
 import type { Caller } from "../config/caller.ts";
 import type { Ledger } from "../protocol/ledger.ts";
@@ -9,6 +9,7 @@ import { type Answered, answerLocks, liveAnswers } from "./answers/resume.ts";
 import { admitContext, admitProps, type ServerInput } from "./context.ts";
 import { Dropped } from "./dropped.ts";
 import { admitUiProps, sentUiProps, UI_PROPS } from "./generative-ui.ts";
+import { relayOption } from "./input.ts";
 import {
   admitMessages,
   isOfErasedThread,
@@ -106,7 +107,7 @@ function admitAnswers(
     conversation,
     now,
     hasNewUserMessage: users.length > 0,
-    cancelsExpired: member(member(input.forwardedProps, "relay"), "cancelExpired") === true,
+    cancelsExpired: relayOption(input, "cancelExpired") === true,
   });
 }
 

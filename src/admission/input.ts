@@ -67,6 +67,11 @@ function mayBeOtherAnswer(key: string, value: unknown): boolean {
   return meaning === "no" || (typeof value === "string" && value !== "" && readAnswer(value).meaning === "no");
 }
 
+/** One of the options that a client may set in `forwardedProps.relay`. */
+export function relayOption({ forwardedProps }: Pick<RunAgentInput, "forwardedProps">, name: string): unknown {
+  return member(member(forwardedProps, "relay"), name);
+}
+
 /** An id must survive a trip through a URL path and a SQL column. */
 export function isId(id: string): boolean {
   return id.length > 0 && id.length <= MAX_ID_CHARS && id.isWellFormed() && !/\p{Cc}|^\.\.?$/u.test(id);

@@ -3,9 +3,10 @@ import { RelayError } from "../base/errors.ts";
 import { jsonEqual } from "../base/json.ts";
 import type { Agent } from "../config/agent.ts";
 import { citeLimit } from "../config/limits.ts";
-import type { Conversation } from "../protocol/conversation.ts";
+import { Conversation } from "../protocol/conversation.ts";
 import { distinctId } from "../protocol/history/ids.ts";
-import type { Ledger } from "../protocol/ledger.ts";
+import { afterLastQuestion } from "../protocol/history/turns.ts";
+import { emptyLedger, type Ledger } from "../protocol/ledger.ts";
 import { callsOf, resultCounts } from "../protocol/tool-results.ts";
 import { admitContent } from "./attachments.ts";
 import type { Dropped } from "./dropped.ts";
@@ -19,6 +20,11 @@ export const NOTICE_ID_PREFIX = "relay-notice-";
 export interface ThreadView {
   conversation: Conversation;
   ledger: Ledger;
+}
+
+/** A thread that has had no run. */
+export function emptyThread(): ThreadView {
+  return { conversation: new Conversation(), ledger: emptyLedger() };
 }
 
 export interface NewMessages {
@@ -165,7 +171,7 @@ export function lacksMessages(sent: readonly Message[], { shown }: Conversation)
   if (last?.role === "reasoning" && !sent.some((copy) => copy.id === last.id && copy.content === last.content))
     return true;
   // By call, since some clients give results ids of their own. One that lacks an earlier turn is stale anyway.
-  const turn = shown.messages.slice(shown.messages.findLastIndex(({ role }) => role === "user") + 1);
+  const turn = afterLastQuestion(shown.messages);
   const [stored, held] = [resultCounts(shown.messages), resultCounts(sent)];
   const heldCalls = new Set(sent.flatMap(callsOf).map(({ id }) => id));
   return turn.flatMap(callsOf).some(({ id }) => !heldCalls.has(id) || (stored.has(id) && !held.has(id)));

@@ -1,6 +1,6 @@
 import type { Message, ResumeEntry, RunAgentInput, Tool, UserMessage } from "@ag-ui/core";
 import { RelayError } from "../base/errors.ts";
-import { isObject, member } from "../base/json.ts";
+import { isObject } from "../base/json.ts";
 import { type Agent, type WhileRunning, whileRunningSchema } from "../config/agent.ts";
 import type { Conversation } from "../protocol/conversation.ts";
 import { isPending } from "../protocol/stored-answers.ts";
@@ -10,6 +10,7 @@ import { type Answered, liveAnswers } from "./answers/resume.ts";
 import { admitContext, admitProps, type ServerInput } from "./context.ts";
 import { Dropped } from "./dropped.ts";
 import { sentUiProps } from "./generative-ui.ts";
+import { relayOption } from "./input.ts";
 import { admitMessages, isOfErasedThread, type ThreadView } from "./messages.ts";
 import { requestedRewind } from "./rewind.ts";
 
@@ -17,8 +18,8 @@ import { requestedRewind } from "./rewind.ts";
 const NO_SERVER_INPUT: ServerInput = { context: [], props: {} };
 
 /** The request's own choice, or else the agent's. */
-export function whileRunningOf({ forwardedProps }: RunAgentInput, agent: Agent): WhileRunning {
-  const chosen = member(member(forwardedProps, "relay"), "whileRunning") ?? agent.whileRunning;
+export function whileRunningOf(input: RunAgentInput, agent: Agent): WhileRunning {
+  const chosen = relayOption(input, "whileRunning") ?? agent.whileRunning;
   const parsed = whileRunningSchema.safeParse(chosen);
   if (parsed.success) return parsed.data;
   throw new RelayError(
@@ -86,7 +87,10 @@ export function admitToQueue(
   return { input, users, dropped, answers, changes };
 }
 
-/** What an app told the agent of itself. A run that the relay starts for the app repeats it. */
+/**
+ * What an app told the agent of itself. A resuming run that the relay starts for the app repeats it. It is taken at every
+ * start, since the request is long gone by the time that a run turns out to end in an interrupt.
+ */
 export type AppInput = Pick<RunAgentInput, "tools" | "context" | "forwardedProps">;
 
 export function appInputOf(sent: RunAgentInput, admission: Admission, agent: Agent): AppInput {

@@ -2,6 +2,7 @@ import type { ToolCall, ToolMessage } from "@ag-ui/core";
 import { jsonEqual } from "../base/json.ts";
 import { type Agent, declaredTools, isGated } from "../config/agent.ts";
 import type { Conversation } from "../protocol/conversation.ts";
+import { afterLastQuestion } from "../protocol/history/turns.ts";
 import type { Ledger } from "../protocol/ledger.ts";
 import { callsOf, isPlaceholderResult } from "../protocol/tool-results.ts";
 
@@ -15,7 +16,7 @@ export class AwaitedResults {
     this.#calls = new Set(ledger.pendingCalls);
     const accepted = new Set(ledger.accepted);
     const frontend = new Set([...ledger.offeredTools, ...declaredTools(agent).map(({ name }) => name)]);
-    const turn = shown.messages.slice(shown.messages.findLastIndex(({ role }) => role === "user") + 1);
+    const turn = afterLastQuestion(shown.messages);
     // If clients may name their own tools, one could name a tool of the agent's and overwrite a result that the
     // agent has acted on.
     const runsInApp = ({ function: call }: ToolCall): boolean =>

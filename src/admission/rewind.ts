@@ -1,9 +1,10 @@
 import type { RunAgentInput, UserMessage } from "@ag-ui/core";
 import { RelayError } from "../base/errors.ts";
-import { jsonEqual, member } from "../base/json.ts";
+import { jsonEqual } from "../base/json.ts";
 import type { Agent } from "../config/agent.ts";
 import type { Conversation } from "../protocol/conversation.ts";
 import type { Dropped } from "./dropped.ts";
+import { relayOption } from "./input.ts";
 import { admitUserMessage, type NewMessages, type ThreadView } from "./messages.ts";
 
 export interface Rewind {
@@ -21,7 +22,7 @@ function rewindTo(stored: UserMessage, kept: UserMessage | undefined, { original
 }
 
 export function requestedRewind(input: RunAgentInput): unknown {
-  return member(member(input.forwardedProps, "relay"), "rewindTo") ?? undefined;
+  return relayOption(input, "rewindTo") ?? undefined;
 }
 
 export function admitRewind(

@@ -17,7 +17,7 @@ export interface Verdict {
   alerts?: AlertKind[];
 }
 
-/** One rule's `approvers`, as it was when the request opened. */
+/** How many approvers one rule asks for, and with which rights. A later deploy does not change an open request's. */
 export interface Demand {
   count: number;
   scopes: string[];
@@ -34,15 +34,15 @@ export interface StoredVote {
   meets: number[];
 }
 
-/** All of a request that outlasts its lock. */
+/** Who may vote on a request, and who has. It is kept after the request ends, so that a late vote is told the outcome. */
 export interface Poll {
   demands: Demand[];
   votes: StoredVote[];
-  /** Those who said yes with a token that acts for the owner. They may not second themselves. */
+  /** Those who said yes with a token that acts for the owner. They may not vote on it too. */
   actors?: string[] | undefined;
 }
 
-/** A yes of the owner's that other people must second. */
+/** An owner's yes that waits for approvers. */
 export interface ApprovalRequest extends Poll {
   /** All that approvers see of the thread. */
   shown: Pick<Approval, "tool" | "tools" | "original" | "question">;

@@ -1,4 +1,5 @@
 import type { Message, RunAgentInput } from "@ag-ui/core";
+import { relayOption } from "../admission/input.ts";
 import { hexDigest } from "../base/digest.ts";
 import { isObject, member } from "../base/json.ts";
 import type { Agent } from "../config/agent.ts";
@@ -16,7 +17,7 @@ export function withActionLog(
   shown: readonly Message[],
 ): RunAgentInput {
   const action = member(member(input.forwardedProps, "a2uiAction"), "userAction");
-  const isAsked = member(member(sent.forwardedProps, "relay"), "logAction") === true;
+  const isAsked = relayOption(sent, "logAction") === true;
   const readsOnlyPrompt = agent.history === "prompt" || dialectOf(agent).isPromptOnly;
   if (!isAsked || !isObject(action) || readsOnlyPrompt) return input;
   const { name, surfaceId, sourceComponentId, context } = action;

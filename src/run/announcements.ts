@@ -1,10 +1,9 @@
 // What others learn of a thread: receipts for its tenant, and events for webhooks. Neither holds its content.
 import type { AnswerChange } from "../admission/answers/owner.ts";
-import { rulesFor } from "../admission/answers/rules.ts";
+import { namesCall, rulesFor } from "../admission/answers/rules.ts";
 import { digestJson } from "../base/digest.ts";
 import { type JsonObject, member } from "../base/json.ts";
 import type { Agent } from "../config/agent.ts";
-import { namesTool } from "../config/approvals.ts";
 import type { EventBody } from "../config/events.ts";
 import { parseArguments } from "../protocol/assertion.ts";
 import type { Conversation } from "../protocol/conversation.ts";
@@ -62,10 +61,8 @@ export function receiptsOf(
   { thread, agent, conversation, now }: ReceiptSources,
 ): Omit<UnchainedReceipt, "jti">[] {
   const rules = rulesFor(lock, agent?.approvals ?? []);
-  const fieldsOf = ({ name }: DecidedCall): string[] =>
-    rules.flatMap((rule) =>
-      namesTool(rule, name) || rule.reason === lock.interrupt.reason ? rule.record : [],
-    );
+  const fieldsOf = (call: DecidedCall): string[] =>
+    rules.flatMap((rule) => (namesCall(rule, lock, call) ? rule.record : []));
   const originals = mayIgnoreEdits(lock, after.verdict) ? decidedCalls(lock, {}, conversation) : [];
   return decidedCalls(lock, after.verdict, conversation).map((call, index) => ({
     iat: Math.floor(now / 1000),

@@ -8,7 +8,7 @@ import type { AuditEntry } from "../config/audit-record.ts";
 import { statusAfter } from "../protocol/events.ts";
 import { lockedTools } from "../protocol/ledger.ts";
 import type { Closing } from "./closing.ts";
-import type { Decision } from "./decisions.ts";
+import type { CallDecision } from "./decisions.ts";
 
 /** Agents choose these names, so a record takes only so many, and so much of each. */
 const NAMES = 50;
@@ -38,7 +38,7 @@ function auditAlerts(auditor: Auditor, changes: readonly AnswerChange[]): void {
 }
 
 /** Says who decided what. */
-export function auditDecisions(auditor: Auditor, decisions: Decision[]): void {
+export function auditDecisions(auditor: Auditor, decisions: CallDecision[]): void {
   for (const { answer, tool, toolName, edited, signed, approvers } of decisions) {
     auditor.record({
       type: "approval",

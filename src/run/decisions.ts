@@ -3,7 +3,7 @@ import type { Conversation } from "../protocol/conversation.ts";
 import { decidedCalls } from "../protocol/decided-calls.ts";
 import { agentCallId } from "../protocol/history/ids.ts";
 import { type Ledger, lockedCalls } from "../protocol/ledger.ts";
-import type { Approval } from "../upstream/request.ts";
+import type { ApprovalToSign } from "../upstream/request.ts";
 import type { RunSummary } from "../wire/runs.ts";
 import { votesOf } from "./approval-views.ts";
 
@@ -11,7 +11,7 @@ import { votesOf } from "./approval-views.ts";
 const SUMMARY = { decisions: 200, chars: 256 };
 
 /** An answer, with one call that it decides as the agent is about to make it. */
-export interface Decision extends Approval {
+export interface CallDecision extends ApprovalToSign {
   answer: SettledAnswer;
   /** The tool as clients were shown it, for when the call cannot be found. */
   toolName: string | undefined;
@@ -25,7 +25,7 @@ export function decisionsOf(
   answers: readonly SettledAnswer[],
   conversation: Conversation,
   { callNames }: Ledger,
-): Decision[] {
+): CallDecision[] {
   return answers.flatMap((answer) => {
     const { lock, payload, stored } = answer;
     const signed = answer.signed === true && !lock.withheld;

@@ -6,6 +6,7 @@ import { type Agent, isGated } from "../config/agent.ts";
 import { namesTool } from "../config/approvals.ts";
 import { parseArguments } from "../protocol/assertion.ts";
 import type { Conversation } from "../protocol/conversation.ts";
+import { afterLastQuestion } from "../protocol/history/turns.ts";
 import { lockedCalls, lockedTools } from "../protocol/ledger.ts";
 import { contradicts } from "../protocol/shown-arguments.ts";
 import { callsOf, isPlaceholderResult, resultCounts } from "../protocol/tool-results.ts";
@@ -59,10 +60,7 @@ export class Gate {
     this.#conversation = conversation;
     this.allowedResults = [...allowedResults];
     const { messages } = conversation.original;
-    const turn =
-      allowedResults.length > 0
-        ? messages.slice(messages.findLastIndex(({ role }) => role === "user") + 1)
-        : [];
+    const turn = allowedResults.length > 0 ? afterLastQuestion(messages) : [];
     this.#ranBefore = new Set(resultCounts(turn).keys());
   }
 

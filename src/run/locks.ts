@@ -1,5 +1,6 @@
 import type { Interrupt, RunFinishedEvent, ToolCall } from "@ag-ui/core";
 import { expectedApprovers } from "../admission/answers/rules.ts";
+import type { JsonObject } from "../base/json.ts";
 import { declaredTools, isGated } from "../config/agent.ts";
 import { type Limits, overLimit } from "../config/limits.ts";
 import { holdsCredentialForm, WITHHELD_QUESTION } from "../guard/credential-forms.ts";
@@ -151,13 +152,18 @@ function noticeFor({ id, reason, toolCallId, subagentRunId }: Interrupt): Interr
   return { id, reason, message: WITHHELD_QUESTION, toolCallId, subagentRunId, metadata };
 }
 
-function askAbout(call: ToolCall, ids: InventedIds): Interrupt {
+/** The relay's own interrupt, for a gated call that the agent did not ask about. */
+export function askAbout(
+  call: ToolCall,
+  ids: InventedIds,
+  responseSchema: JsonObject = APPROVAL_SCHEMA,
+): Interrupt {
   return {
     id: ids.next("approval"),
     reason: "tool_call",
     message: `Allow ${call.function.name}?`,
     toolCallId: call.id,
-    responseSchema: APPROVAL_SCHEMA,
+    responseSchema,
   };
 }
 

@@ -1,11 +1,13 @@
 // Agno raises no interrupt. It ends the run on the call, and takes the user's answer as that call's result.
 // On the wire that is just a call left unanswered, so a rule must say so, with `answerAs: "result"`.
-import type { Interrupt, RunFinishedEvent, ToolCall, ToolMessage } from "@ag-ui/core";
+
+import type { RunFinishedEvent, ToolCall, ToolMessage } from "@ag-ui/core";
 import type { Answer } from "../admission/answers/judge.ts";
 import type { Agent } from "../config/agent.ts";
 import { namesTool } from "../config/approvals.ts";
 import { agentId } from "../protocol/history/ids.ts";
 import type { InventedIds } from "./invented-ids.ts";
+import { askAbout } from "./locks.ts";
 
 /** No edits, since the agent would run the call as it stands. */
 const YES_OR_NO = {
@@ -28,15 +30,7 @@ export function askAboutPaused(
 ): RunFinishedEvent {
   const paused = waiting.filter((call) => pausesOn(agent, call.function.name));
   if (paused.length === 0 || finish.outcome?.type === "interrupt") return finish;
-  const interrupts = paused.map(
-    (call): Interrupt => ({
-      id: ids.next("approval"),
-      reason: "tool_call",
-      message: `Allow ${call.function.name}?`,
-      toolCallId: call.id,
-      responseSchema: YES_OR_NO,
-    }),
-  );
+  const interrupts = paused.map((call) => askAbout(call, ids, YES_OR_NO));
   return { ...finish, outcome: { type: "interrupt", interrupts } };
 }
 

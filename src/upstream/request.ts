@@ -22,7 +22,7 @@ import { dialectOf } from "./dialects/index.ts";
 import { signingKeys } from "./signing-keys.ts";
 import { type Trace, traceparentOf } from "./trace.ts";
 
-export interface Approval {
+export interface ApprovalToSign {
   /** The interrupt's id as the agent knows it. */
   interruptId: string;
   toolCallId?: string | undefined;
@@ -51,7 +51,7 @@ export interface AgentRun {
 /** What starts a run. */
 export interface AgentPost {
   input: RunAgentInput;
-  approvals: Approval[];
+  approvals: ApprovalToSign[];
   headers: AgentHeaders;
   /** Needed if `input` refers to stored files. */
   files?: FileSource;
@@ -156,7 +156,7 @@ async function sign(
     .sign(privateKey);
 }
 
-function approvalClaim({ interruptId, toolCallId, tool, payload, approvers }: Approval): ApprovalClaim {
+function approvalClaim({ interruptId, toolCallId, tool, payload, approvers }: ApprovalToSign): ApprovalClaim {
   return {
     interrupt: interruptId,
     tool: tool?.name,

@@ -1,3 +1,5 @@
+// Whether the caller may give an answer, whether the relay signs it, and whether approvers must agree. meaning.ts reads
+// its payload, and rules.ts says which rules apply.
 import type { ResumeEntry } from "@ag-ui/core";
 import { type AlertKind, quote, RelayError } from "../../base/errors.ts";
 import { isObject, type JsonObject, jsonEqual, member } from "../../base/json.ts";
@@ -52,7 +54,7 @@ export interface Judging extends ThreadView {
 
 export interface Judgement {
   verdict: Verdict;
-  /** What the rules demand of other people before the verdict holds. */
+  /** The approvers who must agree before the verdict holds. */
   approvers: NonNullable<ApprovalRule["approvers"]>[];
 }
 
@@ -71,7 +73,7 @@ export function judgeAnswer(lock: Lock, entry: ResumeEntry, judging: Judging): J
   const isAsShown = meansCallAsShown(entry);
   if (meaning === "plain no")
     return { verdict: { decision: "denied", payload: withoutEdits(payload) }, approvers: [] };
-  // A no is never refused for what a form added to it, and an agent that misread it must not get the edit.
+  // A form's defaults can put an edit in a no. It goes as a cancel, in case the agent would act on that edit.
   if (meaning === "no" && isAsShown && changeIn(lock, payload, rules))
     return { verdict: { decision: "denied", asCancel: true }, approvers: [] };
   if (meaning === "no") return { verdict: judgeOtherNo(lock, payload, rules, judging), approvers: [] };
@@ -94,12 +96,12 @@ export function judgeAnswer(lock: Lock, entry: ResumeEntry, judging: Judging): J
   requireRights(binding);
   const holdsYes = meaning === "yes" || readAnswer(payload).holdsYes;
   if (mayConcernApprovers(lock, agent.approvals, judging, holdsYes)) throw nothingToShow(lock, "");
-  const shared = binding.filter((rule) => rule.approvers);
-  if (shared.length > 0) requireShowable(lock, verdict, possible, shared);
+  const withApprovers = binding.filter((rule) => rule.approvers);
+  if (withApprovers.length > 0) requireShowable(lock, verdict, possible, withApprovers);
   if (hookFailed) verdict.alerts = [...(verdict.alerts ?? []), "unless_failed"];
-  if (shared.length > 0 && skipsUnless(lock, rules))
+  if (withApprovers.length > 0 && skipsUnless(lock, rules))
     verdict.alerts = [...(verdict.alerts ?? []), "unless_skipped"];
-  return { verdict, approvers: shared.flatMap(({ approvers }) => approvers ?? []) };
+  return { verdict, approvers: withApprovers.flatMap(({ approvers }) => approvers ?? []) };
 }
 
 /** The agent writes the form, so a field's default can be an edit that the user never meant. */
@@ -162,7 +164,10 @@ function nothingToShow({ interrupt: { id } }: Lock, otherCure: string): RelayErr
   );
 }
 
-/** An agent might take it for a yes, so it goes as it is only from someone whose yes would be enough. */
+/**
+ * A no in a form that the agent might misread as a yes. Its payload is passed on only if the caller could have approved
+ * alone. Otherwise the agent gets a cancel.
+ */
 function judgeOtherNo(lock: Lock, payload: unknown, rules: ApprovalRule[], judging: Judging): Verdict {
   const { agent, caller, conversation, now } = judging;
   const kept = withoutEdits(payload);
@@ -179,6 +184,7 @@ function judgeOtherNo(lock: Lock, payload: unknown, rules: ApprovalRule[], judgi
     !missingRights(binding, { caller, limits: agent.limits, now }, {});
   // "no" is truthy, and AG-UI takes a null for no payload, which is a yes.
   if (!isEnough || payload === null) return { decision: "denied", asCancel: true };
+  // It throws for an edit that a yes could not have made.
   editedArguments(lock, kept, rules, agent);
   return { decision: "denied", payload: kept };
 }
@@ -270,7 +276,7 @@ function isUnchanged({ tool }: LockedCall, edit: Edit): boolean {
   return Boolean(edit.mayBeUnchanged && tool && jsonEqual(edit.arguments, parseArguments(tool.arguments)));
 }
 
-/** Returns nothing if an edit cannot be signed, though no rule stands in its way. */
+/** The new arguments of each call. Undefined if no rule applies and an edit cannot be read, so that it goes unsigned. */
 function editedArguments(lock: Lock, payload: unknown, rules: ApprovalRule[], agent: Agent): Edits | undefined {
   const calls = lockedCalls(lock);
   const edits = editsByCall(lock, payload);

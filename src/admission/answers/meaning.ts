@@ -1,3 +1,4 @@
+// Reads an answer's payload, in the forms that frameworks use: whether it is a yes or a no, and which edits it holds.
 import { isObject, type JsonObject, jsonEqual, member, parseJson } from "../../base/json.ts";
 import { contradicts } from "../../protocol/shown-arguments.ts";
 

@@ -1,4 +1,5 @@
 // What an answer from a thread's owner does to its interrupt. `resume` and `POST T/interrupts/:id` both come here.
+// If judge.ts finds that approvers must agree, a request opens, and votes.ts takes it from there.
 import type { ResumeEntry } from "@ag-ui/core";
 import { digestJson } from "../../base/digest.ts";
 import { quote, RelayError } from "../../base/errors.ts";

@@ -1,3 +1,4 @@
+// The answers in a posted run, in `resume` or in an older form, matched to the open interrupts. Each goes on to owner.ts.
 import type { ResumeEntry, RunAgentInput } from "@ag-ui/core";
 import { quote, RelayError } from "../../base/errors.ts";
 import { jsonEqual, member, parseJson } from "../../base/json.ts";

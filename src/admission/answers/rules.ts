@@ -22,6 +22,11 @@ export function namesInterrupt(rule: ApprovalRule, lock: Lock): boolean {
   return lockedTools(lock).some((tool) => namesTool(rule, tool)) || rule.reason === lock.interrupt.reason;
 }
 
+/** Whether a rule is about this one of an interrupt's calls. A rule for its reason is about them all. */
+export function namesCall(rule: ApprovalRule, lock: Lock, { name }: DecidedCall): boolean {
+  return namesTool(rule, name) || rule.reason === lock.interrupt.reason;
+}
+
 /** Whether the agent or the configuration says what the interrupt is about, so that the relay need not guess. */
 function isKnown(lock: Lock, rules: ApprovalRule[]): boolean {
   return (lock.tool && !lock.inferred) || rules.some(({ reason }) => reason === lock.interrupt.reason);
@@ -43,8 +48,8 @@ export function mayConcernApprovers(
   { conversation, ledger }: ThreadView,
   holdsYes = false,
 ): boolean {
-  const shared = rules.filter((rule) => rule.approvers && rule.reason !== lock.interrupt.reason);
-  if (shared.length === 0 || lockedTools(lock).length > 0) return false;
+  const withApprovers = rules.filter((rule) => rule.approvers && rule.reason !== lock.interrupt.reason);
+  if (withApprovers.length === 0 || lockedTools(lock).length > 0) return false;
   const accountedFor = [
     ...ledger.cutOff,
     ...ledger.pendingCalls,
@@ -52,7 +57,8 @@ export function mayConcernApprovers(
     ...(holdsYes ? [] : refusedCallIds(ledger)),
   ];
   return conversation.unansweredCalls.some(
-    (call) => !accountedFor.includes(call.id) && shared.some((rule) => namesTool(rule, call.function.name)),
+    (call) =>
+      !accountedFor.includes(call.id) && withApprovers.some((rule) => namesTool(rule, call.function.name)),
   );
 }
 
@@ -63,7 +69,8 @@ export function skipsUnless(lock: Lock, rules: ApprovalRule[]): boolean {
 
 /**
  * Of the rules for an interrupt, those that no `unless` lifts. `calls` is undefined if the answer leaves their
- * arguments in doubt. A guess never lifts a rule, since it might be wrong. Nor does a function, with no `caller`.
+ * arguments in doubt. No rule is lifted for a call that the relay only guessed, since it might be the wrong one.
+ * With no `caller`, an `unless` that is a function is not asked, and lifts nothing.
  */
 export function bindingRules(
   lock: Lock,
@@ -84,9 +91,7 @@ export function bindingRules(
     return result === true;
   };
   const isLifted = (rule: ApprovalRule): boolean => {
-    const own = calls.filter(
-      (call) => !call || rule.reason === lock.interrupt.reason || namesTool(rule, call.name),
-    );
+    const own = calls.filter((call) => !call || namesCall(rule, lock, call));
     return own.length > 0 && own.every((call) => passes(rule, call));
   };
   const binding = rules.filter((rule) => !rule.unless || !isLifted(rule));
@@ -130,7 +135,7 @@ export interface Rights {
   maxAuthAgeSeconds?: number | undefined;
 }
 
-export interface Applicant {
+export interface RightsCheck {
   caller: Caller;
   limits: Limits;
   now: number;
@@ -139,7 +144,7 @@ export interface Applicant {
 /** Why the caller lacks some of these rights, if so. `details` go into the refusal. */
 export function missingRights(
   needed: Rights[],
-  { caller, limits, now }: Applicant,
+  { caller, limits, now }: RightsCheck,
   details: Record<string, string>,
 ): RelayError | undefined {
   const scopes = missingScopes(caller, [...new Set(needed.flatMap((rights) => rights.scopes))]);

@@ -13,7 +13,7 @@ import {
 import type { Ballot, Decision } from "../../wire/approvals.ts";
 import { isDelegated } from "./delegation.ts";
 import type { AnswerChange } from "./owner.ts";
-import { type Applicant, missingRights } from "./rules.ts";
+import { missingRights, type RightsCheck } from "./rules.ts";
 
 function holds(caller: Caller, { scopes }: Pick<Demand, "scopes">): boolean {
   return missingScopes(caller, scopes).length === 0;
@@ -64,9 +64,9 @@ export function castVote(
   before: StoredAnswer,
   request: ApprovalRequest,
   ballot: Ballot,
-  applicant: Applicant,
+  check: RightsCheck,
 ): AnswerChange {
-  const { caller, now } = applicant;
+  const { caller, now } = check;
   const { decision } = ballot;
   const vote: StoredVote = {
     subject: caller.subject,
@@ -74,7 +74,7 @@ export function castVote(
     at: now,
     authTime: caller.authTime,
     comment: ballot.comment || undefined,
-    meets: decision === "approve" ? demandsMet(request, applicant) : [],
+    meets: decision === "approve" ? demandsMet(request, check) : [],
   };
   const voted = { ...request, votes: [...request.votes, vote] };
   const by = { role: "approver", caller } as const;
@@ -88,13 +88,13 @@ export function castVote(
 }
 
 /** A yes counts towards every open demand whose scopes its giver has, and must count towards one. */
-function demandsMet(request: ApprovalRequest, applicant: Applicant): number[] {
+function demandsMet(request: ApprovalRequest, check: RightsCheck): number[] {
   const open = shortfalls(request)
     .map((demand, index) => ({ ...demand, index }))
     .filter(({ missing }) => missing > 0);
-  const met = open.filter((demand) => holds(applicant.caller, demand));
-  if (met.length === 0) throw lacksScopes(open, applicant.caller);
-  const refusal = missingRights(met, applicant, {});
+  const met = open.filter((demand) => holds(check.caller, demand));
+  if (met.length === 0) throw lacksScopes(open, check.caller);
+  const refusal = missingRights(met, check, {});
   if (refusal) throw refusal;
   return met.map(({ index }) => index);
 }

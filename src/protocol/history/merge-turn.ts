@@ -47,17 +47,17 @@ export function mergeTurn(
   const following = new Map<Message | undefined, Message[]>();
   let anchor: Message | undefined;
   for (const message of stored) {
-    const twin = pairing.restatedOf(message);
-    if (twin) anchor = twin;
-    const rest = twin ? undefined : remainder(message, omittedCalls(message), superseded.has(message));
+    const match = pairing.restatedOf(message);
+    if (match) anchor = match;
+    const rest = match ? undefined : remainder(message, omittedCalls(message), superseded.has(message));
     if (rest) following.set(anchor, [...(following.get(anchor) ?? []), rest]);
   }
   return [
     ...(following.get(undefined) ?? []),
     ...restated.flatMap((message) => {
-      const twin = pairing.storedOf(message);
-      const merged = twin
-        ? update(twin, message, omittedCalls(twin), kind, scope)
+      const match = pairing.storedOf(message);
+      const merged = match
+        ? update(match, message, omittedCalls(match), kind, scope)
         : { ...message, id: scope.newMessageId(message.id) };
       return [merged, ...(following.get(message) ?? [])];
     }),
@@ -92,14 +92,14 @@ function withPublicCallIds(
     }
     if (message.role !== "assistant" || !message.toolCalls) return message;
     const toolCalls = message.toolCalls.map((call) => {
-      const twin = calls.storedOf(call);
-      const id = twin?.id ?? scope.newCallId(call.id);
+      const match = calls.storedOf(call);
+      const id = match?.id ?? scope.newCallId(call.id);
       ids.set(call.id, id);
       // Threads stored with an id twice in one turn have a result for each use.
       if (issued.has(id)) answered.delete(id);
       issued.add(id);
-      if (twin && kind !== "past" && call.id !== scope.sentId(twin)) scope.nameCall(id, call.id);
-      return { ...twin, ...call, id, ...(twin && isSettled(twin) && { function: twin.function }) };
+      if (match && kind !== "past" && call.id !== scope.sentId(match)) scope.nameCall(id, call.id);
+      return { ...match, ...call, id, ...(match && isSettled(match) && { function: match.function }) };
     });
     return { ...message, toolCalls };
   });
@@ -159,10 +159,10 @@ function supersededText(
 ): Set<Message> {
   const answers = restated.filter((message) => message.role === "assistant" && wordsOf(message) !== "");
   const last = answers.at(-1);
-  const twin = last && pairing.storedOf(last);
-  const answeredAt = twin ? stored.indexOf(twin) : -1;
+  const match = last && pairing.storedOf(last);
+  const answeredAt = match ? stored.indexOf(match) : -1;
   // A snapshot that stops short of a call is merely behind the stream.
-  const isFinal = twin && scope.isFresh(twin) && stored.slice(answeredAt).flatMap(callsOf).length === 0;
+  const isFinal = match && scope.isFresh(match) && stored.slice(answeredAt).flatMap(callsOf).length === 0;
   const said = answers.map(wordsOf).join("");
   return new Set(
     stored.filter(

@@ -25,6 +25,11 @@ export function splitTurns(messages: readonly Message[], isQuestion: (message: M
   return split;
 }
 
+/** All that follows the last user message. */
+export function afterLastQuestion(messages: readonly Message[]): Message[] {
+  return messages.slice(messages.findLastIndex(({ role }) => role === "user") + 1);
+}
+
 /** A message's words, however its agent stores parts and white space. */
 export function wordsOf(message: Message): string {
   if (message.role === "activity") return "";
