@@ -5,9 +5,11 @@ import { exampleFolder, FRAMEWORKS } from "./frameworks.ts";
 import { isTypeScript } from "./install.ts";
 import { SCENARIO } from "./scenario.ts";
 
-const [results, examples] = readFileSync("docs/frameworks.md", "utf8")
-  .match(/(^\|.*\n)+/gm)
-  .map((table) => table.trim().split("\n").toSpliced(1, 1).map(cellsOf));
+const manual = readFileSync("docs/frameworks.md", "utf8");
+const tables = manual.match(/(^\|.*\n)+/gm).map((table) => table.trim().split("\n").map(cellsOf));
+const rowsUnder = (column) => tables.find(([heading]) => heading.includes(column)).slice(2);
+const examples = rowsUnder("Versions");
+const failures = rowsUnder("Does not pass");
 
 function cellsOf(line) {
   return line
@@ -25,15 +27,23 @@ function pinnedBy(key) {
 
 test("the manual lists the frameworks that are tested", () => {
   const names = Object.values(FRAMEWORKS).map(({ name }) => name);
-  expect(results[0].slice(1).sort()).toEqual(names.sort());
+  expect(examples.map(([name]) => name).sort()).toEqual(names.sort());
+});
+
+test("the manual lists the scenarios that are played", () => {
+  const [, list] = /plays these scenarios:\n\n(.*?)\n\n/s.exec(manual);
+  const listed = list
+    .replace(/^- \*\*.*?\*\*/gm, "")
+    .split(/[;.]/)
+    .map((name) => name.trim());
+  const played = Object.keys(SCENARIO).map((name) => name.toLowerCase());
+  expect(listed.filter(Boolean).sort()).toEqual(played.sort());
 });
 
 test.for(Object.keys(FRAMEWORKS))("%s: the manual has its results, path and versions", (key) => {
   const { name, path = "/", lacks = {} } = FRAMEWORKS[key];
-  const column = results[0].indexOf(name);
-  expect(results.slice(1).map((row) => [row[0], row[column]])).toEqual(
-    Object.keys(SCENARIO).map((row) => [row, row in lacks ? "no" : "yes"]),
-  );
+  const failed = failures.filter((row) => row[0] === name).map((row) => row[1]);
+  expect(failed.sort()).toEqual(Object.keys(lacks).sort());
   const [, statedPath, versions] = examples.find((row) => row[0] === name);
   expect(statedPath).toBe(`\`${path}\``);
   const stated = versions.split(", ").map((entry) => entry.replaceAll("`", "").split(" "));

@@ -1,4 +1,4 @@
-// The rows of the table in docs/frameworks.md. Every framework plays the same ones.
+// The scenarios that docs/frameworks.md lists. Every framework plays the same ones.
 import { expect } from "vitest";
 import { refusal, sleep, until } from "../support/client.ts";
 import { PAUSE_SECONDS, SHORT_WAIT_SECONDS, SLOW_REPLY } from "./model/replies.ts";
