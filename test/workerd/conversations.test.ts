@@ -143,10 +143,10 @@ class Chat {
     }
     await running;
 
-    // Never stuck, and once.
+    // Nothing earlier blocks this turn, and the agent is called once for it.
     expect(agent.requests).toHaveLength(calls + 1);
     const sent = agent.input;
-    // Sound. An agent with its own memory holds the calls that a lone result answers.
+    // A provider accepts the history. An agent with its own memory holds the calls that a lone result answers.
     const open = (sent.resume ?? []).map(({ interruptId }) => interruptId.slice("ask:".length));
     if (habits.history === "full") expect(providerObjections(sent.messages, open)).toEqual([]);
     if (ending !== "finish") {
@@ -158,7 +158,7 @@ class Chat {
     return { sent, isFinished: true };
   }
 
-  /** Whole, on this device and after a reload. */
+  /** No turn is doubled or lost, on this device and after a reload. */
   async expectWhole() {
     const { messages } = await this.client.thread();
     expect(this.stock.messages).toEqual(messages);
@@ -199,7 +199,7 @@ afterAll(() => void vi.restoreAllMocks());
 const check = (seed, numRuns) =>
   fc.assert(fc.asyncProperty(conversations, converse), { seed, numRuns, endOnFailure: true });
 
-it("keeps the six rules of history through conversations with awkward agents and stock clients", async () => {
+it("keeps the history usable through conversations with awkward agents and stock clients", async () => {
   await check(1, 8);
 });
 
