@@ -1,3 +1,4 @@
+import { dirname, resolve } from "node:path";
 import { DEMO_AGENT_OPTIONS, startDemoAgent } from "./agent.ts";
 import { MANAGER_SCOPE } from "./approval-rules.ts";
 import { startConsole } from "./console-server.ts";
@@ -42,6 +43,11 @@ function stop(code: number): void {
 }
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => stop(0));
 
+/** The launcher fetches a Node when the shell's is too old, and then `doctor` needs that one too. */
+const fetchedNodeLine = process.execPath.startsWith(resolve(".node"))
+  ? `  export PATH="${dirname(process.execPath)}:$PATH"\n`
+  : "";
+
 function instructions(): string {
   const authorization = `-H "Authorization: Bearer $(curl -s ${identity.url}/token)"`;
   const signedIn = (query: string): string =>
@@ -75,7 +81,7 @@ List what waits for a manager, and export the receipts as an operator:
 
 Check the agent, or the relay and the agent together:
 
-  npx agui-relay doctor '${origin}${pathname}' --key '${wrangler.envFile}'
+${fetchedNodeLine}  npx agui-relay doctor '${origin}${pathname}' --key '${wrangler.envFile}'
   curl -s ${identity.url}/token | npx agui-relay doctor ${relayUrl} --token -
 
 For another turn, change runId and the message's id${AGENT_URL ? "" : '. Say "pay it" to be asked for an approval, or "pay 20,000" to need a manager too'}.
