@@ -1,5 +1,6 @@
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { promisify } from "node:util";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { freePort } from "../../examples/demo/listen.ts";
@@ -31,6 +32,16 @@ async function npmStart(env = {}) {
   await until(() => demo.output.includes("Ctrl-C") || child.exitCode !== null, 50_000);
   const curl = async (index) => (await execute("sh", ["-c", demo.output.match(/curl -sSN .*/g)[index]])).stdout;
   return Object.assign(demo, { curl });
+}
+
+/** On the client's sources, so that no build can be stale. */
+async function runReadmeSnippet({ output }) {
+  const [, snippet] = /```ts\n(.*?)```/s.exec(readFileSync("README.md", "utf8"));
+  const code = snippet
+    .replace("http://127.0.0.1:8787", output.match(/running at (\S+)/)[1])
+    .replace("agui-relay/client", "./src/client/index.ts");
+  const TOKEN = await (await fetch(output.match(/tokens +(\S+)/)[1])).text();
+  return (await execute(process.execPath, ["--input-type=module", "-e", code], { env: { TOKEN } })).stdout;
 }
 
 /** A new user of the demo, who has been asked to approve a payment. */
@@ -117,6 +128,7 @@ describe("npm start", () => {
     });
     const demo = await npmStart({ AGENT_URL: agent.url });
     expect(await demo.curl(0)).toContain("My own agent.");
+    expect(await runReadmeSnippet(demo)).toContain("content: 'My own agent.'");
     demo.child.kill("SIGTERM");
     await until(async () => (await demo.processes()).length === 0);
   });
