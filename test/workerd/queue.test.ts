@@ -35,6 +35,15 @@ describe("whileRunning", () => {
     expect((await live.end()).ofType("RUN_STARTED")).toHaveLength(1);
   });
 
+  it("queue: keeps no state from a device that still holds an erased thread", async () => {
+    const { agent, client, finish, reaches } = await busyRelay({ agent: { state: { writable: ["payee"] } } });
+    const erased = { ...assistant("old", "Noted."), metadata: { relay: "stored" } };
+    await client.post({ runId: "B", messages: [erased, user("B")], state: { payee: "Ada" } }, ASYNC);
+    finish();
+    await reaches("B", "completed");
+    expect([agent.requests.length, agent.input.state]).toEqual([2, {}]);
+  });
+
   it("interrupt: cancels the live run, and goes ahead of the queue", async () => {
     const { answer, client, device, live, reaches, seenBy, statuses, agent } = await busyRelay();
     const stock = await device();
