@@ -21,7 +21,7 @@ import type {
 } from "../contracts.ts";
 import { Format } from "../format.ts";
 import type { Runtime } from "../runtime.ts";
-import { Directory, OWNER_MIGRATIONS, summaryOf, type ThreadRow } from "./directory.ts";
+import { Directory, summaryOf, type ThreadRow } from "./directory.ts";
 import {
   type Counters,
   countersAt,
@@ -32,6 +32,7 @@ import {
   type Used,
   uploadRefusalOf,
 } from "./quota.ts";
+import { OWNER_MIGRATIONS } from "./schema.ts";
 import { TenantLink } from "./tenant-link.ts";
 import { WaitingThreads } from "./waiting-threads.ts";
 
@@ -39,6 +40,7 @@ import { WaitingThreads } from "./waiting-threads.ts";
 const BATCH = 40;
 /** How long after its answer a reservation is written, so that the answer does not wait for the commit. */
 const WRITE_BEHIND_MS = 50;
+const ERASING: QuotaRefusal = { limit: "erasing", retryAfterSeconds: 1 };
 
 /**
  * One object per user: their thread list and quotas. It and a Thread cannot share a transaction, so each
@@ -72,7 +74,7 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
   ): Promise<QuotaRefusal | null> {
     const { directory, limits, now } = this.#open(address.owner, quotas);
     const row = directory.row(address.name);
-    if (row?.erasure) return { limit: "erasing", retryAfterSeconds: 1 };
+    if (row?.erasure) return ERASING;
     if (previous) this.#settle(address.name, previous);
 
     const { counters, tenant } = this.#used(directory, limits, now);
@@ -125,7 +127,7 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
   ): Promise<QuotaRefusal | null> {
     const { directory, limits, now } = this.#open(address.owner, quotas);
     const row = directory.row(address.name);
-    if (row?.erasure) return { limit: "erasing", retryAfterSeconds: 1 };
+    if (row?.erasure) return ERASING;
     const counters = countersAt(directory.counters, now);
     const demand = {
       counters,
@@ -143,7 +145,7 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
 
   async reserveFileBytes(address: ThreadAddress, bytes: number, quotas?: Quotas): Promise<QuotaRefusal | null> {
     const { directory, limits } = this.#open(address.owner, quotas);
-    if (directory.row(address.name)?.erasure !== null) return { limit: "erasing", retryAfterSeconds: 1 };
+    if (directory.row(address.name)?.erasure !== null) return ERASING;
     const refusal = overFileBytes(directory.fileBytesBesides(address.name) + bytes, limits);
     if (!refusal) directory.noteFileBytes(address.name, bytes);
     return refusal;
@@ -188,11 +190,7 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
   }
 
   async noteErasure(objectName: string, cause: ErasureCause): Promise<void> {
-    this.#directory?.noteErasure(
-      objectName,
-      cause,
-      Date.now() + this.#loadRuntime().config.limits.reservationMs,
-    );
+    this.#directory?.noteErasure(objectName, cause, this.#checkAt());
     await this.#armAlarm();
   }
 
@@ -238,7 +236,7 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
     });
   }
 
-  /** Whoever asks for it sees every reservation that has been granted. */
+  /** Undefined while nothing is stored. It first writes a reservation that is waiting, so that no reader misses one. */
   get #directory(): Directory | undefined {
     const write = this.#unwritten;
     this.#unwritten = undefined;
@@ -289,7 +287,7 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
           { name: objectName, agent: row.agent, threadId: row.thread_id },
           run,
           Date.now(),
-          Date.now() + this.#loadRuntime().config.limits.reservationMs,
+          this.#checkAt(),
         );
       return;
     }
@@ -307,12 +305,16 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
     directory.counters = { ...counters, tokens: counters.tokens + tokens };
   }
 
+  /** When to ask a thread about something that is noted now. */
+  #checkAt(): number {
+    return Date.now() + this.#loadRuntime().config.limits.reservationMs;
+  }
+
   async #checkDue(): Promise<Erasure[]> {
     const runtime = this.#loadRuntime();
     const due = this.#directory?.due(Date.now(), BATCH) ?? [];
     // Postponed first, so that a failure or a crash below means another try later.
-    for (const row of due)
-      this.#directory?.postpone(row.object_name, Date.now() + runtime.config.limits.reservationMs);
+    for (const row of due) this.#directory?.postpone(row.object_name, this.#checkAt());
     await this.#armAlarm();
     const checks = due.map((row) =>
       this.#check(runtime, row).catch((error) => new Auditor(runtime.config, this.ctx).fault("check", error)),
@@ -335,8 +337,8 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
     const report = await runtime.thread(name).report();
     const isDraft = !report && row.file_bytes !== null && (await runtime.thread(name).fileBytes()) !== null;
     const directory = this.#directory;
-    const now = directory?.row(name);
-    if (!directory || now?.run !== run || now.file_bytes !== row.file_bytes) return null;
+    const current = directory?.row(name);
+    if (!directory || current?.run !== run || current.file_bytes !== row.file_bytes) return null;
     // The thread crashed between its reservation and its write: it has no such run, or nothing at all.
     if (isDraft) directory.free(name);
     else if (!report) directory.remove(name);

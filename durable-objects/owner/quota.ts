@@ -3,7 +3,7 @@ import type { QuotaRefusal } from "../contracts.ts";
 
 const MINUTE = 60_000;
 /** None frees up at a known time, so these are only hints. */
-const RETRY_SECONDS = { concurrentRuns: 5, threads: 3600, tenantUnreachable: 10 };
+const RETRY_SECONDS = { concurrentRuns: 5, threads: 3600, ownerFileBytes: 3600, tenantUnreachable: 10 };
 
 const RATE_LIMITS = {
   starts: "runsPerMinute",
@@ -27,11 +27,12 @@ export interface Counters {
 
 export function countersAt(stored: Counters | undefined, now: number): Required<Counters> {
   const day = dayOf(now);
+  const recent = (times: number[] = []): number[] => times.filter((time) => time > now - MINUTE);
   return {
-    starts: stored?.starts.filter((start) => start > now - MINUTE) ?? [],
-    suggestions: stored?.suggestions.filter((start) => start > now - MINUTE) ?? [],
-    queued: stored?.queued?.filter((start) => start > now - MINUTE) ?? [],
-    uploads: stored?.uploads?.filter((start) => start > now - MINUTE) ?? [],
+    starts: recent(stored?.starts),
+    suggestions: recent(stored?.suggestions),
+    queued: recent(stored?.queued),
+    uploads: recent(stored?.uploads),
     day,
     tokens: stored?.day === day ? stored.tokens : 0,
   };
@@ -39,15 +40,11 @@ export function countersAt(stored: Counters | undefined, now: number): Required<
 
 /** Erasing threads must not reset a quota, so counters stay until they no longer limit anything. */
 export function countersMatterUntil(
-  { starts, suggestions, uploads, day, tokens }: Counters,
+  { day, tokens, ...recent }: Required<Counters>,
   limitsTokens: boolean,
 ): number {
-  return Math.max(
-    (starts.at(-1) ?? 0) + MINUTE,
-    (suggestions.at(-1) ?? 0) + MINUTE,
-    (uploads?.at(-1) ?? 0) + MINUTE,
-    tokens > 0 && limitsTokens ? (day + 1) * DAY : 0,
-  );
+  const latest = Math.max(...Object.values(recent).map((times) => times.at(-1) ?? 0));
+  return Math.max(latest + MINUTE, tokens > 0 && limitsTokens ? (day + 1) * DAY : 0);
 }
 
 /** What an Owner knows of its tenant's day. */
@@ -74,17 +71,13 @@ export function refusalOf(
   limits: Limits,
   now: number,
 ): QuotaRefusal | null {
-  if (threadsBeforeNew !== undefined && threadsBeforeNew >= limits.threads)
-    return { limit: "threads", retryAfterSeconds: RETRY_SECONDS.threads };
-  const refusal = overBudget(used, "starts", limits, now);
+  const refusal = overThreads(threadsBeforeNew, limits) ?? overBudget(used, "starts", limits, now);
   if (refusal || otherRuns < limits.concurrentRuns) return refusal;
-  return { limit: "concurrentRuns", retryAfterSeconds: RETRY_SECONDS.concurrentRuns };
+  return refusalBy("concurrentRuns");
 }
 
 export function overFileBytes(bytes: number, limits: Limits): QuotaRefusal | null {
-  return bytes > limits.ownerFileBytes
-    ? { limit: "ownerFileBytes", retryAfterSeconds: RETRY_SECONDS.threads }
-    : null;
+  return bytes > limits.ownerFileBytes ? refusalBy("ownerFileBytes") : null;
 }
 
 /** `fileBytes` is what the owner's files would come to. */
@@ -93,10 +86,11 @@ export function uploadRefusalOf(
   limits: Limits,
   now: number,
 ): QuotaRefusal | null {
-  const retryAfterSeconds = RETRY_SECONDS.threads;
-  if (threadsBeforeNew !== undefined && threadsBeforeNew >= limits.threads)
-    return { limit: "threads", retryAfterSeconds };
-  return overFileBytes(fileBytes, limits) ?? overRate(counters, "uploads", limits, now);
+  return (
+    overThreads(threadsBeforeNew, limits) ??
+    overFileBytes(fileBytes, limits) ??
+    overRate(counters, "uploads", limits, now)
+  );
 }
 
 /** The limits that free up at a known time. */
@@ -111,9 +105,12 @@ export function overBudget(
     if (spent[limit] >= (limits[limit] ?? Number.POSITIVE_INFINITY))
       return { limit, retryAfterSeconds: secondsIn((counters.day + 1) * DAY - now) };
   }
-  if (tenant?.isUnreachable)
-    return { limit: "tenantUnreachable", retryAfterSeconds: RETRY_SECONDS.tenantUnreachable };
+  if (tenant?.isUnreachable) return refusalBy("tenantUnreachable");
   return overRate(counters, counted, limits, now);
+}
+
+function overThreads(threadsBeforeNew: number | undefined, limits: Limits): QuotaRefusal | null {
+  return threadsBeforeNew !== undefined && threadsBeforeNew >= limits.threads ? refusalBy("threads") : null;
 }
 
 function overRate(
@@ -125,6 +122,10 @@ function overRate(
   const rate = RATE_LIMITS[counted];
   const blocking = limits[rate] === 0 ? now : counters[counted]?.at(-limits[rate]);
   return blocking === undefined ? null : { limit: rate, retryAfterSeconds: secondsIn(blocking + MINUTE - now) };
+}
+
+function refusalBy(limit: keyof typeof RETRY_SECONDS): QuotaRefusal {
+  return { limit, retryAfterSeconds: RETRY_SECONDS[limit] };
 }
 
 function secondsIn(ms: number): number {

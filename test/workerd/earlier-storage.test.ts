@@ -1,5 +1,5 @@
 import { describe, expect, it, onTestFinished } from "vitest";
-import { OWNER_MIGRATIONS } from "../../durable-objects/owner/directory.ts";
+import { OWNER_MIGRATIONS } from "../../durable-objects/owner/schema.ts";
 import { THREAD_MIGRATIONS } from "../../durable-objects/thread/schema.ts";
 import { DEFAULT_LIMITS } from "../../src/config/limits.ts";
 import { FIXTURES, restore } from "../storage/restore.ts";

@@ -1,9 +1,10 @@
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { OwnerObject } from "../../durable-objects/owner/owner.ts";
 import { refusal, Stream, until } from "../support/client.ts";
+import { stopClock } from "../support/clock.ts";
 import { delta, finished, interrupted, say, started, user } from "../support/events.ts";
 import { busyRelay, choose, ids, message, scriptedHook } from "../support/queue.ts";
-import { startRelay, threadObject } from "../support/relay.ts";
+import { ownerObject, startRelay, threadObject } from "../support/relay.ts";
 
 const ASYNC = { Prefer: "respond-async" };
 const QUESTION = { id: "i", reason: "confirm" };
@@ -48,6 +49,24 @@ describe("a queued request", () => {
       { runId: "B", status: "cancelled" },
       { runId: "C", status: "cancelled" },
     ]);
+  });
+
+  it("still counts once all the user's threads are erased, and their last start is a minute old", async () => {
+    const clock = await stopClock();
+    const { client } = await busyRelay({ claims: { exp: 4e9 } });
+    clock.set(20_000);
+    await client.post(message("B"), ASYNC);
+    await client.json("DELETE", "/v1/me");
+    const owner = await ownerObject(client);
+
+    clock.set(70_000);
+    await clock.ring(owner);
+    expect(await owner.tables()).not.toEqual([]);
+    clock.set(81_000);
+    await until(async () => {
+      await clock.ring(owner);
+      return (await owner.tables()).length === 0;
+    });
   });
 
   it("is taken while its Owner still runs code that cannot count it", async () => {
