@@ -6,42 +6,43 @@ export interface EventLines {
   original: string[];
 }
 
+/** The same lines. If the two sides agree, as they mostly do, one list stands for both, pieces and all. */
+export function unified(lines: EventLines): EventLines {
+  const { shown, original } = lines;
+  if (original === shown || original.length !== shown.length) return lines;
+  return shown.every((line, index) => merged(line) === original[index]) ? { shown, original: shown } : lines;
+}
+
 /**
  * The shown lines, then, only if the originals differ, a blank line and the originals. An original that
  * equals a shown line is stored as `=` and that line's index.
  */
-export function encodeLines({ shown, original }: EventLines): string {
+export function encodeLines(lines: EventLines): string {
+  const { shown, original } = unified(lines);
   const text = shown.join("\n");
-  // A run that keeps no originals gives the shown lines for both, pieces and all.
   if (original === shown) return text;
-  if (shown.length === original.length && shown.every((line, index) => merged(line) === original[index]))
-    return text;
   const indexes = new Map(shown.map((line, index) => [merged(line), `=${index}`]));
   return `${text}\n\n${original.map((line) => indexes.get(line) ?? line).join("\n")}`;
 }
 
-/** Two batches as one, if the later goes on with a delta that the earlier ends in. */
+/** Two batches as one, if on either side the later goes on with a delta that the earlier ends in. */
 export function joinBatches(earlier: EventLines, later: EventLines): EventLines | undefined {
   const shown = joinAtDelta(earlier.shown, later.shown);
-  if (later.original === later.shown) return shown && { shown, original: shown };
-  // Originals have no positions, and so no pieces.
-  const original = joinAtDelta(earlier.original, later.original)?.map(merged);
+  if (earlier.original === earlier.shown && later.original === later.shown)
+    return shown && { shown, original: shown };
+  const original = joinAtDelta(earlier.original, later.original);
   if (!shown && !original) return undefined;
-  return {
+  return unified({
     shown: shown ?? [...earlier.shown, ...later.shown],
-    original: original ?? [...earlier.original, ...later.original],
-  };
+    // Originals have no positions, and so no pieces.
+    original: (original ?? [...earlier.original, ...later.original]).map(merged),
+  });
 }
 
 function joinAtDelta(earlier: string[], [first, ...rest]: string[]): string[] | undefined {
   const last = earlier.at(-1);
   const joined = last && first && joinLines(last, first);
   return joined ? [...earlier.slice(0, -1), joined, ...rest] : undefined;
-}
-
-/** Whether encoded lines hold originals beside the shown ones. */
-export function holdsOriginals(text: string): boolean {
-  return text.includes("\n\n");
 }
 
 /** One line for each position, as clients were sent them. */

@@ -7,8 +7,8 @@ import {
   decodeShownLines,
   type EventLines,
   encodeLines,
-  holdsOriginals,
   joinBatches,
+  unified,
 } from "./event-lines.ts";
 import type { Pages } from "./pages.ts";
 import { joinParts, PARTS, splitIntoParts } from "./parts.ts";
@@ -96,7 +96,8 @@ export class Log {
   }
 
   /** The batch begins with all that was sent ahead. */
-  append(lines: EventLines): void {
+  append(batch: EventLines): void {
+    const lines = unified(batch);
     const after = this.head;
     const sent = this.#ahead.length;
     const count = lines.shown.reduce((sum, line) => sum + countPieces(line), 0);
@@ -220,31 +221,30 @@ export class Log {
 
   #insert(lines: EventLines, positions: number): void {
     const [first, last] = [this.#stored + 1, this.#stored + positions];
-    const text = encodeLines(lines);
-    const parts = splitIntoParts(text);
+    const parts = splitIntoParts(encodeLines(lines));
     const bytes = parts.reduce((sum, part) => sum + part.byteLength, 0);
     this.#bytes += bytes;
     for (const [index, part] of parts.entries())
       this.#sql.exec("INSERT INTO log VALUES (?, ?, ?, ?)", first * PARTS + index, last, this.#bytes, part);
-    this.#noteStored({ first, lines, bytes }, text, last);
+    this.#noteStored({ first, lines, bytes }, last);
   }
 
   #extend(row: OpenRow, lines: EventLines, positions: number): void {
     const last = this.#stored + positions;
-    const text = encodeLines(lines);
-    const body = encoder.encode(text);
+    const body = encoder.encode(encodeLines(lines));
     this.#bytes += body.byteLength - row.bytes;
     const update = "UPDATE log SET last_position = ?2, bytes_through = ?3, body = ?4 WHERE key = ?1";
     this.#sql.exec(update, row.first * PARTS, last, this.#bytes, body);
-    this.#noteStored({ first: row.first, lines, bytes: body.byteLength }, text, last);
+    this.#noteStored({ first: row.first, lines, bytes: body.byteLength }, last);
   }
 
-  #noteStored(row: OpenRow, text: string, last: number): void {
+  #noteStored(row: OpenRow, last: number): void {
     this.#stored = last;
     this.#ahead = [];
-    const hasRoom = row.bytes < ROW_BYTES || (row.bytes < DOUBLED_ROW_BYTES && holdsOriginals(text));
+    const { shown, original } = row.lines;
+    const hasRoom = row.bytes < (original === shown ? ROW_BYTES : DOUBLED_ROW_BYTES);
     // A row with no shown event has used up its position.
-    this.#openRow = hasRoom && row.lines.shown.length > 0 ? row : undefined;
+    this.#openRow = hasRoom && shown.length > 0 ? row : undefined;
   }
 
   #writeFrames(lines: string[], after: number, write: Write): void {

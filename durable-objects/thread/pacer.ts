@@ -3,8 +3,8 @@ import { isDelta } from "../../src/protocol/events.ts";
 
 /** For a batch that nobody waits for: its run is unwatched, or it has been sent ahead. */
 const UNHURRIED_MS = 1000;
-/** A message's first words usually come right behind its start, and should not queue behind a write of it. */
-const FIRST_WORDS_MS = 5;
+/** A message's first words usually come right behind its start, and the run's end behind its end. One write can take both. */
+const FOLLOW_ON_MS = 5;
 
 /** Decides when a batch is written. Rows are what Cloudflare bills, and latency is what users feel. */
 export class Pacer {
@@ -14,6 +14,7 @@ export class Pacer {
   #timer: ReturnType<typeof setTimeout> | undefined;
   #aheadTimer: ReturnType<typeof setTimeout> | undefined;
   #messageJustOpened = false;
+  #messageJustEnded = false;
   #urgent = false;
 
   constructor(flushMs: number, flush: () => void) {
@@ -23,6 +24,7 @@ export class Pacer {
 
   /** A message's first words go out at once. */
   observe(event: Event): void {
+    this.#messageJustEnded = event.type === EventType.TEXT_MESSAGE_END;
     if (event.type === EventType.TEXT_MESSAGE_START || event.type === EventType.REASONING_MESSAGE_START) {
       this.#messageJustOpened = true;
     } else if (this.#messageJustOpened && isDelta(event)) {
@@ -34,7 +36,8 @@ export class Pacer {
   /** Events are queued: writes them now if they come after a pause, and otherwise soon. */
   schedule(watched: boolean): void {
     const due = this.#flushedAt + (watched ? this.#flushMs : UNHURRIED_MS) - Date.now();
-    const wait = this.#messageJustOpened ? Math.max(due, Math.min(FIRST_WORDS_MS, this.#flushMs)) : due;
+    const expectsMore = this.#messageJustOpened || (watched && this.#messageJustEnded);
+    const wait = expectsMore ? Math.max(due, Math.min(FOLLOW_ON_MS, this.#flushMs)) : due;
     if (wait <= 0 || (watched && this.#urgent)) this.flushNow();
     else this.#timer ??= setTimeout(() => this.flushNow(), wait);
   }

@@ -5,6 +5,7 @@
 //   ,30   any length. Format 3 has only these, and no comma before the first
 //   +50   the next piece's timestamp is this much later. The event has that of the last piece
 import type { Event } from "@ag-ui/core";
+import type { JsonObject } from "../base/json.ts";
 import { type DeltaEvent, isDelta } from "./events.ts";
 
 const MARK = "~";
@@ -19,15 +20,14 @@ export function joinPieces(json: string, lengths: readonly number[]): string {
 export function joinLines(earlier: string, later: string): string | undefined {
   const second = deltaIn(later);
   const first = second && deltaIn(earlier);
-  if (!first || envelopeOf(first) !== envelopeOf(second)) return undefined;
-  const step = (second.timestamp ?? 0) - (first.timestamp ?? 0) - timeSpanOf(listOf(later));
-  if (![first.timestamp ?? 0, second.timestamp ?? 0, step].every(Number.isSafeInteger)) return undefined;
-  const list = [
-    listOf(earlier) || writeLength(first.delta.length),
-    step > 0 ? `+${step}` : step || "",
-    listOf(later) || writeLength(second.delta.length),
-  ];
-  return `${MARK}${list.join("")} ${JSON.stringify({ ...second, delta: first.delta + second.delta })}`;
+  if (!first || !haveOneEnvelope(first, second)) return undefined;
+  const list = listOf(later);
+  const step = (second.timestamp ?? 0) - (first.timestamp ?? 0) - timeSpanOf(list);
+  if (!Number.isSafeInteger(step) || !Number.isSafeInteger(first.timestamp ?? 0)) return undefined;
+  const before = listOf(earlier) || writeLength(first.delta.length);
+  const after = list || writeLength(second.delta.length);
+  second.delta = first.delta + second.delta;
+  return `${MARK}${before}${step > 0 ? "+" : ""}${step || ""}${after} ${JSON.stringify(second)}`;
 }
 
 /** The line as one event. */
@@ -36,7 +36,7 @@ export function merged(line: string): string {
 }
 
 export function countPieces(line: string): number {
-  return listOf(line).match(PIECE)?.length ?? 1;
+  return line.startsWith(MARK) ? (listOf(line).match(PIECE)?.length ?? 0) : 1;
 }
 
 /** The line as the events that clients were sent. */
@@ -64,7 +64,8 @@ function listOf(line: string): string {
 }
 
 function timeSpanOf(list: string): number {
-  return (list.match(/[+-]\d+/g) ?? []).reduce((sum: number, step) => sum + Number(step), 0);
+  const steps = list === "" ? null : list.match(/[+-]\d+/g);
+  return steps?.reduce((sum, step) => sum + Number(step), 0) ?? 0;
 }
 
 /** Undefined unless the line is a delta that may be merged. A snapshot's line need not be JSON. */
@@ -79,6 +80,10 @@ export function isBareDelta(event: Event): event is DeltaEvent {
   return isDelta(event) && !event.metadata && event.rawEvent === undefined;
 }
 
-function envelopeOf(event: DeltaEvent): string {
-  return JSON.stringify({ ...event, delta: "", timestamp: event.timestamp && 0 });
+/** The order of keys counts too, since a piece must come back as the very text that it was. */
+function haveOneEnvelope(first: JsonObject, second: JsonObject): boolean {
+  const [keys, others] = [Object.keys(first), Object.keys(second)];
+  const isShared = (key: string): boolean =>
+    key === "delta" || key === "timestamp" || first[key] === second[key];
+  return keys.length === others.length && keys.every((key, index) => key === others[index] && isShared(key));
 }

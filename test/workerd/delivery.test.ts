@@ -114,6 +114,17 @@ describe("batches", () => {
     expect(rows).toBeLessThan(stream.events.length);
   });
 
+  it("take a message's end and the run's in one write, if they come close together", async () => {
+    const { agent, client } = await startRelay({ limits: { flushMs: 5 } });
+    const answer = agent.hold().send(started(), open("m"), delta("m", "Done. "));
+    const stream = await (await client.start()).until(({ text }) => text === "Done. ");
+    await sleep(10);
+    answer.send(close("m")).end(finished());
+    await stream.end();
+    const rows = await (await threadObject(client)).sql("SELECT CAST(body AS TEXT) AS text FROM log");
+    expect(rows.at(-1).text).toMatch(/TEXT_MESSAGE_END.*RUN_FINISHED/s);
+  });
+
   it("are stored before they are sent", async () => {
     const { agent, client } = await startRelay();
     const answer = agent.hold().send(started(), open("m"));
