@@ -1,5 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { officialFold, refusal, sleep, until } from "../support/client.ts";
+import { stopClock } from "../support/clock.ts";
 import {
   assistant,
   call,
@@ -56,6 +57,23 @@ describe("a run", () => {
     expect(await thread.alarm()).toBeGreaterThan(Date.now());
     answer.end(run());
     expect((await stream.end()).types).toEqual(["RUN_STARTED", "RUN_FINISHED"]);
+  });
+
+  it("has that alarm too on a thread that a shortened retention has overtaken", async () => {
+    const clock = await stopClock();
+    const { client } = await startRelay();
+    await client.run();
+    const thread = await threadObject(client);
+    await until(async () => (await thread.alarm()) > Date.now() + 30_000);
+    const { agent } = await startRelay({ limits: { retentionMs: 60_000 } });
+    await thread.crash();
+    clock.set(120_000);
+
+    const answer = agent.hold();
+    const stream = await client.start({ messages: [user("later")] });
+    await until(async () => (await thread.alarm()) <= Date.now() + 30_000);
+    answer.end(run());
+    expect((await stream.end()).last.type).toBe("RUN_FINISHED");
   });
 
   it("goes on when its client hangs up", async () => {
