@@ -1,4 +1,4 @@
-import { Auditor } from "../../src/audit/auditor.ts";
+import { Auditor, type Background } from "../../src/audit/auditor.ts";
 import type { Agent } from "../../src/config/agent.ts";
 import type { AuditScope } from "../../src/config/audit-record.ts";
 import type { Limits } from "../../src/config/limits.ts";
@@ -40,8 +40,9 @@ export function openContext(ctx: DurableObjectState, runtime: Runtime, advance: 
     const { retentionMs, unusedFileMs } = config.limits;
     return state.activeAt + (isDraft ? Math.min(retentionMs, unusedFileMs) : retentionMs);
   };
-  const auditorIn = (scope: AuditScope): Auditor =>
-    new Auditor(config, { waitUntil, announce: (event) => outbox.addEvent(event) }, scope);
+  // One for all of the thread's auditors, so that they take turns at `onAudit`.
+  const background: Background = { waitUntil, announce: (event) => outbox.addEvent(event) };
+  const auditorIn = (scope: AuditScope): Auditor => new Auditor(config, background, scope);
 
   const storage = new Transactions(ctx, config);
   const alarm = new Alarm(ctx.storage, storage.store && expiresAt(storage.store));

@@ -26,8 +26,8 @@ const OLDEST_EVENT_MS = 4 * DAY;
 /** A receipt is never given up. Its waits double from a second this many times, and then an alert is raised. */
 const TENANT_DOUBLINGS = 8;
 const RECEIPTS_AT_ONCE = 50;
-/** Cloudflare lets an object wait on six connections, and a run's must never have to queue for one. */
-const EVENTS_AT_ONCE = 4;
+/** Cloudflare lets an object wait on six connections. The others are for the collector, `onAudit` and the run. */
+const EVENTS_AT_ONCE = 3;
 
 interface ReceiptEntry {
   tenant: TenantId;

@@ -1,3 +1,4 @@
+import { resultWithin } from "../base/deadline.ts";
 import { randomHex } from "../base/digest.ts";
 import { type Fault, RelayError, STATUS_BY_CODE } from "../base/errors.ts";
 import type { AuditEntry, AuditRecord, AuditScope } from "../config/audit-record.ts";
@@ -12,6 +13,9 @@ export interface Background {
   /** Puts an event in an outbox. Absent where nothing that is recorded is an event. */
   announce?(event: RelayEvent): void;
 }
+
+/** The latest call of `onAudit` that each request or object has begun or has waiting. */
+const latestDeliveries = new WeakMap<Background, Promise<void>>();
 
 /** Writes audit records to the log and hands them to `onAudit`, and events to the outbox. It never throws. */
 export class Auditor {
@@ -31,7 +35,7 @@ export class Auditor {
 
   record(entry: AuditEntry): void {
     const line = this.#log(entry);
-    if (this.#config?.onAudit) this.#background.waitUntil(this.#deliver(this.#config, JSON.parse(line)));
+    if (this.#config?.onAudit) this.#deliverInTurn(this.#config, JSON.parse(line));
     this.announce(eventOfRecord(entry));
   }
 
@@ -84,9 +88,20 @@ export class Auditor {
     return line;
   }
 
+  /**
+   * Cloudflare lets an object wait on six connections. A run's approvals are recorded just ahead of its call to the agent,
+   * and a hook that took them all at once would leave that call none. No record waits longer than a hook may take.
+   */
+  #deliverInTurn(config: Config, record: AuditRecord): void {
+    const previous = latestDeliveries.get(this.#background);
+    // Never at once: records are written in the middle of a run's bookkeeping, which the hook must not interrupt.
+    const turn = previous ? resultWithin(previous, config.limits.hookMs) : Promise.resolve();
+    const delivered = turn.then(() => this.#deliver(config, record));
+    latestDeliveries.set(this.#background, delivered);
+    this.#background.waitUntil(delivered);
+  }
+
   async #deliver({ onAudit, limits }: Config, record: AuditRecord): Promise<void> {
-    // Records are written in the middle of a run's bookkeeping, which the hook must not interrupt.
-    await Promise.resolve();
     const outcome = await tryHook("onAudit", limits, () => onAudit?.(record));
     if ("fault" in outcome) this.#log(faultEntry(outcome.fault, this.keepsErrorMessages));
   }

@@ -112,6 +112,27 @@ describe("audit", () => {
     expect(lines.join()).not.toContain("PAYLOAD");
   });
 
+  it("calls the agent ahead of all but one of a run's records, since Cloudflare allows six connections", async () => {
+    const ids = [..."abcdefgh"];
+    const sink = { taken: [], isSlow: true };
+    const onAudit = ({ type, interruptId }) => {
+      if (type !== "approval") return undefined;
+      sink.taken.push(interruptId);
+      return until(() => !sink.isSlow);
+    };
+    const { agent, client } = await startRelay({ onAudit, limits: { hookMs: 60_000 } });
+    agent.reply(started(), interrupted(...ids.map((id) => ({ id, reason: "confirm" }))));
+    await client.run();
+    await client.run({
+      resume: ids.map((interruptId) => ({ interruptId, status: "resolved", payload: true })),
+    });
+    expect([agent.requests.length, sink.taken]).toEqual([2, ["a"]]);
+
+    sink.isSlow = false;
+    await until(() => sink.taken.length === ids.length);
+    expect(sink.taken).toEqual(ids);
+  });
+
   it.each([
     ["tool_in_flight", [started(), ...call("c", "transfer", "{}")], { tools: ["transfer"] }],
     ["tool_in_flight", run(call("c", "transfer", "{}")), { tools: ["transfer"] }],

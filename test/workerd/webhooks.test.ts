@@ -213,13 +213,13 @@ describe("a receiver that fails", () => {
     expect([runIds(picky.delivered), (await failed(thread)).length]).toEqual([["r2"], 3]);
   });
 
-  it("to answer delays no run and no erasure, and gets four requests at most", async () => {
+  it("to answer delays no run and no erasure, and gets three requests at most", async () => {
     const receivers = Array.from({ length: 10 }, silentReceiver);
     const { client, thread } = await afterRun({ webhooks: receivers.map((receiver) => receiver.for()) });
     // The clock stands still, so a run that waited for a receiver would never end.
     expect((await client.run({ runId: "r2" })).last.type).toBe("RUN_FINISHED");
     await client.json("DELETE", client.threadPath());
-    expect(receivers.flatMap(({ attempts }) => attempts)).toHaveLength(4);
+    expect(receivers.flatMap(({ attempts }) => attempts)).toHaveLength(3);
 
     for (const receiver of receivers) receiver.respond = status(200);
     await until(() => isEmpty(thread));
