@@ -134,8 +134,9 @@ export interface ThreadRpc extends Rpc.DurableObjectBranded {
   /** Withdraws the runs that wait for memory, and carries out an erasure if the Owner has noted one. */
   finishErasure(): Promise<Erasure | null>;
   /**
-   * The body of `GET T`, or null. With `originals`, it has the agent's transcript under that key too. It then comes as
-   * a response, which is streamed, since Cloudflare caps an RPC message at 32 MiB.
+   * The body of `GET T`, or null. With `originals`, it has the agent's transcript under that key too. It comes as a
+   * response, which is streamed, since Cloudflare caps an RPC message at 32 MiB. An edge on a3a7673 gives no argument,
+   * and gets a string.
    */
   export(originals?: boolean): Promise<string | Response | null>;
   /** Answers an approver, who is not the thread's owner. With no ballot it only reads the request. */

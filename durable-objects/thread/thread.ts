@@ -97,9 +97,9 @@ export class ThreadObject extends DurableObject<object> implements ThreadRpc {
     return this.#exclusively((runs) => runs.eraser.erase());
   }
 
-  async export(originals = false): Promise<string | Response | null> {
-    const view = this.#wake().streams.export(originals);
-    return originals && view !== null ? new Response(view) : view;
+  async export(originals?: boolean): Promise<string | Response | null> {
+    const view = this.#wake().streams.export(originals ?? false);
+    return originals === undefined || view === null ? view : new Response(view);
   }
 
   async approval(id: string, caller: Caller, ballot: Ballot | null): Promise<Response> {

@@ -151,15 +151,15 @@ describe("an import", () => {
     expect(exported.originals.state.note).toBe(key);
   });
 
-  it("exports a full thread with its originals, which is more than one RPC message holds", async () => {
-    const { client, operator } = await startRelay({ agent: { state: { writable: ["note"] } } });
-    const text = (mebi) => "€".padEnd(mebi * 1024 * 1024, " ");
-    await client.run({ messages: [user("u1", text(7.5))], state: { note: text(1) } });
-    const [{ messages, originals }] = await Array.fromAsync(operator().export({ originals: true }));
-    expect([messages[0].content.length, originals.state.note.length]).toEqual([
-      text(7.5).length,
-      text(1).length,
-    ]);
+  it("exports a full thread, which with or without its originals is more than one RPC message holds", async () => {
+    const limits = { transcriptChars: 9 * 1024 * 1024, stateChars: 9 * 1024 * 1024 };
+    const { client, operator } = await startRelay({ limits, agent: { state: { writable: ["note"] } } });
+    const text = "€".padEnd(8.1 * 1024 * 1024, " ");
+    await client.run({ messages: [user("u1", text)] });
+    await client.run({ messages: [user("u2")], state: { note: text } });
+    const [{ messages }] = await Array.fromAsync(operator().export());
+    const [{ originals }] = await Array.fromAsync(operator().export({ originals: true }));
+    expect([messages[0].content.length, originals.state.note.length]).toEqual([text.length, text.length]);
   });
 
   it("keeps a result with its own call, where an agent reused ids", async () => {
