@@ -31,6 +31,8 @@ export class ThreadMemory {
 
   note(event: Event): void {
     if ("messageId" in event && event.messageId) this.#held.add(event.messageId);
+    // A call's message has its parent's id, or else the call's own.
+    if (event.type === EventType.TOOL_CALL_START) this.#held.add(event.parentMessageId || event.toolCallId);
     if (event.type === EventType.MESSAGES_SNAPSHOT) {
       this.#held.clear();
       this.waiting.clear();

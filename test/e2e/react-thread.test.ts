@@ -95,6 +95,11 @@ it("a thread that was erased unseen loses its old turns with the next message", 
 it.each([
   ["an answer", [say("a1", "Noted."), finished()]],
   ["a failure", [{ type: "RUN_ERROR", message: "Shut." }]],
+  ["a call", [call("c", "look", "{}"), finished()]],
+  [
+    "a call in a message",
+    [call("c", "look", "{}").map((event) => ({ ...event, parentMessageId: "a1" })), finished()],
+  ],
 ])("a thread that was erased unseen after %s does not get its state back", async (_, ending) => {
   const agent = puppet();
   const relay = await deployWithAgent(agent.script, { AGENT_OPTIONS: { state: { writable: ["payee"] } } });
