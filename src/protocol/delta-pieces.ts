@@ -20,10 +20,10 @@ export function joinPieces(json: string, lengths: readonly number[]): string {
 export function joinLines(earlier: string, later: string): string | undefined {
   const second = deltaIn(later);
   const first = second && deltaIn(earlier);
-  if (!first || !haveOneEnvelope(first, second)) return undefined;
+  if (!first || !haveOneEnvelope(first, second) || !hasUsualTime(first) || !hasUsualTime(second))
+    return undefined;
   const list = listOf(later);
   const step = (second.timestamp ?? 0) - (first.timestamp ?? 0) - timeSpanOf(list);
-  if (!Number.isSafeInteger(step) || !Number.isSafeInteger(first.timestamp ?? 0)) return undefined;
   const before = listOf(earlier) || writeLength(first.delta.length);
   const after = list || writeLength(second.delta.length);
   second.delta = first.delta + second.delta;
@@ -66,6 +66,11 @@ function listOf(line: string): string {
 function timeSpanOf(list: string): number {
   const steps = list === "" ? null : list.match(/[+-]\d+/g);
   return steps?.reduce((sum, step) => sum + Number(step), 0) ?? 0;
+}
+
+/** Between such times, every step and every sum of steps is exact. */
+function hasUsualTime({ timestamp = 0 }: DeltaEvent): boolean {
+  return Number.isSafeInteger(timestamp) && timestamp >= 0;
 }
 
 /** Undefined unless the line is a delta that may be merged. A snapshot's line need not be JSON. */

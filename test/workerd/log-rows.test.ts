@@ -38,6 +38,13 @@ describe("the log", () => {
     expect((await client.replay({ cursor: stream.frames[0].id })).frames).toEqual(stream.frames.slice(1));
   });
 
+  it("replays timestamps whose differences are too large to add up exactly", async () => {
+    const times = [-Number.MAX_SAFE_INTEGER, -1, 1, Number.MAX_SAFE_INTEGER - 1];
+    const { client, stream } = await streamed(times.map((timestamp) => ({ ...delta("m", "a, "), timestamp })));
+    expect(stream.events.flatMap(({ delta: text, timestamp }) => (text ? timestamp : []))).toEqual(times);
+    expect((await client.replay({ cursor: stream.frames[0].id })).frames).toEqual(stream.frames.slice(1));
+  });
+
   it("keeps its rows small, and its originals, when the guard has changed the text", async () => {
     const text = `Card 4111 1111 1111 1111, then. ${SENTENCE.repeat(60)}`;
     const pieces = text.match(/.{1,40}/g).map((piece) => delta("m", piece));
@@ -125,12 +132,12 @@ describe("the log", () => {
 });
 
 describe("a line of pieces", () => {
-  it("gives back the very lines that were joined", () => {
+  it("gives back the very lines that were joined", async () => {
     const piece = fc.record({
       delta: fc.oneof(fc.string({ maxLength: 40, size: "max" }), fc.constantFrom("\ud83d", "\ude00")),
-      timestamp: fc.integer(),
+      timestamp: fc.oneof(fc.nat(), fc.maxSafeNat()),
     });
-    fc.assert(
+    await fc.assert(
       fc.property(fc.array(piece, { minLength: 2 }), fc.boolean(), (pieces, isTimed) => {
         const lines = pieces.map(({ delta: text, timestamp }) =>
           JSON.stringify({ ...(isTimed && { timestamp }), ...delta("m", text) }),
