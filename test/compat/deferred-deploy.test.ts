@@ -1,3 +1,4 @@
+import { copyFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, it, onTestFinished } from "vitest";
 import { buildCommit } from "../storage/build-commit.ts";
@@ -5,6 +6,7 @@ import { Client, refusal, Stream, until } from "../support/client.ts";
 import { scratchFolder } from "../support/command.ts";
 import { httpAgent } from "../support/deployment.ts";
 import { delta, finished, open, say, started, user } from "../support/events.ts";
+import { relayProcess } from "../support/relay-process.ts";
 import { AUDIENCE, hmac, ISSUER, keyPair, sign } from "../support/tokens.ts";
 import { buildBundle } from "../support/wrangler-build.ts";
 import { mixedDeployment } from "./mixed-deployment.ts";
@@ -18,7 +20,7 @@ beforeAll(() => {
   Object.assign(bundles, { current: join(folder, "worker.js"), released: buildCommit("a3a7673", folder) });
 });
 
-async function deploy(objects) {
+async function setUp() {
   const agent = await httpAgent(({ messages }, send, response) => {
     const { id } = messages.at(-1);
     if (id === "endless") return send(started(), open("m"), delta("m", "Still going. "));
@@ -26,15 +28,20 @@ async function deploy(objects) {
     response.end();
   });
   const key = hmac();
-  const relay = await mixedDeployment(bundles, objects, {
+  const variables = {
     AGENT_URL: agent.url,
     AUTH_ISSUER: ISSUER,
     AUTH_AUDIENCE: AUDIENCE,
     AUTH_SECRET: key.secret,
     RELAY_SIGNING_KEY: JSON.stringify((await keyPair()).privateJwk),
-  });
+  };
+  return { agent, variables, token: await sign(key, { sub: "private-subject", email: EMAIL }) };
+}
+
+async function deploy(objects) {
+  const { agent, variables, token } = await setUp();
+  const relay = await mixedDeployment(bundles, objects, variables);
   onTestFinished(relay.close);
-  const token = await sign(key, { sub: "private-subject", email: EMAIL });
   return { ...relay, agent, clientOf: (edge) => new Client(relay.fetcher(edge), token) };
 }
 
@@ -124,4 +131,41 @@ it("today's edge says what the release's objects cannot do or tell", async () =>
   expect(await list("?status=completed")).toEqual([]);
   expect(await client.json("PATCH", client.threadPath(), { name: "Old" })).toMatchObject({ status: null });
   expect(await (await client.cancel("r")).json()).toEqual({ runId: "r", status: "cancelled" });
+});
+
+it("the release, rolled back to, refuses what today's code has stored and leaves it whole", async () => {
+  const { agent, variables, token } = await setUp();
+  const deployed = join(scratchFolder("compat"), "worker.js");
+  const relay = await relayProcess(deployed, () => variables);
+  onTestFinished(relay.close);
+  const client = new Client((path, init) => fetch(new URL(path, relay.url), init), token);
+  async function switchTo(bundle) {
+    await relay.kill();
+    copyFileSync(bundle, deployed);
+    await relay.start();
+  }
+  await switchTo(bundles.current);
+  await client.run({ messages: [user("u")] });
+  const thread = await client.thread();
+
+  await switchTo(bundles.released);
+  const requests = {
+    read: client.request("GET", client.threadPath()),
+    run: client.post({ messages: [user("next")] }),
+    erase: client.request("DELETE", client.threadPath()),
+    list: client.request("GET", `${client.agentPath}/threads`),
+    begin: client.post({ threadId: "new", messages: [user("first")] }),
+  };
+  const codes = {};
+  for (const [name, request] of Object.entries(requests)) codes[name] = (await refusal(request)).code;
+  expect(codes).toEqual({
+    read: "misconfigured",
+    run: "misconfigured",
+    erase: "misconfigured",
+    list: "unavailable",
+    begin: "unavailable",
+  });
+
+  await switchTo(bundles.current);
+  expect([await client.thread(), agent.inputs.length]).toEqual([thread, 1]);
 });
