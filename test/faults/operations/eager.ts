@@ -47,6 +47,8 @@ async function crashAhead(world, { user }, way) {
   if (isResumable) run.plan.steps.push(rest.at(-1));
   else item.atLeast = item.text;
   if (item.tool) run.plan.steps.push({ event: result(item.id, author.sentence()) });
+  // As in every plan, text follows reasoning. Else an app's result would come after the reasoning, not beside its call.
+  if (item.role === "reasoning") run.plan.steps.push(...author.text());
   for (const delta of dice.split(whole.slice(FIRST_CHARS))) {
     life.hear({ ...sample, delta });
     write(run, { ...sample, delta });
