@@ -167,8 +167,8 @@ describe("a renderer", () => {
 });
 
 describe("JSON on show", () => {
-  it("means what was sent", () => {
-    fc.assert(
+  it("means what was sent", async () => {
+    await fc.assert(
       fc.property(fc.json({ stringUnit: "binary" }), (text) => {
         const value = JSON.parse(text);
         expect(layOut(text)).toBe(JSON.stringify(value, null, 2));

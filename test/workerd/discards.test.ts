@@ -75,10 +75,10 @@ describe("what the relay discards", () => {
   );
 });
 
-it("skims a value and nothing else, however the JSON is laid out and cut", () => {
+it("skims a value and nothing else, however the JSON is laid out and cut", async () => {
   const event = fc.dictionary(fc.constantFrom("type", "rawEvent", 'a"rawEvent', "rawEvents"), fc.jsonValue());
   const layout = fc.record({ indent: fc.constantFrom(0, 1), eol: fc.constantFrom("\n", "\r\n", "\r") });
-  fc.assert(
+  await fc.assert(
     fc.property(
       fc.array(event, { maxLength: 3 }),
       layout,

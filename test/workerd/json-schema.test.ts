@@ -88,7 +88,7 @@ describe("a check", () => {
       ]);
   });
 
-  it("agrees with the validator on the keywords that it rewrites", () => {
+  it("agrees with the validator on the keywords that it rewrites", async () => {
     const word = fc.constantFrom("a", "b", "ab", "", "__proto__");
     const pattern = fc.constantFrom("^a", "b$", "^$", "_");
     const { value, schema } = fc.letrec((tie) => ({
@@ -116,7 +116,7 @@ describe("a check", () => {
         ),
       ),
     }));
-    fc.assert(
+    await fc.assert(
       fc.property(schema, value, (part, given) => {
         const { valid } = new Validator(structuredClone({ allOf: [part] }), "2020-12").validate(given);
         expect(schemaViolation({ allOf: [part] }, given) === undefined).toBe(valid);
@@ -157,7 +157,7 @@ describe("a pattern", () => {
       expectSame(source, texts);
   });
 
-  it("means what it does in JavaScript, for generated ones", () => {
+  it("means what it does in JavaScript, for generated ones", async () => {
     const atom = fc.constantFrom(
       ..."ab.😀",
       "[^a]",
@@ -181,6 +181,9 @@ describe("a pattern", () => {
       ),
     }));
     const text = fc.string({ unit: fc.constantFrom(..."aab \n]😀"), maxLength: 6 });
-    fc.assert(fc.property(source, fc.array(text, { minLength: 8 }), expectSame), { seed: 1, numRuns: 1000 });
+    await fc.assert(fc.property(source, fc.array(text, { minLength: 8 }), expectSame), {
+      seed: 1,
+      numRuns: 1000,
+    });
   });
 });

@@ -92,7 +92,7 @@ describe.each(Object.entries(HOLDERS))("patches to the %s", (name, { set, change
     expect([read(transcript).row51, read(transcript).log.length]).toEqual(["Paid", 2052]);
   });
 
-  it("leave clients with what guarding the whole would, and show no secret on the way", () => {
+  it("leave clients with what guarding the whole would, and show no secret on the way", async () => {
     const property = fc.property(object, intents, fc.nat(3), (first, wishes, peekEvery) => {
       const { feed, transcript, shown } = openPipeline();
       feed([started(), set(first)]);
@@ -109,11 +109,11 @@ describe.each(Object.entries(HOLDERS))("patches to the %s", (name, { set, change
       expect(read(transcript)).toEqual(whole);
       expect(leaks(JSON.stringify(shown), KEY)).toBe(false);
     });
-    fc.assert(property, seeded(300));
+    await fc.assert(property, seeded(300));
   });
 });
 
-it("a document that is patched in place agrees with the library, and never changes a value that it gave out", () => {
+it("a document that is patched in place agrees with the library, and never changes a value that it gave out", async () => {
   const property = fc.property(object, intents, fc.nat(3), (first, wishes, peekEvery) => {
     const document = new PatchedDocument(first);
     const given = [[first, JSON.stringify(first)]];
@@ -131,10 +131,10 @@ it("a document that is patched in place agrees with the library, and never chang
     expect(document.value).toEqual(expected);
     for (const [value, text] of given) expect(JSON.stringify(value)).toBe(text);
   });
-  fc.assert(property, seeded(1000));
+  await fc.assert(property, seeded(1000));
 });
 
-it("the patch between two states gives the second, with its keys in order", () => {
+it("the patch between two states gives the second, with its keys in order", async () => {
   const property = fc.property(object, object, intents, (from, other, wishes) => {
     for (const to of [
       other,
@@ -145,5 +145,5 @@ it("the patch between two states gives the second, with its keys in order", () =
       expect(JSON.stringify(document.value)).toBe(JSON.stringify(to));
     }
   });
-  fc.assert(property, seeded(500));
+  await fc.assert(property, seeded(500));
 });

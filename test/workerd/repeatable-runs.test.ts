@@ -80,11 +80,11 @@ describe("a repeatable run", () => {
     for (const size of [1, 7, 100]) expect(outcome(frames, { size })).toEqual(outcome(frames, { size: WHOLE }));
   });
 
-  it("does not depend on its chunks, whatever its events", () => {
+  it("does not depend on its chunks, whatever its events", async () => {
     const sameEitherWay = ([frames], size) => {
       expect(outcome(frames, { size })).toEqual(outcome(frames, { size: WHOLE }));
     };
-    fc.assert(fc.property(twoRuns, fc.integer({ min: 1, max: 300 }), sameEitherWay), seeded(100));
+    await fc.assert(fc.property(twoRuns, fc.integer({ min: 1, max: 300 }), sameEitherWay), seeded(100));
   });
 
   it("reports each subagent with its status", () => {
