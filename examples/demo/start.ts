@@ -1,4 +1,5 @@
 import { dirname, resolve } from "node:path";
+import { isObject, parseJson } from "../../src/base/json.ts";
 import { DEMO_AGENT_OPTIONS, startDemoAgent } from "./agent.ts";
 import { MANAGER_SCOPE } from "./approval-rules.ts";
 import { startConsole } from "./console-server.ts";
@@ -7,14 +8,21 @@ import { freePort, isFree } from "./listen.ts";
 import { startWrangler, untilHealthy } from "./wrangler.ts";
 
 const USUAL_PORT = 8787;
-const PASSED_ON = ["AGENT_OPTIONS", "AGENT_AUTHORIZATION", "LIMITS", "PLAIN_TEXT"];
+const PASSED_ON = ["AGENT_AUTHORIZATION", "LIMITS", "PLAIN_TEXT"];
 
 function fail(message: string): never {
   console.error(message);
   process.exit(1);
 }
 
-const { PORT, AGENT_URL, ALLOWED_ORIGINS } = process.env;
+/** The demo agent keeps its settings under those that are given, so that trying one does not drop its approval rules. */
+function demoOptions(given: string): string {
+  const options = parseJson(given.trim() || "{}");
+  // Anything else goes on as it is, for the relay to say what is wrong with it.
+  return isObject(options) ? JSON.stringify({ ...DEMO_AGENT_OPTIONS, ...options }) : given;
+}
+
+const { PORT, AGENT_URL, AGENT_OPTIONS = "", ALLOWED_ORIGINS } = process.env;
 const port = PORT && PORT !== "0" ? Number(PORT) : await freePort(PORT ? undefined : USUAL_PORT);
 if (!(await isFree(port))) fail(`PORT=${PORT} is in use or is not a port. Choose another.`);
 const relayUrl = `http://127.0.0.1:${port}`;
@@ -25,7 +33,7 @@ const webConsole = await startConsole(relayUrl, identity.url, () => wrangler.res
 
 const variables = {
   AGENT_URL: agentUrl,
-  AGENT_OPTIONS: JSON.stringify(AGENT_URL ? {} : DEMO_AGENT_OPTIONS),
+  AGENT_OPTIONS: AGENT_URL ? AGENT_OPTIONS : demoOptions(AGENT_OPTIONS),
   ALLOWED_ORIGINS: [webConsole.url, ALLOWED_ORIGINS].filter(Boolean).join(","),
   AUTH_ISSUER: identity.url,
   AUTH_AUDIENCE: DEMO_AUDIENCE,

@@ -90,6 +90,11 @@ describe("the demo's payment", { tags: "long" }, () => {
     }
   });
 
+  it("keeps its rules when AGENT_OPTIONS sets something else", async () => {
+    const clerk = await askedToPay(await npmStart({ AGENT_OPTIONS: '{"delivery":"eager"}' }), "&scope=");
+    expect((await refusal(clerk.client.post(resolve({ approved: true }, clerk.id)))).code).toBe("forbidden");
+  });
+
   it("is not made under a misspelt rule", async () => {
     const demo = await npmStart({ AGENT_OPTIONS: JSON.stringify({ approvals: [{ tool: "sendPayment" }] }) });
     const { client, id } = await askedToPay(demo);
@@ -133,10 +138,13 @@ describe("npm start", () => {
     await until(async () => (await demo.processes()).length === 0);
   });
 
-  it("stops and names the cause when a variable is wrong", { tags: "long" }, async () => {
-    const demo = await npmStart({ AGENT_URL: "localhost:8000" });
+  it.each([
+    [{ AGENT_URL: "localhost:8000" }, "AGENT_URL: expected an http(s) URL"],
+    [{ AGENT_OPTIONS: "delivery=eager" }, "AGENT_OPTIONS: "],
+  ])("stops and names the cause when given %j", { tags: "long" }, async (env, cause) => {
+    const demo = await npmStart(env);
     expect(await demo.exited).toEqual([1, null]);
-    expect(demo.output).toContain("AGENT_URL: expected an http(s) URL");
+    expect(demo.output).toContain(cause);
     await until(async () => (await demo.processes()).length === 0);
   });
 });
