@@ -34,8 +34,9 @@ function messagesIn(events) {
 export class Answer {
   /** The length of the text so far, and the time, as each delta was written. */
   sent = [];
-  /** The agent begins once this settles. */
+  /** The agent sends `ahead` events at once, and the rest when `after` settles. */
   after = undefined;
+  ahead = 0;
   /** Further fields of its RUN_FINISHED. */
   finish = {};
   #asked = Promise.withResolvers();
@@ -59,11 +60,12 @@ export class Answer {
   async play({ threadId, runId }, response) {
     const lifecycle = (type, more) => `data: ${JSON.stringify({ type, threadId, runId, ...more })}\n\n`;
     response.writeHead(200, { "Content-Type": "text/event-stream" }).write(lifecycle("RUN_STARTED"));
+    for (const { frame } of this.frames.slice(0, this.ahead)) response.write(frame);
     this.#asked.resolve();
     await this.after;
     const start = performance.now();
     let length = 0;
-    for (const { frame, text } of this.frames) {
+    for (const { frame, text } of this.frames.slice(this.ahead)) {
       if (text && this.perSecond) {
         const wait = start + (1000 * this.sent.length) / this.perSecond - performance.now();
         if (wait > 0) await sleep(wait);

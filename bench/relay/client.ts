@@ -24,7 +24,7 @@ export async function getJson(url, headers = {}) {
 }
 
 /** Reads a stream to its end, noting when the text grew. It must close with RUN_FINISHED. */
-export async function read(response) {
+export async function read(response, onText = () => {}) {
   const stream = { text: "", arrived: [], bytes: 0, cursor: undefined, last: undefined };
   let now = 0;
   const parser = createParser({
@@ -34,6 +34,7 @@ export async function read(response) {
       if (stream.last.type !== "TEXT_MESSAGE_CONTENT") return;
       stream.text += stream.last.delta;
       stream.arrived.push({ length: stream.text.length, at: now });
+      onText();
     },
   });
   response.setEncoding("utf8").on("data", (chunk) => {

@@ -3,6 +3,7 @@ import { startCommand } from "../../test/support/command.ts";
 import { table } from "./figures.ts";
 import { burst } from "./measures/burst.ts";
 import { patches, snapshot } from "./measures/change.ts";
+import { commits } from "./measures/commits.ts";
 import { cost } from "./measures/cost.ts";
 import { cpu } from "./measures/cpu.ts";
 import { crowd } from "./measures/crowd.ts";
@@ -23,6 +24,7 @@ import { workerdVersion } from "./workerd.ts";
 const MEASURES = {
   burst,
   "first-token": firstToken,
+  commits,
   lag,
   rows,
   cpu,

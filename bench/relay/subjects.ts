@@ -99,13 +99,13 @@ export class Subjects {
     let headers = {};
     let threads = 0;
     subject.agent = this.agent;
-    // Every subject gets the token, so that requests weigh the same. A new user's first run is not handed over.
-    subject.newThread = async ({ newUser = false } = {}) => {
+    // Every subject gets the token, so that requests weigh the same. Unless told, its user has had a run already.
+    subject.newThread = async ({ newUser = false, hasRun = !subject.cold } = {}) => {
       if (newUser) threads = 0;
       if (threads++ % THREADS_PER_USER === 0) {
         const token = await (await fetch(`${this.identity.url}/token?user=${crypto.randomUUID()}`)).text();
         headers = { Authorization: `Bearer ${token}` };
-        if (!subject.cold) await new Thread(subject, headers).ask(Answer.of(1));
+        if (hasRun) await new Thread(subject, headers).ask(Answer.of(1));
       }
       return new Thread(subject, headers);
     };

@@ -22,12 +22,17 @@ process.prependListener("exit", () => {
 
 export const workerdVersion = execFileSync(binary, ["--version"], { encoding: "utf8" }).trim();
 
-/** What `wrangler deploy` would upload for this entry. */
-function bundle(entry, flags) {
+/** What `wrangler deploy` would upload for this entry. A profile needs it unminified. */
+function bundle(entry, flags, minify) {
   if (!bundles.has(entry)) {
     const folder = mkdtempSync(join(root, "bundle-"));
     const config = join(folder, "wrangler.json");
-    const settings = { name: "bench", compatibility_date: compatibilityDate, compatibility_flags: flags };
+    const settings = {
+      name: "bench",
+      compatibility_date: compatibilityDate,
+      compatibility_flags: flags,
+      minify,
+    };
     writeFileSync(config, JSON.stringify(settings));
     buildBundle(folder, { args: [entry, "--config", config] });
     bundles.set(entry, readFileSync(join(folder, `${basename(entry, ".ts")}.js`)));
@@ -67,7 +72,7 @@ export async function startWorkerd(entry, options) {
   const port = await freePort();
   const inspector = options.inspect && `127.0.0.1:${await freePort()}`;
   mkdirSync(join(folder, "storage"));
-  writeFileSync(join(folder, "worker.js"), bundle(entry, options.flags ?? []));
+  writeFileSync(join(folder, "worker.js"), bundle(entry, options.flags ?? [], !options.inspect));
   writeFileSync(join(folder, "config.capnp"), configuration({ ...options, port }));
   const inspecting = inspector ? [`--inspector-addr=${inspector}`] : [];
   const child = spawn(binary, ["serve", "config.capnp", "--control-fd=3", ...inspecting], {
@@ -88,6 +93,7 @@ export async function startWorkerd(entry, options) {
   return {
     url: `http://127.0.0.1:${port}`,
     inspector,
+    pid: child.pid,
     hasDied: () => child.exitCode !== null || child.signalCode !== null,
     /** The end of what it wrote to stderr. */
     log: () => log,

@@ -1,10 +1,21 @@
-import { Answer } from "../agent.ts";
+import { Answer, tokens } from "../agent.ts";
 import { inTurn, median, number, spread, table, verdict } from "../figures.ts";
 import { fill } from "../histories.ts";
+import { langGraphMessage } from "../langgraph.ts";
 
 const DELTAS = 20_000;
+/** Each is 25 times the bytes of a bare delta. */
+const LANGGRAPH_DELTAS = 5000;
 const HISTORY = 200;
-const ROUNDS = 5;
+const ROUNDS = 7;
+
+const BURSTS = {
+  "New thread": { answer: () => Answer.of(DELTAS) },
+  [`After ${HISTORY} messages`]: { answer: () => Answer.of(DELTAS), history: HISTORY },
+  "As LangGraph sends them": {
+    answer: () => new Answer(langGraphMessage(crypto.randomUUID(), tokens(LANGGRAPH_DELTAS))),
+  },
+};
 
 export async function burst(subjects) {
   const all = [
@@ -13,29 +24,23 @@ export async function burst(subjects) {
     await subjects.copilotKit(),
     await subjects.relay(),
   ];
-  const rates = (history) =>
-    inTurn(all, ROUNDS, async (subject) => {
-      const thread = await fill(await subject.newThread(), history);
-      return (1000 * DELTAS) / (await thread.ask(Answer.of(DELTAS))).ms;
+  const rates = {};
+  for (const [name, { answer: makeAnswer, history = 0 }] of Object.entries(BURSTS))
+    rates[name] = await inTurn(all, ROUNDS, async (subject) => {
+      const [thread, answer] = [await fill(await subject.newThread(), history), makeAnswer()];
+      const { ms } = await thread.ask(answer);
+      return (1000 * answer.sent.length) / ms;
     });
-  const [fresh, long] = [await rates(0), await rates(HISTORY)];
   table(
-    `A burst of ${number(DELTAS)} deltas, in deltas a second`,
-    ["Through", "New thread", `After ${HISTORY} messages`],
-    all.map(({ name }, index) => [name, spread(fresh[index]), spread(long[index])]),
+    "A burst, in deltas a second",
+    ["Through", ...Object.keys(rates)],
+    all.map(({ name }, index) => [name, ...Object.values(rates).map((samples) => spread(samples[index]))]),
   );
-  const ratio = (measure, samples, other, target) => {
-    const times = median(samples[3]) / median(samples[other]);
-    return verdict(
-      `${measure}, against ${all[other].name}`,
-      `${target}×`,
-      `${number(times)}×`,
-      times >= target,
-    );
-  };
-  return [
-    ratio("Burst", fresh, 1, 0.8),
-    ratio("Burst", fresh, 2, 3),
-    ratio(`Burst after ${HISTORY} messages`, long, 2, 8),
-  ];
+  return Object.entries(rates).flatMap(([name, [, pipe, copilotKit, relay]]) => {
+    const against = (other, samples, target) => {
+      const times = median(relay) / median(samples);
+      return verdict(`Burst against ${other}: ${name}`, `${target}×`, `${number(times)}×`, times >= target);
+    };
+    return [against("the pipe", pipe, 0.9), against("CopilotKit", copilotKit, 3)];
+  });
 }

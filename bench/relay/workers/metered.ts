@@ -13,6 +13,7 @@ function emptyMeter() {
     workerRequests: 0,
     objectRequests: 0,
     subrequests: 0,
+    commits: 0,
     ownerAndTenantMs: 0,
     latestThreadBytes: 0,
     latestLogBytes: 0,
@@ -26,19 +27,38 @@ globalThis.fetch = (...request) => {
   return realFetch(...request);
 };
 
+/** An object commits together all that it writes before it next yields. */
+function commitCounter(storage) {
+  let isOpen = false;
+  return async () => {
+    if (isOpen) return;
+    isOpen = true;
+    meter.commits++;
+    // The write that is under way must be part of what is waited for.
+    await null;
+    await storage.sync().catch(() => {});
+    isOpen = false;
+  };
+}
+
 function metered(object, Real, calls) {
   class Metered extends Real {
     constructor(ctx, env) {
       const { storage } = ctx;
       const [exec, setAlarm] = [storage.sql.exec.bind(storage.sql), storage.setAlarm.bind(storage)];
+      const noteWrite = commitCounter(storage);
       storage.sql.exec = (script, ...values) => {
         // A cursor counts only the last of several statements.
-        for (const query of script.split(";").filter((part) => part.trim()))
-          meter.statements.push({ object, query, cursor: exec(query, ...values) });
+        for (const query of script.split(";").filter((part) => part.trim())) {
+          const cursor = exec(query, ...values);
+          meter.statements.push({ object, query, cursor });
+          if (cursor.rowsWritten > 0) noteWrite();
+        }
         return meter.statements.at(-1).cursor;
       };
       storage.setAlarm = (time) => {
         meter.statements.push({ object, query: "UPDATE alarm", cursor: { rowsWritten: 1, rowsRead: 0 } });
+        noteWrite();
         // A thread sets its alarm last, as a run ends.
         if (
           Real === RealThread &&
