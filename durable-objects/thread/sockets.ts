@@ -33,6 +33,8 @@ export class Sockets {
   readonly #backlogs = new WeakMap<WebSocket, { bytes: number; since: number }>();
   /** The length of a message that found no room, so that it is not read from storage again until it would. */
   readonly #unfitted = new WeakMap<WebSocket, number>();
+  /** Asking the runtime costs microseconds, which each token would pay. */
+  #hasNone = false;
   #retry: ReturnType<typeof setTimeout> | undefined;
 
   constructor(ctx: DurableObjectState, feed: SocketFeed, limits: Limits) {
@@ -56,6 +58,7 @@ export class Sockets {
     const { 0: client, 1: socket } = new WebSocketPair();
     this.#ctx.setWebSocketAutoResponse(new WebSocketRequestResponsePair("ping", "pong"));
     this.#ctx.acceptWebSocket(socket);
+    this.#hasNone = false;
     socket.serializeAttachment({ ...subscription, openedAt: Date.now() } satisfies Attachment);
     if (catchUp) socket.send(this.#feed.link(catchUp, subscription.origin));
     this.#deliver(socket);
@@ -95,7 +98,9 @@ export class Sockets {
   }
 
   #open(): WebSocket[] {
-    return this.#ctx.getWebSockets().filter((socket) => socket.readyState === WebSocket.OPEN);
+    const sockets = this.#hasNone ? [] : this.#ctx.getWebSockets();
+    this.#hasNone = sockets.length === 0;
+    return sockets.filter((socket) => socket.readyState === WebSocket.OPEN);
   }
 
   #deliver(socket: WebSocket): void {

@@ -10,6 +10,8 @@ export interface JsonBounds {
  * fill the isolate's memory before any check of the parsed value could run.
  */
 export function brokenJsonBound(text: string, bounds: JsonBounds): keyof JsonBounds | undefined {
+  // Valid JSON takes two characters for each level, and one for each value.
+  if (text.length <= Math.min(2 * bounds.jsonDepth, bounds.jsonValues)) return undefined;
   let depth = 0;
   let values = 0;
   for (let index = 0; index < text.length; index++) {

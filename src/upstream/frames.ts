@@ -119,7 +119,9 @@ export class FrameReader {
     if (!this.#backlog.hasWork)
       this.#checkSize(this.#skimmer.frameChars - LINE_ROOM, this.#skimmer.hasMessages);
     const lines = this.#lineStart + text;
-    this.#lineStart = lines.charAt(Math.max(lines.lastIndexOf("\n"), lines.lastIndexOf("\r")) + 1);
+    this.#lineStart = lines.endsWith("\n")
+      ? ""
+      : lines.charAt(Math.max(lines.lastIndexOf("\n"), lines.lastIndexOf("\r")) + 1);
     return /(?:^|[\r\n])[^:\r\n]/.test(lines);
   }
 

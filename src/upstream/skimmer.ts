@@ -26,6 +26,8 @@ const SOURCE_DEPTH = 6;
 const DATA = "data:";
 const LONGEST_KEY = 16;
 const STRING_STOP = /["\\\r\n]/g;
+/** Whole strings without escapes, and whatever else cannot change the depth. Bounded, since V8 keeps a stack of repeats. */
+const WITHIN_DEPTH = /(?:[^"[\]{}\r\n]+|"[^"\\\r\n]*"){0,256}/y;
 
 interface Candidate {
   /** Of the object that holds the value. */
@@ -48,6 +50,8 @@ export class Skimmer {
   hasMessages = false;
 
   readonly #rules: SkimRules;
+  /** Finds every key that matters here. */
+  readonly #keys: RegExp;
   readonly #onSpared: (value: string) => void;
   readonly #files: EchoedFiles | undefined;
   /** The files to look for, while the frame's `messages` arrive. */
@@ -71,15 +75,19 @@ export class Skimmer {
   constructor(rules: SkimRules, onSpared: (value: string) => void, files?: EchoedFiles) {
     this.#files = files;
     this.#rules = rules;
+    const keys = Array.from(rules.keys(), (path) => path.replace(/^.*[ .]/, ""));
+    this.#keys = new RegExp(`"(?:${[...keys, "messages"].join("|")})"`);
     this.#onSpared = onSpared;
   }
 
   skim(text: string): string {
+    // Nearly every chunk is whole frames with nothing to skim.
+    if (this.#isBetweenFrames && text.endsWith("\n\n") && !this.#keys.test(text)) return text;
     let kept = "";
     let from = 0;
     for (let index = 0; index < text.length; index++) {
-      if (this.#inString && !this.#escaped && this.#prefix === DATA.length) {
-        index = this.#passString(text, index);
+      if (!this.#escaped && this.#prefix === DATA.length) {
+        index = this.#inString ? this.#passString(text, index) : this.#passNested(text, index);
         if (index === text.length) break;
       }
       const before = this.#candidate;
@@ -93,6 +101,10 @@ export class Skimmer {
     if (!this.#candidate) return kept + text.slice(from);
     hold(this.#candidate, text.slice(from));
     return kept;
+  }
+
+  get #isBetweenFrames(): boolean {
+    return this.frameChars === 0 && this.#prefix === 0 && !this.#afterCarriageReturn;
   }
 
   #settle(candidate: Candidate, rest: string): string {
@@ -123,6 +135,14 @@ export class Skimmer {
     if ((this.#depth <= 2 || this.#fileIds.length > 0) && this.#string.length <= LONGEST_KEY)
       this.#string += text.slice(from, Math.min(to, from + LONGEST_KEY + 1));
     return to;
+  }
+
+  /** Inside a candidate's own brackets, only further brackets count. */
+  #passNested(text: string, from: number): number {
+    if (!this.#candidate || this.#depth <= this.#candidate.depth) return from;
+    WITHIN_DEPTH.lastIndex = from;
+    WITHIN_DEPTH.test(text);
+    return WITHIN_DEPTH.lastIndex;
   }
 
   #read(char: string): void {
