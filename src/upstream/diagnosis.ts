@@ -35,6 +35,7 @@ const BY_STATUS: Record<number, string> = {
   405: PATH,
   413: "The thread is larger than it or its proxy accepts: raise the limit on request bodies there.",
   422: DIALECT,
+  431: "Its headers are larger than it or its proxy accepts: raise that limit, since Relay-Assertion grows with each approval.",
   521: DOWN,
   522: DOWN,
   523: DOWN,

@@ -235,6 +235,7 @@ describe("doctor, pointed at an agent", { tags: "long" }, () => {
     ],
     ["a wrong path", answering(404, "Not Found"), /HTTP 404: Not Found Cure: Give the whole URL/],
     ["a tunnel that is down", answering(530, "error code: 1033"), /start cloudflared/],
+    ["a small limit on headers", answering(431), /raise that limit.*Relay-Assertion/],
     ["its own login", answering(401), /--header "Name: value"/],
     ["neither dialect", answering(422, "field required: query"), /required: query.*AG-UI adapter/],
     ["a web page", answering(200, "<html>", { "Content-Type": "text/html" }), /not a text\/event-stream/],
