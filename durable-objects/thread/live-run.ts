@@ -109,7 +109,10 @@ export class LiveRun {
     this.call = new AgentCall(agentRun, this.#pipeline, {
       startedAt: run.startedAt,
       wasResumable: run.resumable,
-      onAnswer: (isResumable) => this.#noteResumable(isResumable),
+      onAnswer: (isResumable) => {
+        filters.warmUp();
+        return this.#noteResumable(isResumable);
+      },
       afterBytes: (bytes) => this.#afterBytes(bytes),
     });
     this.#memory = new RunMemory(store, agent.limits);

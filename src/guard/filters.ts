@@ -111,6 +111,11 @@ export class Filters {
     return filter;
   }
 
+  /** A new isolate takes milliseconds to compile the rules for text, which it can do while the model thinks. */
+  warmUp(): void {
+    this.at("text").proseStream();
+  }
+
   /** Adds secrets that were not known when the run began. Call it before the agent is read. */
   hide(secrets: readonly string[]): void {
     if (secrets.length === 0) return;

@@ -23,17 +23,27 @@ export type Context = DfaState<string, DfaState<Rule>>;
 
 /** Rules compiled into two automata: one finds where matches may begin, the other follows them. */
 export class RuleSet {
-  readonly leads: Dfa<string, DfaState<Rule>>;
   readonly bodies = new Dfa<Rule>();
-  /** Text begins as a line does. */
-  readonly start: Context;
   readonly #rules: readonly Rule[];
+  #leads: Dfa<string, DfaState<Rule>> | undefined;
+  #start: Context | undefined;
 
   constructor(rules: readonly Rule[]) {
     this.#rules = rules;
-    const leads = rules.flatMap(({ lead, unless }) => [lead ?? [], unless ?? []].flat());
-    this.leads = new Dfa([...new Set(leads)].flatMap(leadOf));
-    this.start = this.leads.step(this.leads.stateOf([]), 10);
+  }
+
+  /** Compiled on first use, so that a run with no state to guard calls its agent sooner. */
+  get leads(): Dfa<string, DfaState<Rule>> {
+    if (this.#leads) return this.#leads;
+    const leads = this.#rules.flatMap(({ lead, unless }) => [lead ?? [], unless ?? []].flat());
+    this.#leads = new Dfa([...new Set(leads)].flatMap(leadOf));
+    return this.#leads;
+  }
+
+  /** Text begins as a line does. */
+  get start(): Context {
+    this.#start ??= this.leads.step(this.leads.stateOf([]), 10);
+    return this.#start;
   }
 
   /** The bodies that may begin at the character after `context`. */
