@@ -1,6 +1,7 @@
 // How the Owner and the Tenant keep their alarms. A Thread's is in thread/alarm.ts.
 import { Auditor } from "../src/audit/auditor.ts";
 import { DEFAULT_LIMITS } from "../src/config/limits.ts";
+import type { Runtime } from "./runtime.ts";
 
 /**
  * Has the alarm ring by the earliest of these times. It only ever comes closer, since each change is a billed write
@@ -15,11 +16,17 @@ export async function ringBy(storage: DurableObjectStorage, ...times: (number | 
 }
 
 /** The platform gives an alarm up after six tries, and a broken configuration can last longer than that. */
-export async function retryingAlarm(ctx: DurableObjectState, work: () => Promise<void>): Promise<void> {
+export async function retryingAlarm(
+  ctx: DurableObjectState,
+  loadRuntime: () => Runtime,
+  work: (runtime: Runtime) => Promise<void>,
+): Promise<void> {
+  let runtime: Runtime | undefined;
   try {
-    await work();
+    runtime = loadRuntime();
+    await work(runtime);
   } catch (error) {
-    new Auditor(undefined, ctx).fault("alarm", error);
+    new Auditor(runtime?.config, ctx).fault("alarm", error);
     await ctx.storage.setAlarm(Date.now() + DEFAULT_LIMITS.reservationMs);
   }
 }

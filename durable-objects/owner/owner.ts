@@ -224,7 +224,7 @@ export class OwnerObject extends DurableObject<object> implements OwnerRpc {
   }
 
   override alarm(): Promise<void> {
-    return retryingAlarm(this.ctx, async () => {
+    return retryingAlarm(this.ctx, this.#loadRuntime, async () => {
       if (this.#tenant.dueAt !== null) this.#tenant.call();
       await this.#checkDue();
       const directory = this.#directory;

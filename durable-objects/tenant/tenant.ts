@@ -159,8 +159,7 @@ export class TenantObject extends DurableObject<object> implements TenantRpc {
   }
 
   override alarm(): Promise<void> {
-    return retryingAlarm(this.ctx, async () => {
-      const runtime = this.#loadRuntime();
+    return retryingAlarm(this.ctx, this.#loadRuntime, async (runtime) => {
       const { receiptRetentionMs, usageRetentionMs } = runtime.config.limits;
       if (!this.#format.open()) return;
       const now = Date.now();

@@ -2,7 +2,7 @@ import { describe, expect, it } from "vitest";
 import { refusal, until } from "../support/client.ts";
 import { fakeKey } from "../support/credentials.ts";
 import { delta, open, started, user } from "../support/events.ts";
-import { authEntry, startRelay, threadObject } from "../support/relay.ts";
+import { authEntry, ownerObject, startRelay, tenantObject, threadObject } from "../support/relay.ts";
 
 const recorded = (audit, type) => until(() => audit.find((record) => record.type === type));
 const faultsIn = (audit) => audit.filter(({ type }) => type === "fault");
@@ -65,6 +65,23 @@ describe("a fault record", () => {
     expect((await client.replay()).last.code).toBe("relay_restarted");
     await recorded(audit, "run");
     expect(faultsIn(audit)).toMatchObject([{ kind: "restart", where: "run", runId: "r" }]);
+  });
+
+  it.each([
+    ["an Owner", ownerObject, "threads"],
+    ["a Tenant", tenantObject, "receipts"],
+  ])("reaches onAudit from the alarm of %s, which rings again", async (_, objectOf, table) => {
+    const { client, audit } = await startRelay({
+      auth: [{ ...authEntry, tenantClaim: "org" }],
+      claims: { org: crypto.randomUUID() },
+    });
+    await client.run();
+    const object = await objectOf(client);
+    await until(async () => (await object.tables()).length > 0 && (await object.alarm()) !== null);
+    await object.sql(`DROP TABLE ${table}`);
+    await object.fireAlarm();
+    await until(() => faultsIn(audit).some(({ where }) => where === "alarm"));
+    expect(await object.alarm()).toBeGreaterThan(Date.now());
   });
 
   it.each([
