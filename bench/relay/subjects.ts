@@ -83,7 +83,11 @@ export class Subjects {
       runUrl: `${worker.url}/v1/agents/default`,
       cold,
     });
-    if (this.profile) relay.printProfile = await startProfile(worker.inspector);
+    if (this.profile) {
+      // The inspector does not answer until the isolate has had a request.
+      await (await fetch(`${worker.url}/health`)).text();
+      relay.printProfile = await startProfile(worker.inspector);
+    }
     return relay;
   }
 

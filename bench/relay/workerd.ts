@@ -93,7 +93,6 @@ export async function startWorkerd(entry, options) {
   return {
     url: `http://127.0.0.1:${port}`,
     inspector,
-    pid: child.pid,
     hasDied: () => child.exitCode !== null || child.signalCode !== null,
     /** The end of what it wrote to stderr. */
     log: () => log,

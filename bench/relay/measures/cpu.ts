@@ -32,14 +32,15 @@ async function crowd(subject, runs) {
   };
 }
 
+/** The largest crowd that the subject holds. */
 async function capacity(subject) {
-  let held = "none";
+  let held = { runs: 0, text: "none" };
   for (const runs of CROWDS) {
     const { p99, busy } = await crowd(subject, runs);
-    if (p99 > HOLDS_MS) return `${held}; not ${runs}`;
-    held = `${runs}, at ${Math.round(100 * busy)}% CPU`;
+    if (p99 > HOLDS_MS) return { ...held, text: `${held.text}; not ${runs}` };
+    held = { runs, text: `${runs}, at ${Math.round(100 * busy)}% CPU` };
   }
-  return `at least ${held}`;
+  return { ...held, text: `at least ${held.text}` };
 }
 
 export async function cpu(subjects) {
@@ -54,15 +55,16 @@ export async function cpu(subjects) {
     ROUNDS,
     async (subject) => (await crowd(subject, RUNS)).microsecondsPerToken,
   );
-  const held = ["", await capacity(all[1]), await capacity(all[2]), await capacity(all[3])];
+  const held = [{ text: "" }, await capacity(all[1]), await capacity(all[2]), await capacity(all[3])];
   table(
     `Runs at ${PER_SECOND} tokens a second`,
     ["Through", `CPU µs per token, ${RUNS} runs`, `Runs held with p99 lag under ${HOLDS_MS} ms`],
-    all.map(({ name }, index) => [name, spread(samples[index]), held[index]]),
+    all.map(({ name }, index) => [name, spread(samples[index]), held[index].text]),
   );
   const [stored, eager] = [2, 3].map((index) => median(samples[index]) / median(samples[1]));
   return [
     verdict("CPU per token, against CopilotKit", "below 1×", `${number(stored)}×`, stored < 1),
     verdict("CPU per token, eager, against CopilotKit", "0.8×", `${number(eager)}×`, eager <= 0.8),
+    verdict("Runs held, eager", `over CopilotKit's ${held[1].runs}`, held[3].runs, held[3].runs > held[1].runs),
   ];
 }
