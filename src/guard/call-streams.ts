@@ -9,6 +9,7 @@ import {
 import { isGated } from "../config/agent.ts";
 import type { Conversation } from "../protocol/conversation.ts";
 import { isInstruction } from "../protocol/events.ts";
+import { addsMetadata } from "../protocol/transcript.ts";
 import type { Filters } from "./filters.ts";
 import { withGuardedMetadata } from "./payloads.ts";
 import { isRenderTool, NO_SURFACE } from "./plain-text.ts";
@@ -68,7 +69,8 @@ export class CallStreams {
     const stream = this.#streams.get(event.toolCallId);
     if (!stream || !call || this.#isWithheld(call)) return [];
     const delta = stream.push(event.delta);
-    return delta || event.metadata ? [{ ...event, delta }] : [];
+    const { shown } = this.#conversation;
+    return delta || addsMetadata(shown.call(event.toolCallId)?.call, event) ? [{ ...event, delta }] : [];
   }
 
   end(event: ToolCallEndEvent): Event[] {

@@ -11,6 +11,7 @@ import {
 import type { Conversation } from "../protocol/conversation.ts";
 import { isInstruction } from "../protocol/events.ts";
 import { restate } from "../protocol/snapshots.ts";
+import { addsMetadata } from "../protocol/transcript.ts";
 import type { Filters } from "./filters.ts";
 import type { ProseStream } from "./prose-stream.ts";
 
@@ -59,7 +60,8 @@ export class TextStreams {
     const message = this.#messages.get(event.messageId);
     if (!message || !original || isInstruction(original)) return [];
     const delta = message.stream.push(event.delta);
-    return delta || event.metadata ? [{ ...event, delta }] : [];
+    const { shown } = this.#conversation;
+    return delta || addsMetadata(shown.textTarget(event.messageId), event) ? [{ ...event, delta }] : [];
   }
 
   end(event: End): Event[] {

@@ -1,5 +1,6 @@
 import { type Event, EventType } from "@ag-ui/core";
-import { isBareDelta, joinPieces } from "./delta-pieces.ts";
+import { sameJsonText } from "../base/json.ts";
+import { isMergeable, joinPieces } from "./delta-pieces.ts";
 import { type DeltaEvent, deltaTarget } from "./events.ts";
 
 /** Events on their way to one write of the log, each serialised once, with adjacent deltas of an item merged. */
@@ -21,7 +22,7 @@ export class Batch {
   }
 
   add(event: Event): void {
-    if (!isBareDelta(event)) {
+    if (!isMergeable(event)) {
       const line = JSON.stringify(event);
       this.addLine({ line, chars: line.length });
       return;
@@ -81,11 +82,12 @@ export class Batch {
   }
 }
 
-/** Whether two deltas in a row are of one item, and so are merged. */
+/** Whether two deltas in a row are of one item and say the same about it, and so are merged. */
 export function continues(earlier: DeltaEvent, later: DeltaEvent): boolean {
   return (
     earlier.type === later.type &&
     deltaTarget(earlier) === deltaTarget(later) &&
-    earlier.subagentRunId === later.subagentRunId
+    earlier.subagentRunId === later.subagentRunId &&
+    sameJsonText(earlier.metadata, later.metadata)
   );
 }

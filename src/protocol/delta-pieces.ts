@@ -5,9 +5,11 @@
 //   ,30   any length. Format 3 has only these, and no comma before the first
 //   +50   the next piece's timestamp is this much later. The event has that of the last piece
 import type { Event } from "@ag-ui/core";
-import type { JsonObject } from "../base/json.ts";
+import { type JsonObject, measureJson, sameJsonText } from "../base/json.ts";
 import { type DeltaEvent, isDelta } from "./events.ts";
 
+/** Every piece that is read back repeats its metadata, so a line with more could grow a thousandfold. */
+const MERGED_METADATA_CHARS = 512;
 const MARK = "~";
 const LETTERS = "abcdefghijklmnopqrstuvwxyz";
 const PIECE = /([+-]\d+)?,?([a-z]|\d+)/g;
@@ -77,18 +79,19 @@ function hasUsualTime({ timestamp = 0 }: DeltaEvent): boolean {
 function deltaIn(line: string): DeltaEvent | undefined {
   const json = merged(line);
   const event: Event | undefined = json.startsWith("{") ? JSON.parse(json) : undefined;
-  return event && isBareDelta(event) ? event : undefined;
+  return event && isMergeable(event) ? event : undefined;
 }
 
-/** Whether it says nothing that merging would lose, but for its time. */
-export function isBareDelta(event: Event): event is DeltaEvent {
-  return isDelta(event) && !event.metadata && event.rawEvent === undefined;
+/** Whether it may be merged with deltas that differ from it only in text and time. */
+export function isMergeable(event: Event): event is DeltaEvent {
+  if (!isDelta(event) || event.rawEvent !== undefined) return false;
+  return !event.metadata || (event.delta !== "" && measureJson(event.metadata).chars <= MERGED_METADATA_CHARS);
 }
 
 /** The order of keys counts too, since a piece must come back as the very text that it was. */
 function haveOneEnvelope(first: JsonObject, second: JsonObject): boolean {
   const [keys, others] = [Object.keys(first), Object.keys(second)];
   const isShared = (key: string): boolean =>
-    key === "delta" || key === "timestamp" || first[key] === second[key];
+    key === "delta" || key === "timestamp" || sameJsonText(first[key], second[key]);
   return keys.length === others.length && keys.every((key, index) => key === others[index] && isShared(key));
 }

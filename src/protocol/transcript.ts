@@ -15,7 +15,7 @@ import {
   type ToolCallStartEvent,
   type ToolMessage,
 } from "@ag-ui/core";
-import { isObject } from "../base/json.ts";
+import { isObject, jsonEqual } from "../base/json.ts";
 import { applyPatch } from "./patch.ts";
 import { PatchedDocument, type Preview } from "./patched-document.ts";
 import { foldSnapshot } from "./snapshots.ts";
@@ -295,6 +295,11 @@ function setEncryptedValue(entity: { encryptedValue?: string }, event: Reasoning
   );
   entity.encryptedValue = event.encryptedValue;
   setUnknownFields(entity, [...others, ...given]);
+}
+
+/** Whether the event's metadata would change that of a message or a call. */
+export function addsMetadata(target: { metadata?: Metadata } | undefined, { metadata }: Event): boolean {
+  return metadata !== undefined && !jsonEqual(target?.metadata, mergeMetadata(target?.metadata, metadata));
 }
 
 function annotate(target: { metadata?: Metadata } | undefined, event: Event): void {

@@ -1,5 +1,5 @@
 import type { Event } from "@ag-ui/core";
-import { isObject, type JsonObject } from "../base/json.ts";
+import { isObject, type JsonObject, sameJsonText } from "../base/json.ts";
 import type { DeltaEvent } from "../protocol/events.ts";
 
 /** A valid event from the agent, and the delta that was passed on for it. */
@@ -27,7 +27,8 @@ function differsOnlyInTextAndTime(earlier: JsonObject, later: JsonObject): boole
     // A delta's `rawEvent` is always dropped, so it may differ. A null one counts as a repair, and takes the
     // full path.
     if (key === "rawEvent" && later.rawEvent !== null) continue;
-    if (key === "delta" || key === "timestamp" ? !(key in earlier) : later[key] !== earlier[key]) return false;
+    if (key === "delta" || key === "timestamp" ? !(key in earlier) : !sameJsonText(later[key], earlier[key]))
+      return false;
   }
   return true;
 }

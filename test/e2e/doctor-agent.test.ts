@@ -100,16 +100,6 @@ describe("doctor, pointed at an agent", { tags: "long" }, () => {
   });
 
   it.each([
-    [{ metadata: { model: "m" } }, true],
-    [{ rawEvent: { model: "m" } }, false],
-    [{}, false],
-  ])("says whether deltas with %j rule out eager delivery", async (extra, isRuledOut) => {
-    const deltas = ["One ", "two"].map((text) => ({ ...delta("m", text), ...extra }));
-    const { stdout } = await doctor([await serve(sending(started(), deltas, finished()))]);
-    expect(stdout.includes('delivery: "eager"')).toBe(isRuledOut);
-  });
-
-  it.each([
     [["One ", "two ", "three"], /^warn Buffers: all 3 deltas.*X-Accel-Buffering/],
     [["One two three"], /^warn The text came as one delta.*call to its model/],
     [[], /^warn The answer had no text.*--prompt/],

@@ -33,6 +33,31 @@ describe("eager delivery", () => {
     expect((await thread.dump()).match(/one, two, three, /g)).toHaveLength(1);
   });
 
+  it("sends text ahead with its guarded metadata, unless that is large", async () => {
+    const { answer, client, stream, thread } = await midText();
+    const send = async (text, metadata) => {
+      answer.send({ ...delta("m", text), metadata });
+      await stream.until((read) => read.text.endsWith(text));
+    };
+    const source = { model: "small", card: "4111 1111 1111 1111" };
+    await send("one, ", { source });
+    // The guard holds all of this one back.
+    answer.send({ ...delta("m", "4"), metadata: { source } });
+    await send("2, ", { source });
+    await send("three, ", { turn: 2 });
+    expect(await thread.dump()).not.toContain("one, ");
+    await send("four, ", { long: "word ".repeat(200) });
+    expect(await thread.dump()).toContain("four, ");
+
+    const guarded = { source: { ...source, card: "‹redacted-card›" } };
+    expect(stream.events.slice(-4, -1)).toMatchObject([
+      { delta: "one, ", metadata: guarded },
+      { delta: "42, ", metadata: guarded },
+      { delta: "three, ", metadata: { turn: 2 } },
+    ]);
+    expect((await client.thread()).messages[1].metadata).toMatchObject({ ...guarded, turn: 2 });
+  });
+
   it("is not the default", async () => {
     const { write, thread } = await midText({ ...EAGER, agent: {} });
     await write("one, ");

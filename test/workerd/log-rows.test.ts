@@ -23,10 +23,13 @@ describe("the log", () => {
     ["stored", {}, 1.5],
     ["stored", { timestamp: true }, 1.8],
     ["eager", { timestamp: true }, 1.5],
-  ])("takes little more room than its text (%s, %o)", async (delivery, { timestamp }, ratio) => {
+    ["stored", { metadata: { model: { name: "small" } } }, 1.6],
+    ["eager", { metadata: { model: { name: "small" } } }, 1.6],
+  ])("takes little more room than its text (%s, %o)", async (delivery, { timestamp, metadata }, ratio) => {
     const text = SENTENCE.repeat(45);
     const deltas = text.match(/.{1,12}/g).map((piece, index) => ({
       ...delta("m", piece),
+      metadata,
       ...(timestamp && { timestamp: 1.8e12 + 50 * index, rawEvent: { index } }),
     }));
     const { client, stream, thread } = await streamed(deltas, { delivery });
@@ -73,7 +76,12 @@ describe("the log", () => {
         "word ".repeat(90),
         "",
       );
-      const time = fc.constantFrom({}, { timestamp: 7 }, { timestamp: 1.8e12 }, { metadata: { n: 1 } });
+      const time = fc.constantFrom(
+        {},
+        { timestamp: 7 },
+        { timestamp: 1.8e12 },
+        ...[1, 1, 2, "long ".repeat(200)].map((n) => ({ metadata: { n } })),
+      );
       const step = fc.oneof(
         {
           weight: 8,

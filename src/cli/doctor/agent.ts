@@ -137,10 +137,7 @@ async function judgeAssertion({ dialect, signer, counts }: Trial, options: Agent
   );
 }
 
-function settings(
-  { dialect, counts, arrivals, storedFirst }: Trial,
-  { url, audience, issuer, headers }: AgentOptions,
-): string {
+function settings({ dialect, counts }: Trial, { url, audience, issuer, headers }: AgentOptions): string {
   const placeholders = Object.keys(headers).map((name) => [name, "…"]);
   const options = JSON.stringify({
     dialect: dialect === "flat" ? dialect : undefined,
@@ -152,8 +149,6 @@ function settings(
     issuer !== undefined && `Set the relay's issuer to ${JSON.stringify(issuer)}.`,
     Object.keys(counts.repairs ?? {}).length > 0 && "Leave strict off: it turns each repair into an error.",
     counts.drops?.raw && "If your app reads RAW events or rawEvent, set keepRaw: true.",
-    storedFirst > arrivals.length / 2 &&
-      'Its deltas have metadata, so delivery: "eager" would gain little. Send them without it (docs/agents.md#eager-delivery).',
     (isLoopback(url) || isAddress(url.href)) &&
       "This URL works for npm start and wrangler dev. A deployed relay needs a hostname that Cloudflare can reach.",
   ];

@@ -5,7 +5,6 @@ import type { Agent } from "../../config/agent.ts";
 import { type Config, parseConfig } from "../../config/config.ts";
 import { ASSERTION_HEADER } from "../../protocol/assertion.ts";
 import { Conversation } from "../../protocol/conversation.ts";
-import { isBareDelta } from "../../protocol/delta-pieces.ts";
 import type { TerminalEvent } from "../../protocol/events.ts";
 import { emptyLedger } from "../../protocol/ledger.ts";
 import type { RunCounts } from "../../run/audit.ts";
@@ -38,8 +37,6 @@ export interface Trial extends Attempt {
   counts: RunCounts;
   /** Milliseconds from the request to each delta of text or reasoning. */
   arrivals: number[];
-  /** How many of those deltas eager delivery would still store before it sent them. */
-  storedFirst: number;
   /** Whether the run ended on `finishGraceMs`, with the body still open. */
   stayedOpen: boolean;
   isAccepted: boolean;
@@ -70,12 +67,8 @@ export async function tryAgent(options: AgentOptions, attempt: Attempt): Promise
   const config = await configure(options, attempt);
   const configured = config.agents.get("default");
   if (!configured) throw new Error("The doctor's configuration has no agent.");
-  const seen: Pick<
-    Trial,
-    "arrivals" | "storedFirst" | "stayedOpen" | "isAccepted" | "refusal" | "networkError"
-  > = {
+  const seen: Pick<Trial, "arrivals" | "stayedOpen" | "isAccepted" | "refusal" | "networkError"> = {
     arrivals: [],
-    storedFirst: 0,
     stayedOpen: false,
     isAccepted: false,
   };
@@ -113,10 +106,7 @@ export async function tryAgent(options: AgentOptions, attempt: Attempt): Promise
     writer: {
       conversation,
       remember(event) {
-        if (isToken(event.type)) {
-          seen.arrivals.push(performance.now() - sentAt);
-          if (!isBareDelta(event)) seen.storedFirst++;
-        }
+        if (isToken(event.type)) seen.arrivals.push(performance.now() - sentAt);
         conversation.remember(event);
       },
       show: (event) => conversation.show(event),
