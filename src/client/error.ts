@@ -24,10 +24,7 @@ export class RelayClientError extends Error {
 
   constructor({ code, message, ...details }: Refusal, { status, retryAfterMs, cause }: Circumstances = {}) {
     super(message, { cause });
-    this.code = code;
-    this.details = details;
-    this.status = status;
-    this.retryAfterMs = retryAfterMs;
+    Object.assign(this, { code, details, status, retryAfterMs });
   }
 }
 

@@ -353,12 +353,12 @@ function uploadOf(file: Blob): Upload {
   return { file, name: nameOf(file), progress: 0, status: "uploading" };
 }
 
-function notQueued(message = "That message is not in the queue."): RelayClientError {
+function notQueued(message = "It is not in the queue."): RelayClientError {
   return new RelayClientError({ code: "not_queued", message });
 }
 
 function alreadyStarted(run?: { runId: string; status: string }): RelayClientError {
   const status = run ? ` Its run's status is ${run.status}.` : "";
-  const message = `That message had already been sent to the agent.${status}`;
+  const message = `It was already sent to the agent.${status}`;
   return new RelayClientError({ code: "already_started", message, ...run });
 }
