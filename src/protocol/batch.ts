@@ -1,5 +1,4 @@
 import { type Event, EventType } from "@ag-ui/core";
-import { sameJsonText } from "../base/json.ts";
 import { isMergeable, joinPieces } from "./delta-pieces.ts";
 import { type DeltaEvent, deltaTarget } from "./events.ts";
 
@@ -88,6 +87,7 @@ export function continues(earlier: DeltaEvent, later: DeltaEvent): boolean {
     earlier.type === later.type &&
     deltaTarget(earlier) === deltaTarget(later) &&
     earlier.subagentRunId === later.subagentRunId &&
-    sameJsonText(earlier.metadata, later.metadata)
+    // As text, since one may be from the log, where a number such as 1e999 has become null.
+    (earlier.metadata === later.metadata || JSON.stringify(earlier.metadata) === JSON.stringify(later.metadata))
   );
 }

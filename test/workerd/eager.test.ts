@@ -116,10 +116,13 @@ describe("eager delivery", () => {
 
   it("replays from every cursor exactly what was sent, however messages, calls and chunks interleave", async () => {
     const text = fc.constantFrom("a, ", "’, ", "😀, ", "\n", '", ', "~1,2 ", "");
+    const metadata = fc.constantFrom(undefined, undefined, { n: 1 }, { n: 1 }, { n: 2 });
     const step = fc.oneof(
       {
         weight: 6,
-        arbitrary: fc.tuple(fc.constantFrom("m", "n"), text).map(([id, piece]) => delta(id, piece)),
+        arbitrary: fc
+          .record({ messageId: fc.constantFrom("m", "n"), delta: text, metadata })
+          .map((fields) => ({ ...delta("m", ""), ...fields })),
       },
       text.map((piece) => ({ type: "TOOL_CALL_ARGS", toolCallId: "c", delta: piece })),
       fc.constant({ type: "CUSTOM", name: "tick", value: 1 }),

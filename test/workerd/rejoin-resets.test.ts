@@ -8,6 +8,7 @@ import {
   assistant,
   call,
   delta,
+  encode,
   finished,
   interrupted,
   patch,
@@ -29,6 +30,17 @@ const PAY = { name: "pay", description: "Pays.", parameters: { type: "object" } 
 const sub = (type, subagentRunId, extra) => ({ type: `SUBAGENT_${type}`, subagentRunId, ...extra });
 const flat = (event, fields) => ({ event, run_id: "root", ...fields });
 const gatedCall = { id: "c", type: "function", function: { name: "pay", arguments: ARGUMENTS } };
+const tagged = (events, metadata) => events.map((event) => (event.delta ? { ...event, metadata } : event));
+const chunk = (kind, text) => ({ type: `${kind}_MESSAGE_CHUNK`, messageId: kind, delta: text });
+const WITH_METADATA = run(
+  tagged(
+    ["Hm, ", "a ", ...HALVES, "."].map((text) => chunk("REASONING", text)),
+    { model: "small" },
+  ),
+  tagged(say("m", "Key ", ...HALVES, " ends", " in 4"), { source: { key: KEY } }),
+  tagged(call("c", "f", '{"k":"', ...HALVES, '"}'), { model: "small" }),
+  [1, 1, 2, "long ".repeat(200), 2].flatMap((n) => tagged([chunk("TEXT", "4")], { n })),
+);
 
 /** `before` is an earlier run, `next` the answer to an interrupt, and `step` the frames between two resets. */
 const SCRIPTS = {
@@ -37,6 +49,13 @@ const SCRIPTS = {
       say("m", "Key ", ...HALVES, " ends."),
       call("c", "f", '{"k":"', ...HALVES, '"}'),
       result("c", KEY),
+    ),
+  },
+  "metadata on each delta": { events: WITH_METADATA, step: 2 },
+  "metadata on each eager delta": { agent: { delivery: "eager" }, events: WITH_METADATA, step: 2 },
+  "a number in metadata that is stored as null": {
+    events: run(
+      tagged(say("m", "One, ", "two."), { n: 1 }).map((event) => encode([event]).replace('"n":1', '"n":1e999')),
     ),
   },
   "a secret in every place": { events: everywhere(KEY), next: "cancel", step: 15 },
