@@ -66,6 +66,18 @@ describe("sound", () => {
     expect(outline(agent.input.messages)).toEqual([...turn(1), ...turn(2), "user:Q3"]);
   });
 
+  it("puts an app's result beside its call when the run ended in reasoning", async () => {
+    const { agent, ask, seen } = await startChat({ agent: { tools: [PICK] } });
+    agent.reply(
+      run(call("c", "pick", "{}"), { type: "REASONING_MESSAGE_CHUNK", messageId: "r", delta: "Hm." }),
+    );
+    await ask(user("u1"), { tools: [PICK] });
+    await ask(toolResult("t", "c", "Red"), { tools: [PICK] });
+    await seen();
+
+    expect(agent.input.messages.map(({ id }) => id)).toEqual(["u1", "c", "t", "r"]);
+  });
+
   it("leaves the call that a resume concerns without a result", async () => {
     const { agent, approver } = await locked();
     await approver.run(resolve(true));
