@@ -41,8 +41,8 @@ export function threadsUrl(agentUrl: string): string {
 
 /** React Native's `URLSearchParams` is incomplete. */
 export function query(values: Record<string, string | number | boolean | undefined>): string {
-  const pairs = Object.entries(values).flatMap(([name, value]) =>
-    value === undefined ? [] : `${name}=${encodeURIComponent(value)}`,
-  );
-  return pairs.length > 0 ? `?${pairs.join("&")}` : "";
+  const pairs = Object.entries(values)
+    .flatMap(([name, value]) => (value === undefined ? [] : `${name}=${encodeURIComponent(value)}`))
+    .join("&");
+  return pairs && `?${pairs}`;
 }

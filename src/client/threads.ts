@@ -57,12 +57,9 @@ export class Threads {
   }
 }
 
-export async function unlessAbsent<T>(answer: Promise<T>): Promise<T | undefined> {
-  try {
-    return await answer;
-  } catch (error) {
-    // Otherwise the route or the agent is missing, and the thread may well exist.
+export function unlessAbsent<T>(answer: Promise<T>): Promise<T | undefined> {
+  return answer.catch((error: unknown) => {
     if (hasCode(error, "not_found") && error.details.missing) return undefined;
     throw error;
-  }
+  });
 }

@@ -137,7 +137,7 @@ export class Sender {
    */
   async retry(id: string, settings: RunSettings = {}): Promise<void> {
     const failed = this.#queue.get(id);
-    if (failed?.status !== "failed") throw notQueued("That message has not failed.");
+    if (failed?.status !== "failed") throw notQueued("It has not failed.");
     if (hasCode(failed.error, "files_lost")) throw failed.error;
     if (!this.#drafts.has(id)) this.#drafts.set(id, { settings, uploaded: new Map() });
     const uploads = failed.uploads?.map((upload) =>
@@ -359,6 +359,6 @@ function notQueued(message = "It is not in the queue."): RelayClientError {
 
 function alreadyStarted(run?: { runId: string; status: string }): RelayClientError {
   const status = run ? ` Its run's status is ${run.status}.` : "";
-  const message = `It was already sent to the agent.${status}`;
+  const message = `It had already been sent to the agent.${status}`;
   return new RelayClientError({ code: "already_started", message, ...run });
 }
