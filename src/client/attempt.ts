@@ -8,13 +8,13 @@ const STEADY_MS = 2000;
 
 /** One try at a request or a stream, which ends when it falls silent. */
 export class Attempt {
-  stallMs: number;
+  declare stallMs: number;
   /** It brought something, so if it fails, the count towards `maxAttempts` starts again. */
   progressed = false;
   /** It was dropped because the network or the app returned, so the next need not wait. */
   woken = false;
   /** Asked just before a body leaves, since a stop may come while `token` waits for the network. */
-  isStopped: (() => boolean) | undefined;
+  declare isStopped: (() => boolean) | undefined;
   readonly #options: RelayOptions;
   readonly #controller = new AbortController();
   readonly #expired: boolean;

@@ -3,12 +3,12 @@ import { EventType } from "./event-type.ts";
 
 /** What an agent has learned of one thread from the relay. */
 export class ThreadMemory {
-  readonly threadId: string;
+  declare readonly threadId: string;
   /** The agent holds the whole thread, up to `cursor` if it has had a run. */
   isCurrent = false;
-  cursor: string | undefined;
+  declare cursor: string | undefined;
   /** Of the last message that a stream left in the transcript. */
-  lastId: string | undefined;
+  declare lastId: string | undefined;
   /** A run has been queued from here, and may have written to the state unseen. */
   hasQueued = false;
   /** The queued run of each message that the agent's transcript shows as sent. */
