@@ -92,9 +92,9 @@ export class MemoryClaim {
   }
 
   /** Waits for more, and keeps what it has. One such claim at a time may overdraw the pool, so that one can always finish. */
-  grow(bytes: number): Promise<void> {
+  grow(bytes: number, waitMs = this.#limits.memoryWaitMs): Promise<void> {
     const own = this.#entry;
-    return this.#take(bytes, this.#limits.memoryWaitMs, 0, () => {
+    return this.#take(bytes, waitMs, 0, () => {
       const others = this.#others();
       const hasRoom = sum(others) + bytes <= LARGE_CLAIMS_SHARE * this.#room;
       if (hasRoom && this.#isWithinShare(others, own.owner, bytes)) return true;

@@ -243,9 +243,10 @@ export class LiveRun {
       await new Promise((resolve) => setTimeout(resolve, 0));
       if (this.#stopped) return;
       const writing = this.#pace();
-      if (!this.#pipeline.hasWork) return writing;
+      const { hasWork } = this.#pipeline;
       if (writing) await writing;
-      else this.#pipeline.work(Date.now());
+      else if (hasWork) this.#pipeline.work(Date.now());
+      if (!hasWork) return this.#memory.waitForRoom();
     }
   }
 

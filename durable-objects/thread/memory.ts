@@ -11,6 +11,8 @@ const RUN_BYTES = 64 * 1024;
 const BYTES_PER_BODY_BYTE = 1 + BYTES_PER_CHAR;
 /** A small request to a thread with a live run adds next to nothing, and may be that run's client coming back. */
 const UNCOUNTED_BODY_BYTES = 64 * 1024;
+/** Few events are longer, and a few that are can fill an isolate between them. */
+const LARGE_EVENT_CHARS = 256 * 1024;
 
 /** The claim of each thread's latest run. */
 const runClaims = new WeakMap<ThreadStore, MemoryClaim>();
@@ -57,18 +59,22 @@ export async function withRoomForRun<Result>(
   }
 }
 
-/** A live run's share. It grows with the run and never waits, so it is new runs that give way. */
+/** A live run's share. It grows with the run and is never refused, so it is new runs that give way. */
 export class RunMemory {
   readonly #claim: MemoryClaim;
   readonly #store: ThreadStore;
   readonly #bytesAtStart: number;
   readonly #openingChars: number;
+  #bytes = 0;
+  #isEventLarge = false;
+  #waitLeftMs: number;
 
   constructor(store: ThreadStore, limits: Limits) {
     this.#claim = new MemoryClaim("threads", ownerKey(store.header.owner), limits);
     this.#store = store;
     this.#bytesAtStart = runBytes(store);
     this.#openingChars = store.addedChars;
+    this.#waitLeftMs = limits.memoryWaitMs;
     runClaims.set(store, this.#claim);
     this.update({ heldChars: 0, arrivingChars: 0 });
   }
@@ -78,8 +84,21 @@ export class RunMemory {
     const { conversationChars } = this.#store;
     const growth = Math.max(this.#openingChars, heldChars - conversationChars);
     // The room for a snapshot is claimed already.
-    const chars = growth + Math.max(0, arrivingChars - conversationChars);
-    this.#claim.resize(this.#bytesAtStart + BYTES_PER_CHAR * chars);
+    const unclaimed = Math.max(0, arrivingChars - conversationChars);
+    this.#isEventLarge = unclaimed > LARGE_EVENT_CHARS;
+    this.#bytes = this.#bytesAtStart + BYTES_PER_CHAR * (growth + unclaimed);
+    this.#claim.resize(this.#bytes);
+  }
+
+  /**
+   * In a full pool, large events that arrive together take turns. The rest of each stays with its agent meanwhile.
+   * A run waits for `memoryWaitMs` in all, and then goes on regardless.
+   */
+  async waitForRoom(): Promise<void> {
+    if (!this.#isEventLarge) return;
+    const start = Date.now();
+    await this.#claim.grow(this.#bytes, this.#waitLeftMs).catch(() => {});
+    this.#waitLeftMs -= Date.now() - start;
   }
 
   release(): void {

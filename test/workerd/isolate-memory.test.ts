@@ -12,7 +12,7 @@ import { NOON } from "../limits/wait-case.ts";
 import { officialFold, refusal, Stream, sleep, until } from "../support/client.ts";
 import { stopClock } from "../support/clock.ts";
 import { countCalls } from "../support/counting.ts";
-import { assistant, finished, say, snapshot, started, state, user } from "../support/events.ts";
+import { assistant, encode, finished, say, snapshot, started, state, user } from "../support/events.ts";
 import { startRelay, threadObject } from "../support/relay.ts";
 
 const ALL = DEFAULT_LIMITS.memoryBytes;
@@ -59,6 +59,33 @@ describe("in an isolate whose memory is taken", () => {
     for (const stream of [live, again]) expect((await stream.end()).last.type).toBe("RUN_FINISHED");
     expect(agent.requests).toHaveLength(1);
   });
+
+  it.each(["there is room", "it has waited long enough", "it is cancelled"])(
+    "a live run reads no more of a large event, while another overdraws, until %s",
+    async (ending) => {
+      const { agent, client, clock } = await startAlone({ limits: { flushMs: 0, memoryWaitMs: 1000 } });
+      const answer = agent.hold().send(started());
+      const live = await client.start({ runId: "r", messages: [user("u1")] });
+      await until(() => agent.input);
+      const other = claimOf("other");
+      await other.grow(ALL);
+      const frames = encode([...say("a", filler(MI)), finished()], agent.input);
+      for (const piece of frames.match(/.{1,65536}/gs)) answer.send(piece);
+      answer.end();
+      const reading = live.end();
+      for (let polls = 0; polls < 3; polls++) await sleep(60);
+      expect([live.last.type, live.text]).toEqual(["TEXT_MESSAGE_START", ""]);
+
+      if (ending === "there is room") other.release();
+      else if (ending === "it is cancelled") await client.cancel("r");
+      else clock.set(1000);
+      await reading;
+      expect([live.last.type, live.text.length]).toEqual([
+        "RUN_FINISHED",
+        ending === "it is cancelled" ? 0 : MI,
+      ]);
+    },
+  );
 
   it("a new run waits, and starts once there is room", async () => {
     const { agent, client } = await startAlone();

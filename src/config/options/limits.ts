@@ -330,6 +330,7 @@ export type Limits = RunLimits & {
   memoryBytes: number;
   /**
    * How long a new run or a large body waits for room in `memoryBytes`, before it is `unavailable`.
+   * A live run pauses in large events for at most this long in all, and then goes on.
    * @default 30_000 (30 s)
    */
   memoryWaitMs: number;
