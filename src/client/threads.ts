@@ -59,6 +59,7 @@ export class Threads {
 
 export function unlessAbsent<T>(answer: Promise<T>): Promise<T | undefined> {
   return answer.catch((error: unknown) => {
+    // Otherwise the route or the agent is missing, and the thread may well exist.
     if (hasCode(error, "not_found") && error.details.missing) return undefined;
     throw error;
   });
