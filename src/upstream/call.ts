@@ -83,6 +83,8 @@ export class AgentCall {
   /** When the agent last sent something of its own accord, and when the connection last showed any life. */
   #heardAt: number | undefined;
   #aliveAt = NEVER;
+  /** While the relay reads nothing, it cannot tell whether the agent is silent. */
+  #isPaused = false;
   /** Set from the loss of a connection until a GET is accepted. */
   #loss: Loss | undefined;
   #rejoinedAt = 0;
@@ -252,9 +254,11 @@ export class AgentCall {
       const before = isGreeting && this.#reader.lastFrameId;
       this.#reader.feed(chunk.value, Date.now());
       const pause = this.#options.afterBytes?.(chunk.value);
+      this.#isPaused = pause !== undefined;
       if (pause) await pause;
+      this.#isPaused = false;
       this.#aliveAt = Date.now();
-      if (!isGreeting || before !== this.#reader.lastFrameId) this.#heardAt = this.#aliveAt;
+      if (pause || !isGreeting || before !== this.#reader.lastFrameId) this.#heardAt = this.#aliveAt;
       isGreeting = false;
     }
     return true;
@@ -297,7 +301,7 @@ export class AgentCall {
     const now = Date.now();
     const loss = this.#loss;
     const quiet = this.#heardAt === undefined ? "connectMs" : "silenceMs";
-    const quietUntil = (this.#heardAt ?? this.#startedAt) + limits[quiet];
+    const quietUntil = this.#isPaused ? NEVER : (this.#heardAt ?? this.#startedAt) + limits[quiet];
     const runsUntil = this.#startedAt + Math.min(limits.runMs, timeLimit?.ms ?? NEVER);
     const lostUntil = loss ? loss.at + limits.rejoinMs : NEVER;
     // More may be on its way to a connection that was only just made.
@@ -305,7 +309,7 @@ export class AgentCall {
       ? NEVER
       : Math.max(this.#reader.finishDeadline ?? NEVER, this.#rejoinedAt + limits.finishGraceMs);
     // A connection can die without either end being told.
-    const stalledAt = this.#canRejoin ? this.#aliveAt + limits.rejoinAfterMs : NEVER;
+    const stalledAt = this.#canRejoin && !this.#isPaused ? this.#aliveAt + limits.rejoinAfterMs : NEVER;
     const at = Math.min(finishAt, lostUntil, quietUntil, runsUntil, stalledAt);
 
     // Most calls end here. Bundlers name each function below as it is made, which would cost more than all of the above.

@@ -14,6 +14,7 @@ import { stopClock } from "../support/clock.ts";
 import { countCalls } from "../support/counting.ts";
 import { assistant, encode, finished, say, snapshot, started, state, user } from "../support/events.ts";
 import { startRelay, threadObject } from "../support/relay.ts";
+import { startResumable } from "../support/resumable-agent.ts";
 
 const ALL = DEFAULT_LIMITS.memoryBytes;
 /** Of the default budget. */
@@ -83,6 +84,35 @@ describe("in an isolate whose memory is taken", () => {
       expect([live.last.type, live.text.length]).toEqual([
         "RUN_FINISHED",
         ending === "it is cancelled" ? 0 : MI,
+      ]);
+    },
+  );
+
+  it.each(["silenceMs", "rejoinAfterMs"])(
+    "a pause in a large event does not count towards %s",
+    async (limit) => {
+      const clock = await stopClock(NOON);
+      const { agent, begin } = await startResumable({
+        claims: { exp: NOON / 1000 + 1e6 },
+        limits: { [limit]: 500 },
+      });
+      const { kept, stream } = await begin([started()]);
+      const other = claimOf("other");
+      await other.grow(ALL);
+      const waits = countCalls(MemoryClaim.prototype, "grow", () => 1);
+      Object.assign(kept.connection, { after: MI / 2, how: "reset" });
+      kept.end(say("a", filler(MI)), finished());
+      await until(() => waits.take());
+      clock.set(1000);
+      await sleep(60);
+      expect(kept.connection.hungUp).toBeUndefined();
+
+      other.release();
+      await stream.end();
+      expect([stream.last.type, stream.text.length, agent.methods]).toEqual([
+        "RUN_FINISHED",
+        MI,
+        ["POST", "GET"],
       ]);
     },
   );
