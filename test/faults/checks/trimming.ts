@@ -40,11 +40,21 @@ function leastBytes({ delivery }, { frames }, from, to) {
   return frames.slice(from, to).reduce((sum, ...frame) => sum + bytesOf(...frame), 0);
 }
 
+/** A page counts towards the limit once one of its messages has left the thread, and any page may have held that one. */
+function retiredBytes({ ends }, runIndex) {
+  const [before, after] = [runIndex - 1, runIndex].map((index) => ends[index]?.holds.messages ?? []);
+  const kept = new Set(after.map(({ id }) => id));
+  return runIndex < ends.length && before.some(({ id }) => !kept.has(id)) ? JSON.stringify(before).length : 0;
+}
+
 /** The most that it needs from the run that holds `index` on: what was shown, and the originals beside it. */
 function mostBytes({ life, history }, index) {
   const first = history.ends.filter((end) => end.index <= index).length;
   const sent = life.runs.slice(first).reduce((sum, { request }) => sum + (request?.reply.bytesSent ?? 0), 0);
-  return 2 * shownBytes(history, history.startOf(first)) + sent;
+  const retired = life.runs
+    .slice(first)
+    .reduce((sum, _, later) => sum + retiredBytes(history, first + later), 0);
+  return 2 * (shownBytes(history, history.startOf(first)) + retired) + sent;
 }
 
 /** Call it once the history is up to date. `found` is the floor, if it has just been looked for. */
