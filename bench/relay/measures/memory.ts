@@ -51,7 +51,7 @@ const LOADS = {
 
 /** Each opens responses and reads none of them. */
 const HOARDS = {
-  [`${READERS} unread \`GET T\` of a thread of 4 MB`]: async (thread) => {
+  [`${READERS} responses, unread, each a thread of 4 MB`]: async (thread) => {
     thread.addQuestion(PARAGRAPH.repeat(4e6 / PARAGRAPH.length));
     await thread.run(Answer.of(1));
     return { count: READERS, open: () => thread.get() };
