@@ -311,6 +311,8 @@ export async function checkUsage(company, story) {
       const [{ usage }] = await company.readAll(story, [[tenant.operator, `/v1/tenant/usage?by=${by}`]]);
       const [{ runs = 0, inputTokens = 0 } = {}] = usage;
       if (runs >= statuses.length) mustEqual(USAGE, [runs, inputTokens], expected, `Runs and tokens by ${by}`);
+      // An earlier thread may owe its Owner a report, by an alarm that it set on a clock which is ahead.
+      else for (const other of stories) await skipToAlarm(company, other);
       return [runs, inputTokens];
     };
     await mustSettle(company, story, USAGE, `Runs and tokens by ${by}`, read, expected);
