@@ -8,6 +8,7 @@ const STEADY_MS = 2000;
 
 /** One try at a request or a stream, which ends when it falls silent. */
 export class Attempt {
+  // `declare` keeps a field with no first value out of the bundle, whose size is limited.
   declare stallMs: number;
   /** It brought something, so if it fails, the count towards `maxAttempts` starts again. */
   progressed = false;

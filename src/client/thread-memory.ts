@@ -3,6 +3,7 @@ import { EventType } from "./event-type.ts";
 
 /** What an agent has learned of one thread from the relay. */
 export class ThreadMemory {
+  // `declare` keeps a field with no first value out of the bundle, whose size is limited.
   declare readonly threadId: string;
   /** The agent holds the whole thread, up to `cursor` if it has had a run. */
   isCurrent = false;

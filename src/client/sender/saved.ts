@@ -24,7 +24,7 @@ export class SavedMessages {
     return this.#read().map(({ id, runId, content, lacksFiles }) => {
       const error = new RelayClientError(
         lacksFiles
-          ? { code: "files_lost", message: "It was not sent. Attach its files again." }
+          ? { code: "files_lost", message: "It was not sent, and its files must be attached again." }
           : { code: "stopped", message: "It was not sent before the app was closed." },
       );
       return { id, runId, content, status: "failed", error };

@@ -137,7 +137,7 @@ export class Sender {
    */
   async retry(id: string, settings: RunSettings = {}): Promise<void> {
     const failed = this.#queue.get(id);
-    if (failed?.status !== "failed") throw notQueued("It has not failed.");
+    if (failed?.status !== "failed") throw notQueued("That message has not failed.");
     if (hasCode(failed.error, "files_lost")) throw failed.error;
     if (!this.#drafts.has(id)) this.#drafts.set(id, { settings, uploaded: new Map() });
     const uploads = failed.uploads?.map((upload) =>
@@ -353,12 +353,12 @@ function uploadOf(file: Blob): Upload {
   return { file, name: nameOf(file), progress: 0, status: "uploading" };
 }
 
-function notQueued(message = "It is not in the queue."): RelayClientError {
+function notQueued(message = "That message is not in the queue."): RelayClientError {
   return new RelayClientError({ code: "not_queued", message });
 }
 
 function alreadyStarted(run?: { runId: string; status: string }): RelayClientError {
   const status = run ? ` Its run's status is ${run.status}.` : "";
-  const message = `It had already been sent to the agent.${status}`;
+  const message = `That message had already been sent to the agent.${status}`;
   return new RelayClientError({ code: "already_started", message, ...run });
 }
